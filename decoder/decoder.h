@@ -1,0 +1,28 @@
+/*
+ * Intel PT bytes and code bytes in, batches of branches out.
+ *
+ * libipt defines the right answer. The fast path walks a cached graph of basic blocks and hands
+ * whatever is unusual to libipt; both give the same branches. A decoder belongs to one thread,
+ * and what it yields for a segment does not depend on what it decoded before.
+ */
+#pragma once
+
+#include "decoder/branch.h"
+#include "decoder/code.h"
+#include "decoder/config.h"
+#include "decoder/segment.h"
+
+enum decoder_method { DECODER_FAST, DECODER_LIBIPT };
+
+struct decoder;
+
+struct decoder *decoder_create(const struct trace_config *config, enum decoder_method method);
+void decoder_destroy(struct decoder *decoder);
+
+/*
+ * Replaces the contents of `batch` with the segment's branches, whose times never decrease.
+ * A segment that begins in running code begins with BRANCH_SYNC. Faults in the trace are
+ * BRANCH_GAP events, after which decoding goes on with BRANCH_SYNC or BRANCH_ENABLE.
+ */
+void decoder_decode(struct decoder *decoder, const struct segment *segment,
+		    const struct code_source *code, struct branch_batch *batch);

@@ -1,0 +1,1 @@
+decoder = declare_dependency(include_directories: includes, dependencies: glib)

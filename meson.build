@@ -1,0 +1,34 @@
+project('ptflow', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', '-DPTFLOW_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',
+  '-Wno-missing-field-initializers', language: 'c')
+
+includes = include_directories('.', 'src')
+glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
+threads = dependency('threads')
+libipt = cc.find_library('ipt', has_headers: 'intel-pt.h')
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+libelf = dependency('libelf')
+libdw = dependency('libdw')
+libtraceevent = dependency('libtraceevent', include_type: 'system')
+libzstd = dependency('libzstd')
+
+# Each folder is a library that may use only those before it.
+subdir('decoder')
+subdir('symbols')
+subdir('src/perfdata')
+subdir('src/syscalls')
+subdir('src/record')
+subdir('src/timeline')
+subdir('src/flow')
+subdir('src/view')
+subdir('src/cli')
+
+subdir('fixtures')
+subdir('tests')

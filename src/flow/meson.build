@@ -1,0 +1,1 @@
+flow = declare_dependency(include_directories: includes, dependencies: glib)

@@ -1,0 +1,45 @@
+/*
+ * ptflow's own records, for what perf has no record of. Each is written before its first use,
+ * so that a recording cut short still opens. Readers skip kinds that they do not know.
+ */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stdint.h>
+
+enum {
+	EXTENSION_MAGIC = 0x4c465450, /* "PTFL" */
+	/* Raised only when an older reader would misread the file. */
+	EXTENSION_FORMAT_VERSION = 1,
+};
+
+enum extension_kind {
+	/* `key` is the format version, and the payload the engine's name. The first record. */
+	EXTENSION_MANIFEST = 1,
+	/*
+	 * `key` is a perfdata_feature, and the payload its body. Build ids add to those before;
+	 * any other feature replaces its earlier value.
+	 */
+	EXTENSION_FEATURE = 2,
+	/*
+	 * Code that has no file. The payload is the mapping's name, a NUL, and the image; `key` is
+	 * 64 or 32, the word size of the processes that map it.
+	 */
+	EXTENSION_IMAGE = 3,
+	/* One line for whoever views the recording, such as what could not be recorded. */
+	EXTENSION_NOTE = 4,
+};
+
+/*
+ * `size` bytes of the payload follow, then zeros up to a multiple of 8. A payload too long for
+ * one record goes into consecutive records, with rising `offset` and the same `total`.
+ */
+struct extension_record {
+	struct perf_event_header header;
+	uint32_t magic;
+	uint32_t kind;
+	uint32_t key;
+	uint32_t size;
+	uint64_t offset;
+	uint64_t total;
+};

@@ -1,0 +1,1 @@
+perfdata = declare_dependency(include_directories: includes, dependencies: glib)

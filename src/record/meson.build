@@ -1,0 +1,1 @@
+record = declare_dependency(include_directories: includes, dependencies: glib)

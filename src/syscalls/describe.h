@@ -1,0 +1,33 @@
+/* A system call in words. All text is valid UTF-8 without control characters. */
+#pragma once
+
+#include "syscalls/call.h"
+
+#include <glib.h>
+
+/* An argument for programs to read. */
+struct syscall_value {
+	/* The captured string or buffer, raw and without a final NUL; NULL for a number. */
+	const uint8_t *text;
+	size_t text_size;
+	/* Narrowed, and sign-extended if `is_signed`, as the argument's type demands. */
+	uint64_t number;
+	bool is_signed;
+};
+
+/* NULL for a number that the tables do not have. */
+const char *syscall_name(enum syscall_abi abi, int64_t nr);
+/* `ENOENT`, or `ERESTARTSYS` and its kin; NULL if the call succeeded or has no result. */
+const char *syscall_error_name(const struct syscall_call *call);
+/* False for exit and exit_group. */
+bool syscall_returns(enum syscall_abi abi, int64_t nr);
+/* `SIGSEGV`, `SIGRT_2`; NULL out of range. */
+const char *syscall_signal_name(int signal);
+
+/* Appends `AT_FDCWD, "/etc/app.conf", O_RDONLY`. Needs `has_args`. */
+void syscall_append_args(const struct syscall_call *call, GString *out);
+/* Appends `3`, `0x7f3a52c00000` or `-1 ENOENT`. Needs `has_result`. */
+void syscall_append_result(const struct syscall_call *call, GString *out);
+/* Returns how many arguments the call has. Needs `has_args`. */
+size_t syscall_values(const struct syscall_call *call,
+		      struct syscall_value values_ret[SYSCALL_MAX_ARGS]);

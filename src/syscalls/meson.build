@@ -1,0 +1,1 @@
+syscalls = declare_dependency(include_directories: includes, dependencies: glib)

@@ -1,0 +1,1 @@
+timeline = declare_dependency(include_directories: includes, dependencies: glib)

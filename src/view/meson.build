@@ -1,0 +1,1 @@
+view = declare_dependency(include_directories: includes, dependencies: glib)

@@ -1,0 +1,43 @@
+/*
+ * One ELF file: its bytes, its identity and its functions, all addressed by file offset.
+ * Tables are loaded on first use. Every query may be made from any thread.
+ */
+#pragma once
+
+#include "symbols/function.h"
+
+#include <glib.h>
+
+enum { BUILD_ID_MAX = 20 };
+
+/* A zero size means that there is none. Longer ids are cut, as the kernel and perf cut them. */
+struct build_id {
+	uint8_t bytes[BUILD_ID_MAX];
+	uint8_t size;
+};
+
+struct binary_options {
+	/* Prefix under which separate debug files are looked for first, or NULL. */
+	const char *symfs;
+};
+
+/* Opens regular files only, and holds no descriptor. `options` may be NULL, and is copied. */
+struct binary *binary_open(const char *path, const struct binary_options *options, GError **error);
+/* For an image that has no file, such as the vDSO. The bytes are copied. */
+struct binary *binary_open_memory(const char *name, const void *bytes, size_t size,
+				  const struct binary_options *options, GError **error);
+void binary_close(struct binary *binary);
+typedef struct binary Binary;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_close)
+
+const uint8_t *binary_bytes(const struct binary *binary, uint64_t *size_ret);
+/* A path that opens the same bytes in this process, for images in memory too. */
+const char *binary_path(const struct binary *binary);
+/* The base name, ready to print. */
+const char *binary_name(const struct binary *binary);
+const struct build_id *binary_build_id(const struct binary *binary);
+
+/* The function that contains `offset`. Never NULL: see FUNCTION_UNKNOWN. */
+const struct function *binary_function_at(struct binary *binary, uint64_t offset);
+/* The link-time address of `offset`, as objdump and addr2line know it. */
+uint64_t binary_address_of(const struct binary *binary, uint64_t offset);

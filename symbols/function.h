@@ -1,0 +1,35 @@
+/* A stretch of code in a binary, and what is known about it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct binary;
+
+enum function_role {
+	FUNCTION_PLAIN,
+	/* Code that no symbol and no unwind entry covers; it may hold several functions. */
+	FUNCTION_UNKNOWN,
+	/* One PLT entry, named after its relocation's symbol where it has one, or the PLT's head. */
+	FUNCTION_STUB,
+	/* The dynamic loader's lazy-binding trampoline, which ends by jumping to the real callee. */
+	FUNCTION_BINDER,
+	/* A part split from a function, such as `main.cold`: entered by jumps, never called. */
+	FUNCTION_FRAGMENT,
+};
+
+/* Interned: one object per function, immutable, living as long as its binary. */
+struct function {
+	/*
+	 * Ready to print: valid UTF-8 without control characters. `git+0x1f4500` for a function
+	 * that has bounds and no symbol.
+	 */
+	const char *name;
+	uint32_t name_length;
+	enum function_role role;
+	/* The name holds no character that JSON must escape. */
+	bool name_is_json_safe;
+	bool has_symbol;
+	uint64_t start, end; /* file offsets */
+	struct binary *binary;
+};

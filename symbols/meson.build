@@ -1,0 +1,1 @@
+symbols = declare_dependency(include_directories: includes, dependencies: glib)

@@ -1,0 +1,12 @@
+cmocka = dependency('cmocka')
+unit_environment = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
+
+subdir('unit/decoder')
+subdir('unit/symbols')
+subdir('unit/perfdata')
+subdir('unit/syscalls')
+subdir('unit/record')
+subdir('unit/timeline')
+subdir('unit/flow')
+subdir('device')
+subdir('e2e')
