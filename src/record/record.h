@@ -1,0 +1,77 @@
+/* Runs a command under one of the engines and writes what it did as perf.data. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define RECORD_ERROR (record_error_quark())
+GQuark record_error_quark(void);
+
+enum record_error {
+	RECORD_ERROR_FAILED,
+	/* An option's text is wrong. */
+	RECORD_ERROR_USAGE,
+	/* The engine cannot run on this machine, or not with these rights. */
+	RECORD_ERROR_UNAVAILABLE,
+	/* Shells exit with 127 and 126 for these two. */
+	RECORD_ERROR_COMMAND_NOT_FOUND,
+	RECORD_ERROR_COMMAND_NOT_EXECUTABLE,
+	/* The command ran and the file is complete, but it holds no trace. */
+	RECORD_ERROR_EMPTY,
+};
+
+enum record_engine {
+	/* The first of the others that works. */
+	RECORD_ENGINE_AUTO,
+	RECORD_ENGINE_PT,
+	RECORD_ENGINE_SYSCALLS,
+};
+
+bool record_engine_parse(const char *name, enum record_engine *ret, GError **error);
+const char *record_engine_name(enum record_engine engine);
+
+struct record_options {
+	enum record_engine engine;
+	/* NULL-terminated. command[0] is looked up in PATH. */
+	char *const *command;
+	/* The value of -e, "intel_pt/TERMS/u", or NULL for what suits the processor. */
+	const char *pt_event;
+	/* The value of -m, "DATA[,AUX]", each in pages or with a unit (4M, 4MiB); or NULL. */
+	const char *ring_sizes;
+	/* Once the command has started, a file already there is renamed to PATH.old. */
+	const char *output_path;
+	/* Used if output_path is NULL: an empty, seekable, close-on-exec file. It stays open. */
+	int output_fd;
+	/* ptflow's own arguments, NULL-terminated, to be saved in the file; or NULL. */
+	char *const *argv;
+	/* Receives one line for the user, without "ptflow: " and newline. May be NULL. */
+	void (*message)(const char *line, void *context);
+	void *context;
+};
+
+struct record_result {
+	enum record_engine engine;
+	/* Whether the command was seen to end, and then its status as waitpid gives it. */
+	bool command_ended;
+	int wait_status;
+	/* The signal that ended the recording while something still ran, or 0. */
+	int stop_signal;
+	uint64_t file_bytes;
+	uint64_t pt_bytes;
+	/* Syscall entries and exits, counted separately. */
+	uint64_t samples;
+	/* Records dropped by a full data ring. */
+	uint64_t lost_records;
+	/* Times that a full AUX ring stopped the trace. */
+	uint64_t pt_truncations;
+};
+
+/*
+ * Returns when the command and all its descendants have ended, or when a signal ends the
+ * recording. Losses are reported through `message`. `ret` is filled in on failure too.
+ *
+ * The command inherits the caller's signal mask, dispositions, limits, environment and the
+ * descriptors that are not close-on-exec, so call this before changing any, with one thread.
+ */
+bool record_run(const struct record_options *options, struct record_result *ret, GError **error);
