@@ -16,9 +16,16 @@ struct build_id {
 	uint8_t size;
 };
 
+enum name_style {
+	NAME_SHORT, /* demangled, without parameters or Rust's hashes */
+	NAME_FULL,  /* demangled, with them */
+	NAME_RAW,   /* as the linker knows it */
+};
+
 struct binary_options {
 	/* Prefix under which separate debug files are looked for first, or NULL. */
 	const char *symfs;
+	enum name_style name_style;
 };
 
 /* Opens regular files only, and holds no descriptor. `options` may be NULL, and is copied. */

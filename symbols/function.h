@@ -10,9 +10,11 @@ enum function_role {
 	FUNCTION_PLAIN,
 	/* Code that no symbol and no unwind entry covers; it may hold several functions. */
 	FUNCTION_UNKNOWN,
-	/* One PLT entry, named after its relocation's symbol where it has one, or the PLT's head. */
+	/* One PLT entry, named after its relocation's symbol where it has one, or the PLT's head.
+	 */
 	FUNCTION_STUB,
-	/* The dynamic loader's lazy-binding trampoline, which ends by jumping to the real callee. */
+	/* The dynamic loader's lazy-binding trampoline, which ends by jumping to the real callee.
+	 */
 	FUNCTION_BINDER,
 	/* A part split from a function, such as `main.cold`: entered by jumps, never called. */
 	FUNCTION_FRAGMENT,

@@ -1,0 +1,193 @@
+#include "symbols/binary.h"
+
+#include "symbols/image.h"
+#include "symbols/name.h"
+#include "symbols/partition.h"
+#include "symbols/symtab.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct binary {
+	struct image *image;
+	char *path, *name, *symfs;
+	enum name_style name_style;
+	int memory_fd; /* behind `path` for an image in memory, otherwise -1 */
+
+	/*
+	 * Held to load anything, and for every use of libelf and libdw. Not a GMutex, which
+	 * ThreadSanitizer cannot see.
+	 */
+	pthread_mutex_t lock;
+	/* Published last: once it is set, `functions` can be read without the lock. */
+	struct partition *_Atomic partition;
+	struct function *_Atomic *functions; /* by the extent's number; NULL until first used */
+};
+
+static struct binary *binary_create(struct image *image, const char *name,
+				    const struct binary_options *options)
+{
+	g_autofree char *base_name = g_path_get_basename(name);
+	struct binary *binary = g_new0(struct binary, 1);
+	binary->image = image;
+	binary->name = name_printable(base_name);
+	binary->memory_fd = -1;
+	if (options) {
+		binary->symfs = g_strdup(options->symfs);
+		binary->name_style = options->name_style;
+	}
+	pthread_mutex_init(&binary->lock, NULL);
+	return binary;
+}
+
+struct binary *binary_open(const char *path, const struct binary_options *options, GError **error)
+{
+	struct image *image = image_open(path, error);
+	if (!image)
+		return NULL;
+	struct binary *binary = binary_create(image, path, options);
+	binary->path = g_strdup(path);
+	return binary;
+}
+
+static bool write_all(int fd, const uint8_t *bytes, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t written = write(fd, bytes + done, size - done);
+		if (written < 0)
+			return false;
+		done += written;
+	}
+	return true;
+}
+
+struct binary *binary_open_memory(const char *name, const void *bytes, size_t size,
+				  const struct binary_options *options, GError **error)
+{
+	struct image *image = image_from_bytes(name, bytes, size, error);
+	if (!image)
+		return NULL;
+	g_autoptr(Binary) binary = binary_create(image, name, options);
+	binary->memory_fd = memfd_create("ptflow-image", MFD_CLOEXEC);
+	if (binary->memory_fd < 0 || !write_all(binary->memory_fd, bytes, size)) {
+		int code = errno;
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code),
+			    "cannot keep a copy of %s in memory: %s", binary->name,
+			    g_strerror(code));
+		return NULL;
+	}
+	binary->path = g_strdup_printf("/proc/self/fd/%d", binary->memory_fd);
+	return g_steal_pointer(&binary);
+}
+
+void binary_close(struct binary *binary)
+{
+	if (!binary)
+		return;
+	struct partition *partition = binary->partition;
+	for (unsigned i = 0; partition && i < partition_count(partition); i++)
+		g_free(binary->functions[i]);
+	g_free((void *)binary->functions);
+	partition_destroy(partition);
+	image_close(binary->image);
+	if (binary->memory_fd >= 0)
+		close(binary->memory_fd);
+	pthread_mutex_destroy(&binary->lock);
+	g_free(binary->path);
+	g_free(binary->name);
+	g_free(binary->symfs);
+	g_free(binary);
+}
+
+const uint8_t *binary_bytes(const struct binary *binary, uint64_t *size_ret)
+{
+	*size_ret = binary->image->size;
+	return binary->image->bytes;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+	return binary->path;
+}
+
+const char *binary_name(const struct binary *binary)
+{
+	return binary->name;
+}
+
+const struct build_id *binary_build_id(const struct binary *binary)
+{
+	return &binary->image->build_id;
+}
+
+uint64_t binary_address_of(const struct binary *binary, uint64_t offset)
+{
+	return image_address_of(binary->image, offset);
+}
+
+static void load_functions(struct binary *binary)
+{
+	GArray *extents = extents_create();
+	struct symtab full = symtab_full(binary->image), dynamic = symtab_dynamic(binary->image);
+	symtab_collect(&full, binary->image, extents);
+	symtab_collect(&dynamic, binary->image, extents);
+	extents_sort(extents);
+	struct partition *partition = partition_create(extents);
+	binary->functions = g_malloc0_n(partition_count(partition), sizeof(*binary->functions));
+	binary->partition = partition;
+}
+
+static char *name_extent(const struct binary *binary, const struct extent *extent)
+{
+	if (extent->symbol)
+		return name_of_symbol(extent->symbol, binary->name_style);
+	if (extent->source == EXTENT_NONE)
+		return g_strdup_printf(binary->name[0] == '[' ? "%s" : "[%s]", binary->name);
+	return g_strdup_printf("%s+0x%" PRIx64, binary->name,
+			       binary_address_of(binary, extent->start));
+}
+
+/* One allocation holds the function and its name. */
+static struct function *function_create(struct binary *binary, const struct extent *extent)
+{
+	g_autofree char *name = name_extent(binary, extent);
+	size_t length = strlen(name);
+	struct function *function = g_malloc(sizeof(*function) + length + 1);
+	*function = (struct function){
+		.name = memcpy(function + 1, name, length + 1),
+		.name_length = length,
+		.role = extent->symbol ? FUNCTION_PLAIN : FUNCTION_UNKNOWN,
+		.name_is_json_safe = !strpbrk(name, "\"\\"),
+		.has_symbol = extent->symbol != NULL,
+		.start = extent->start,
+		.end = extent->end,
+		.binary = binary,
+	};
+	return function;
+}
+
+static const struct function *intern_function_at(struct binary *binary, uint64_t offset)
+{
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->partition)
+		load_functions(binary);
+	unsigned number = partition_find(binary->partition, offset);
+	if (!binary->functions[number])
+		binary->functions[number] =
+			function_create(binary, partition_extent(binary->partition, number));
+	pthread_mutex_unlock(&binary->lock);
+	return binary->functions[number];
+}
+
+const struct function *binary_function_at(struct binary *binary, uint64_t offset)
+{
+	const struct partition *partition = binary->partition;
+	const struct function *function =
+		partition ? binary->functions[partition_find(partition, offset)] : NULL;
+	return function ? function : intern_function_at(binary, offset);
+}

@@ -1,0 +1,89 @@
+#include "symbols/name.h"
+
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <string.h>
+
+/* Back references let a short symbol stand for a name of any length. */
+enum { DEMANGLED_MAX = 64 * 1024 };
+
+struct demangling {
+	GString *text;
+	jmp_buf too_long;
+};
+
+typedef int demangler(const char *symbol, int flags, demangle_callbackref append, void *context);
+
+static void append_piece(const char *piece, size_t size, void *context)
+{
+	struct demangling *demangling = context;
+	if (demangling->text->len + size > DEMANGLED_MAX)
+		longjmp(demangling->too_long, 1); /* libiberty has no other way to stop */
+	g_string_append_len(demangling->text, piece, (gssize)size);
+}
+
+static bool demangle_with(demangler *demangle, const char *symbol, int flags, GString *text)
+{
+	struct demangling demangling = { .text = g_string_truncate(text, 0) };
+	if (setjmp(demangling.too_long))
+		return false;
+	return demangle(symbol, flags, append_piece, &demangling) && text->len;
+}
+
+/* Where the `.cold` or `.cold.1` of a fragment begins, or NULL. */
+static const char *find_cold_suffix(const char *symbol)
+{
+	const char *suffix = g_strrstr(symbol, ".cold");
+	if (!suffix || suffix == symbol)
+		return NULL;
+	const char *rest = suffix + strlen(".cold");
+	return rest[strspn(rest, ".0123456789")] ? NULL : suffix;
+}
+
+bool name_is_of_fragment(const char *symbol)
+{
+	return find_cold_suffix(symbol) != NULL;
+}
+
+/* Rust comes first, because its legacy symbols are valid C++ symbols too. */
+static bool demangle(const char *symbol, enum name_style style, GString *text)
+{
+	bool full = style == NAME_FULL;
+	if (!demangle_with(rust_demangle_callback, symbol, full ? DMGL_VERBOSE : 0, text) &&
+	    !demangle_with(cplus_demangle_v3_callback, symbol, full ? DMGL_PARAMS | DMGL_ANSI : 0,
+			   text))
+		return false;
+	/* Suffixes go with the parameters, but a fragment must not pass for its function. */
+	if (name_is_of_fragment(symbol) && !strstr(text->str, ".cold"))
+		g_string_append(text, ".cold");
+	return true;
+}
+
+char *name_of_symbol(const char *symbol, enum name_style style)
+{
+	/* An `@` that a version does not follow belongs to the name, as in Go's import paths. */
+	const char *at = strchr(symbol, '@');
+	bool versioned = at && at != symbol && !strchr(at, '/');
+	g_autofree char *bare = versioned ? g_strndup(symbol, at - symbol) : g_strdup(symbol);
+	g_autoptr(GString) text = g_string_new(NULL);
+	return name_printable(style != NAME_RAW && demangle(bare, style, text) ? text->str : bare);
+}
+
+char *name_printable(const char *text)
+{
+	GString *printable = g_string_sized_new(strlen(text));
+	while (*text) {
+		if (g_ascii_isprint(*text)) {
+			g_string_append_c(printable, *text++);
+			continue;
+		}
+		gunichar character = g_utf8_get_char_validated(text, -1);
+		if (g_unichar_validate(character) && g_unichar_isprint(character)) {
+			g_string_append_unichar(printable, character);
+			text = g_utf8_next_char(text);
+		} else {
+			g_string_append_printf(printable, "\\x%02x", (uint8_t)*text++);
+		}
+	}
+	return g_string_free(printable, false);
+}
