@@ -1,0 +1,97 @@
+#include "driver.h"
+
+#include <sched.h>
+#include <string.h>
+#include <unistd.h>
+
+/* How far the processor gets past a watermark before the interrupt is taken. */
+enum { INTERRUPT_SKID = 11 };
+
+static const uint8_t psb[] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
+			       2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82 };
+
+static bool has_aux(const struct event *event)
+{
+	return event->ring && event->ring->aux.size;
+}
+
+void driver_stop(struct event *event)
+{
+	if (!event->running || !has_aux(event))
+		return;
+	struct ring *ring = event->ring;
+	uint64_t body[] = { ring->aux_head, ring->aux_written - ring->aux_head, event->aux_flags };
+	if (body[1] || body[2])
+		event_write(event, PERF_RECORD_AUX, 0, body, sizeof(body), &event->origin);
+	ring_aux_publish(ring);
+	event->running = false;
+	event->aux_flags = 0;
+}
+
+void driver_enable(struct event *event)
+{
+	event->enabled = true;
+	/* Without room it goes off again at once, and no record says so. */
+	if (has_aux(event) && !event->running && !ring_aux_room(event->ring)) {
+		event->enabled = false;
+		event->ring->readable = true;
+	}
+}
+
+static void write_packet(const struct scenario *scenario, struct event *event,
+			 const uint8_t *packet, size_t size)
+{
+	struct ring *ring = event->ring;
+	uint64_t room = ring_aux_room(ring);
+	if (ring_aux_write(ring, packet, size < room ? size : room))
+		scenario_log(scenario, "split cpu=%d", event->cpu);
+	if (size > room) {
+		scenario_log(scenario, "truncated cpu=%d", event->cpu);
+		event->aux_flags |= PERF_AUX_FLAG_TRUNCATED;
+		driver_stop(event);
+		event->enabled = false;
+		event->needs_psb = true;
+		ring->readable = true;
+	} else if (ring->aux_written - ring->aux_last_wakeup >=
+		   ring->aux_watermark + INTERRUPT_SKID) {
+		driver_stop(event);
+	}
+}
+
+void driver_emit(const struct scenario *scenario, struct event *event, const uint8_t *packet,
+		 size_t size, bool vmx_on)
+{
+	if (!event->enabled || !has_aux(event)) {
+		event->needs_psb = true;
+		return;
+	}
+	event->running = true;
+	if (vmx_on) {
+		event->aux_flags |= PERF_AUX_FLAG_PARTIAL;
+		event->needs_psb = true;
+		return;
+	}
+	if (event->needs_psb) {
+		if (size != sizeof(psb) || memcmp(packet, psb, size) != 0)
+			return;
+		event->needs_psb = false;
+		scenario_log(scenario, "resumed cpu=%d", event->cpu);
+	}
+	write_packet(scenario, event, packet, size);
+}
+
+void driver_trace_probe(const struct scenario *scenario, struct event *event)
+{
+	/* MODE.Exec for 64 bits, PSBEND, TIP.PGE to 0x401000, and TIP.PGD to nowhere. */
+	static const uint8_t rest[] = { 0x99, 1, 2, 0x23, 0x71, 0, 0x10, 0x40, 0, 0, 0, 1 };
+	event->origin = (struct origin){
+		.pid = getpid(),
+		.tid = gettid(),
+		.cpu = event->cpu < 0 ? sched_getcpu() : event->cpu,
+	};
+	uint32_t task[] = { event->origin.pid, event->origin.tid };
+	event_write(event, PERF_RECORD_ITRACE_START, 0, task, sizeof(task), &event->origin);
+	driver_emit(scenario, event, psb, sizeof(psb), scenario->vmx_always);
+	driver_emit(scenario, event, rest, sizeof(rest), scenario->vmx_always);
+	scenario_log(scenario, "probed");
+}

@@ -1,0 +1,39 @@
+/* What the simulated machine is like. docs/pt-testing.md lists the environment variables. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* A part of the replay, in per cent of the recording's PT bytes, both ends included. */
+struct window {
+	bool set;
+	unsigned from, to;
+};
+
+struct scenario {
+	const char *root;      /* holds sys/ and proc/, whose files cover the machine's */
+	const char *recording; /* NULL if the command leaves no trace */
+	FILE *log;
+	int open_error;
+	long opens_before_error;
+	int mmap_error;
+	long paranoid;
+	long locked_pages; /* negative for no limit */
+	bool vmx_always;
+	struct window vmx, stall;
+	bool linger;
+};
+
+void scenario_init(struct scenario *scenario);
+bool window_contains(const struct window *window, uint64_t done, uint64_t total);
+
+/* Adds a line to the log, by which a test can tell that its scenario did come about. */
+__attribute__((format(printf, 2, 3))) void scenario_log(const struct scenario *scenario,
+							const char *format, ...);
+
+/* For a mistake in the test, or a use of the kernel that the device does not model. */
+__attribute__((format(printf, 1, 2), noreturn)) void device_abort(const char *format, ...);
+
+/* Like realloc, but never fails. */
+void *device_resize(void *memory, size_t size);
