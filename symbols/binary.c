@@ -1,9 +1,11 @@
 #include "symbols/binary.h"
 
+#include "symbols/catalog.h"
+#include "symbols/debugfile.h"
 #include "symbols/image.h"
 #include "symbols/name.h"
 #include "symbols/partition.h"
-#include "symbols/symtab.h"
+#include "symbols/role.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -24,6 +26,8 @@ struct binary {
 	 * ThreadSanitizer cannot see.
 	 */
 	pthread_mutex_t lock;
+	struct image *debug; /* NULL if there is none */
+	struct cfi *cfi;
 	/* Published last: once it is set, `functions` can be read without the lock. */
 	struct partition *_Atomic partition;
 	struct function *_Atomic *functions; /* by the extent's number; NULL until first used */
@@ -94,6 +98,8 @@ void binary_close(struct binary *binary)
 		g_free(binary->functions[i]);
 	g_free((void *)binary->functions);
 	partition_destroy(partition);
+	cfi_destroy(binary->cfi);
+	image_close(binary->debug);
 	image_close(binary->image);
 	if (binary->memory_fd >= 0)
 		close(binary->memory_fd);
@@ -132,12 +138,13 @@ uint64_t binary_address_of(const struct binary *binary, uint64_t offset)
 
 static void load_functions(struct binary *binary)
 {
-	GArray *extents = extents_create();
-	struct symtab full = symtab_full(binary->image), dynamic = symtab_dynamic(binary->image);
-	symtab_collect(&full, binary->image, extents);
-	symtab_collect(&dynamic, binary->image, extents);
-	extents_sort(extents);
-	struct partition *partition = partition_create(extents);
+	const struct image *image = binary->image;
+	binary->debug =
+		debugfile_find(image, binary->memory_fd < 0 ? binary->path : NULL, binary->symfs);
+	if (!binary->debug)
+		binary->debug = debugfile_embedded(image);
+	binary->cfi = cfi_create(image);
+	struct partition *partition = partition_create(catalog_functions(image, binary->debug));
 	binary->functions = g_malloc0_n(partition_count(partition), sizeof(*binary->functions));
 	binary->partition = partition;
 }
@@ -161,7 +168,7 @@ static struct function *function_create(struct binary *binary, const struct exte
 	*function = (struct function){
 		.name = memcpy(function + 1, name, length + 1),
 		.name_length = length,
-		.role = extent->symbol ? FUNCTION_PLAIN : FUNCTION_UNKNOWN,
+		.role = role_of(extent, binary->image, binary->cfi),
 		.name_is_json_safe = !strpbrk(name, "\"\\"),
 		.has_symbol = extent->symbol != NULL,
 		.start = extent->start,

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of two symbols for the same code, the one whose kind comes first here gives the name. */
 enum extent_source {
 	EXTENT_NONE,
 	EXTENT_FUNCTION_SYMBOL,
@@ -13,7 +14,6 @@ enum extent_source {
 	/* An assembler label, which has no type. */
 	EXTENT_LABEL,
 	EXTENT_UNWIND_ENTRY,
-	EXTENT_SIGNAL_UNWIND_ENTRY,
 	/* A section that is a single function. */
 	EXTENT_SECTION,
 	EXTENT_STUB,

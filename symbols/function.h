@@ -24,7 +24,7 @@ enum function_role {
 struct function {
 	/*
 	 * Ready to print: valid UTF-8 without control characters. `git+0x1f4500` for a function
-	 * that has bounds and no symbol.
+	 * that has bounds and no symbol; `[git]` for FUNCTION_UNKNOWN.
 	 */
 	const char *name;
 	uint32_t name_length;
@@ -32,6 +32,7 @@ struct function {
 	/* The name holds no character that JSON must escape. */
 	bool name_is_json_safe;
 	bool has_symbol;
-	uint64_t start, end; /* file offsets */
+	/* File offsets. Hand-written code may hold one function inside another. */
+	uint64_t start, end;
 	struct binary *binary;
 };

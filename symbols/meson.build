@@ -1,15 +1,26 @@
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
 liblzma = dependency('liblzma', required: false)
+zlib = dependency('zlib')
 
 symbols_sources = files(
+  'alias.c',
   'binary.c',
+  'catalog.c',
+  'cfi.c',
+  'debugfile.c',
+  'disassembler.c',
+  'eh_frame.c',
   'extent.c',
+  'got.c',
   'image.c',
   'name.c',
   'partition.c',
+  'plt.c',
+  'role.c',
+  'startup.c',
   'symtab.c',
 )
-symbols_needs = [glib, threads, libelf, libdw, libiberty, liblzma, zydis]
+symbols_needs = [glib, threads, libelf, libdw, libiberty, liblzma, zlib, zydis]
 symbols_library = static_library('symbols', symbols_sources,
   c_args: '-DHAVE_LZMA=@0@'.format(liblzma.found().to_int()),
   include_directories: includes, dependencies: symbols_needs)

@@ -1,0 +1,26 @@
+/* Decodes the few instructions that names depend on: those of the PLT and of the entry point. */
+#pragma once
+
+#include "symbols/image.h"
+
+#include <Zydis/Zydis.h>
+
+struct disassembler {
+	const struct image *image;
+	ZydisDecoder decoder;
+	uint64_t got; /* what %ebx holds in position-independent i386 code */
+};
+
+struct instruction {
+	uint64_t address, next_address;
+	ZydisMnemonic mnemonic;
+	unsigned operand_count; /* those that an assembler shows */
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+void disassembler_init(struct disassembler *disassembler, const struct image *image);
+bool disassembler_decode(const struct disassembler *disassembler, uint64_t address,
+			 struct instruction *ret);
+/* The address that a memory operand refers to, or 0 if it is not one or is not a constant. */
+uint64_t disassembler_memory_address(const struct disassembler *disassembler,
+				     const struct instruction *instruction, unsigned operand);
