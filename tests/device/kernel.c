@@ -18,6 +18,8 @@ void kernel_init(struct kernel *kernel)
 	scenario_init(&kernel->scenario);
 	machine_init(&kernel->machine, kernel->scenario.root);
 	recording_init(&kernel->recording, kernel->scenario.recording);
+	if ((long)kernel->recording.stream_count > kernel->machine.processors)
+		device_abort("the recording needs %zu processors", kernel->recording.stream_count);
 	kernel->replay =
 		(struct replay){ .scenario = &kernel->scenario, .recording = &kernel->recording };
 }

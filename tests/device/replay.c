@@ -269,9 +269,12 @@ static void play(struct replay *replay, struct event *events, bool to_the_end)
 			continue;
 		replay->next++;
 	}
-	for (const struct event *event = events; event; event = event->next)
+	for (struct event *event = events; event; event = event->next) {
+		if (!replay->scenario->linger)
+			driver_stop(event);
 		if (event->lost)
 			scenario_log(replay->scenario, "lost records=%lu", event->lost);
+	}
 	scenario_log(replay->scenario, "played pid=%d", replay->pid);
 	replay->state = REPLAY_PLAYED;
 	unlock(replay);
@@ -289,11 +292,8 @@ static void advance(struct replay *replay, struct event *events, struct command 
 		play(replay, events, to_the_end);
 	bool all_gone = replay->state == REPLAY_BEFORE_EXEC ||
 			(replay->state == REPLAY_PLAYED && !replay->scenario->linger);
-	if (all_gone && command.ended) {
-		for (struct event *event = events; event; event = event->next)
-			driver_stop(event);
+	if (all_gone && command.ended)
 		replay->state = REPLAY_HUNG_UP;
-	}
 }
 
 void replay_advance(struct replay *replay, struct event *events)
