@@ -17,6 +17,8 @@ struct syscall_value {
 
 /* NULL for a number that the tables do not have. */
 const char *syscall_name(enum syscall_abi abi, int64_t nr);
+/* The errno, or 0 if the call succeeded or has no result. */
+int syscall_error(const struct syscall_call *call);
 /* `ENOENT`, or `ERESTARTSYS` and its kin; NULL if the call succeeded or has no result. */
 const char *syscall_error_name(const struct syscall_call *call);
 /* False for exit and exit_group. */
@@ -28,6 +30,7 @@ const char *syscall_signal_name(int signal);
 void syscall_append_args(const struct syscall_call *call, GString *out);
 /* Appends `3`, `0x7f3a52c00000` or `-1 ENOENT`. Needs `has_result`. */
 void syscall_append_result(const struct syscall_call *call, GString *out);
-/* Returns how many arguments the call has. Needs `has_args`. */
+/* Returns how many arguments the call has, even those that its operation ignores. A 64-bit value
+ * in two registers is one argument; argv is one text with NULs between. Needs `has_args`. */
 size_t syscall_values(const struct syscall_call *call,
 		      struct syscall_value values_ret[SYSCALL_MAX_ARGS]);

@@ -1,0 +1,146 @@
+#include "syscalls/print.h"
+
+enum { MAX_DIGITS = 22 /* of a 64-bit number in octal */ };
+
+static inline void print_digits(uint64_t value, unsigned base, size_t min_digits, GString *out)
+{
+	char digits[MAX_DIGITS];
+	size_t count = 0;
+
+	do {
+		digits[MAX_DIGITS - ++count] = "0123456789abcdef"[value % base];
+		value /= base;
+	} while (value || count < min_digits);
+	syscall_print_bytes(digits + MAX_DIGITS - count, count, out);
+}
+
+void syscall_print_unsigned(uint64_t value, GString *out)
+{
+	print_digits(value, 10, 1, out);
+}
+
+void syscall_print_signed(int64_t value, GString *out)
+{
+	if (value < 0)
+		syscall_print("-", out);
+	syscall_print_unsigned(value < 0 ? -(uint64_t)value : (uint64_t)value, out);
+}
+
+void syscall_print_hex(uint64_t value, GString *out)
+{
+	if (value)
+		syscall_print("0x", out);
+	print_digits(value, 16, 1, out);
+}
+
+void syscall_print_pointer(uint64_t value, GString *out)
+{
+	if (value)
+		syscall_print_hex(value, out);
+	else
+		syscall_print("NULL", out);
+}
+
+void syscall_print_mode(uint64_t mode, GString *out)
+{
+	syscall_print("0", out);
+	print_digits(mode, 8, 2, out);
+}
+
+/* Prints each matching name with a `|` after it, and returns the bits left unnamed. */
+static uint64_t print_names(const struct syscall_set *set, uint64_t value, GString *out)
+{
+	uint64_t named = 0;
+
+	for (size_t i = 0; i < set->count; i++) {
+		const struct syscall_constant *member = &set->members[i];
+
+		if ((value & member->mask) != member->value || (named & member->mask))
+			continue;
+		syscall_print_bytes(member->name, member->name_length, out);
+		syscall_print("|", out);
+		named |= member->mask;
+		if (named == UINT64_MAX)
+			break;
+	}
+	return value & ~named;
+}
+
+void syscall_print_constants(const struct syscall_set *set, uint64_t value, GString *out)
+{
+	size_t start = out->len;
+	uint64_t unnamed = print_names(set, value, out);
+
+	if (unnamed || out->len == start)
+		syscall_print_hex(unnamed, out);
+	else
+		out->str[--out->len] = '\0';
+}
+
+void syscall_print_file_mode(uint64_t mode, GString *out)
+{
+	syscall_print_mode(print_names(&syscall_set_file_type, mode, out), out);
+}
+
+void syscall_print_signal(int64_t signal, GString *out)
+{
+	if (signal > 0 && signal < SYSCALL_SIGNAL_LIMIT)
+		syscall_print(syscall_signal_names[signal], out);
+	else
+		syscall_print_signed(signal, out);
+}
+
+/* The length of the character at `bytes` if it may be shown as it is, or else 0. */
+static size_t printable_length(const uint8_t *bytes, size_t size, char closer)
+{
+	if (bytes[0] < 0x80)
+		return bytes[0] >= ' ' && bytes[0] <= '~' && bytes[0] != '\\' && bytes[0] != closer;
+
+	gunichar character = g_utf8_get_char_validated((const char *)bytes, (gssize)size);
+	/* This leaves out C1 controls, direction overrides and line separators too. */
+	if (!g_unichar_validate(character) || !g_unichar_isprint(character) ||
+	    g_unichar_isspace(character))
+		return 0;
+	return (size_t)g_unichar_to_utf8(character, NULL);
+}
+
+static void print_escape(uint8_t byte, bool digit_follows, GString *out)
+{
+	static const char letters[] = {
+		['\t'] = 't', ['\n'] = 'n', ['\v'] = 'v',  ['\f'] = 'f',
+		['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\',
+	};
+
+	syscall_print("\\", out);
+	if (byte < sizeof(letters) && letters[byte])
+		syscall_print_bytes(&letters[byte], 1, out);
+	else
+		print_digits(byte, 8, digit_follows ? 3 : 1, out);
+}
+
+void syscall_print_escaped(const uint8_t *bytes, size_t size, char closer, GString *out)
+{
+	size_t printed = 0;
+
+	for (size_t at = 0; at < size;) {
+		size_t length = printable_length(bytes + at, size - at, closer);
+
+		if (length) {
+			at += length;
+			continue;
+		}
+		if (at > printed)
+			syscall_print_bytes(bytes + printed, at - printed, out);
+		printed = ++at;
+		print_escape(bytes[at - 1], at < size && bytes[at] >= '0' && bytes[at] <= '7', out);
+	}
+	if (size > printed)
+		syscall_print_bytes(bytes + printed, size - printed, out);
+}
+
+void syscall_print_quoted(const uint8_t *bytes, size_t size, bool is_cut, GString *out)
+{
+	syscall_print("\"", out);
+	syscall_print_escaped(bytes, size, '"', out);
+	syscall_print(is_cut ? "\"..." : "\"", out);
+}

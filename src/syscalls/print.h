@@ -1,0 +1,42 @@
+/* Appends numbers, names and strings without printf. Private to this folder. */
+#pragma once
+
+#include "syscalls/tables.h"
+
+#include <glib.h>
+#include <string.h>
+
+static inline void syscall_print_bytes(const void *bytes, size_t size, GString *out)
+{
+	if (G_UNLIKELY(out->len + size >= out->allocated_len)) {
+		g_string_append_len(out, bytes, (gssize)size);
+		return;
+	}
+	memcpy(out->str + out->len, bytes, size);
+	out->len += size;
+	out->str[out->len] = '\0';
+}
+
+static inline void syscall_print(const char *text, GString *out)
+{
+	syscall_print_bytes(text, strlen(text), out);
+}
+
+void syscall_print_unsigned(uint64_t value, GString *out);
+void syscall_print_signed(int64_t value, GString *out);
+/* `0x1f`, but `0`. */
+void syscall_print_hex(uint64_t value, GString *out);
+/* `NULL` or hex. */
+void syscall_print_pointer(uint64_t value, GString *out);
+/* `0644`, `022`, `000`. */
+void syscall_print_mode(uint64_t mode, GString *out);
+/* `S_IFREG|0644`. */
+void syscall_print_file_mode(uint64_t mode, GString *out);
+/* `SIGINT`, or the number. */
+void syscall_print_signal(int64_t signal, GString *out);
+/* The names that match, joined by `|`, then any other bits in hex. */
+void syscall_print_constants(const struct syscall_set *set, uint64_t value, GString *out);
+/* C escapes for all but printable UTF-8. `closer` ends the text, and so is escaped within it. */
+void syscall_print_escaped(const uint8_t *bytes, size_t size, char closer, GString *out);
+/* `"text"`, or `"text"...` if `is_cut`. */
+void syscall_print_quoted(const uint8_t *bytes, size_t size, bool is_cut, GString *out);

@@ -1,0 +1,229 @@
+#include "syscalls/selection.h"
+
+#include "syscalls/tables.h"
+
+#include <string.h>
+
+enum { ABI_COUNT = 2, MAX_NAME_LENGTH = 40, MAX_ERROR = 4095 };
+
+static const struct {
+	const char *name;
+	enum syscall_class bit;
+} classes[] = {
+	{ "%file", SYSCALL_CLASS_FILE },       { "%desc", SYSCALL_CLASS_DESC },
+	{ "%network", SYSCALL_CLASS_NETWORK }, { "%net", SYSCALL_CLASS_NETWORK },
+	{ "%process", SYSCALL_CLASS_PROCESS }, { "%memory", SYSCALL_CLASS_MEMORY },
+	{ "%signal", SYSCALL_CLASS_SIGNAL },   { "%ipc", SYSCALL_CLASS_IPC },
+	{ "%creds", SYSCALL_CLASS_CREDS },     { "%clock", SYSCALL_CLASS_CLOCK },
+};
+
+GQuark syscall_selection_error_quark(void)
+{
+	return g_quark_from_static_string("syscall-selection-error");
+}
+
+int64_t syscall_number(enum syscall_abi abi, const char *name)
+{
+	for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
+		const struct syscall_entry *entry = syscall_entry(abi, nr);
+
+		if (entry && g_ascii_strcasecmp(entry->name, name) == 0)
+			return nr;
+	}
+	return -1;
+}
+
+int syscall_error_number(const char *name)
+{
+	for (size_t i = 0; i < syscall_set_error.count; i++) {
+		if (g_ascii_strcasecmp(syscall_set_error.members[i].name, name) == 0)
+			return (int)syscall_set_error.members[i].value;
+	}
+	return 0;
+}
+
+/* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
+static size_t edit_distance(const char *a, const char *b)
+{
+	size_t a_length = strnlen(a, MAX_NAME_LENGTH);
+	size_t b_length = strnlen(b, MAX_NAME_LENGTH);
+	size_t cost[MAX_NAME_LENGTH + 1][MAX_NAME_LENGTH + 1];
+
+	for (size_t i = 0; i <= a_length; i++) {
+		for (size_t j = 0; j <= b_length; j++) {
+			if (!i || !j) {
+				cost[i][j] = i + j;
+				continue;
+			}
+			bool differ = g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]);
+			size_t best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
+
+			best = MIN(best, cost[i - 1][j - 1] + differ);
+			if (i > 1 && j > 1 &&
+			    g_ascii_tolower(a[i - 1]) == g_ascii_tolower(b[j - 2]) &&
+			    g_ascii_tolower(a[i - 2]) == g_ascii_tolower(b[j - 1]))
+				best = MIN(best, cost[i - 2][j - 2] + 1);
+			cost[i][j] = best;
+		}
+	}
+	return cost[a_length][b_length];
+}
+
+struct suggestion {
+	const char *typed;
+	const char *nearest; /* NULL while nothing is near enough */
+	size_t distance;
+};
+
+static struct suggestion suggestion_for(const char *typed)
+{
+	return (struct suggestion){ .typed = typed, .distance = strlen(typed) / 3 + 2 };
+}
+
+static void consider(struct suggestion *suggestion, const char *name)
+{
+	size_t distance = edit_distance(suggestion->typed, name);
+
+	if (distance < suggestion->distance && distance < strlen(name)) {
+		suggestion->nearest = name;
+		suggestion->distance = distance;
+	}
+}
+
+static void report_unknown(const char *what, const struct suggestion *suggestion,
+			   const char *advice, GError **error)
+{
+	g_autofree char *typed = g_strescape(suggestion->typed, NULL);
+
+	if (suggestion->nearest)
+		g_set_error(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_NAME,
+			    "unknown %s '%s'; did you mean '%s'?", what, typed,
+			    suggestion->nearest);
+	else
+		g_set_error(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_NAME,
+			    "unknown %s '%s'; %s", what, typed, advice);
+}
+
+static void report_unknown_call(const char *word, GError **error)
+{
+	struct suggestion suggestion = suggestion_for(word);
+	bool is_class = word[0] == '%';
+
+	for (int abi = 0; !is_class && abi < ABI_COUNT; abi++) {
+		for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
+			const struct syscall_entry *entry = syscall_entry(abi, nr);
+
+			if (entry)
+				consider(&suggestion, entry->name);
+		}
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
+		consider(&suggestion, classes[i].name);
+	report_unknown(is_class ? "syscall class" : "syscall", &suggestion,
+		       "give a name such as openat, or one of %file, %desc, %network, %process, "
+		       "%memory, %signal, %ipc, %creds and %clock",
+		       error);
+}
+
+bool syscall_error_parse(const char *text, int *ret, GError **error)
+{
+	guint64 number = (guint64)syscall_error_number(text);
+
+	if (number || g_ascii_string_to_unsigned(text, 10, 1, MAX_ERROR, &number, NULL)) {
+		*ret = (int)number;
+		return true;
+	}
+	struct suggestion suggestion = suggestion_for(text);
+	for (size_t i = 0; i < syscall_set_error.count; i++)
+		consider(&suggestion, syscall_set_error.members[i].name);
+	report_unknown("error", &suggestion, "give a name such as ENOENT, or its number", error);
+	return false;
+}
+
+/* 0 unless `word` is a class, with or without its `%`. */
+static unsigned class_named(const char *word)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(classes); i++) {
+		if (g_ascii_strcasecmp(classes[i].name + (word[0] != '%'), word) == 0)
+			return classes[i].bit;
+	}
+	return 0;
+}
+
+/* Selects or deselects what one lower-case word stands for. False if that is nothing. */
+static bool apply_word(struct syscall_selection *selection, const char *word, bool selected)
+{
+	bool is_all = g_str_equal(word, "all");
+	unsigned class = class_named(word);
+	bool found = false;
+
+	for (int abi = 0; abi < ABI_COUNT; abi++) {
+		for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
+			const struct syscall_entry *entry = syscall_entry(abi, nr);
+			uint64_t *bits = &selection->bits[abi][nr / 64];
+			uint64_t bit = UINT64_C(1) << (nr % 64);
+
+			if (is_all || (entry && ((entry->classes & class) ||
+						 g_pattern_match_simple(word, entry->name)))) {
+				*bits = selected ? *bits | bit : *bits & ~bit;
+				found = true;
+			}
+		}
+	}
+	if (is_all)
+		selection->others = selected;
+	return found || g_str_equal(word, "none");
+}
+
+/* Skips `trace=`. NULL for any other of strace's qualifiers. */
+static const char *skip_qualifier(const char *text, GError **error)
+{
+	if (g_str_has_prefix(text, "trace=") || g_str_has_prefix(text, "t="))
+		text = strchr(text, '=') + 1;
+	if (!strchr(text, '='))
+		return text;
+	g_set_error_literal(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_SYNTAX,
+			    "only 'trace=' may come before a list of syscalls, as in "
+			    "trace=openat,read");
+	return NULL;
+}
+
+bool syscall_selection_parse(const char *text, struct syscall_selection *ret, GError **error)
+{
+	g_autofree char *lower = g_ascii_strdown(text, -1);
+	const char *list = skip_qualifier(g_strstrip(lower), error);
+	if (!list)
+		return false;
+
+	g_auto(GStrv) words = g_strsplit_set(list, ", \t\n", -1);
+	struct syscall_selection selection = { 0 };
+	bool is_empty = true;
+	bool selected = true;
+
+	for (size_t i = 0; words[i]; i++) {
+		const char *word = words[i];
+
+		/* All that follows a `!` is left out: of what came before it, or of everything. */
+		if (word[0] == '!') {
+			if (is_empty)
+				apply_word(&selection, "all", true);
+			selected = false;
+			word++;
+		}
+		if (!word[0])
+			continue;
+		is_empty = false;
+		bool is_optional = word[0] == '?';
+		if (!apply_word(&selection, word + is_optional, selected) && !is_optional) {
+			report_unknown_call(word, error);
+			return false;
+		}
+	}
+	if (is_empty) {
+		g_set_error_literal(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_SYNTAX,
+				    "the list of syscalls is empty; name some, as in openat,read");
+		return false;
+	}
+	*ret = selection;
+	return true;
+}

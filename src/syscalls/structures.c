@@ -1,0 +1,318 @@
+#include "syscalls/structures.h"
+
+#include "syscalls/print.h"
+
+#include <sys/wait.h>
+
+/* Reads a capture field by field. Reading past the end gives zeros and is remembered. */
+struct reader {
+	const struct syscall_capture *capture;
+	size_t at;
+	size_t word; /* the size of a long in the call's ABI */
+	bool overran;
+};
+
+static uint64_t take(struct reader *reader, size_t size)
+{
+	uint64_t value = 0;
+
+	if (reader->at + size <= reader->capture->size)
+		memcpy(&value, reader->capture->bytes + reader->at, size);
+	else
+		reader->overran = true;
+	reader->at += size;
+	return value;
+}
+
+static int64_t take_signed(struct reader *reader, size_t size)
+{
+	uint64_t value = take(reader, size);
+
+	return size == 4 ? (int32_t)value : (int64_t)value;
+}
+
+static uint64_t take_at(struct reader *reader, size_t offset, size_t size)
+{
+	reader->at = offset;
+	return take(reader, size);
+}
+
+static void print_time(struct reader *reader, size_t width, const char *fraction, GString *out)
+{
+	syscall_print("{tv_sec=", out);
+	syscall_print_signed(take_signed(reader, width), out);
+	syscall_print(fraction, out);
+	/* In a 64-bit time from i386, the upper half of the fraction is padding. */
+	int64_t part = take_signed(reader, width);
+	syscall_print_signed(reader->word == 4 ? (int32_t)part : part, out);
+	syscall_print("}", out);
+}
+
+static void print_timer(struct reader *reader, size_t width, const char *fraction, GString *out)
+{
+	syscall_print("{it_interval=", out);
+	print_time(reader, width, fraction, out);
+	syscall_print(", it_value=", out);
+	print_time(reader, width, fraction, out);
+	syscall_print("}", out);
+}
+
+static void print_integers(struct reader *reader, size_t count, size_t width, GString *out)
+{
+	for (size_t i = 0; i < count; i++) {
+		syscall_print(i ? ", " : "[", out);
+		syscall_print_signed(take_signed(reader, width), out);
+	}
+	syscall_print("]", out);
+}
+
+/* A set that is mostly full prints as `~[...]`, with the signals that it lacks. */
+static void print_sigset(uint64_t set, GString *out)
+{
+	if (__builtin_popcountll(set) >= 64 * 2 / 3) {
+		syscall_print("~", out);
+		set = ~set;
+	}
+	syscall_print("[", out);
+	while (set) {
+		syscall_print(syscall_signal_names[__builtin_ctzll(set) + 1] + strlen("SIG"), out);
+		set &= set - 1;
+		if (set)
+			syscall_print(" ", out);
+	}
+	syscall_print("]", out);
+}
+
+static void print_sigaction(struct reader *reader, GString *out)
+{
+	enum { HAS_RESTORER = 0x04000000 };
+	uint64_t handler = take(reader, reader->word);
+	uint32_t flags = (uint32_t)take(reader, reader->word);
+	uint64_t restorer = take(reader, reader->word);
+
+	syscall_print("{sa_handler=", out);
+	if (handler <= 1)
+		syscall_print(handler ? "SIG_IGN" : "SIG_DFL", out);
+	else
+		syscall_print_hex(handler, out);
+	syscall_print(", sa_mask=", out);
+	print_sigset(take(reader, 8), out);
+	syscall_print(", sa_flags=", out);
+	syscall_print_constants(&syscall_set_sigaction_flags, flags, out);
+	if (flags & HAS_RESTORER) {
+		syscall_print(", sa_restorer=", out);
+		syscall_print_pointer(restorer, out);
+	}
+	syscall_print("}", out);
+}
+
+static void print_wait_status(int status, GString *out)
+{
+	syscall_print("[{", out);
+	if (WIFEXITED(status)) {
+		syscall_print("WIFEXITED(s) && WEXITSTATUS(s) == ", out);
+		syscall_print_signed(WEXITSTATUS(status), out);
+	} else if (WIFSTOPPED(status)) {
+		syscall_print("WIFSTOPPED(s) && WSTOPSIG(s) == ", out);
+		syscall_print_signal(WSTOPSIG(status), out);
+	} else if (WIFCONTINUED(status)) {
+		syscall_print("WIFCONTINUED(s)", out);
+	} else {
+		syscall_print("WIFSIGNALED(s) && WTERMSIG(s) == ", out);
+		syscall_print_signal(WTERMSIG(status), out);
+		if (WCOREDUMP(status))
+			syscall_print(" && WCOREDUMP(s)", out);
+	}
+	syscall_print("}", out);
+	/* A ptrace event. */
+	if (status & ~0xffff) {
+		syscall_print("|", out);
+		syscall_print_hex((uint32_t)status & ~0xffffU, out);
+	}
+	syscall_print("]", out);
+}
+
+static void print_limit(struct reader *reader, size_t width, GString *out)
+{
+	uint64_t limit = take(reader, width);
+
+	if (limit == (width == 4 ? UINT32_MAX : UINT64_MAX)) {
+		syscall_print(width == 4 ? "RLIM_INFINITY" : "RLIM64_INFINITY", out);
+	} else if (limit > 1024 && limit % 1024 == 0) {
+		syscall_print_unsigned(limit / 1024, out);
+		syscall_print("*1024", out);
+	} else {
+		syscall_print_unsigned(limit, out);
+	}
+}
+
+static void print_rlimit(struct reader *reader, size_t width, GString *out)
+{
+	syscall_print("{rlim_cur=", out);
+	print_limit(reader, width, out);
+	syscall_print(", rlim_max=", out);
+	print_limit(reader, width, out);
+	syscall_print("}", out);
+}
+
+static void print_clone_args(struct reader *reader, GString *out)
+{
+	syscall_print("{flags=", out);
+	syscall_print_constants(&syscall_set_clone_flags, take(reader, 8), out);
+	syscall_print(", exit_signal=", out);
+	syscall_print_signal((int64_t)take_at(reader, 32, 8), out);
+	syscall_print(", stack=", out);
+	syscall_print_pointer(take(reader, 8), out);
+	syscall_print(", stack_size=", out);
+	syscall_print_hex(take(reader, 8), out);
+	syscall_print(", ...}", out);
+}
+
+static void print_open_how(struct reader *reader, GString *out)
+{
+	syscall_print("{flags=", out);
+	syscall_print_constants(&syscall_set_open_flags, take(reader, 8), out);
+	uint64_t mode = take(reader, 8);
+	if (mode) {
+		syscall_print(", mode=", out);
+		syscall_print_mode(mode, out);
+	}
+	syscall_print(", resolve=", out);
+	syscall_print_constants(&syscall_set_resolve_flags, take(reader, 8), out);
+	syscall_print("}", out);
+}
+
+/* On i386 this is struct stat64. */
+static void print_stat(struct reader *reader, GString *out)
+{
+	syscall_print("{st_mode=", out);
+	syscall_print_file_mode(take_at(reader, reader->word == 4 ? 16 : 24, 4), out);
+	syscall_print(", st_size=", out);
+	syscall_print_unsigned(take_at(reader, reader->word == 4 ? 44 : 48, 8), out);
+	syscall_print(", ...}", out);
+}
+
+static void print_statx(struct reader *reader, GString *out)
+{
+	enum { HAS_TYPE_OR_MODE = 0x3, HAS_SIZE = 0x200 };
+	uint64_t filled = take(reader, 4);
+
+	syscall_print("{", out);
+	if (filled & HAS_TYPE_OR_MODE) {
+		syscall_print("stx_mode=", out);
+		syscall_print_file_mode(take_at(reader, 28, 2), out);
+		syscall_print(", ", out);
+	}
+	if (filled & HAS_SIZE) {
+		syscall_print("stx_size=", out);
+		syscall_print_unsigned(take_at(reader, 40, 8), out);
+		syscall_print(", ", out);
+	}
+	syscall_print("...}", out);
+}
+
+static void print_epoll_event(struct reader *reader, GString *out)
+{
+	syscall_print("{events=", out);
+	syscall_print_constants(&syscall_set_epoll_events, take(reader, 4), out);
+	syscall_print(", data=", out);
+	syscall_print_hex(take(reader, 8), out);
+	syscall_print("}", out);
+}
+
+static void print_pollfds(struct reader *reader, GString *out)
+{
+	do {
+		syscall_print(reader->at ? ", {fd=" : "[{fd=", out);
+		syscall_print_signed(take_signed(reader, 4), out);
+		syscall_print(", events=", out);
+		/* The upper half is revents, which means nothing at entry. */
+		syscall_print_constants(&syscall_set_poll_events, take(reader, 4) & 0xffff, out);
+		syscall_print("}", out);
+	} while (reader->at < reader->capture->size);
+	syscall_print(reader->capture->flags & SYSCALL_CAPTURE_CUT ? ", ...]" : "]", out);
+}
+
+static bool print_by_type(enum syscall_type type, struct reader *reader, GString *out)
+{
+	switch (type) {
+	case SYSCALL_TYPE_TIMESPEC:
+		print_time(reader, reader->word, ", tv_nsec=", out);
+		return true;
+	case SYSCALL_TYPE_TIMESPEC64:
+		print_time(reader, 8, ", tv_nsec=", out);
+		return true;
+	case SYSCALL_TYPE_TIMEVAL:
+		print_time(reader, reader->word, ", tv_usec=", out);
+		return true;
+	case SYSCALL_TYPE_ITIMERSPEC:
+		print_timer(reader, reader->word, ", tv_nsec=", out);
+		return true;
+	case SYSCALL_TYPE_ITIMERSPEC64:
+		print_timer(reader, 8, ", tv_nsec=", out);
+		return true;
+	case SYSCALL_TYPE_ITIMERVAL:
+		print_timer(reader, reader->word, ", tv_usec=", out);
+		return true;
+	case SYSCALL_TYPE_SOCKET_OPTION:
+		/* Most options are one int; the start of a longer one would mislead. */
+		print_integers(reader, 1, 4, out);
+		return !(reader->capture->flags & SYSCALL_CAPTURE_CUT);
+	case SYSCALL_TYPE_INT_AT:
+		print_integers(reader, 1, 4, out);
+		return true;
+	case SYSCALL_TYPE_INT64_AT:
+		print_integers(reader, 1, 8, out);
+		return true;
+	case SYSCALL_TYPE_FD_PAIR:
+		print_integers(reader, 2, 4, out);
+		return true;
+	case SYSCALL_TYPE_SIGSET:
+		print_sigset(take(reader, 8), out);
+		return true;
+	case SYSCALL_TYPE_SIGACTION:
+		print_sigaction(reader, out);
+		return true;
+	case SYSCALL_TYPE_WAIT_STATUS:
+		print_wait_status((int)take(reader, 4), out);
+		return true;
+	case SYSCALL_TYPE_RLIMIT:
+		print_rlimit(reader, reader->word, out);
+		return true;
+	case SYSCALL_TYPE_RLIMIT64:
+		print_rlimit(reader, 8, out);
+		return true;
+	case SYSCALL_TYPE_CLONE_ARGS:
+		print_clone_args(reader, out);
+		return true;
+	case SYSCALL_TYPE_OPEN_HOW:
+		print_open_how(reader, out);
+		return true;
+	case SYSCALL_TYPE_STAT:
+		print_stat(reader, out);
+		return true;
+	case SYSCALL_TYPE_STATX:
+		print_statx(reader, out);
+		return true;
+	case SYSCALL_TYPE_EPOLL_EVENT:
+		print_epoll_event(reader, out);
+		return true;
+	case SYSCALL_TYPE_POLLFDS:
+		print_pollfds(reader, out);
+		return true;
+	default:
+		return false;
+	}
+}
+
+bool syscall_print_structure(enum syscall_type type, enum syscall_abi abi,
+			     const struct syscall_capture *capture, GString *out)
+{
+	struct reader reader = { .capture = capture, .word = abi == SYSCALL_ABI_I386 ? 4 : 8 };
+	size_t start = out->len;
+
+	if (print_by_type(type, &reader, out) && !reader.overran)
+		return true;
+	g_string_truncate(out, start);
+	return false;
+}
