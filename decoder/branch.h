@@ -21,7 +21,8 @@ enum branch_kind {
 	BRANCH_ASYNC,
 	/* Code was already running at `to` when the segment began or a gap ended. */
 	BRANCH_SYNC,
-	/* Branches are missing; `detail` is a branch_gap and `from` the last address known, or 0. */
+	/* Branches are missing; `detail` is a branch_gap and `from` the last address known, or 0.
+	 */
 	BRANCH_GAP,
 };
 
@@ -76,4 +77,6 @@ struct branch_batch {
 	size_t count, capacity;
 };
 
+/* Makes room for `extra` more branches. */
+void branch_batch_reserve(struct branch_batch *batch, size_t extra);
 void branch_batch_deinit(struct branch_batch *batch);

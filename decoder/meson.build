@@ -1,1 +1,7 @@
-decoder = declare_dependency(include_directories: includes, dependencies: glib)
+decoder_library = static_library('decoder',
+  'branch.c', 'decoder.c', 'images.c', 'instruction.c', 'packet.c', 'period.c', 'reference.c',
+  'report.c', 'script.c', 'segment.c', 'site.c', 'timing.c',
+  include_directories: includes,
+  dependencies: [glib, libipt, zydis])
+decoder = declare_dependency(link_with: decoder_library, include_directories: includes,
+  dependencies: [glib, libipt, zydis])

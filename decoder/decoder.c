@@ -1,0 +1,57 @@
+#include "decoder/decoder.h"
+
+#include "decoder/reference.h"
+
+#include <glib.h>
+
+struct decoder {
+	struct trace_config config;
+	struct site_cache *sites;
+	struct reference *reference;
+};
+
+struct decoder *decoder_create(const struct trace_config *config,
+			       enum decoder_method method G_GNUC_UNUSED)
+{
+	struct decoder *decoder = g_new0(struct decoder, 1);
+
+	decoder->config = *config;
+	decoder->sites = site_cache_create();
+	decoder->reference = reference_create(config);
+	return decoder;
+}
+
+void decoder_destroy(struct decoder *decoder)
+{
+	if (!decoder)
+		return;
+	reference_destroy(decoder->reference);
+	site_cache_destroy(decoder->sites);
+	g_free(decoder);
+}
+
+static void decode_period(struct decoder *decoder, const struct period *period,
+			  struct report *report)
+{
+	if (!period->header.is_valid) {
+		if (!period->is_last || !period->header.is_cut_short)
+			report_gap(report, BRANCH_GAP_BAD_PACKET, 0, 0);
+		return;
+	}
+	reference_decode(decoder->reference, period, report);
+}
+
+void decoder_decode(struct decoder *decoder, const struct segment *segment,
+		    const struct code_source *code, struct branch_batch *batch)
+{
+	struct report report = {
+		.batch = batch, .code = code, .sites = decoder->sites, .mode = ptem_64bit
+	};
+	struct period period;
+
+	batch->count = 0;
+	for (size_t offset = 0; offset < segment->size; offset += period.size) {
+		period_open(segment, offset, &decoder->config, &period);
+		decode_period(decoder, &period, &report);
+	}
+}

@@ -1,0 +1,18 @@
+/* libipt's view of the address spaces: an image for each, filled with sections as they are met. */
+#pragma once
+
+#include "decoder/code.h"
+
+#include <intel-pt.h>
+
+struct images;
+
+struct images *images_create(void);
+void images_destroy(struct images *images);
+
+/* The image lasts until the next call. `space` may be NULL. */
+struct pt_image *images_select(struct images *images, const struct code_source *code,
+			       const void *space, enum pt_exec_mode mode);
+
+/* The address at which libipt last found no code. */
+uint64_t images_last_missing(const struct images *images);

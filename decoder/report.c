@@ -1,0 +1,142 @@
+#include "decoder/report.h"
+
+static void append(struct report *report, struct branch branch)
+{
+	branch.time = report->time;
+	if (report->in_transaction)
+		branch.flags |= BRANCH_IN_TRANSACTION;
+	branch_batch_reserve(report->batch, 1);
+	report->batch->branches[report->batch->count++] = branch;
+}
+
+static void set_source(struct report *report, struct branch *branch, uint64_t from)
+{
+	branch->from = from;
+	branch->from_owner = from ? report_site(report, from)->owner : NULL;
+}
+
+static void set_target(struct report *report, struct branch *branch, uint64_t to)
+{
+	const struct site *site = report_site(report, to);
+
+	branch->to = to;
+	branch->to_owner = site->owner;
+	if (site->is_entry)
+		branch->flags |= BRANCH_TO_ENTRY;
+}
+
+struct branch report_describe(struct instruction instruction)
+{
+	switch (instruction.kind) {
+	case INSTRUCTION_CALL:
+		return (struct branch){ .kind = BRANCH_CALL, .size = instruction.size };
+	case INSTRUCTION_INDIRECT_CALL:
+	case INSTRUCTION_FAR_CALL:
+		return (struct branch){ .kind = BRANCH_CALL,
+					.flags = BRANCH_INDIRECT,
+					.size = instruction.size };
+	case INSTRUCTION_RETURN:
+	case INSTRUCTION_FAR_RETURN:
+		return (struct branch){ .kind = BRANCH_RETURN };
+	case INSTRUCTION_JUMP:
+		return (struct branch){ .kind = BRANCH_JUMP };
+	case INSTRUCTION_CONDITION:
+		return (struct branch){ .kind = BRANCH_JUMP, .flags = BRANCH_CONDITIONAL };
+	default:
+		return (struct branch){ .kind = BRANCH_JUMP, .flags = BRANCH_INDIRECT };
+	}
+}
+
+void report_start(struct report *report, enum branch_kind kind, uint64_t to, uint8_t flags)
+{
+	struct branch branch = { .kind = kind, .flags = flags };
+
+	report->space = report->code->space_at(report->code->context, report->time);
+	set_target(report, &branch, to);
+	append(report, branch);
+}
+
+void report_step(struct report *report, const struct site *from, uint64_t to)
+{
+	struct instruction instruction = from->instruction;
+
+	if (instruction.kind == INSTRUCTION_PLAIN || instruction.kind == INSTRUCTION_UNUSUAL ||
+	    (instruction.kind == INSTRUCTION_CONDITION && to == from->address + instruction.size))
+		return;
+
+	struct branch branch = report_describe(instruction);
+	branch.from = from->address;
+	branch.from_owner = from->owner;
+	set_target(report, &branch, to);
+	if (branch.kind != BRANCH_JUMP || branch.to_owner != branch.from_owner)
+		append(report, branch);
+}
+
+static enum branch_exit exit_of(struct instruction instruction)
+{
+	switch (instruction.kind) {
+	case INSTRUCTION_CALL:
+	case INSTRUCTION_INDIRECT_CALL:
+	case INSTRUCTION_FAR_CALL:
+		return BRANCH_EXIT_CALL;
+	case INSTRUCTION_RETURN:
+	case INSTRUCTION_FAR_RETURN:
+		return BRANCH_EXIT_RETURN;
+	case INSTRUCTION_JUMP:
+	case INSTRUCTION_INDIRECT_JUMP:
+	case INSTRUCTION_FAR_JUMP:
+		return BRANCH_EXIT_JUMP;
+	case INSTRUCTION_CONDITION:
+		return BRANCH_EXIT_CONDITION;
+	case INSTRUCTION_TRAP:
+		return BRANCH_EXIT_TRAP;
+	default:
+		return BRANCH_EXIT_OTHER;
+	}
+}
+
+void report_stop(struct report *report, const struct site *last, uint64_t to, uint8_t flags)
+{
+	struct instruction instruction = last ? last->instruction : (struct instruction){ 0 };
+	struct branch branch = { .flags = flags, .size = instruction.size };
+
+	set_source(report, &branch, last ? last->address : to);
+	if (instruction.kind == INSTRUCTION_SYSCALL) {
+		branch.kind = BRANCH_SYSCALL;
+	} else if (instruction.kind == INSTRUCTION_SYSCALL_I386) {
+		branch.kind = BRANCH_SYSCALL;
+		branch.flags |= BRANCH_I386;
+	} else {
+		branch.kind = BRANCH_DISABLE;
+		branch.detail = exit_of(instruction);
+		if (to)
+			set_target(report, &branch, to);
+	}
+	append(report, branch);
+}
+
+void report_interrupt(struct report *report, uint64_t at, uint8_t flags)
+{
+	struct branch branch = { .kind = BRANCH_INTERRUPT, .flags = flags };
+
+	set_source(report, &branch, at);
+	append(report, branch);
+}
+
+void report_async(struct report *report, uint64_t from, uint64_t to)
+{
+	struct branch branch = { .kind = BRANCH_ASYNC };
+
+	set_source(report, &branch, from);
+	set_target(report, &branch, to);
+	append(report, branch);
+}
+
+void report_gap(struct report *report, enum branch_gap reason, uint64_t from, uint64_t to)
+{
+	struct branch branch = { .kind = BRANCH_GAP, .detail = reason, .to = to };
+
+	report->in_transaction = false;
+	set_source(report, &branch, from);
+	append(report, branch);
+}

@@ -1,0 +1,43 @@
+/* Turns what a method has found out into branches, so that both methods word them alike. */
+#pragma once
+
+#include "decoder/branch.h"
+#include "decoder/site.h"
+
+struct report {
+	struct branch_batch *batch;
+	const struct code_source *code;
+	struct site_cache *sites;
+	/* These apply to the next branch. */
+	const void *space;
+	enum pt_exec_mode mode;
+	uint64_t time;
+	bool in_transaction;
+};
+
+static inline const struct site *report_site(struct report *report, uint64_t address)
+{
+	return site_cache_get(report->sites, report->code, report->space, report->mode, address);
+}
+
+static inline void report_advance(struct report *report, uint64_t time)
+{
+	if (time > report->time)
+		report->time = time;
+}
+
+/* The kind, flags and size with which a taken branch is reported. */
+struct branch report_describe(struct instruction instruction);
+
+/* BRANCH_ENABLE or BRANCH_SYNC. Asks which space runs now. */
+void report_start(struct report *report, enum branch_kind kind, uint64_t to, uint8_t flags);
+
+/* The instruction at `from` was followed by the one at `to`. Reports nothing if that is dull. */
+void report_step(struct report *report, const struct site *from, uint64_t to);
+
+/* Tracing stopped after `last` ran, or with nothing run (NULL). `to` may be 0. */
+void report_stop(struct report *report, const struct site *last, uint64_t to, uint8_t flags);
+
+void report_interrupt(struct report *report, uint64_t at, uint8_t flags);
+void report_async(struct report *report, uint64_t from, uint64_t to);
+void report_gap(struct report *report, enum branch_gap reason, uint64_t from, uint64_t to);

@@ -1,0 +1,76 @@
+#include "decoder/site.h"
+
+#include <glib.h>
+
+enum { SITE_BITS = 14 };
+
+struct site_cache {
+	struct site sites[1 << SITE_BITS];
+};
+
+struct site_cache *site_cache_create(void)
+{
+	return g_new0(struct site_cache, 1);
+}
+
+void site_cache_destroy(struct site_cache *cache)
+{
+	g_free(cache);
+}
+
+bool site_find_mapping(const struct code_source *code, const void *space, uint64_t address,
+		       struct code_mapping *ret)
+{
+	if (!space || !code->mapping_at(code->context, space, address, ret) ||
+	    ret->offset >= ret->file->size)
+		return false;
+	ret->end = ret->start + MIN(ret->end - ret->start, ret->file->size - ret->offset);
+	return address >= ret->start && address < ret->end;
+}
+
+/* An instruction may run on into the next mapping. */
+static struct instruction read_instruction(const struct code_source *code, const struct site *site,
+					   struct code_mapping mapping)
+{
+	uint8_t bytes[pt_max_insn_size];
+	size_t size = 0;
+
+	do {
+		uint64_t address = site->address + size;
+		size_t part = MIN(sizeof(bytes) - size, mapping.end - address);
+
+		memcpy(bytes + size,
+		       mapping.file->bytes + mapping.offset + (address - mapping.start), part);
+		size += part;
+	} while (size < sizeof(bytes) &&
+		 site_find_mapping(code, site->space, site->address + size, &mapping));
+	return instruction_decode(bytes, size, site->mode);
+}
+
+const struct site *site_cache_get(struct site_cache *cache, const struct code_source *code,
+				  const void *space, enum pt_exec_mode mode, uint64_t address)
+{
+	struct site *site =
+		&cache->sites[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+
+	if (site->address == address && site->space == space && site->mode == mode)
+		return site;
+	*site = (struct site){
+		.address = address,
+		.space = space,
+		.mode = mode,
+		.instruction.kind = INSTRUCTION_UNUSUAL,
+	};
+
+	struct code_mapping mapping;
+	if (site_find_mapping(code, space, address, &mapping)) {
+		uint64_t offset = mapping.offset + (address - mapping.start);
+		struct code_owner owner = mapping.file->owner_at(mapping.file, offset);
+
+		site->has_code = true;
+		site->owner = owner.tag;
+		site->is_entry = owner.start == offset;
+		site->instruction = read_instruction(code, site, mapping);
+	}
+	return site;
+}

@@ -1,0 +1,29 @@
+/* What lies at an address: its instruction and its owner, behind a cache of fixed size. */
+#pragma once
+
+#include "decoder/code.h"
+#include "decoder/instruction.h"
+
+struct site {
+	uint64_t address;
+	const void *space;
+	/* NULL where there is no code. */
+	const void *owner;
+	struct instruction instruction;
+	uint8_t mode;
+	bool has_code;
+	bool is_entry;
+};
+
+struct site_cache;
+
+struct site_cache *site_cache_create(void);
+void site_cache_destroy(struct site_cache *cache);
+
+/* The result lasts until the next call. `space` may be NULL. */
+const struct site *site_cache_get(struct site_cache *cache, const struct code_source *code,
+				  const void *space, enum pt_exec_mode mode, uint64_t address);
+
+/* Like mapping_at, but cuts the mapping to the bytes that its file has. */
+bool site_find_mapping(const struct code_source *code, const void *space, uint64_t address,
+		       struct code_mapping *ret);
