@@ -1,5 +1,6 @@
 #include "decoder/decoder.h"
 
+#include "decoder/fast.h"
 #include "decoder/reference.h"
 
 #include <glib.h>
@@ -8,16 +9,19 @@ struct decoder {
 	struct trace_config config;
 	struct site_cache *sites;
 	struct reference *reference;
+	struct fast *fast; /* NULL for DECODER_LIBIPT */
+	struct decoder_counts counts;
 };
 
-struct decoder *decoder_create(const struct trace_config *config,
-			       enum decoder_method method G_GNUC_UNUSED)
+struct decoder *decoder_create(const struct trace_config *config, enum decoder_method method)
 {
 	struct decoder *decoder = g_new0(struct decoder, 1);
 
 	decoder->config = *config;
 	decoder->sites = site_cache_create();
 	decoder->reference = reference_create(config);
+	if (method == DECODER_FAST)
+		decoder->fast = fast_create();
 	return decoder;
 }
 
@@ -25,9 +29,22 @@ void decoder_destroy(struct decoder *decoder)
 {
 	if (!decoder)
 		return;
+	fast_destroy(decoder->fast);
 	reference_destroy(decoder->reference);
 	site_cache_destroy(decoder->sites);
 	g_free(decoder);
+}
+
+static bool try_fast(struct decoder *decoder, const struct period *period, struct report *report)
+{
+	struct report before = *report;
+	size_t count = report->batch->count;
+
+	if (fast_decode(decoder->fast, period, report))
+		return true;
+	*report = before;
+	report->batch->count = count;
+	return false;
 }
 
 static void decode_period(struct decoder *decoder, const struct period *period,
@@ -38,7 +55,12 @@ static void decode_period(struct decoder *decoder, const struct period *period,
 			report_gap(report, BRANCH_GAP_BAD_PACKET, 0, 0);
 		return;
 	}
-	reference_decode(decoder->reference, period, report);
+	if (decoder->fast && try_fast(decoder, period, report)) {
+		decoder->counts.fast_bytes += period->size;
+	} else {
+		reference_decode(decoder->reference, period, report);
+		decoder->counts.libipt_bytes += period->size;
+	}
 }
 
 void decoder_decode(struct decoder *decoder, const struct segment *segment,
@@ -54,4 +76,9 @@ void decoder_decode(struct decoder *decoder, const struct segment *segment,
 		period_open(segment, offset, &decoder->config, &period);
 		decode_period(decoder, &period, &report);
 	}
+}
+
+struct decoder_counts decoder_get_counts(const struct decoder *decoder)
+{
+	return decoder->counts;
 }

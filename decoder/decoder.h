@@ -21,8 +21,15 @@ void decoder_destroy(struct decoder *decoder);
 
 /*
  * Replaces the contents of `batch` with the segment's branches, whose times never decrease.
- * A segment that begins in running code begins with BRANCH_SYNC. Faults in the trace are
- * BRANCH_GAP events, after which decoding goes on with BRANCH_SYNC or BRANCH_ENABLE.
+ * Each PSB in running code gives a BRANCH_SYNC. Faults in the trace are BRANCH_GAP events, after
+ * which decoding goes on with BRANCH_SYNC or BRANCH_ENABLE.
  */
 void decoder_decode(struct decoder *decoder, const struct segment *segment,
 		    const struct code_source *code, struct branch_batch *batch);
+
+/* How much trace each method has decoded so far. */
+struct decoder_counts {
+	uint64_t fast_bytes, libipt_bytes;
+};
+
+struct decoder_counts decoder_get_counts(const struct decoder *decoder);

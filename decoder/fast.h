@@ -1,0 +1,13 @@
+/* Decodes a period on the graph of basic blocks, if it holds only everyday packets. */
+#pragma once
+
+#include "decoder/period.h"
+#include "decoder/report.h"
+
+struct fast;
+
+struct fast *fast_create(void);
+void fast_destroy(struct fast *fast);
+
+/* The period's header must be valid. On false, whatever was reported has to be thrown away. */
+bool fast_decode(struct fast *fast, const struct period *period, struct report *report);

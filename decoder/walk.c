@@ -1,0 +1,362 @@
+#include "decoder/walk.h"
+
+#define HOT static inline __attribute__((always_inline))
+
+enum {
+	OPCODE_PAD = 0x00,
+	OPCODE_EXTENDED = 0x02,
+	OPCODE_MTC = 0x59,
+	/* The other bits give the compression of a TIP, and the low bits of a CYC. */
+	OPCODE_TIP = 0x0d,
+	OPCODE_TIP_MASK = 0x1f,
+	OPCODE_CYC = 0x03,
+	/* Branches for which room is made at a time. */
+	OUTPUT_STEP = 1024,
+};
+
+/* The walk's busiest state. Its address never reaches a function call, so it can be registers. */
+struct cursor {
+	struct walk *walk;
+	const uint8_t *in;
+	struct branch *out, *out_end;
+	const struct block_links *links;
+	uint64_t base;
+	uint64_t last_ip;
+	/* Of the last traced branch, and of the timing packets read since. */
+	uint64_t time, packet_time;
+	uint32_t link;
+};
+
+/* TNT bits, first one highest, then a 1 and zeros. */
+#define NO_BITS (UINT64_C(1) << 63)
+
+HOT void load_output(struct cursor *cursor)
+{
+	struct branch_batch *batch = cursor->walk->report->batch;
+
+	branch_batch_reserve(batch, OUTPUT_STEP);
+	cursor->out = batch->branches + batch->count;
+	cursor->out_end = cursor->out + OUTPUT_STEP;
+}
+
+HOT void store_output(const struct cursor *cursor)
+{
+	struct report *report = cursor->walk->report;
+
+	report->batch->count = (size_t)(cursor->out - report->batch->branches);
+	report->time = cursor->time;
+}
+
+HOT void read_clock(struct cursor *cursor)
+{
+	uint64_t now = timing_now(&cursor->walk->reader.state.timing);
+
+	cursor->packet_time = MAX(cursor->packet_time, now);
+}
+
+HOT struct cursor load(struct walk *walk)
+{
+	struct cursor cursor = {
+		.walk = walk,
+		.in = walk->reader.bytes + walk->reader.offset,
+		.links = walk->graph->links,
+		.base = walk->base,
+		.last_ip = walk->reader.state.last_ip,
+		.time = walk->report->time,
+		.packet_time = walk->report->time,
+		.link = walk->link,
+	};
+
+	load_output(&cursor);
+	read_clock(&cursor);
+	return cursor;
+}
+
+HOT void store(const struct cursor *cursor)
+{
+	struct walk *walk = cursor->walk;
+
+	store_output(cursor);
+	walk->reader.offset = (size_t)(cursor->in - walk->reader.bytes);
+	walk->reader.state.last_ip = cursor->last_ip;
+	walk->base = cursor->base;
+	walk->link = cursor->link;
+}
+
+static bool add_target(struct walk *walk, uint64_t address)
+{
+	if (walk->reader.state.timing.config->has_kernel && packet_ip_is_kernel(address))
+		return false;
+	return graph_add_target(walk->graph, walk->report->code, walk->report->space, address);
+}
+
+HOT const struct graph_target *find_target(struct walk *walk, uint64_t address)
+{
+	const struct graph_target *target = graph_target_slot(walk->graph, address);
+
+	if (G_LIKELY(target->address == address && target->space == walk->report->space))
+		return target;
+	return add_target(walk, address) ? target : NULL;
+}
+
+bool walk_enter(struct walk *walk, uint64_t address)
+{
+	const struct graph_target *target = walk->report->space ? find_target(walk, address) : NULL;
+
+	if (!target)
+		return false;
+	walk->link = target->link;
+	walk->base = address - target->offset;
+	return true;
+}
+
+HOT const struct block_exit *current_exit(const struct cursor *cursor)
+{
+	return &cursor->walk->graph->exits[link_index(cursor->link)];
+}
+
+/* Writes the next branch, all but its target. It counts once `advance` has been called. */
+HOT void write_source(const struct cursor *cursor, const struct block_exit *exit)
+{
+	struct branch *out = cursor->out;
+
+	out->from = cursor->base + exit->from;
+	out->time = cursor->time;
+	out->from_owner = exit->from_owner;
+	out->kind = exit->kind;
+	out->flags = exit->flags;
+	out->detail = exit->detail;
+	out->size = exit->size;
+}
+
+HOT bool advance(struct cursor *cursor, bool is_reported)
+{
+	cursor->out += is_reported;
+	if (G_LIKELY(cursor->out != cursor->out_end))
+		return true;
+	store_output(cursor);
+	load_output(cursor);
+	cursor->walk->budget -= OUTPUT_STEP;
+	return cursor->walk->budget > 0;
+}
+
+HOT void push_return(const struct cursor *cursor, const struct block_exit *exit)
+{
+	return_stack_push(&cursor->walk->returns, cursor->base + exit->from + exit->size);
+}
+
+HOT bool take_direct(struct cursor *cursor)
+{
+	const struct block_exit *exit = current_exit(cursor);
+
+	cursor->link = cursor->links[link_index(cursor->link)].next[1];
+	write_source(cursor, exit);
+	cursor->out->to = cursor->base + exit->to;
+	cursor->out->to_owner = exit->to_owner;
+	if (exit->pushes_return)
+		push_return(cursor, exit);
+	return advance(cursor, true);
+}
+
+/* Takes the block's last instruction to an address that the graph has no link for. */
+HOT bool take_to(struct cursor *cursor, uint64_t address, bool is_jump)
+{
+	const struct graph_target *target = find_target(cursor->walk, address);
+	if (G_UNLIKELY(!target))
+		return false;
+
+	const struct block_exit *exit = current_exit(cursor);
+	bool is_reported = !is_jump || target->owner != exit->from_owner;
+
+	write_source(cursor, exit);
+	cursor->out->to = address;
+	cursor->out->to_owner = target->owner;
+	cursor->out->flags = exit->flags | (target->is_entry ? BRANCH_TO_ENTRY : 0);
+	cursor->links = cursor->walk->graph->links;
+	cursor->link = target->link;
+	cursor->base = address - target->offset;
+	return advance(cursor, is_reported);
+}
+
+/* A step that needs no trace and is neither LINK_CALL nor LINK_JUMP. */
+HOT bool take_rare(struct cursor *cursor)
+{
+	struct graph *graph = cursor->walk->graph;
+
+	if (link_kind(cursor->link) == LINK_UNRESOLVED) {
+		cursor->link = graph_resolve(graph, cursor->link);
+		cursor->links = graph->links;
+		return true;
+	}
+
+	const struct block_origin *origin = &graph->origins[link_index(cursor->link)];
+	const struct block_exit *exit = current_exit(cursor);
+
+	if (!origin->leaves_section || cursor->walk->budget-- <= 0)
+		return false;
+	if (exit->pushes_return)
+		push_return(cursor, exit);
+	return take_to(cursor, cursor->base + (uint64_t)origin->target, exit->kind == BRANCH_JUMP);
+}
+
+HOT bool take_compressed_return(struct cursor *cursor)
+{
+	struct return_stack *stack = &cursor->walk->returns;
+
+	if (G_UNLIKELY(!stack->depth))
+		return false;
+	stack->depth--;
+	return take_to(cursor, stack->addresses[--stack->top % WALK_RETURN_DEPTH], false);
+}
+
+HOT bool is_tip(uint8_t opcode)
+{
+	return (opcode & OPCODE_TIP_MASK) == OPCODE_TIP;
+}
+
+/* Reads a TIP and takes the indirect branch or return at which the cursor stands. */
+HOT bool take_tip(struct cursor *cursor)
+{
+	/* A nibble for each compression; 0 for a suppressed address and for reserved values. */
+	const uint32_t payload_sizes = 0x08066420;
+	unsigned compression = cursor->in[0] >> 5;
+	unsigned size = payload_sizes >> 4 * compression & 0xf;
+	uint64_t payload;
+
+	if (G_UNLIKELY(!size))
+		return false;
+	memcpy(&payload, cursor->in + 1, sizeof(payload));
+	cursor->in += 1 + size;
+	cursor->last_ip = packet_expand_ip(compression, payload, cursor->last_ip);
+	cursor->time = cursor->packet_time;
+	if (link_kind(cursor->link) == LINK_INDIRECT_CALL)
+		push_return(cursor, current_exit(cursor));
+	return take_to(cursor, cursor->last_ip, link_kind(cursor->link) == LINK_INDIRECT_JUMP);
+}
+
+/* Long or cut CYC packets are left to the packet reader. */
+HOT bool read_cyc(struct cursor *cursor)
+{
+	const uint8_t *in = cursor->in;
+	uint64_t cycles = in[0] >> 3;
+
+	if (in[0] & 4) {
+		if (in[1] & 1 || packet_is_cut_cyc(in, 3))
+			return false;
+		cycles |= (uint64_t)(in[1] >> 1) << 5;
+		cursor->in++;
+	}
+	cursor->in++;
+	timing_on_cyc(&cursor->walk->reader.state.timing, cycles);
+	return true;
+}
+
+/* False, with nothing read, if the next packet is not PAD, MTC or CYC. */
+HOT bool read_filler(struct cursor *cursor)
+{
+	uint8_t opcode = cursor->in[0];
+
+	if (opcode == OPCODE_PAD) {
+		cursor->in++;
+		return true;
+	}
+	if (opcode == OPCODE_MTC) {
+		timing_on_mtc(&cursor->walk->reader.state.timing, cursor->in[1]);
+		cursor->in += 2;
+	} else if ((opcode & OPCODE_CYC) != OPCODE_CYC || !read_cyc(cursor)) {
+		return false;
+	}
+	read_clock(cursor);
+	return true;
+}
+
+/* An indirect branch among the bits of a TNT: its TIP was held back until after that packet. */
+HOT bool take_late_tip(struct cursor *cursor)
+{
+	while (read_filler(cursor))
+		continue;
+	return is_tip(cursor->in[0]) && take_tip(cursor);
+}
+
+/* Takes a branch other than a condition while there are bits left. */
+HOT bool take_among_bits(struct cursor *cursor, uint64_t *bits)
+{
+	enum link_kind kind = link_kind(cursor->link);
+
+	if (kind <= LINK_JUMP)
+		return take_direct(cursor);
+	if (G_LIKELY(kind == LINK_RETURN)) {
+		bool is_taken = *bits >> 63;
+
+		*bits <<= 1;
+		cursor->time = cursor->packet_time;
+		return is_taken && take_compressed_return(cursor);
+	}
+	return kind >= LINK_UNRESOLVED ? take_rare(cursor) : take_late_tip(cursor);
+}
+
+HOT bool follow_bits(struct cursor *cursor, uint64_t bits)
+{
+	do {
+		if (G_LIKELY(link_kind(cursor->link) == LINK_CONDITION)) {
+			/* With a kind of 0, the link is the offset of the block's links. */
+			const uint32_t *next = cursor->links->next + (bits >> 63);
+
+			cursor->link = *(const uint32_t *)((const char *)next + cursor->link);
+			cursor->time = cursor->packet_time;
+			bits <<= 1;
+		} else if (!take_among_bits(cursor, &bits)) {
+			return false;
+		}
+	} while (bits != NO_BITS);
+	return true;
+}
+
+G_STATIC_ASSERT(LINK_CONDITION == 0 && sizeof(struct block_links) == 1 << LINK_KIND_BITS);
+
+HOT bool follow_tip(struct cursor *cursor)
+{
+	for (;;) {
+		enum link_kind kind = link_kind(cursor->link);
+
+		if (G_LIKELY(kind >= LINK_RETURN && kind <= LINK_INDIRECT_JUMP))
+			return take_tip(cursor);
+		if (kind == LINK_CONDITION ||
+		    !(kind <= LINK_JUMP ? take_direct(cursor) : take_rare(cursor)))
+			return false;
+	}
+}
+
+bool walk_packets(struct walk *walk)
+{
+	struct cursor cursor = load(walk);
+
+	for (;;) {
+		uint8_t opcode = cursor.in[0];
+
+		if (!(opcode & 1) && opcode > OPCODE_EXTENDED) {
+			/* A short TNT: a leading 1, the bits, and a 0 that becomes our end mark. */
+			uint64_t bits = opcode | 1U;
+
+			cursor.in++;
+			if (!follow_bits(&cursor, bits << (__builtin_clzll(bits) + 1)))
+				return false;
+		} else if (is_tip(opcode)) {
+			if (!follow_tip(&cursor))
+				return false;
+		} else if (!read_filler(&cursor)) {
+			store(&cursor);
+			return true;
+		}
+	}
+}
+
+bool walk_long_tnt(struct walk *walk, const struct pt_packet_tnt *tnt)
+{
+	struct cursor cursor = load(walk);
+
+	if (!follow_bits(&cursor, (tnt->payload << 1 | 1) << (63 - tnt->bit_size)))
+		return false;
+	store(&cursor);
+	return true;
+}

@@ -1,0 +1,49 @@
+/* The fast path's inner loop: follows the graph for as long as the packets are the hottest five. */
+#pragma once
+
+#include "decoder/graph.h"
+#include "decoder/packet.h"
+#include "decoder/report.h"
+
+enum {
+	WALK_RETURN_DEPTH = 64,
+	/* The packets must be followed by this many bytes of WALK_PADDING, which stop the loop. */
+	WALK_PADDING_SIZE = 16,
+	WALK_PADDING = 0x02,
+};
+
+/* As in libipt, the oldest entries are overwritten and only compressed returns pop. */
+struct return_stack {
+	uint64_t addresses[WALK_RETURN_DEPTH];
+	uint32_t top, depth;
+};
+
+struct walk {
+	struct report *report;
+	struct packet_reader reader;
+	struct graph *graph;
+	/* The block that is next to run, and the address of its section. */
+	uint32_t link;
+	uint64_t base;
+	/* Steps left before the code is taken to be looping without trace. */
+	int64_t budget;
+	struct return_stack returns;
+};
+
+static inline void return_stack_push(struct return_stack *stack, uint64_t address)
+{
+	stack->addresses[stack->top++ % WALK_RETURN_DEPTH] = address;
+	stack->depth += stack->depth < WALK_RETURN_DEPTH;
+}
+
+/* Makes `address` the next to run. False if it is not known user code. */
+bool walk_enter(struct walk *walk, uint64_t address);
+
+/*
+ * Uses up TNT, TIP, MTC, CYC and PAD packets, and leaves the reader at the first other one. No
+ * instruction after the last traced branch has been reported then. False if libipt must decide.
+ */
+bool walk_packets(struct walk *walk);
+
+/* The same for the bits of a long TNT packet. */
+bool walk_long_tnt(struct walk *walk, const struct pt_packet_tnt *tnt);
