@@ -1,0 +1,24 @@
+/* The traced command: forked and held, so that events can be opened on it before it calls exec. */
+#pragma once
+
+#include "record/signals.h"
+
+struct command {
+	const char *name;
+	pid_t pid;
+	/* Carries the go-ahead to the child, and the errno of a failed exec back. -1 afterwards. */
+	int channel;
+	bool ended;
+	int wait_status;
+};
+
+/* The child gets the signal state that `signals` saved. Borrows `argv`. */
+bool command_init(struct command *command, char *const *argv, const struct signals *signals,
+		  GError **error);
+/* A command that is still held is dismissed. One that was started runs on. */
+void command_deinit(struct command *command);
+
+/* Returns once exec has succeeded or failed. */
+bool command_start(struct command *command, GError **error);
+/* Collects the exit status if there is one, without blocking. */
+bool command_has_ended(struct command *command);

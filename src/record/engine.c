@@ -1,0 +1,83 @@
+#include "record/engine.h"
+
+#include "record/obstacle.h"
+
+#define AUTO_NAME "auto"
+
+/* Best first. */
+static const struct engine *const engines[] = { &engine_pt, &engine_syscalls, NULL };
+
+bool record_engine_parse(const char *name, enum record_engine *ret, GError **error)
+{
+	*ret = RECORD_ENGINE_AUTO;
+	if (g_str_equal(name, AUTO_NAME))
+		return true;
+	g_autoptr(GString) known = g_string_new(AUTO_NAME);
+	for (const struct engine *const *engine = engines; *engine; engine++) {
+		if (g_str_equal(name, (*engine)->name)) {
+			*ret = (*engine)->id;
+			return true;
+		}
+		g_string_append_printf(known, ", %s", (*engine)->name);
+	}
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "unknown engine '%s'; use one of %s",
+		    name, known->str);
+	return false;
+}
+
+const char *record_engine_name(enum record_engine engine)
+{
+	for (const struct engine *const *known = engines; *known; known++) {
+		if ((*known)->id == engine)
+			return (*known)->name;
+	}
+	return AUTO_NAME;
+}
+
+void engine_choice_deinit(struct engine_choice *choice)
+{
+	g_clear_pointer(&choice->events, g_array_unref);
+	if (choice->state)
+		choice->engine->destroy(choice->state);
+	g_free(choice->fallback);
+	*choice = (struct engine_choice){ 0 };
+}
+
+static bool try_engine(const struct engine *engine, const struct engine_request *request,
+		       const struct target *target, struct engine_choice *ret, GError **error)
+{
+	*ret = (struct engine_choice){ .engine = engine, .state = engine->probe(request, error) };
+	if (ret->state)
+		ret->events = engine->attach(ret->state, target, error);
+	if (ret->events)
+		return true;
+	engine_choice_deinit(ret);
+	return false;
+}
+
+bool engine_choose(enum record_engine id, const struct engine_request *request,
+		   const struct target *target, struct engine_choice *ret, GError **error)
+{
+	g_autoptr(GString) causes = g_string_new(NULL);
+	g_autoptr(GError) failure = NULL;
+	for (const struct engine *const *engine = engines; *engine; engine++) {
+		if (id != RECORD_ENGINE_AUTO && id != (*engine)->id)
+			continue;
+		g_clear_error(&failure);
+		if (try_engine(*engine, request, target, ret, &failure)) {
+			if (causes->len)
+				ret->fallback =
+					g_strdup_printf("%s; %s", causes->str, (*engine)->service);
+			return true;
+		}
+		if (!obstacle_is(failure)) {
+			g_propagate_error(error, g_steal_pointer(&failure));
+			return false;
+		}
+		g_autofree char *cause = obstacle_cause(failure);
+		g_string_append_printf(causes, "%sno %s (%s)", causes->len ? " and " : "",
+				       (*engine)->source, cause);
+	}
+	/* The last engine asks the least of a machine, so its remedy is the nearest. */
+	return obstacle_set(error, failure ? obstacle_remedy(failure) : NULL, "%s", causes->str);
+}

@@ -1,0 +1,61 @@
+/*
+ * An engine is a source of perf.data records. Its functions are called in the order in which they
+ * are declared; `destroy` may come after any of them.
+ */
+#pragma once
+
+#include "record/intake.h"
+#include "record/ring_size.h"
+#include "record/target.h"
+
+/* The user's options, parsed. */
+struct engine_request {
+	const char *pt_event;
+	struct ring_sizes ring_sizes;
+	/* The engine was asked for by name, so nothing less than its full result will do. */
+	bool by_name;
+};
+
+struct engine {
+	enum record_engine id;
+	const char *name;
+	/* For the line "no SOURCE (cause); SERVICE". */
+	const char *source, *service;
+
+	/*
+	 * Tries the engine for real, on ptflow itself, and returns the state that the others take.
+	 * An obstacle, from here or from `attach`, lets the next engine be tried.
+	 */
+	void *(*probe)(const struct engine_request *request, GError **error);
+	/* Borrows `target`. Returns the file's events, as struct perfdata_writer_event. */
+	GArray *(*attach)(void *state, const struct target *target, GError **error);
+	/* Borrows `intake`, and writes what must precede the first record. */
+	void (*begin)(void *state, struct intake *intake);
+	/* Sleeps until there is work, or `other_fd` is readable. False once no task is left. */
+	bool (*wait)(void *state, int other_fd, int timeout_ms);
+	/* Hands the intake one round of records. */
+	bool (*collect)(void *state, GError **error);
+	/* Stops tracing, and hands over the rest. */
+	bool (*finish)(void *state, GError **error);
+	/* Says what is missing from the recording. Fails if it is empty. */
+	bool (*judge)(void *state, struct intake *intake, GError **error);
+	void (*destroy)(void *state);
+};
+
+extern const struct engine engine_pt, engine_syscalls;
+
+/* An engine that is ready to trace a target. */
+struct engine_choice {
+	const struct engine *engine;
+	void *state;
+	/* Of struct perfdata_writer_event. */
+	GArray *events;
+	/* The line that says why a better engine was passed over, or NULL. */
+	char *fallback;
+};
+
+/* Probes and attaches the engine `id`, or for RECORD_ENGINE_AUTO the first that works. */
+bool engine_choose(enum record_engine id, const struct engine_request *request,
+		   const struct target *target, struct engine_choice *ret, GError **error);
+/* Accepts a zeroed choice, and leaves it so. */
+void engine_choice_deinit(struct engine_choice *choice);

@@ -1,0 +1,42 @@
+/* Events on one target that share their rings: one data ring per CPU, and perhaps an AUX ring. */
+#pragma once
+
+#include "perfdata/writer.h"
+#include "record/aux_ring.h"
+#include "record/event.h"
+#include "record/ring_size.h"
+
+struct event_set_ring {
+	struct data_ring data;
+	struct aux_ring aux;
+};
+
+struct event_set {
+	const struct target *target;
+	/* Of struct event. The first owns the rings. */
+	GPtrArray *events;
+	/* One for each of the target's rings. */
+	struct event_set_ring *rings;
+	/* Smaller than was asked for, if memory was short. */
+	struct ring_sizes sizes;
+};
+
+/* Opens the first event and maps its rings, shrinking them until they fit. Borrows `target`. */
+struct event_set *event_set_create(const char *name, const struct perf_event_attr *attr,
+				   const struct target *target, struct ring_sizes sizes,
+				   GError **error);
+void event_set_destroy(struct event_set *set);
+typedef struct event_set EventSet;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_destroy)
+
+bool event_set_add(struct event_set *set, const char *name, const struct perf_event_attr *attr,
+		   GError **error);
+/* Closes the events added since there were `count`. */
+void event_set_truncate(struct event_set *set, unsigned count);
+const struct event *event_set_owner(const struct event_set *set);
+/* Stops every event, which also brings the heads of the AUX rings up to date. */
+void event_set_disable(const struct event_set *set);
+/* The kernel's own count of the records that did not fit in a data ring. */
+uint64_t event_set_lost(const struct event_set *set, unsigned ring);
+/* An array of struct perfdata_writer_event, which borrows from the set. */
+GArray *event_set_describe(const struct event_set *set);

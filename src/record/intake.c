@@ -1,0 +1,101 @@
+#include "record/intake.h"
+
+#include "record/mapped_code.h"
+
+#include <string.h>
+
+struct intake {
+	struct perfdata_writer *writer;
+	const struct record_options *options;
+	struct mapped_code *code;
+	struct intake_counts counts;
+};
+
+struct intake *intake_create(struct perfdata_writer *writer, const struct record_options *options)
+{
+	struct intake *intake = g_new(struct intake, 1);
+	*intake = (struct intake){ writer, options, mapped_code_create(writer) };
+	return intake;
+}
+
+void intake_destroy(struct intake *intake)
+{
+	if (!intake)
+		return;
+	mapped_code_destroy(intake->code);
+	g_free(intake);
+}
+
+void intake_count_record(struct intake_counts *counts, const struct perf_event_header *record)
+{
+	const uint64_t *words = (const uint64_t *)(record + 1);
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		counts->samples++;
+		break;
+	case PERF_RECORD_LOST: /* id, count */
+		counts->lost_records += words[1];
+		break;
+	case PERF_RECORD_ITRACE_START:
+		counts->trace_starts++;
+		break;
+	case PERF_RECORD_AUX: /* offset, size, flags */
+		counts->truncated += (words[2] & PERF_AUX_FLAG_TRUNCATED) != 0;
+		counts->partial += (words[2] & PERF_AUX_FLAG_PARTIAL) != 0;
+		break;
+	default:
+		break;
+	}
+}
+
+void intake_add_record(struct intake *intake, const struct perf_event_header *record)
+{
+	intake_count_record(&intake->counts, record);
+	if (record->type == PERF_RECORD_MMAP2)
+		mapped_code_add(intake->code, record);
+	perfdata_writer_add_record(intake->writer, record);
+}
+
+void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
+		      const struct iovec pieces[2])
+{
+	intake->counts.trace_bytes += pieces[0].iov_len + pieces[1].iov_len;
+	perfdata_writer_add_auxtrace(intake->writer, chunk, pieces);
+}
+
+void intake_add_lost(struct intake *intake, uint64_t count,
+		     const struct perfdata_writer_trailer *trailer)
+{
+	intake->counts.lost_records += count;
+	perfdata_writer_add_lost(intake->writer, count, trailer);
+}
+
+void intake_say(const struct intake *intake, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	if (intake->options->message)
+		intake->options->message(line, intake->options->context);
+}
+
+void intake_note(struct intake *intake, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	perfdata_writer_add_extension(intake->writer, EXTENSION_NOTE, 0, line, strlen(line));
+	intake_say(intake, "%s", line);
+}
+
+struct perfdata_writer *intake_writer(const struct intake *intake)
+{
+	return intake->writer;
+}
+
+const struct intake_counts *intake_counts(const struct intake *intake)
+{
+	return &intake->counts;
+}

@@ -1,0 +1,37 @@
+/*
+ * The stage between an engine and the writer. Every record passes through it, to be counted and
+ * to have the code that it maps identified.
+ */
+#pragma once
+
+#include "perfdata/writer_records.h"
+#include "record/record.h"
+
+struct intake_counts {
+	uint64_t samples;
+	uint64_t lost_records;
+	uint64_t trace_bytes;
+	/* ITRACE_START records, and AUX records by flag. */
+	uint64_t trace_starts, truncated, partial;
+};
+
+void intake_count_record(struct intake_counts *counts, const struct perf_event_header *record);
+
+/* Borrows both. Messages go to the callback in `options`. */
+struct intake *intake_create(struct perfdata_writer *writer, const struct record_options *options);
+void intake_destroy(struct intake *intake);
+
+/* A record in the kernel's layout. */
+void intake_add_record(struct intake *intake, const struct perf_event_header *record);
+void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
+		      const struct iovec pieces[2]);
+void intake_add_lost(struct intake *intake, uint64_t count,
+		     const struct perfdata_writer_trailer *trailer);
+
+/* One line for the user who is recording. */
+void intake_say(const struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* The same, and saved for whoever views the recording. */
+void intake_note(struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+struct perfdata_writer *intake_writer(const struct intake *intake);
+const struct intake_counts *intake_counts(const struct intake *intake);

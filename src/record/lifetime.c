@@ -1,0 +1,64 @@
+#include "record/lifetime.h"
+
+/* In microseconds. */
+enum {
+	/* Tools such as timeout signal a process and then its group, which is one request. */
+	ECHO_TIME = 200000,
+	/* Ctrl-C is everyday input for some programs, so only a prompt second one is for us. */
+	KEYBOARD_REPEAT_TIME = 3000000,
+	HINT_DELAY = 1000000,
+};
+
+static void take_request(struct lifetime *lifetime, const struct signals_request *request,
+			 int64_t now)
+{
+	struct command *command = lifetime->command;
+	int64_t since = now - lifetime->signal_time;
+	if (lifetime->signal == request->number && since < ECHO_TIME)
+		return;
+	if (!command->ended && request->sender == command->pid)
+		return; /* The command signalled its own group. */
+	if (!command->ended && !request->from_keyboard)
+		kill(command->pid, request->number);
+	if (lifetime->signal && (!request->from_keyboard || since < KEYBOARD_REPEAT_TIME))
+		lifetime->insisted = true;
+	lifetime->signal = request->number;
+	lifetime->signal_time = now;
+}
+
+static void give_hints(struct lifetime *lifetime, int64_t now, const struct intake *intake)
+{
+	const struct command *command = lifetime->command;
+	if (lifetime->signal && !lifetime->told_of_signal &&
+	    now - lifetime->signal_time > HINT_DELAY) {
+		lifetime->told_of_signal = true;
+		intake_say(intake, "%s is still running; interrupt twice to stop recording it",
+			   command->name);
+	}
+	if (command->ended && !lifetime->told_of_descendants &&
+	    now - lifetime->command_end_time > HINT_DELAY) {
+		lifetime->told_of_descendants = true;
+		intake_say(intake,
+			   "%s has ended; recording its descendants until they end, or Ctrl-C",
+			   command->name);
+	}
+}
+
+bool lifetime_is_over(struct lifetime *lifetime, bool tasks_remain, const struct intake *intake)
+{
+	int64_t now = g_get_monotonic_time();
+	struct signals_request request;
+	while (signals_next(lifetime->signals, &request))
+		take_request(lifetime, &request, now);
+
+	bool ended = command_has_ended(lifetime->command);
+	if (ended && !lifetime->command_end_time)
+		lifetime->command_end_time = now;
+	if (lifetime->insisted || (ended && !tasks_remain))
+		return true;
+	/* Descendants that the same signal reached get a moment in which to end on record. */
+	if (ended && lifetime->signal)
+		return now - MAX(lifetime->command_end_time, lifetime->signal_time) > ECHO_TIME;
+	give_hints(lifetime, now, intake);
+	return false;
+}

@@ -1,0 +1,10 @@
+/* Saves what a viewer needs to find the same code again: build ids, and the vDSO itself. */
+#pragma once
+
+#include "perfdata/writer.h"
+
+/* Borrows `writer`, and saves the 64-bit vDSO at once. */
+struct mapped_code *mapped_code_create(struct perfdata_writer *writer);
+void mapped_code_destroy(struct mapped_code *code);
+/* To be called before the MMAP2 record itself is written. */
+void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2);

@@ -1,0 +1,63 @@
+#include "record/perf_engine.h"
+
+#include <inttypes.h>
+
+static void report_shrinking(const struct intake *intake, const char *ring, size_t wish,
+			     size_t size)
+{
+	if (size && size < wish)
+		intake_say(intake, "the %s rings are %zu KiB, not %zu KiB, to fit in locked memory",
+			   ring, size >> 10, wish >> 10);
+}
+
+void perf_engine_begin(struct perf_engine *engine, struct intake *intake)
+{
+	if (engine->syscalls)
+		syscall_events_describe(engine->syscalls, intake_writer(intake));
+	report_shrinking(intake, "data", engine->request.ring_sizes.data, engine->set->sizes.data);
+	report_shrinking(intake, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
+	engine->drain = drain_create(engine->set, intake);
+}
+
+bool perf_engine_wait(void *state, int other_fd, int timeout_ms)
+{
+	struct perf_engine *engine = state;
+	return drain_wait(engine->drain, other_fd, timeout_ms);
+}
+
+bool perf_engine_collect(void *state, GError **error)
+{
+	struct perf_engine *engine = state;
+	return drain_pass(engine->drain, error);
+}
+
+bool perf_engine_finish(void *state, GError **error)
+{
+	struct perf_engine *engine = state;
+	return drain_finish(engine->drain, error);
+}
+
+void perf_engine_report_loss(const struct perf_engine *engine, const struct intake *intake)
+{
+	uint64_t lost = intake_counts(intake)->lost_records;
+	if (lost)
+		intake_say(intake,
+			   "%" PRIu64
+			   " record%s lost to a full ring of %zu KiB; enlarge it with -m",
+			   lost, lost == 1 ? " was" : "s were", engine->set->sizes.data >> 10);
+}
+
+bool perf_engine_fail_unseen(GError **error)
+{
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY,
+		    "nothing was recorded; the kernel hides a program that changes user or gains "
+		    "privileges when it starts, so run such a one as its owner");
+	return false;
+}
+
+void perf_engine_deinit(struct perf_engine *engine)
+{
+	drain_destroy(engine->drain);
+	event_set_destroy(engine->set);
+	syscall_events_destroy(engine->syscalls);
+}

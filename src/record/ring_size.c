@@ -1,0 +1,87 @@
+#include "record/ring_size.h"
+
+#include "record/record.h"
+
+#include <string.h>
+
+#define KIB ((size_t)1 << 10)
+#define MIB ((size_t)1 << 20)
+#define PAGE (4 * KIB)
+#define SIZE_LIMIT (2048 * MIB)
+/* The driver wants two pages for a streaming ring. */
+#define AUX_MIN (2 * PAGE)
+#define SHRUNK_MIN (16 * KIB)
+
+static size_t unit_of(const char *suffix)
+{
+	static const char letters[] = "BKMG";
+	if (!*suffix)
+		return PAGE;
+	const char *letter = strchr(letters, g_ascii_toupper(*suffix));
+	if (!letter)
+		return 0;
+	const char *rest = suffix + 1;
+	bool spelled_out = !g_ascii_strcasecmp(rest, "B") || !g_ascii_strcasecmp(rest, "iB");
+	if (*rest && (letter == letters || !spelled_out))
+		return 0;
+	return (size_t)1 << (10 * (letter - letters));
+}
+
+static bool parse_size(const char *text, size_t minimum, size_t *ret)
+{
+	if (!g_ascii_isdigit(*text))
+		return false;
+	char *suffix = NULL;
+	uint64_t count = g_ascii_strtoull(text, &suffix, 10);
+	size_t unit = unit_of(suffix);
+	if (!count || !unit || count > SIZE_LIMIT / unit)
+		return false;
+	*ret = minimum;
+	while (*ret < count * unit)
+		*ret *= 2;
+	return true;
+}
+
+bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error)
+{
+	*ret = (struct ring_sizes){ 0 };
+	const char *comma = strchr(text, ',');
+	g_autofree char *data = g_strndup(text, strcspn(text, ","));
+	if ((comma == text || parse_size(data, PAGE, &ret->data)) &&
+	    (!comma || parse_size(comma + 1, AUX_MIN, &ret->aux)))
+		return true;
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
+		    "bad ring size '%s'; give DATA, DATA,AUX or ,AUX, each as a number of pages "
+		    "or a size such as 4M, up to 2G",
+		    text);
+	return false;
+}
+
+/* The largest ring within the bounds that keeps all of them within `budget`. */
+static size_t share(size_t budget, unsigned ring_count, size_t minimum, size_t maximum)
+{
+	size_t size = maximum;
+	while (size > minimum && size * ring_count > budget)
+		size /= 2;
+	return size;
+}
+
+struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count, bool with_aux)
+{
+	struct ring_sizes sizes = { 0 };
+	sizes.data = wish.data ? wish.data : share(128 * MIB, ring_count, 2 * MIB, 16 * MIB);
+	if (with_aux)
+		sizes.aux = wish.aux ? wish.aux : share(256 * MIB, ring_count, 4 * MIB, 32 * MIB);
+	return sizes;
+}
+
+bool ring_sizes_shrink(struct ring_sizes *sizes)
+{
+	/* Trace fills its ring much faster than records do, so it keeps the larger share. */
+	bool data_first = sizes->data > SHRUNK_MIN && sizes->data * 2 > sizes->aux;
+	size_t *size = data_first ? &sizes->data : &sizes->aux;
+	if (*size <= SHRUNK_MIN)
+		return false;
+	*size /= 2;
+	return true;
+}

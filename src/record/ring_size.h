@@ -1,0 +1,17 @@
+/* How large each CPU's rings are. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* In bytes: each a power of two, and a page at least. Zero where there is no such ring or wish. */
+struct ring_sizes {
+	size_t data, aux;
+};
+
+/* The value of -m. Sizes are rounded up to a power of two. */
+bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error);
+/* Takes each size from `wish`, or else a default that suits the number of rings. */
+struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count, bool with_aux);
+/* Halves the larger ring. False if both are as small as is useful. */
+bool ring_sizes_shrink(struct ring_sizes *sizes);

@@ -1,0 +1,29 @@
+/* Turns the signals that would end the recorder, and SIGCHLD, into input on a descriptor. */
+#pragma once
+
+#include <glib.h>
+#include <signal.h>
+#include <stdbool.h>
+
+struct signals {
+	int fd;
+	sigset_t original_mask;
+	struct sigaction original_child_action;
+};
+
+/* A request to end: SIGINT, SIGQUIT, SIGTERM or SIGHUP. */
+struct signals_request {
+	int number;
+	/* It was typed, so the whole foreground process group has it. */
+	bool from_keyboard;
+	pid_t sender;
+};
+
+/* A signal that was ignored stays so, as under nohup. */
+bool signals_init(struct signals *signals, GError **error);
+/* Discards what is pending, and puts everything back. */
+void signals_deinit(struct signals *signals);
+/* Puts the mask and dispositions back. Safe between fork and exec. */
+void signals_restore(const struct signals *signals);
+/* Reads up to the next request, without blocking. */
+bool signals_next(const struct signals *signals, struct signals_request *ret);

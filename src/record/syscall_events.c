@@ -1,0 +1,146 @@
+#include "record/syscall_events.h"
+
+#include "perfdata/writer_features.h"
+#include "record/kernel_file.h"
+#include "record/obstacle.h"
+#include "record/tracefs.h"
+
+#include <asm/perf_regs.h>
+#include <errno.h>
+#include <event-parse.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SYSTEM "raw_syscalls"
+
+enum { ENTER, EXIT, TRACEPOINT_COUNT };
+
+static const struct tracepoint {
+	const char *name, *format_path;
+	/* What the reader needs besides the syscall's number. */
+	const char *field;
+} tracepoints[TRACEPOINT_COUNT] = {
+	[ENTER] = { SYSTEM ":sys_enter", "events/" SYSTEM "/sys_enter/format", "args" },
+	[EXIT] = { SYSTEM ":sys_exit", "events/" SYSTEM "/sys_exit/format", "ret" },
+};
+
+struct syscall_events {
+	char *header_page, *header_event;
+	char *formats[TRACEPOINT_COUNT];
+	uint64_t ids[TRACEPOINT_COUNT];
+	/* Kept open, disabled: closing a tracepoint's last user waits for an RCU grace period. */
+	struct event *probe;
+};
+
+static bool read_text(int tracefs, const char *path, char **ret, GError **error)
+{
+	*ret = kernel_file_read(tracefs, path);
+	if (*ret)
+		return true;
+	if (errno == ENOENT)
+		return obstacle_set(error, "use one with CONFIG_FTRACE_SYSCALLS",
+				    "this kernel has no " SYSTEM " tracepoints");
+	return obstacle_set(error, geteuid() ? "run as root" : NULL,
+			    "%s in tracefs cannot be read: %s", path, g_strerror(errno));
+}
+
+static bool parse_format(const struct tracepoint *tracepoint, const char *text, uint64_t *id_ret,
+			 GError **error)
+{
+	struct tep_handle *parser = tep_alloc();
+	struct tep_event *format = NULL;
+	bool usable = parser && !tep_parse_format(parser, &format, text, strlen(text), SYSTEM) &&
+		      tep_find_field(format, "id") && tep_find_field(format, tracepoint->field);
+	if (usable)
+		*id_ret = (uint64_t)format->id;
+	tep_free(parser);
+	return usable ||
+	       obstacle_set(error, NULL, "the format of %s is not understood", tracepoint->name);
+}
+
+static bool read_formats(struct syscall_events *events, GError **error)
+{
+	int tracefs = tracefs_open(error);
+	if (tracefs < 0)
+		return false;
+	bool ok = read_text(tracefs, "events/header_page", &events->header_page, error) &&
+		  read_text(tracefs, "events/header_event", &events->header_event, error);
+	for (size_t i = 0; ok && i < TRACEPOINT_COUNT; i++)
+		ok = read_text(tracefs, tracepoints[i].format_path, &events->formats[i], error) &&
+		     parse_format(&tracepoints[i], events->formats[i], &events->ids[i], error);
+	close(tracefs);
+	return ok;
+}
+
+/* exclude_kernel stays clear: with it, the event opens and never fires. */
+static struct perf_event_attr attr_for(uint64_t id)
+{
+	return (struct perf_event_attr){
+		.type = PERF_TYPE_TRACEPOINT,
+		.config = id,
+		.disabled = 1,
+		.sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER,
+		.sample_regs_user = UINT64_C(1) << PERF_REG_X86_IP,
+	};
+}
+
+static bool check_firing(struct syscall_events *events, GError **error)
+{
+	g_auto(Target) self = { 0 };
+	target_init_self(&self);
+	struct perf_event_attr attr = attr_for(events->ids[ENTER]);
+	events->probe = event_open(tracepoints[ENTER].name, &attr, &self, error);
+	if (!events->probe)
+		return false;
+	event_enable(events->probe, 0);
+	(void)getppid();
+	event_disable(events->probe, 0);
+	return event_read(events->probe, 0).occurrences > 0 ||
+	       obstacle_set(error, NULL, "%s opens but never fires", tracepoints[ENTER].name);
+}
+
+struct syscall_events *syscall_events_probe(GError **error)
+{
+	g_autoptr(SyscallEvents) events = g_new0(struct syscall_events, 1);
+	if (!read_formats(events, error) || !check_firing(events, error))
+		return NULL;
+	return g_steal_pointer(&events);
+}
+
+void syscall_events_destroy(struct syscall_events *events)
+{
+	if (!events)
+		return;
+	event_close(events->probe);
+	for (size_t i = 0; i < TRACEPOINT_COUNT; i++)
+		g_free(events->formats[i]);
+	g_free(events->header_page);
+	g_free(events->header_event);
+	g_free(events);
+}
+
+bool syscall_events_open(const struct syscall_events *events, struct event_set *set, GError **error)
+{
+	unsigned before = set->events->len;
+	for (size_t i = 0; i < TRACEPOINT_COUNT; i++) {
+		struct perf_event_attr attr = attr_for(events->ids[i]);
+		if (!event_set_add(set, tracepoints[i].name, &attr, error)) {
+			event_set_truncate(set, before);
+			return false;
+		}
+	}
+	return true;
+}
+
+void syscall_events_describe(const struct syscall_events *events, struct perfdata_writer *writer)
+{
+	struct perfdata_tracing_texts texts = {
+		.header_page = events->header_page,
+		.header_event = events->header_event,
+		.system = SYSTEM,
+		.formats = (const char *const *)events->formats,
+		.format_count = TRACEPOINT_COUNT,
+	};
+	perfdata_writer_add_feature(writer, PERFDATA_FEATURE_TRACING_DATA,
+				    perfdata_encode_tracing_data(&texts));
+}
