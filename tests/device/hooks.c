@@ -112,7 +112,7 @@ static int hook_munmap(void *address, size_t length)
 }
 EXPORT(hook_munmap, munmap);
 
-static int hook_ioctl(int fd, unsigned long request, void *argument)
+static int hook_ioctl(int fd, unsigned long request, intptr_t argument)
 {
 	struct event *event = enter_event(fd);
 	if (!event)

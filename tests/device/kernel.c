@@ -292,7 +292,8 @@ static void disable(struct kernel *kernel, struct event *event)
 	event->enabled = false;
 }
 
-int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long request, void *argument)
+int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long request,
+		 intptr_t argument)
 {
 	switch ((unsigned)request) {
 	case PERF_EVENT_IOC_ENABLE:
@@ -310,10 +311,10 @@ int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long reque
 		event->count = 0;
 		return 0;
 	case PERF_EVENT_IOC_ID:
-		memcpy(argument, &event->id, sizeof(event->id));
+		memcpy((void *)argument, &event->id, sizeof(event->id));
 		return 0;
 	case PERF_EVENT_IOC_SET_OUTPUT:
-		return set_output(kernel, event, (int)(intptr_t)argument);
+		return set_output(kernel, event, (int)argument);
 	default:
 		scenario_log(&kernel->scenario, "refused ioctl=%#lx error=ENOTTY", request);
 		return -ENOTTY;

@@ -42,7 +42,8 @@ struct event *kernel_event(const struct kernel *kernel, int fd);
 
 int kernel_map(struct kernel *kernel, struct event *event, const struct map_request *request,
 	       void **ret);
-int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long request, void *argument);
+int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long request,
+		 intptr_t argument);
 short kernel_poll(const struct kernel *kernel, struct event *event);
 
 /* These only take note; the caller unmaps and closes. */
