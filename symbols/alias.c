@@ -14,7 +14,7 @@ static bool is_archaic(const char *name)
 static uint64_t penalty(const struct extent *symbol)
 {
 	const char *name = symbol->symbol;
-	size_t length = strcspn(name, "@"), underscores = strspn(name, "_");
+	size_t length = strchrnul(name, '@') - name, underscores = strspn(name, "_");
 	bool has_old_version = name[length] == '@' && name[length + 1] != '@';
 
 	uint64_t total = symbol->is_local;

@@ -39,14 +39,16 @@ static void add_main_if_unnamed(const struct image *image, GArray *symbols)
 
 static GArray *read_symbols(const struct image *image, const struct image *debug)
 {
-	struct symtab tables[] = {
-		symtab_full(image),
-		symtab_dynamic(image),
-		debug ? symtab_full(debug) : (struct symtab){ 0 },
-	};
+	struct symtab full = symtab_full(image), dynamic = symtab_dynamic(image);
 	GArray *symbols = extents_create();
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
-		symtab_collect(&tables[i], image, symbols);
+	symtab_collect(&full, image, symbols);
+	/* Unless it was stripped in part, the full table repeats the dynamic one. */
+	if (full.global_count < dynamic.global_count || !dynamic.global_count)
+		symtab_collect(&dynamic, image, symbols);
+	if (debug) {
+		struct symtab separate = symtab_full(debug);
+		symtab_collect(&separate, image, symbols);
+	}
 	extents_sort(symbols);
 	add_main_if_unnamed(image, symbols);
 	return symbols;

@@ -34,7 +34,6 @@ bool disassembler_decode(const struct disassembler *disassembler, uint64_t addre
 	    ZYAN_FAILED(ZydisDecoderDecodeFull(&disassembler->decoder, image->bytes + code.offset,
 					       code.size, &decoded, ret->operands)))
 		return false;
-	ret->address = address;
 	ret->next_address = address + decoded.length;
 	ret->mnemonic = decoded.mnemonic;
 	ret->operand_count = decoded.operand_count_visible;
@@ -54,4 +53,15 @@ uint64_t disassembler_memory_address(const struct disassembler *disassembler,
 	if (memory->mem.base == ZYDIS_REGISTER_EBX && disassembler->got)
 		return (uint32_t)(disassembler->got + displacement);
 	return memory->mem.base == ZYDIS_REGISTER_NONE ? (uint32_t)displacement : 0;
+}
+
+bool instruction_is_padding(const struct instruction *instruction)
+{
+	if (instruction->mnemonic != ZYDIS_MNEMONIC_LEA)
+		return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
+		       instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
+	/* `lea 0(%esi), %esi`, for processors without long no-ops */
+	const ZydisDecodedOperandMem *source = &instruction->operands[1].mem;
+	return source->base == instruction->operands[0].reg.value &&
+	       source->index == ZYDIS_REGISTER_NONE && !source->disp.value;
 }

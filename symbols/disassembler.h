@@ -1,4 +1,4 @@
-/* Decodes the few instructions that names depend on: those of the PLT and of the entry point. */
+/* Decodes the few instructions that names depend on, such as those of the PLT. */
 #pragma once
 
 #include "symbols/image.h"
@@ -12,7 +12,7 @@ struct disassembler {
 };
 
 struct instruction {
-	uint64_t address, next_address;
+	uint64_t next_address;
 	ZydisMnemonic mnemonic;
 	unsigned operand_count; /* those that an assembler shows */
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
@@ -24,3 +24,6 @@ bool disassembler_decode(const struct disassembler *disassembler, uint64_t addre
 /* The address that a memory operand refers to, or 0 if it is not one or is not a constant. */
 uint64_t disassembler_memory_address(const struct disassembler *disassembler,
 				     const struct instruction *instruction, unsigned operand);
+
+/* Whether assemblers and linkers fill gaps with it. */
+bool instruction_is_padding(const struct instruction *instruction);

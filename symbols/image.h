@@ -17,7 +17,7 @@ struct region {
 struct section {
 	const char *name;
 	struct region region; /* empty if the file does not hold its contents */
-	uint32_t type, link;
+	uint32_t type, link, info;
 	bool is_code;
 };
 

@@ -7,6 +7,9 @@
 /* Back references let a short symbol stand for a name of any length. */
 enum { DEMANGLED_MAX = 64 * 1024 };
 
+/* libiberty refuses C++ symbols over 1 KiB to protect the stack, which has room for this much. */
+enum { DEEP_SYMBOL_MAX = 4096 };
+
 struct demangling {
 	GString *text;
 	jmp_buf too_long;
@@ -49,9 +52,11 @@ bool name_is_of_fragment(const char *symbol)
 static bool demangle(const char *symbol, enum name_style style, GString *text)
 {
 	bool full = style == NAME_FULL;
+	int cxx_flags = full ? DMGL_PARAMS | DMGL_ANSI : 0;
+	if (strlen(symbol) <= DEEP_SYMBOL_MAX)
+		cxx_flags |= DMGL_NO_RECURSE_LIMIT;
 	if (!demangle_with(rust_demangle_callback, symbol, full ? DMGL_VERBOSE : 0, text) &&
-	    !demangle_with(cplus_demangle_v3_callback, symbol, full ? DMGL_PARAMS | DMGL_ANSI : 0,
-			   text))
+	    !demangle_with(cplus_demangle_v3_callback, symbol, cxx_flags, text))
 		return false;
 	/* Suffixes go with the parameters, but a fragment must not pass for its function. */
 	if (name_is_of_fragment(symbol) && !strstr(text->str, ".cold"))

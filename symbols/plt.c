@@ -22,12 +22,6 @@ struct stub {
 	const struct got_slot *slot; /* NULL for the head of the table */
 };
 
-static bool is_padding(const struct instruction *instruction)
-{
-	return instruction->mnemonic == ZYDIS_MNEMONIC_NOP ||
-	       instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
-}
-
 /* The slot that the instruction jumps through or loads, or whose number it pushes for the binder.
  */
 static const struct got_slot *slot_used_by(const struct plt *plt,
@@ -37,16 +31,16 @@ static const struct got_slot *slot_used_by(const struct plt *plt,
 		return NULL;
 	unsigned last = instruction->operand_count - 1;
 	const ZydisDecodedOperand *operand = &instruction->operands[last];
+	/* i386 counts relocations in bytes. */
+	size_t unit = plt->image->is_i386 ? sizeof(Elf32_Rel) : 1;
 	if (instruction->mnemonic == ZYDIS_MNEMONIC_PUSH &&
 	    operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return got_lazy_slot(plt->got,
-				     operand->imm.value.u /
-					     (plt->image->is_i386 ? sizeof(Elf32_Rel) : 1));
+		return got_lazy_slot(plt->got, operand->imm.value.u / unit);
 	return got_slot_at(plt->got,
 			   disassembler_memory_address(&plt->disassembler, instruction, last));
 }
 
-/* A stub ends at the first aligned address after a jump at which something else than padding is. */
+/* A stub ends at the first aligned address that follows a jump and holds no padding. */
 static struct stub read_stub(const struct plt *plt, uint64_t address, uint64_t room)
 {
 	struct stub stub = { 0 };
@@ -56,7 +50,7 @@ static struct stub read_stub(const struct plt *plt, uint64_t address, uint64_t r
 		bool decoded =
 			disassembler_decode(&plt->disassembler, address + stub.size, &instruction);
 		if (has_jumped && stub.size % STUB_ALIGNMENT == 0 &&
-		    !(decoded && is_padding(&instruction)))
+		    !(decoded && instruction_is_padding(&instruction)))
 			break;
 		if (!decoded) {
 			stub.size += STUB_ALIGNMENT - stub.size % STUB_ALIGNMENT;

@@ -1,8 +1,11 @@
 #include "symbols/role.h"
 
+#include "symbols/disassembler.h"
 #include "symbols/name.h"
 
 #include <string.h>
+
+enum { FUNCTION_ALIGNMENT = 16 };
 
 static bool contains(const struct image *image, const struct extent *extent, const char *code)
 {
@@ -32,10 +35,27 @@ static bool is_inside_frame(struct frame_shape shape)
 	return shape.has_caller && (shape.words != 1 || shape.has_saved_registers);
 }
 
+/* Some unwind entries of i386 glibc begin with the alignment before their function. */
+static uint64_t first_instruction(const struct image *image, const struct extent *extent)
+{
+	uint64_t start = image_address_of(image, extent->start);
+	if (!image->is_i386)
+		return start;
+	struct disassembler disassembler;
+	disassembler_init(&disassembler, image);
+	struct instruction instruction = { .next_address = start };
+	while (instruction.next_address % FUNCTION_ALIGNMENT)
+		if (!disassembler_decode(&disassembler, instruction.next_address, &instruction) ||
+		    !instruction_is_padding(&instruction))
+			return start;
+	bool is_inside = instruction.next_address - start < extent->end - extent->start;
+	return is_inside ? instruction.next_address : start;
+}
+
 static enum function_role role_by_frame(const struct extent *extent, const struct image *image,
 					struct cfi *cfi)
 {
-	struct frame_shape shape = cfi_shape_at(cfi, image_address_of(image, extent->start));
+	struct frame_shape shape = cfi_shape_at(cfi, first_instruction(image, extent));
 	if (is_binder(image, extent, shape))
 		return FUNCTION_BINDER;
 	return is_inside_frame(shape) ? FUNCTION_FRAGMENT : FUNCTION_PLAIN;
