@@ -47,7 +47,7 @@ def test_perf_reads_the_piped_container(tmp_path):
     # perf refuses to print addresses from a pipe, so it is asked for less.
     simulated = simulate(FOUR_THREADS)
     recording = write_recording(simulated, tmp_path / "perf.data", piped=True, passes=1)
-    text = perf("script", "-i", recording, "--itrace=ce").stdout
+    text = perf("script", "-i", "-", "--itrace=ce", input=recording.read_bytes()).stdout
     steps = [step.event for truth in simulated.truth.values() for step in truth]
     assert "error" not in text
     assert text.count("raw_syscalls:sys_enter") == steps.count("syscall")
