@@ -26,7 +26,7 @@ class Row:
 def show_rows(recording: Path) -> Iterator[Row]:
     perf_script = ("perf", "script", "-i", str(recording), "--itrace=cr",
                    "-F", "trace:tid,time,trace", "-F", "hw:tid,time,flags,callindent")
-    for options in ([], ["-j1"], ["--format=callindent"], ["--format=jsonl"]):
+    for options in map(str.split, ("", "-j1", "--format=callindent", "--format=jsonl")):
         yield Row(" ".join([f"{recording.name}: show", *options]),
                   (str(PTFLOW), "show", *options, str(recording)), perf_script)
 

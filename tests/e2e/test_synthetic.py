@@ -51,7 +51,7 @@ def test_perf_reads_the_piped_container(tmp_path):
     steps = [step.event for truth in simulated.truth.values() for step in truth]
     assert "error" not in text
     assert text.count("raw_syscalls:sys_enter") == steps.count("syscall")
-    assert text.count("branches") == sum(map(steps.count, ("call", "syscall", "interrupt")))
+    assert text.count("branches:u:") == sum(map(steps.count, ("call", "syscall", "interrupt")))
 
 
 @needs_perf

@@ -55,7 +55,8 @@ class Device:
         self._describe(processor, cpus)
         self.log = self._write("log", "")
         self.log.chmod(0o666)
-        variables = {"root": self.root, "log": self.log, "recording": recording, **scenario}
+        variables: Dict[str, object] = {
+            "root": self.root, "log": self.log, "recording": recording, **scenario}
         self.environment: Dict[str, str] = {
             **os.environ,
             **{f"PT_DEVICE_{name.upper()}": str(value)

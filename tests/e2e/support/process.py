@@ -43,8 +43,9 @@ def run(*command: object, status: Optional[int] = 0, input: Optional[bytes] = No
     The test fails on a sanitizer's report, or unless the exit status is `status` (None for any).
     """
     argv = [str(word) for word in command]
-    options = {"stdin": subprocess.DEVNULL if input is None else subprocess.PIPE,
-               "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **popen_options}
+    options: Dict[str, Any] = {
+        "stdin": subprocess.DEVNULL if input is None else subprocess.PIPE,
+        "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **popen_options}
     with subprocess.Popen(argv, start_new_session=True, **options) as process:
         try:
             stdout, stderr = process.communicate(input, timeout)
@@ -68,7 +69,8 @@ class Ptflow:
         self.command = [*launcher, str(path)]
 
     def __call__(self, *arguments: object, **options: Any) -> Result:
-        return run(*self.command, *arguments, **{"cwd": self.folder, **options})
+        options.setdefault("cwd", self.folder)
+        return run(*self.command, *arguments, **options)
 
     def events(self, recording: object, *arguments: object, **options: Any) -> List[Event]:
         """What `ptflow show --format=jsonl` finds in a recording."""
