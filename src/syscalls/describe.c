@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 
 enum {
-	MAX_ERROR = 4095,
+	PAGE_BYTES = 4096,
 	ERESTARTSYS = 512,
 	ERESTARTNOINTR = 513,
 	ERESTARTNOHAND = 514,
@@ -53,7 +53,7 @@ int syscall_error(const struct syscall_call *call)
 {
 	int64_t result = call->abi == SYSCALL_ABI_I386 ? (int32_t)call->result : call->result;
 
-	return call->has_result && result < 0 && result >= -MAX_ERROR ? (int)-result : 0;
+	return call->has_result && result < 0 && result >= -SYSCALL_MAX_ERROR ? (int)-result : 0;
 }
 
 const char *syscall_error_name(const struct syscall_call *call)
@@ -77,6 +77,11 @@ static const struct syscall_signature *signature_of(const struct syscall_call *c
 			return &variant->signature;
 	}
 	return &entry->signature;
+}
+
+bool syscall_returns_descriptor(const struct syscall_call *call)
+{
+	return signature_of(call)->result.type == SYSCALL_TYPE_FD;
 }
 
 /* `kind` is SYSCALL_CAPTURE_DESCRIPTOR_PATH, or 0 for memory. */
@@ -141,6 +146,10 @@ static struct syscall_value number_of(const struct syscall_call *call,
 	case SYSCALL_TYPE_OFFSET:
 	case SYSCALL_TYPE_OFFSET_PAIR:
 		return signed_value((int64_t)(word | high));
+	case SYSCALL_TYPE_HIGH_LOW_OFFSET:
+		return signed_value((int64_t)(word << 32 | high >> 32));
+	case SYSCALL_TYPE_PAGE_OFFSET:
+		return unsigned_value(word * PAGE_BYTES);
 	case SYSCALL_TYPE_HEX64:
 		return unsigned_value(word | high);
 	default:
@@ -200,6 +209,7 @@ static void print_number(const struct syscall_call *call, const struct syscall_a
 	case SYSCALL_TYPE_HEX:
 	case SYSCALL_TYPE_HEXLONG:
 	case SYSCALL_TYPE_HEX64:
+	case SYSCALL_TYPE_PAGE_OFFSET:
 		syscall_print_hex(value.number, out);
 		break;
 	case SYSCALL_TYPE_MODE:
@@ -363,6 +373,8 @@ void syscall_append_args(const struct syscall_call *call, GString *out)
 			continue;
 		if (i)
 			syscall_print(", ", out);
+		if (argument->label)
+			syscall_print(argument->label, out);
 		if (!capture || !print_memory(call, argument, capture, out))
 			print_number(call, argument, out);
 	}
@@ -416,6 +428,10 @@ size_t syscall_values(const struct syscall_call *call,
 		const struct syscall_capture *capture = memory_of(call, argument);
 
 		values_ret[i] = number_of(call, argument);
+		values_ret[i].is_path = argument->type == SYSCALL_TYPE_PATH ||
+					argument->type == SYSCALL_TYPE_SIZED_PATH;
+		values_ret[i].is_descriptor =
+			argument->type == SYSCALL_TYPE_FD || argument->type == SYSCALL_TYPE_DIRFD;
 		if (capture && text_of(argument, capture, &values_ret[i].text_size))
 			values_ret[i].text = capture->bytes;
 	}

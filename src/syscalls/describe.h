@@ -13,16 +13,20 @@ struct syscall_value {
 	/* Narrowed, and sign-extended if `is_signed`, as the argument's type demands. */
 	uint64_t number;
 	bool is_signed;
+	/* What the argument stands for, whether or not anything was captured. */
+	bool is_path, is_descriptor;
 };
 
 /* NULL for a number that the tables do not have. */
 const char *syscall_name(enum syscall_abi abi, int64_t nr);
 /* The errno, or 0 if the call succeeded or has no result. */
 int syscall_error(const struct syscall_call *call);
-/* `ENOENT`, or `ERESTARTSYS` and its kin; NULL if the call succeeded or has no result. */
+/* `ENOENT`, or `ERESTARTSYS` and its kin; NULL if syscall_error() is 0 or has no name. */
 const char *syscall_error_name(const struct syscall_call *call);
 /* False for exit and exit_group. */
 bool syscall_returns(enum syscall_abi abi, int64_t nr);
+/* Whether the result, if the call succeeds, is a new descriptor. */
+bool syscall_returns_descriptor(const struct syscall_call *call);
 /* `SIGSEGV`, `SIGRT_2`; NULL out of range. */
 const char *syscall_signal_name(int signal);
 

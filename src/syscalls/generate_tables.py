@@ -17,6 +17,12 @@ MAX_STEPS = 4
 MAX_SIZE = 4096
 CONDITION_VALUE_LIMIT = 16
 
+# The types that take two registers.
+SPLIT_TYPES = {
+    "x86_64": ("offset_pair",),
+    "i386": ("offset_pair", "offset", "high_low_offset", "hex64"),
+}
+
 # The bytes to copy on x86-64 and on i386: a structure, or as much of its start as is printed.
 STRUCTURE_SIZES = {
     "clone_args": (56, 56),
@@ -78,8 +84,7 @@ def registers_of(signature: Signature, abi: str) -> list[int]:
     """Returns the first register of each argument."""
     registers = [0]
     for argument in signature.arguments:
-        is_split = abi == "i386" and argument.type in ("offset", "hex64")
-        registers.append(registers[-1] + (2 if is_split or argument.type == "offset_pair" else 1))
+        registers.append(registers[-1] + (2 if argument.type in SPLIT_TYPES[abi] else 1))
     if registers.pop() > MAX_REGISTERS:
         raise DataError(f"more than {MAX_REGISTERS} registers on {abi}")
     return registers
@@ -92,7 +97,8 @@ def braces(items: list[str]) -> str:
 def format_argument(argument: Argument, register: int, length_register: int) -> str:
     constants = f"&syscall_set_{argument.constants}" if argument.constants else "NULL"
     name = f"SYSCALL_TYPE_{argument.type.upper()}"
-    return braces([constants, name, str(register), str(length_register)])
+    label = f'"{argument.label}="' if argument.label else "NULL"
+    return braces([constants, label, name, str(register), str(length_register)])
 
 
 def format_signature(signature: Signature, abi: str) -> str:

@@ -2,9 +2,10 @@
 
 #include "syscalls/tables.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
-enum { ABI_COUNT = 2, MAX_NAME_LENGTH = 40, MAX_ERROR = 4095 };
+enum { ABI_COUNT = 2, MAX_NAME_LENGTH = 40 };
 
 static const struct {
 	const char *name;
@@ -129,7 +130,7 @@ bool syscall_error_parse(const char *text, int *ret, GError **error)
 {
 	guint64 number = (guint64)syscall_error_number(text);
 
-	if (number || g_ascii_string_to_unsigned(text, 10, 1, MAX_ERROR, &number, NULL)) {
+	if (number || g_ascii_string_to_unsigned(text, 10, 1, SYSCALL_MAX_ERROR, &number, NULL)) {
 		*ret = (int)number;
 		return true;
 	}
@@ -164,7 +165,7 @@ static bool apply_word(struct syscall_selection *selection, const char *word, bo
 			uint64_t bit = UINT64_C(1) << (nr % 64);
 
 			if (is_all || (entry && ((entry->classes & class) ||
-						 g_pattern_match_simple(word, entry->name)))) {
+						 fnmatch(word, entry->name, 0) == 0))) {
 				*bits = selected ? *bits | bit : *bits & ~bit;
 				found = true;
 			}

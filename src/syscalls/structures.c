@@ -2,6 +2,8 @@
 
 #include "syscalls/print.h"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/wait.h>
 
 /* Reads a capture field by field. Reading past the end gives zeros and is remembered. */
@@ -185,10 +187,23 @@ static void print_open_how(struct reader *reader, GString *out)
 /* On i386 this is struct stat64. */
 static void print_stat(struct reader *reader, GString *out)
 {
+	bool is_i386 = reader->word == 4;
+	uint64_t mode = take_at(reader, is_i386 ? 16 : 24, 4);
+
 	syscall_print("{st_mode=", out);
-	syscall_print_file_mode(take_at(reader, reader->word == 4 ? 16 : 24, 4), out);
-	syscall_print(", st_size=", out);
-	syscall_print_unsigned(take_at(reader, reader->word == 4 ? 44 : 48, 8), out);
+	syscall_print_file_mode(mode, out);
+	if (S_ISCHR(mode) || S_ISBLK(mode)) {
+		dev_t device = take_at(reader, is_i386 ? 32 : 40, 8);
+
+		syscall_print(", st_rdev=makedev(", out);
+		syscall_print_hex(major(device), out);
+		syscall_print(", ", out);
+		syscall_print_hex(minor(device), out);
+		syscall_print(")", out);
+	} else {
+		syscall_print(", st_size=", out);
+		syscall_print_unsigned(take_at(reader, is_i386 ? 44 : 48, 8), out);
+	}
 	syscall_print(", ...}", out);
 }
 

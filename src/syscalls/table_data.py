@@ -27,6 +27,7 @@ class Argument:
     constants: str = ""
     is_output: bool = False
     length: int = 0
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -92,12 +93,13 @@ def read_constants(path: Path) -> dict[str, list[Constant]]:
 
 
 def parse_argument(word: str, sets: dict[str, list[Constant]]) -> Argument:
+    label, _, word = word.rpartition("=")
     if word.startswith("@"):
         if word[1:] not in sets:
             raise ValueError(f"constants.txt has no set {word[1:]}")
-        return Argument("constants", constants=word[1:])
+        return Argument("constants", constants=word[1:], label=label)
     name, _, length = word.lstrip(">").partition(":")
-    return Argument(name, is_output=word.startswith(">"), length=int(length or 0))
+    return Argument(name, is_output=word.startswith(">"), length=int(length or 0), label=label)
 
 
 def parse_signature(words: list[str], sets: dict[str, list[Constant]]) -> Signature:
@@ -109,6 +111,8 @@ def parse_signature(words: list[str], sets: dict[str, list[Constant]]) -> Signat
     if words[-2:-1] == ["->"]:
         words, result = words[:-2], parse_argument(words[-1], sets)
     arguments = [parse_argument(word, sets) for word in words]
+    if any(argument.length >= len(arguments) for argument in arguments):
+        raise ValueError("a length is in an argument that the call does not have")
     types = {argument.type for argument in [*arguments, result]}
     if types & {"path", "sized_path"}:
         classes.add("file")

@@ -5,6 +5,8 @@
 #include "syscalls/capture_plan.h"
 
 enum { SYSCALL_ERROR_LIMIT = 532, SYSCALL_SIGNAL_LIMIT = 65 };
+/* A result from -1 down to minus this is an error. */
+enum { SYSCALL_MAX_ERROR = 4095 };
 
 /* The types of signatures.txt, which docs/syscalls.md describes. */
 enum syscall_type {
@@ -19,6 +21,8 @@ enum syscall_type {
 	SYSCALL_TYPE_HEX64,
 	SYSCALL_TYPE_OFFSET,
 	SYSCALL_TYPE_OFFSET_PAIR,
+	SYSCALL_TYPE_HIGH_LOW_OFFSET,
+	SYSCALL_TYPE_PAGE_OFFSET,
 	SYSCALL_TYPE_FD,
 	SYSCALL_TYPE_DIRFD,
 	SYSCALL_TYPE_ID,
@@ -89,6 +93,7 @@ struct syscall_set {
 
 struct syscall_argument {
 	const struct syscall_set *set; /* for SYSCALL_TYPE_CONSTANTS */
+	const char *label;	       /* `flags=`, or NULL */
 	uint8_t type;
 	/* Indexes into the call's `args`. A split value also takes the one after `slot`. */
 	uint8_t slot, length_slot;
