@@ -16,6 +16,8 @@ struct ring_state {
 	/* Of the newest record. */
 	uint64_t time;
 	uint64_t announced_lost;
+	/* How far AUX records account for the trace. */
+	uint64_t announced_trace;
 	unsigned rearm_passes;
 };
 
@@ -86,11 +88,58 @@ static void take_record(const struct perf_event_header *record, void *context)
 	struct ring_state *state = context;
 	if (record->size >= sizeof(*record) + sizeof(struct perfdata_writer_trailer))
 		state->time = time_of(record);
-	if (record->type == PERF_RECORD_LOST)
-		state->announced_lost += ((const uint64_t *)(record + 1))[1];
-	else if (record->type == PERF_RECORD_AUX)
+	const uint64_t *words = (const uint64_t *)(record + 1);
+	if (record->type == PERF_RECORD_LOST) { /* id, count */
+		state->announced_lost += words[1];
+	} else if (record->type == PERF_RECORD_AUX) { /* offset, size, flags */
+		state->announced_trace = words[0] + words[1];
 		state->rearm_passes = REARM_PASSES;
+	}
 	intake_add_record(state->intake, record);
+}
+
+/* For a record that the kernel could not write. */
+static struct perfdata_writer_trailer trailer_for(const struct drain *drain, unsigned ring)
+{
+	return (struct perfdata_writer_trailer){
+		.pid = UINT32_MAX,
+		.tid = UINT32_MAX,
+		.time = drain->rings[ring].time,
+		.cpu = (uint32_t)drain->set->target->slots[ring].cpu,
+		.id = event_set_owner(drain->set)->ids[ring],
+	};
+}
+
+/*
+ * When both rings fill, the record that says TRUNCATED is lost too, and the trace would seem to
+ * go on unbroken from inside a packet. An AUX record precedes each move of the head, so one that
+ * is not in the data ring by now will never come.
+ */
+static bool mark_unannounced_truncation(struct drain *drain, unsigned index,
+					const struct aux_span *span)
+{
+	struct event_set_ring *ring = &drain->set->rings[index];
+	struct ring_state *state = &drain->rings[index];
+	uint64_t head = span->offset + span->size;
+	if (span->size < ring->aux.size / 2 || state->announced_trace >= head)
+		return true;
+	if (!data_ring_drain(&ring->data, take_record, state))
+		return false;
+	if (state->announced_trace >= head)
+		return true;
+	struct {
+		struct perf_event_header header;
+		uint64_t offset, size, flags;
+		struct perfdata_writer_trailer trailer;
+	} record = {
+		.header = { .type = PERF_RECORD_AUX, .size = sizeof(record) },
+		.offset = state->announced_trace,
+		.size = head - state->announced_trace,
+		.flags = PERF_AUX_FLAG_TRUNCATED,
+		.trailer = trailer_for(drain, index),
+	};
+	take_record(&record.header, state);
+	return true;
 }
 
 static void rearm(const struct drain *drain, unsigned ring)
@@ -107,7 +156,7 @@ static bool drain_aux(struct drain *drain, unsigned index)
 	struct aux_ring *ring = &drain->set->rings[index].aux;
 	struct ring_state *state = &drain->rings[index];
 	struct aux_span span;
-	if (!aux_ring_peek(ring, &span))
+	if (!aux_ring_peek(ring, &span) || !mark_unannounced_truncation(drain, index, &span))
 		return false;
 	if (span.size) {
 		const struct target_slot *slot = &drain->set->target->slots[index];
@@ -150,13 +199,7 @@ static void mark_final_loss(struct drain *drain, unsigned ring)
 	uint64_t lost = event_set_lost(drain->set, ring);
 	if (lost <= state->announced_lost)
 		return;
-	struct perfdata_writer_trailer trailer = {
-		.pid = UINT32_MAX,
-		.tid = UINT32_MAX,
-		.time = state->time,
-		.cpu = (uint32_t)drain->set->target->slots[ring].cpu,
-		.id = event_set_owner(drain->set)->ids[ring],
-	};
+	struct perfdata_writer_trailer trailer = trailer_for(drain, ring);
 	intake_add_lost(drain->intake, lost - state->announced_lost, &trailer);
 }
 
