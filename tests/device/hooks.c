@@ -214,6 +214,14 @@ static int hook_open(const char *path, int flags, mode_t mode)
 EXPORT(hook_open, open);
 EXPORT(hook_open, open64);
 
+static int hook_openat(int directory, const char *path, int flags, mode_t mode)
+{
+	char buffer[PATH_MAX];
+	return REAL(openat)(directory, redirect(path, buffer), flags, mode);
+}
+EXPORT(hook_openat, openat);
+EXPORT(hook_openat, openat64);
+
 static FILE *hook_fopen(const char *path, const char *mode)
 {
 	char buffer[PATH_MAX];

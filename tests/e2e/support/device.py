@@ -1,6 +1,7 @@
 """Running a recorder on a simulated machine with Intel PT: see docs/pt-testing.md."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -68,6 +69,8 @@ class Device:
         }
         if "paranoid" in scenario:
             self._write("proc/sys/kernel/perf_event_paranoid", f"{scenario['paranoid']}\n")
+            self._write("proc/self/status", re.sub(r"CapEff:.*", "CapEff:\t0000000000000000",
+                                                   Path("/proc/self/status").read_text()))
 
     def command(self, *command: object) -> List[object]:
         """A command that waits for the end of the replay, and then runs `command`."""
