@@ -91,7 +91,7 @@ void syscall_print_signal(int64_t signal, GString *out)
 }
 
 /* The length of the character at `bytes` if it may be shown as it is, or else 0. */
-static size_t printable_length(const uint8_t *bytes, size_t size, char closer)
+static size_t printable_length(const uint8_t *bytes, size_t size, uint8_t closer)
 {
 	if (bytes[0] < 0x80)
 		return bytes[0] >= ' ' && bytes[0] <= '~' && bytes[0] != '\\' && bytes[0] != closer;
@@ -118,7 +118,7 @@ static void print_escape(uint8_t byte, bool digit_follows, GString *out)
 		print_digits(byte, 8, digit_follows ? 3 : 1, out);
 }
 
-void syscall_print_escaped(const uint8_t *bytes, size_t size, char closer, GString *out)
+void syscall_print_escaped(const uint8_t *bytes, size_t size, uint8_t closer, GString *out)
 {
 	size_t printed = 0;
 

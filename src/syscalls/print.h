@@ -37,6 +37,6 @@ void syscall_print_signal(int64_t signal, GString *out);
 /* The names that match, joined by `|`, then any other bits in hex. */
 void syscall_print_constants(const struct syscall_set *set, uint64_t value, GString *out);
 /* C escapes for all but printable UTF-8. `closer` ends the text, and so is escaped within it. */
-void syscall_print_escaped(const uint8_t *bytes, size_t size, char closer, GString *out);
+void syscall_print_escaped(const uint8_t *bytes, size_t size, uint8_t closer, GString *out);
 /* `"text"`, or `"text"...` if `is_cut`. */
 void syscall_print_quoted(const uint8_t *bytes, size_t size, bool is_cut, GString *out);
