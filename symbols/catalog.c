@@ -39,16 +39,14 @@ static void add_main_if_unnamed(const struct image *image, GArray *symbols)
 
 static GArray *read_symbols(const struct image *image, const struct image *debug)
 {
-	struct symtab full = symtab_full(image), dynamic = symtab_dynamic(image);
+	struct symtab tables[] = {
+		symtab_full(image),
+		symtab_dynamic(image),
+		debug ? symtab_full(debug) : (struct symtab){ 0 },
+	};
 	GArray *symbols = extents_create();
-	symtab_collect(&full, image, symbols);
-	/* Unless it was stripped in part, the full table repeats the dynamic one. */
-	if (full.global_count < dynamic.global_count || !dynamic.global_count)
-		symtab_collect(&dynamic, image, symbols);
-	if (debug) {
-		struct symtab separate = symtab_full(debug);
-		symtab_collect(&separate, image, symbols);
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		symtab_collect(&tables[i], image, symbols);
 	extents_sort(symbols);
 	add_main_if_unnamed(image, symbols);
 	return symbols;
@@ -83,17 +81,24 @@ static bool describes_better(const struct extent *one, const struct extent *othe
 	return alias_is_better(one, other);
 }
 
+/* .dynsym repeats the global symbols of .symtab. Comparing all their names would be slow. */
+static bool repeats(const struct extent *alias, const struct extent *earlier)
+{
+	return !alias->is_from_full_table && earlier->is_from_full_table && !earlier->is_local;
+}
+
 /* Chooses among the symbols that start where the one at `*index` does, and steps past them. */
 static struct extent choose_symbol(const GArray *symbols, unsigned *index)
 {
 	struct extent best = *extents_at(symbols, *index);
+	bool is_in_full_table = best.is_from_full_table;
 	while (++*index < symbols->len && extents_at(symbols, *index)->start == best.start) {
 		const struct extent *alias = extents_at(symbols, *index);
-		bool is_from_full_table = best.is_from_full_table || alias->is_from_full_table;
-		if (describes_better(alias, &best))
+		is_in_full_table |= alias->is_from_full_table;
+		if (!repeats(alias, &best) && describes_better(alias, &best))
 			best = *alias;
-		best.is_from_full_table = is_from_full_table;
 	}
+	best.is_from_full_table = is_in_full_table;
 	return best;
 }
 

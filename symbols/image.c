@@ -77,7 +77,6 @@ static void read_section_headers(struct image *image)
 			.name = name ? name : "",
 			.type = header.sh_type,
 			.link = header.sh_link,
-			.info = header.sh_info,
 			.is_code = (header.sh_flags & SHF_EXECINSTR) != 0,
 		};
 		if (header.sh_type != SHT_NOBITS && header.sh_type != SHT_NULL)

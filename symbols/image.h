@@ -17,7 +17,7 @@ struct region {
 struct section {
 	const char *name;
 	struct region region; /* empty if the file does not hold its contents */
-	uint32_t type, link, info;
+	uint32_t type, link;
 	bool is_code;
 };
 

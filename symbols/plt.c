@@ -58,7 +58,9 @@ static struct stub read_stub(const struct plt *plt, uint64_t address, uint64_t r
 		}
 		if (!stub.slot)
 			stub.slot = slot_used_by(plt, &instruction);
-		has_jumped |= instruction.mnemonic == ZYDIS_MNEMONIC_JMP;
+		/* A retpoline jumps by returning. */
+		has_jumped |= instruction.mnemonic == ZYDIS_MNEMONIC_JMP ||
+			      instruction.mnemonic == ZYDIS_MNEMONIC_RET;
 		stub.size = instruction.next_address - address;
 	}
 	stub.size = MIN(stub.size, room);

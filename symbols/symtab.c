@@ -6,11 +6,6 @@
 
 enum { VERSION_IS_HIDDEN = 0x8000 };
 
-static size_t symbol_size(const struct image *image)
-{
-	return image->is_elf64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-}
-
 static struct symtab symtab_of(const struct image *image, struct region symbols,
 			       struct region strings)
 {
@@ -26,16 +21,10 @@ static struct symtab symtab_of(const struct image *image, struct region symbols,
 static struct symtab symtab_in_section(const struct image *image, uint32_t type)
 {
 	const struct section *sections = (const struct section *)image->sections->data;
-	for (unsigned i = 0; i < image->sections->len; i++) {
-		const struct section *section = &sections[i];
-		if (section->type != type || section->link >= image->sections->len)
-			continue;
-		struct symtab table =
-			symtab_of(image, section->region, sections[section->link].region);
-		uint64_t count = section->region.size / symbol_size(image);
-		table.global_count = count - MIN(section->info, count);
-		return table;
-	}
+	for (unsigned i = 0; i < image->sections->len; i++)
+		if (sections[i].type == type && sections[i].link < image->sections->len)
+			return symtab_of(image, sections[i].region,
+					 sections[sections[i].link].region);
 	return (struct symtab){ 0 };
 }
 
@@ -77,7 +66,8 @@ struct symtab symtab_dynamic(const struct image *image)
 	struct symtab table = symtab_in_section(image, SHT_DYNSYM);
 	uint64_t symbols = image_dynamic_value(image, DT_SYMTAB);
 	if (!table.symbols && symbols) {
-		uint64_t size = count_dynamic_symbols(image) * symbol_size(image);
+		uint64_t size =
+			gelf_fsize(image->elf, ELF_T_SYM, count_dynamic_symbols(image), EV_CURRENT);
 		table = symtab_of(image, image_region_at(image, symbols, size),
 				  image_dynamic_region(image, DT_STRTAB, DT_STRSZ));
 	}

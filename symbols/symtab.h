@@ -9,7 +9,6 @@ struct symtab {
 	Elf_Data *versions;
 	const char *strings;
 	uint64_t strings_size; /* up to the last terminator */
-	uint64_t global_count; /* 0 if not known */
 	bool is_dynamic;
 };
 

@@ -58,6 +58,13 @@ static void names_the_stubs_of_a_static_program(void **state)
 	assert_stubs("stripped", "main", "?");
 }
 
+static void names_stubs_that_are_retpolines(void **state)
+{
+	workbench_build(state);
+	assert_stubs("program", "main", "puts getenv indirect");
+	assert_stubs("program", "__do_global_dtors_aux", "__cxa_finalize");
+}
+
 static void finds_stubs_without_sections(void **state)
 {
 	workbench_build(state);
@@ -83,6 +90,8 @@ int main(void)
 		WORKBENCH_VARIANT(names_the_stubs_of_a_static_program, "-static-pie"),
 		WORKBENCH_VARIANT(names_the_stubs_of_a_static_program, "-static -fuse-ld=lld"),
 		WORKBENCH_VARIANT(names_the_stubs_of_a_static_program, "-static -m32"),
+		WORKBENCH_VARIANT(names_stubs_that_are_retpolines,
+				  "-fuse-ld=lld -Wl,-z,retpolineplt"),
 		WORKBENCH_TEST(finds_stubs_without_sections),
 		WORKBENCH_VARIANT(finds_stubs_without_sections, "-Wl,-z,ibtplt"),
 		WORKBENCH_VARIANT(finds_stubs_without_sections, "-m32"),
