@@ -1,0 +1,18 @@
+/* Writes a random program, runs it at random, and encodes the run as a processor would. */
+#pragma once
+
+#include "tests/unit/decoder/bench.h"
+
+enum generator_timing { GENERATOR_UNTIMED, GENERATOR_TSC, GENERATOR_MTC, GENERATOR_CYC };
+
+struct generator_options {
+	enum generator_timing timing;
+	bool compresses_returns;
+	bool uses_long_tnt;
+	bool defers_tips;
+	bool is_32_bit;
+	bool overflows;
+};
+
+/* Fills in the bench's code and trace, and returns the true branches with their true times. */
+GArray *generator_run(struct bench *bench, GRand *random, const struct generator_options *options);
