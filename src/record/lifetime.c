@@ -16,9 +16,8 @@ static void take_request(struct lifetime *lifetime, const struct signals_request
 	int64_t since = now - lifetime->signal_time;
 	if (lifetime->signal == request->number && since < ECHO_TIME)
 		return;
-	if (!command->ended && request->sender == command->pid)
-		return; /* The command signalled its own group. */
-	if (!command->ended && !request->from_keyboard)
+	bool has_it = request->from_keyboard || request->sender == command->pid;
+	if (!command->ended && !has_it)
 		kill(command->pid, request->number);
 	if (lifetime->signal && (!request->from_keyboard || since < KEYBOARD_REPEAT_TIME))
 		lifetime->insisted = true;

@@ -6,7 +6,8 @@ static void report_shrinking(const struct intake *intake, const char *ring, size
 			     size_t size)
 {
 	if (size && size < wish)
-		intake_say(intake, "the %s rings are %zu KiB, not %zu KiB, to fit in locked memory",
+		intake_say(intake,
+			   "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock",
 			   ring, size >> 10, wish >> 10);
 }
 

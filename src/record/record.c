@@ -131,6 +131,10 @@ static bool record_command(struct session *session, GError **error)
 	if (!command_has_ended(&session->command))
 		intake_note(session->intake, "recording was stopped while %s (pid %d) still ran",
 			    session->command.name, (int)session->command.pid);
+	else if (session->lifetime.signal)
+		intake_note(session->intake,
+			    "recording was stopped while descendants of %s still ran",
+			    session->command.name);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
 	session->choice.engine->judge(session->choice.state, session->intake, &verdict);

@@ -3,6 +3,7 @@
 #include "record/record.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define KIB ((size_t)1 << 10)
 #define MIB ((size_t)1 << 20)
@@ -72,12 +73,16 @@ struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count,
 	sizes.data = wish.data ? wish.data : share(128 * MIB, ring_count, 2 * MIB, 16 * MIB);
 	if (with_aux)
 		sizes.aux = wish.aux ? wish.aux : share(256 * MIB, ring_count, 4 * MIB, 32 * MIB);
+	/* Nothing stops root from pinning all memory, and the kernel then kills to find more. */
+	size_t ceiling = (size_t)sysconf(_SC_PHYS_PAGES) / 4 * PAGE;
+	while ((sizes.data + sizes.aux) * ring_count > ceiling && ring_sizes_shrink(&sizes))
+		continue;
 	return sizes;
 }
 
 bool ring_sizes_shrink(struct ring_sizes *sizes)
 {
-	/* Trace fills its ring much faster than records do, so it keeps the larger share. */
+	/* Trace fills its ring much faster than records do, so it never gets the smaller. */
 	bool data_first = sizes->data > SHRUNK_MIN && sizes->data * 2 > sizes->aux;
 	size_t *size = data_first ? &sizes->data : &sizes->aux;
 	if (*size <= SHRUNK_MIN)

@@ -11,7 +11,10 @@ struct ring_sizes {
 
 /* The value of -m. Sizes are rounded up to a power of two. */
 bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error);
-/* Takes each size from `wish`, or else a default that suits the number of rings. */
+/*
+ * Takes each size from `wish`, or else a default that suits the number of rings. All the rings
+ * together get at most a quarter of the machine's memory.
+ */
 struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count, bool with_aux);
 /* Halves the larger ring. False if both are as small as is useful. */
 bool ring_sizes_shrink(struct ring_sizes *sizes);
