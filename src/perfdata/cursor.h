@@ -1,0 +1,75 @@
+/* All reading of file input goes through this bounds-checked cursor. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+/* Reading past the end sets `overrun` for good and yields zeros, so one check serves a record. */
+struct cursor {
+	const uint8_t *at;
+	uint64_t left;
+	bool overrun;
+};
+
+static inline struct cursor cursor_over(const void *bytes, uint64_t size)
+{
+	return (struct cursor){ .at = bytes, .left = size };
+}
+
+/* NULL after an overrun. The bytes may be unaligned. */
+static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
+{
+	if (cursor->overrun || size > cursor->left) {
+		cursor->overrun = true;
+		cursor->left = 0;
+		return NULL;
+	}
+	const uint8_t *bytes = cursor->at;
+	cursor->at += size;
+	cursor->left -= size;
+	return bytes;
+}
+
+static inline const uint8_t *cursor_take_array(struct cursor *cursor, uint64_t count, uint64_t size)
+{
+	uint64_t total;
+	return cursor_take(cursor, __builtin_mul_overflow(count, size, &total) ? UINT64_MAX : total);
+}
+
+static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
+{
+	const uint8_t *bytes = cursor_take(cursor, size);
+	return bytes ? cursor_over(bytes, size) : (struct cursor){ .overrun = true };
+}
+
+static inline void cursor_copy(struct cursor *cursor, void *ret, size_t size)
+{
+	const uint8_t *bytes = cursor_take(cursor, size);
+	if (bytes)
+		memcpy(ret, bytes, size);
+	else
+		memset(ret, 0, size);
+}
+
+static inline uint32_t cursor_u32(struct cursor *cursor)
+{
+	uint32_t value;
+	cursor_copy(cursor, &value, sizeof(value));
+	return value;
+}
+
+static inline uint64_t cursor_u64(struct cursor *cursor)
+{
+	uint64_t value;
+	cursor_copy(cursor, &value, sizeof(value));
+	return value;
+}
+
+/* Takes a NUL-terminated string. Without a NUL it overruns and returns "". */
+static inline const char *cursor_string(struct cursor *cursor)
+{
+	const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
+	const uint8_t *text = cursor_take(cursor, end ? (uint64_t)(end - cursor->at) + 1 : UINT64_MAX);
+	return text ? (const char *)text : "";
+}

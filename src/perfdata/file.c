@@ -1,0 +1,230 @@
+#include "perfdata/file.h"
+
+#include "perfdata/extension.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+G_DEFINE_QUARK(perfdata_file_error, perfdata_file_error)
+
+enum { PIPE_HEADER_SIZE = 16, MAGIC_SIZE = 8, COPY_SIZE = 1 << 16 };
+
+#define FAIL(error, ...) (g_set_error(error, PERFDATA_FILE_ERROR, 0, __VA_ARGS__), false)
+
+static struct cursor section(const struct perfdata_file *file, struct perfdata_section where)
+{
+	struct cursor all = cursor_over(file->bytes, file->mapped_size);
+	cursor_take(&all, where.offset);
+	return cursor_split(&all, where.size);
+}
+
+static bool read_attrs(struct perfdata_file *file, const struct perfdata_header *header)
+{
+	struct cursor table = section(file, header->attrs);
+	struct perfdata_section ids;
+	if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(ids))
+		return false;
+	/* Lists that overlap would let a small file declare any number of ids. */
+	uint64_t room_for_ids = file->mapped_size;
+	while (table.left) {
+		struct cursor attr = cursor_split(&table, header->attr_size - sizeof(ids));
+		cursor_copy(&table, &ids, sizeof(ids));
+		if (table.overrun || section(file, ids).overrun || ids.size > room_for_ids)
+			return false;
+		room_for_ids -= ids.size;
+		perfdata_attrs_add(&file->metadata.attrs, attr, section(file, ids));
+	}
+	return !table.overrun;
+}
+
+static void read_features(struct perfdata_file *file, const struct perfdata_header *header)
+{
+	struct cursor table =
+		cursor_over(file->bytes + file->data_end, file->mapped_size - file->data_end);
+	for (unsigned bit = 0; bit < 64 * G_N_ELEMENTS(header->features); bit++) {
+		if (!(header->features[bit / 64] >> bit % 64 & 1))
+			continue;
+		struct perfdata_section where;
+		cursor_copy(&table, &where, sizeof(where));
+		struct cursor body = section(file, where);
+		if (table.overrun || body.overrun)
+			file->is_cut_short = true;
+		else
+			perfdata_metadata_add_feature(&file->metadata, bit, body);
+	}
+}
+
+static bool check_magic(const char *name, const void *bytes, uint64_t size, GError **error)
+{
+	if (!size)
+		return FAIL(error, "%s is empty; make a recording with 'ptflow record COMMAND'", name);
+	if (size >= MAGIC_SIZE && !memcmp(bytes, "2ELIFREP", MAGIC_SIZE))
+		return FAIL(error, "%s is from a big-endian machine; ptflow reads x86-64 only", name);
+	if (memcmp(bytes, PERFDATA_MAGIC, MIN(size, MAGIC_SIZE)) != 0)
+		return FAIL(error,
+			    "%s is not a recording (no perf.data header); make one with "
+			    "'ptflow record COMMAND' or 'perf record'",
+			    name);
+	return true;
+}
+
+static bool read_header(struct perfdata_file *file, GError **error)
+{
+	if (!check_magic(file->name, file->bytes, file->mapped_size, error))
+		return false;
+	struct perfdata_header header = { 0 };
+	memcpy(&header, file->bytes, MIN(sizeof(header), file->mapped_size));
+	file->data_end = file->mapped_size;
+	if (header.size == PIPE_HEADER_SIZE && file->mapped_size >= PIPE_HEADER_SIZE) {
+		file->data_start = PIPE_HEADER_SIZE;
+		return true;
+	}
+	if (file->mapped_size < sizeof(header) || header.size < sizeof(header) ||
+	    header.data.offset > file->mapped_size || !read_attrs(file, &header))
+		return FAIL(error, "%s is cut short or damaged in its header; copy or record it again",
+			    file->name);
+
+	file->data_start = header.data.offset;
+	if (!header.data.size || section(file, header.data).overrun) {
+		file->is_cut_short = true;
+		return true;
+	}
+	file->data_end = header.data.offset + header.data.size;
+	read_features(file, &header);
+	return true;
+}
+
+int perfdata_create_temporary(GError **error)
+{
+	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ptflow-XXXXXX", NULL);
+	int fd = mkostemp(path, O_CLOEXEC);
+	if (fd < 0)
+		g_set_error(error, PERFDATA_FILE_ERROR, 0,
+			    "cannot create a temporary file in %s: %s; set TMPDIR to a writable folder",
+			    g_get_tmp_dir(), g_strerror(errno));
+	else
+		unlink(path);
+	return fd;
+}
+
+static bool write_all(int fd, const char *bytes, size_t size)
+{
+	while (size) {
+		ssize_t written = write(fd, bytes, size);
+		if (written < 0)
+			return false;
+		bytes += written;
+		size -= (size_t)written;
+	}
+	return true;
+}
+
+static bool copy_stream(int from, int to, const char *name, GError **error)
+{
+	g_autofree char *buffer = g_malloc(COPY_SIZE);
+	for (bool is_first = true;; is_first = false) {
+		ssize_t size = read(from, buffer, COPY_SIZE);
+		if (size < 0)
+			return FAIL(error, "cannot read %s: %s", name, g_strerror(errno));
+		if (is_first && !check_magic(name, buffer, (uint64_t)size, error))
+			return false;
+		if (!size)
+			return true;
+		if (!write_all(to, buffer, (size_t)size))
+			return FAIL(error, "cannot buffer %s in %s: %s; set TMPDIR to a roomier folder",
+				    name, g_get_tmp_dir(), g_strerror(errno));
+	}
+}
+
+static struct perfdata_file *map_file(int fd, const char *name, GError **error)
+{
+	g_autoptr(PerfdataFile) file = g_new0(struct perfdata_file, 1);
+	file->name = g_strdup(name);
+	perfdata_metadata_init(&file->metadata);
+
+	struct stat status;
+	void *bytes = NULL;
+	if (fstat(fd, &status) ||
+	    (status.st_size &&
+	     (bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED)) {
+		g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot read %s: %s", name,
+			    g_strerror(errno));
+		return NULL;
+	}
+	file->bytes = bytes;
+	file->mapped_size = (uint64_t)status.st_size;
+	return read_header(file, error) ? g_steal_pointer(&file) : NULL;
+}
+
+struct perfdata_file *perfdata_file_open_fd(int fd, const char *name, GError **error)
+{
+	struct stat status;
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
+		return map_file(fd, name, error);
+
+	/* Trace chunks are read out of order, so a stream has to be kept somewhere. */
+	int copy = perfdata_create_temporary(error);
+	if (copy < 0)
+		return NULL;
+	struct perfdata_file *file =
+		copy_stream(fd, copy, name, error) ? map_file(copy, name, error) : NULL;
+	close(copy);
+	return file;
+}
+
+struct perfdata_file *perfdata_file_open(const char *path, GError **error)
+{
+	if (!strcmp(path, "-"))
+		return perfdata_file_open_fd(STDIN_FILENO, "standard input", error);
+
+	g_autofree char *inner = g_build_filename(path, "data", NULL);
+	if (g_file_test(inner, G_FILE_TEST_IS_REGULAR))
+		path = inner;
+	else if (g_file_test(path, G_FILE_TEST_IS_DIR)) {
+		g_set_error(error, PERFDATA_FILE_ERROR, 0,
+			    "%s is a directory, not a recording; name a perf.data file", path);
+		return NULL;
+	}
+
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0) {
+		const char *remedy = errno == ENOENT   ? "; make one with 'ptflow record COMMAND'"
+				     : errno == EACCES ? "; recordings are private to their owner"
+						       : "";
+		g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot open the recording %s: %s%s", path,
+			    g_strerror(errno), remedy);
+		return NULL;
+	}
+	struct perfdata_file *file = perfdata_file_open_fd(fd, path, error);
+	close(fd);
+	return file;
+}
+
+void perfdata_file_close(struct perfdata_file *file)
+{
+	if (!file)
+		return;
+	if (file->bytes)
+		munmap((void *)file->bytes, file->mapped_size);
+	perfdata_metadata_deinit(&file->metadata);
+	g_free(file->name);
+	g_free(file);
+}
+
+bool perfdata_file_check_supported(const struct perfdata_file *file, GError **error)
+{
+	const struct perfdata_metadata *metadata = &file->metadata;
+	if (metadata->format_version > EXTENSION_FORMAT_VERSION)
+		return FAIL(error, "%s has format version %u, and this ptflow reads up to %d; upgrade it",
+			    file->name, metadata->format_version, EXTENSION_FORMAT_VERSION);
+	if (metadata->arch && strcmp(metadata->arch, "x86_64") != 0)
+		return FAIL(error, "%s was not recorded on x86-64, which is all that ptflow reads",
+			    file->name);
+	if (metadata->is_directory && !metadata->has_pt)
+		return FAIL(error, "%s is one part of a 'perf record --threads' recording; record again "
+				   "without --threads", file->name);
+	return true;
+}

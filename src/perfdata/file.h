@@ -1,0 +1,36 @@
+/* An open recording: its bytes, and what has been learned about it so far. */
+#pragma once
+
+#include "perfdata/metadata.h"
+
+#define PERFDATA_FILE_ERROR (perfdata_file_error_quark())
+GQuark perfdata_file_error_quark(void);
+
+struct perfdata_file {
+	char *name; /* for messages */
+	const uint8_t *bytes;
+	uint64_t mapped_size;
+	uint64_t data_start, data_end;
+	/* The writer did not finish, or the end of the file is missing. */
+	bool is_cut_short;
+	/* Where records stopped making sense, or 0. Nothing after it is read. */
+	uint64_t damage_offset;
+	/* Tool records up to here are in `metadata`; scans add the rest as they pass. */
+	uint64_t metadata_end;
+	struct perfdata_metadata metadata;
+};
+
+/* `path` may be "-" for standard input, a pipe, or a directory that holds `data`. */
+struct perfdata_file *perfdata_file_open(const char *path, GError **error);
+/* `fd` stays the caller's. */
+struct perfdata_file *perfdata_file_open_fd(int fd, const char *name, GError **error);
+void perfdata_file_close(struct perfdata_file *file);
+
+typedef struct perfdata_file PerfdataFile;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfdataFile, perfdata_file_close)
+
+/* Fails if what is known so far rules out reading the recording properly. */
+bool perfdata_file_check_supported(const struct perfdata_file *file, GError **error);
+
+/* An empty file without a name, in the temporary folder; -1 on failure. */
+int perfdata_create_temporary(GError **error);

@@ -1,0 +1,44 @@
+/* What a recording says about itself, in its header, its features and its tool records. */
+#pragma once
+
+#include "perfdata/attrs.h"
+#include "perfdata/format.h"
+#include "perfdata/syscall_layout.h"
+
+/* One AUXTRACE record. */
+struct perfdata_chunk {
+	const uint8_t *bytes;
+	uint64_t size; /* with padding */
+	uint64_t offset, reference;
+	uint32_t stream;
+	int32_t tid, cpu;
+};
+
+/* Strings are as the file has them, and NULL where it has none. */
+struct perfdata_metadata {
+	struct perfdata_attrs attrs;
+	struct syscall_layout syscalls;
+	char *engine; /* only in our own recordings */
+	uint32_t format_version;
+	char *arch, *cpuid, *cpu_description, *hostname, *kernel;
+	GPtrArray *command_line, *notes; /* char * */
+	GHashTable *build_ids;           /* path -> GBytes */
+	GHashTable *images[2];           /* name -> GBytes; indexed by "is 32-bit" */
+	bool is_directory;
+
+	bool has_pt;
+	uint64_t pt[PERFDATA_PT_WORDS];
+	GArray *chunks; /* struct perfdata_chunk, in file order */
+
+	GByteArray *unfinished_extension;
+};
+
+void perfdata_metadata_init(struct perfdata_metadata *metadata);
+void perfdata_metadata_deinit(struct perfdata_metadata *metadata);
+
+void perfdata_metadata_add_feature(struct perfdata_metadata *metadata, uint64_t feature,
+				   struct cursor body);
+
+/* Takes in a tool record. `payload` is what follows outside its header's size, if anything. */
+void perfdata_metadata_add_record(struct perfdata_metadata *metadata, struct cursor record,
+				  struct cursor payload);

@@ -1,0 +1,21 @@
+/*
+ * One pass over a recording's kernel records in time order.
+ *
+ * Rings are written out in turn, so records are held until the round after theirs has ended.
+ * Records with equal times, and those without a time, keep their order.
+ */
+#pragma once
+
+#include "perfdata/file.h"
+#include "perfdata/record.h"
+
+struct perfdata_reader;
+
+struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file);
+void perfdata_reader_destroy(struct perfdata_reader *reader);
+
+/* False at the end. What `ret` points to lasts until the next call. */
+bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record *ret);
+
+/* How many records so far were too short or of an undeclared event, and so passed over. */
+uint64_t perfdata_reader_malformed(const struct perfdata_reader *reader);

@@ -1,0 +1,205 @@
+#include "perfdata/record.h"
+
+#include <asm/perf_regs.h>
+#include <sys/mman.h>
+
+enum { WORD = sizeof(uint64_t), BUILD_ID_FIELD = 20, BRANCH_ENTRY = 3 * WORD };
+
+static void skip_words(struct cursor *body, uint64_t present, uint64_t fields)
+{
+	cursor_take_array(body, (uint64_t)__builtin_popcountll(present & fields), WORD);
+}
+
+static void read_task(struct cursor *body, struct perfdata_record *record)
+{
+	record->pid = (int32_t)cursor_u32(body);
+	record->tid = (int32_t)cursor_u32(body);
+}
+
+/* The fields that a sample and the trailer of any other record have in common. */
+static void read_identity(struct cursor *body, uint64_t fields, struct perfdata_record *record)
+{
+	if (fields & PERF_SAMPLE_TID)
+		read_task(body, record);
+	if (fields & PERF_SAMPLE_TIME)
+		record->time = cursor_u64(body);
+	if (record->time == UINT64_MAX)
+		record->time = 0;
+	skip_words(body, fields, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
+	if (fields & PERF_SAMPLE_CPU)
+		record->cpu = (int32_t)cursor_u64(body);
+}
+
+static void skip_counter_values(struct cursor *body, uint64_t format)
+{
+	const uint64_t format_lost = 1 << 4;
+	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
+	skip_words(body, format, PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING);
+	uint64_t each = 1 + (uint64_t)__builtin_popcountll(format & (PERF_FORMAT_ID | format_lost));
+	cursor_take_array(body, count, each * WORD);
+}
+
+static void read_user_registers(struct cursor *body, uint64_t mask, struct perfdata_sample *sample)
+{
+	uint64_t abi = cursor_u64(body);
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	sample->user_is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+	const uint64_t ip = 1 << PERF_REG_X86_IP;
+	skip_words(body, mask, ip - 1);
+	if (mask & ip)
+		sample->user_ip = cursor_u64(body);
+	skip_words(body, mask, ~(2 * ip - 1));
+}
+
+static void skip_branch_stack(struct cursor *body, uint64_t branch_type)
+{
+	uint64_t count = cursor_u64(body);
+	skip_words(body, branch_type, PERF_SAMPLE_BRANCH_HW_INDEX);
+	cursor_take_array(body, count, BRANCH_ENTRY);
+}
+
+static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
+			struct perfdata_sample *sample)
+{
+	uint64_t fields = attr->sample_type;
+	skip_words(body, fields, PERF_SAMPLE_PERIOD);
+	if (fields & PERF_SAMPLE_READ)
+		skip_counter_values(body, attr->read_format);
+	if (fields & PERF_SAMPLE_CALLCHAIN) {
+		uint64_t count = cursor_u64(body);
+		sample->callchain = cursor_split(body, MIN(count, UINT32_MAX) * WORD);
+	}
+	if (fields & PERF_SAMPLE_RAW)
+		sample->raw = cursor_split(body, cursor_u32(body));
+	if (fields & PERF_SAMPLE_BRANCH_STACK)
+		skip_branch_stack(body, attr->branch_sample_type);
+	if (fields & PERF_SAMPLE_REGS_USER)
+		read_user_registers(body, attr->sample_regs_user, sample);
+	if (fields & PERF_SAMPLE_STACK_USER) {
+		uint64_t size = cursor_u64(body);
+		cursor_take(body, size);
+		cursor_take(body, size ? WORD : 0);
+	}
+	skip_words(body, fields,
+		   PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION);
+	if ((fields & PERF_SAMPLE_REGS_INTR) && cursor_u64(body))
+		skip_words(body, attr->sample_regs_intr, UINT64_MAX);
+	skip_words(body, fields, PERF_SAMPLE_PHYS_ADDR);
+	if (fields & PERF_SAMPLE_CGROUP)
+		sample->cgroup = cursor_u64(body);
+	sample->tail = *body;
+}
+
+static void read_mmap(struct cursor *body, struct perfdata_record *record)
+{
+	struct perfdata_mmap *mmap = &record->mmap;
+	read_task(body, record);
+	mmap->start = cursor_u64(body);
+	mmap->size = cursor_u64(body);
+	mmap->offset = cursor_u64(body);
+	mmap->is_user_code = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
+			     !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+	if (record->type == PERF_RECORD_MMAP2) {
+		uint32_t id_size = cursor_u32(body) & UINT8_MAX;
+		struct cursor id = cursor_split(body, BUILD_ID_FIELD);
+		if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)
+			mmap->build_id = cursor_split(&id, MIN(id_size, BUILD_ID_FIELD));
+		uint32_t protection = cursor_u32(body);
+		/* Tools that make up records may leave the protection out. */
+		mmap->is_user_code &= !protection || (protection & PROT_EXEC);
+		cursor_u32(body);
+	}
+	mmap->path = cursor_string(body);
+	record->type = PERF_RECORD_MMAP2;
+}
+
+static void read_body(struct cursor *body, struct perfdata_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		read_sample(body, record->attr, &record->sample);
+		break;
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_MMAP2:
+		read_mmap(body, record);
+		break;
+	case PERF_RECORD_COMM:
+		read_task(body, record);
+		record->comm = cursor_string(body);
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		record->pid = (int32_t)cursor_u32(body);
+		record->parent.pid = (int32_t)cursor_u32(body);
+		record->tid = (int32_t)cursor_u32(body);
+		record->parent.tid = (int32_t)cursor_u32(body);
+		break;
+	case PERF_RECORD_ITRACE_START:
+		read_task(body, record);
+		break;
+	case PERF_RECORD_AUX:
+		record->aux.offset = cursor_u64(body);
+		record->aux.size = cursor_u64(body);
+		record->aux.flags = cursor_u64(body);
+		break;
+	case PERF_RECORD_LOST:
+		cursor_u64(body);
+		record->lost = cursor_u64(body);
+		break;
+	case PERF_RECORD_CGROUP:
+		record->cgroup.id = cursor_u64(body);
+		record->cgroup.path = cursor_string(body);
+		break;
+	default:
+		break;
+	}
+}
+
+/* Reads the header and the identity, and leaves `bytes` on the fields of the record's type. */
+static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *bytes,
+			  struct perfdata_record *ret)
+{
+	struct perf_event_header header;
+	cursor_copy(bytes, &header, sizeof(header));
+	*ret = (struct perfdata_record){
+		.type = header.type,
+		.misc = header.misc,
+		.attr = perfdata_attrs_of_record(attrs, header.type, *bytes),
+		.pid = PERFDATA_NO_ID,
+		.tid = PERFDATA_NO_ID,
+		.cpu = PERFDATA_NO_ID,
+		.sample = { 0 },
+	};
+	if (!ret->attr)
+		return false;
+
+	uint64_t fields = ret->attr->sample_type;
+	if (header.type == PERF_RECORD_SAMPLE) {
+		skip_words(bytes, fields, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP);
+		read_identity(bytes, fields, ret);
+	} else if (ret->attr->sample_id_all) {
+		fields &= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+			  PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+		struct cursor trailer = *bytes;
+		uint64_t size = (uint64_t)__builtin_popcountll(fields) * WORD;
+		*bytes = cursor_split(&trailer, trailer.left - size);
+		read_identity(&trailer, fields, ret);
+	}
+	return !bytes->overrun;
+}
+
+bool perfdata_record_parse(const struct perfdata_attrs *attrs, struct cursor bytes,
+			   struct perfdata_record *ret)
+{
+	if (!read_envelope(attrs, &bytes, ret))
+		return false;
+	read_body(&bytes, ret);
+	return !bytes.overrun;
+}
+
+uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes)
+{
+	struct perfdata_record record;
+	return read_envelope(attrs, &bytes, &record) ? record.time : 0;
+}

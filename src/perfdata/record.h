@@ -1,0 +1,53 @@
+/* Kernel records, taken apart. Pointers lead into the record's own bytes. */
+#pragma once
+
+#include "perfdata/attrs.h"
+
+enum { PERFDATA_NO_ID = -1 };
+
+struct perfdata_sample {
+	struct cursor callchain; /* 64-bit addresses and context markers, leaf first */
+	struct cursor raw;
+	uint64_t user_ip; /* 0 if not recorded */
+	bool user_is_32_bit;
+	uint64_t cgroup;
+	struct cursor tail; /* whatever follows the fields that the event declares */
+};
+
+struct perfdata_mmap {
+	uint64_t start, size, offset;
+	bool is_user_code;
+	struct cursor build_id;
+	const char *path;
+};
+
+struct perfdata_record {
+	uint32_t type; /* PERF_RECORD_MMAP is given as PERF_RECORD_MMAP2 */
+	uint16_t misc;
+	const struct perf_event_attr *attr;
+	uint64_t time;         /* 0 if not recorded */
+	int32_t pid, tid, cpu; /* the task the record is about; PERFDATA_NO_ID if not recorded */
+	union {
+		struct perfdata_sample sample;
+		struct perfdata_mmap mmap;
+		const char *comm;
+		struct {
+			int32_t pid, tid;
+		} parent;
+		struct {
+			uint64_t offset, size, flags;
+		} aux;
+		uint64_t lost;
+		struct {
+			uint64_t id;
+			const char *path;
+		} cgroup;
+	};
+};
+
+/* `bytes` is one whole record. False if it is too short for its fields or of an unknown event. */
+bool perfdata_record_parse(const struct perfdata_attrs *attrs, struct cursor bytes,
+			   struct perfdata_record *ret);
+
+/* Reads no more than it takes to find the time. */
+uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes);

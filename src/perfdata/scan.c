@@ -1,0 +1,156 @@
+#include "perfdata/scan.h"
+
+#include <zstd.h>
+
+/* Room for the largest record twice, so that one can always be completed. */
+enum { UNPACKED_SIZE = 1 << 17 };
+
+struct perfdata_scan {
+	struct perfdata_file *file;
+	uint64_t offset;
+
+	/* All compressed records form one stream, and an inner record may span two of them. */
+	ZSTD_DStream *zstd;
+	ZSTD_inBuffer packed;
+	ZSTD_outBuffer unpacked;
+	size_t unpacked_used;
+	bool may_unpack_more;
+};
+
+struct perfdata_scan *perfdata_scan_create(struct perfdata_file *file)
+{
+	struct perfdata_scan *scan = g_new0(struct perfdata_scan, 1);
+	scan->file = file;
+	scan->offset = file->data_start;
+	return scan;
+}
+
+void perfdata_scan_destroy(struct perfdata_scan *scan)
+{
+	if (!scan)
+		return;
+	ZSTD_freeDStream(scan->zstd);
+	g_free(scan->unpacked.dst);
+	g_free(scan);
+}
+
+static void stop_at_damage(struct perfdata_scan *scan)
+{
+	if (!scan->file->damage_offset)
+		scan->file->damage_offset = scan->offset;
+	scan->offset = scan->file->data_end;
+	scan->may_unpack_more = false;
+	scan->unpacked_used = scan->unpacked.pos;
+}
+
+static void start_unpacking(struct perfdata_scan *scan, uint32_t type, struct cursor record)
+{
+	if (!scan->zstd) {
+		scan->zstd = ZSTD_createDStream();
+		scan->unpacked = (ZSTD_outBuffer){ g_malloc(UNPACKED_SIZE), UNPACKED_SIZE, 0 };
+	}
+	cursor_take(&record, sizeof(struct perf_event_header));
+	if (type == PERFDATA_RECORD_COMPRESSED2)
+		record = cursor_split(&record, cursor_u64(&record));
+	scan->packed = (ZSTD_inBuffer){ record.at, record.left, 0 };
+	scan->may_unpack_more = true;
+}
+
+static void unpack_more(struct perfdata_scan *scan)
+{
+	ZSTD_outBuffer *out = &scan->unpacked;
+	out->pos -= scan->unpacked_used;
+	memmove(out->dst, (uint8_t *)out->dst + scan->unpacked_used, out->pos);
+	scan->unpacked_used = 0;
+	if (ZSTD_isError(ZSTD_decompressStream(scan->zstd, out, &scan->packed)))
+		stop_at_damage(scan);
+	else
+		scan->may_unpack_more = scan->packed.pos < scan->packed.size || out->pos == out->size;
+}
+
+/* Leaves `ret` overrun if the record is not all there. */
+static struct perf_event_header split_record(struct cursor *rest, struct cursor *ret)
+{
+	struct cursor peek = *rest;
+	struct perf_event_header header;
+	cursor_copy(&peek, &header, sizeof(header));
+	*ret = cursor_split(rest, peek.overrun ? sizeof(header) : header.size);
+	return header;
+}
+
+static bool next_unpacked(struct perfdata_scan *scan, struct cursor *ret)
+{
+	while (scan->zstd) {
+		struct cursor rest = cursor_over((uint8_t *)scan->unpacked.dst + scan->unpacked_used,
+						 scan->unpacked.pos - scan->unpacked_used);
+		struct perf_event_header header = split_record(&rest, ret);
+		if (ret->overrun) {
+			if (!scan->may_unpack_more)
+				break;
+			unpack_more(scan);
+		} else if (header.size < sizeof(header)) {
+			stop_at_damage(scan);
+		} else {
+			scan->unpacked_used += header.size;
+			if (header.type < PERFDATA_RECORD_ATTR)
+				return true;
+		}
+	}
+	return false;
+}
+
+/* How many bytes follow a tool record outside its header's size. */
+static uint64_t payload_size(uint32_t type, struct cursor record)
+{
+	cursor_take(&record, sizeof(struct perf_event_header));
+	if (type == PERFDATA_RECORD_AUXTRACE)
+		return cursor_u64(&record);
+	return type == PERFDATA_RECORD_TRACING_DATA ? cursor_u32(&record) : 0;
+}
+
+static void take_tool_record(struct perfdata_scan *scan, uint32_t type, struct cursor record,
+			     struct cursor rest)
+{
+	struct perfdata_file *file = scan->file;
+	uint64_t size = payload_size(type, record);
+	if (size > rest.left) {
+		file->is_cut_short = true;
+		size = rest.left;
+	}
+	scan->offset += size;
+	if (type == PERFDATA_RECORD_COMPRESSED || type == PERFDATA_RECORD_COMPRESSED2) {
+		start_unpacking(scan, type, record);
+	} else if (scan->offset > file->metadata_end) {
+		file->metadata_end = scan->offset;
+		perfdata_metadata_add_record(&file->metadata, record, cursor_split(&rest, size));
+	}
+}
+
+enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct cursor *ret)
+{
+	struct perfdata_file *file = scan->file;
+	for (;;) {
+		if (next_unpacked(scan, ret))
+			return PERFDATA_SCAN_TRANSIENT_RECORD;
+		if (scan->offset >= file->data_end)
+			return PERFDATA_SCAN_END;
+
+		struct cursor rest =
+			cursor_over(file->bytes + scan->offset, file->data_end - scan->offset);
+		struct perf_event_header header = split_record(&rest, ret);
+		if (ret->overrun) {
+			file->is_cut_short = true;
+			return PERFDATA_SCAN_END;
+		}
+		if (header.size < sizeof(header)) {
+			stop_at_damage(scan);
+			return PERFDATA_SCAN_END;
+		}
+		scan->offset += header.size;
+		if (header.type < PERFDATA_RECORD_ATTR)
+			return PERFDATA_SCAN_RECORD;
+		if (header.type == PERFDATA_RECORD_FINISHED_ROUND)
+			return PERFDATA_SCAN_ROUND_END;
+		take_tool_record(scan, header.type, *ret, rest);
+	}
+}

@@ -1,0 +1,20 @@
+/* One pass over a recording in file order. Tool records go into the file's metadata. */
+#pragma once
+
+#include "perfdata/file.h"
+
+enum perfdata_scan_result {
+	/* A kernel record, whose bytes live as long as the file. */
+	PERFDATA_SCAN_RECORD,
+	/* A decompressed kernel record, whose bytes last until the next call. */
+	PERFDATA_SCAN_TRANSIENT_RECORD,
+	PERFDATA_SCAN_ROUND_END,
+	PERFDATA_SCAN_END,
+};
+
+struct perfdata_scan;
+
+struct perfdata_scan *perfdata_scan_create(struct perfdata_file *file);
+void perfdata_scan_destroy(struct perfdata_scan *scan);
+
+enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct cursor *ret);
