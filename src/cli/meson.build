@@ -1,0 +1,11 @@
+ptflow = executable('ptflow',
+  'capture.c',
+  'command.c',
+  'display.c',
+  'flags.c',
+  'main.c',
+  'record.c',
+  'show.c',
+  'trace.c',
+  dependencies: [record, view],
+  install: true)

@@ -1,1 +1,10 @@
-flow = declare_dependency(include_directories: includes, dependencies: glib)
+flow = declare_dependency(
+  dependencies: timeline,
+  link_with: static_library('flow',
+    'boundaries.c',
+    'branches.c',
+    'event.c',
+    'flow.c',
+    'gap_totals.c',
+    'stack.c',
+    dependencies: timeline))

@@ -1,1 +1,20 @@
-timeline = declare_dependency(include_directories: includes, dependencies: glib)
+timeline_uses = [decoder, symbols, perfdata, syscalls, glib, threads]
+timeline = declare_dependency(
+  dependencies: timeline_uses,
+  link_with: static_library('timeline',
+    'address_space.c',
+    'merge.c',
+    'modules.c',
+    'schedule.c',
+    'side_items.c',
+    'sideband.c',
+    'survey.c',
+    'syscall_pairing.c',
+    'syscall_record.c',
+    'task_pool.c',
+    'threads.c',
+    'timeline.c',
+    'trace_cutter.c',
+    'trace_setup.c',
+    'trace_streams.c',
+    dependencies: timeline_uses))

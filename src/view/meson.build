@@ -1,1 +1,10 @@
-view = declare_dependency(include_directories: includes, dependencies: glib)
+view = declare_dependency(
+  dependencies: flow,
+  link_with: static_library('view',
+    'callindent.c',
+    'gap_words.c',
+    'jsonl.c',
+    'printer.c',
+    'text.c',
+    'tree.c',
+    dependencies: flow))

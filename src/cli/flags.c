@@ -1,0 +1,162 @@
+#include "cli/flags.h"
+
+#include <getopt.h>
+#include <stdio.h>
+
+/* getopt_long reports a flag as its letter, or as FIRST_LONG_ONLY plus its index. */
+enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
+
+struct bound_flag {
+	const struct flag *flag;
+	void *target;
+};
+
+struct parser {
+	GArray *bound;   /* struct bound_flag */
+	GArray *options; /* struct option, in the same order */
+	GString *letters;
+};
+
+bool flag_set_text(void *target, const char *value, G_GNUC_UNUSED GError **error)
+{
+	*(const char **)target = value;
+	return true;
+}
+
+bool flag_set_true(void *target, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
+{
+	*(bool *)target = true;
+	return true;
+}
+
+bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret, GError **error)
+{
+	g_autofree char *trimmed = g_strstrip(g_strdup(value));
+	if (g_ascii_string_to_unsigned(trimmed, 10, min, max, ret, NULL))
+		return true;
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+		    "'%s' is not a number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT, value, min,
+		    max);
+	return false;
+}
+
+bool flag_parse_choice(const char *value, const char *const *choices, size_t *ret, GError **error)
+{
+	for (*ret = 0; choices[*ret]; (*ret)++) {
+		if (!g_ascii_strcasecmp(value, choices[*ret]))
+			return true;
+	}
+	g_autofree char *list = g_strjoinv(", ", (char **)choices);
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "'%s' is not one of %s", value,
+		    list);
+	return false;
+}
+
+int usage_error(const struct usage *usage, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *problem = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	say("%s; see '%s --help'", problem, usage->command);
+	return EXIT_USAGE;
+}
+
+static void print_flag(const struct flag *flag)
+{
+	int width = flag->letter ? printf("  -%c, --%s", flag->letter, flag->name)
+				 : printf("      --%s", flag->name);
+	if (flag->value)
+		width += printf(" %s", flag->value);
+	printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", flag->help);
+}
+
+static void print_help(const struct usage *usage, const struct flag_group *groups)
+{
+	printf("%s", usage->synopsis);
+	for (const struct flag_group *group = groups; group->flags; group++) {
+		if (group->title)
+			printf("\n%s:\n", group->title);
+		for (const struct flag *flag = group->flags; flag->name; flag++)
+			print_flag(flag);
+	}
+	printf("\nExamples:\n%s", usage->examples);
+}
+
+static void add_flag(struct parser *parser, const struct flag *flag, void *target)
+{
+	struct option option = {
+		.name = flag->name,
+		.has_arg = flag->value ? required_argument : no_argument,
+		.val = flag->letter ? flag->letter : FIRST_LONG_ONLY + (int)parser->bound->len,
+	};
+	struct bound_flag bound = { flag, (char *)target + flag->offset };
+	g_array_append_val(parser->options, option);
+	g_array_append_val(parser->bound, bound);
+	if (flag->letter)
+		g_string_append_printf(parser->letters, "%c%s", flag->letter, flag->value ? ":" : "");
+}
+
+static const struct bound_flag *find_flag(const struct parser *parser, int code)
+{
+	for (guint i = 0; i < parser->options->len; i++) {
+		if (g_array_index(parser->options, struct option, i).val == code)
+			return &g_array_index(parser->bound, struct bound_flag, i);
+	}
+	return NULL;
+}
+
+static int report_bad_flag(const struct parser *parser, const struct usage *usage, const char *word)
+{
+	const struct bound_flag *bound = find_flag(parser, optopt);
+	if (bound)
+		return usage_error(usage, "--%s %s", bound->flag->name,
+				   bound->flag->value ? "needs a value" : "takes no value");
+	return optopt ? usage_error(usage, "unknown option -%c", optopt)
+		      : usage_error(usage, "unknown option %s", word);
+}
+
+static int run_parser(const struct parser *parser, const struct invocation *invocation,
+		      const struct usage *usage)
+{
+	for (int code; (code = getopt_long(invocation->count, invocation->arguments,
+					   parser->letters->str,
+					   (const struct option *)parser->options->data, NULL)) != -1;) {
+		const struct bound_flag *bound = find_flag(parser, code);
+		if (!bound)
+			return report_bad_flag(parser, usage, invocation->arguments[optind - 1]);
+		g_autoptr(GError) error = NULL;
+		if (!bound->flag->set(bound->target, optarg, &error))
+			return usage_error(usage, "--%s: %s", bound->flag->name, error->message);
+	}
+	return FLAGS_PARSED;
+}
+
+int flags_parse(const struct invocation *invocation, const struct usage *usage,
+		const struct flag_group *groups, char ***ret)
+{
+	static const struct flag help = { "help", 'h', .set = flag_set_true };
+	static const struct flag version = { "version", 'V', .set = flag_set_true };
+	g_autoptr(GArray) bound = g_array_new(false, false, sizeof(struct bound_flag));
+	g_autoptr(GArray) options = g_array_new(true, false, sizeof(struct option));
+	g_autoptr(GString) letters = g_string_new(usage->takes_command ? "+:" : ":");
+	struct parser parser = { bound, options, letters };
+	bool wants_help = false;
+	bool wants_version = false;
+	add_flag(&parser, &help, &wants_help);
+	add_flag(&parser, &version, &wants_version);
+	for (const struct flag_group *group = groups; group->flags; group++) {
+		for (const struct flag *flag = group->flags; flag->name; flag++)
+			add_flag(&parser, flag, group->target);
+	}
+
+	int status = run_parser(&parser, invocation, usage);
+	*ret = invocation->arguments + optind;
+	if (status != FLAGS_PARSED || (!wants_help && !wants_version))
+		return status;
+	if (wants_help)
+		print_help(usage, groups);
+	else
+		printf("ptflow %s\n", PTFLOW_VERSION);
+	return fflush(stdout) ? EXIT_FAILED : 0;
+}

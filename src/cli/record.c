@@ -1,0 +1,42 @@
+#include "cli/capture.h"
+
+static const struct usage usage = {
+	.command = "ptflow record",
+	.synopsis = "Usage: ptflow record [OPTIONS] [--] COMMAND...\n"
+		    "\n"
+		    "Runs COMMAND, saves what it and its children do, and exits as COMMAND did.\n",
+	.examples = "  ptflow record make            then: ptflow show\n"
+		    "  ptflow record -o ls.data ls   then: ptflow show ls.data\n",
+	.takes_command = true,
+};
+
+static const struct flag output_flags[] = {
+	{ "output", 'o', "FILE", "write FILE instead of perf.data; one already there becomes FILE.old",
+	  flag_set_text, offsetof(struct record_options, output_path) },
+	{ 0 },
+};
+
+int command_record(const struct invocation *invocation)
+{
+	struct record_options options = { .output_path = "perf.data" };
+	const struct flag_group groups[] = {
+		{ "Options", output_flags, &options },
+		{ NULL, capture_flags, &options },
+		{ 0 },
+	};
+	char **command;
+	int status = flags_parse(invocation, &usage, groups, &command);
+	if (status != FLAGS_PARSED)
+		return status;
+	if (!command[0])
+		return usage_error(&usage, "no command to record");
+	options.command = command;
+
+	struct record_result result;
+	status = capture_run(&options, invocation, &result);
+	if (status)
+		return status;
+	say("wrote %s (%.3f MB, %s engine)", options.output_path, (double)result.file_bytes / 1e6,
+	    record_engine_name(result.engine));
+	return capture_end_like_command(&result);
+}

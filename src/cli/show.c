@@ -1,0 +1,55 @@
+#include "cli/display.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const struct usage usage = {
+	.command = "ptflow show",
+	.synopsis = "Usage: ptflow show [OPTIONS] [RECORDING]\n"
+		    "\n"
+		    "Prints a recording made by 'ptflow record' or 'perf record' to standard output.\n"
+		    "The default is perf.data, and - is standard input.\n",
+	.examples = "  ptflow show | less\n"
+		    "  ptflow show --format=jsonl ls.data | jq 'select(.event == \"syscall\")'\n"
+		    "  perf record -e intel_pt//u -o - true | ptflow show -\n",
+};
+
+static const struct flag input_flags[] = {
+	{ "input", 'i', "FILE", "the recording, as perf spells it", flag_set_text },
+	{ 0 },
+};
+
+static bool are_same_file(const char *first, const char *second)
+{
+	struct stat a;
+	struct stat b;
+	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+int command_show(const struct invocation *invocation)
+{
+	const char *input = NULL;
+	struct display display = display_defaults(STDOUT_FILENO);
+	const struct flag_group groups[] = {
+		{ "Options", input_flags, (void *)&input },
+		{ NULL, display_flags, &display },
+		{ 0 },
+	};
+	char **operands;
+	int status = flags_parse(invocation, &usage, groups, &operands);
+	if (status != FLAGS_PARSED)
+		return status;
+	if (operands[0] && (input || operands[1]))
+		return usage_error(&usage, "more than one recording was named");
+	if (!input)
+		input = operands[0] ? operands[0] : "perf.data";
+	if (display.output_path && are_same_file(input, display.output_path))
+		return usage_error(&usage, "the output would overwrite the recording %s", input);
+
+	g_autoptr(GError) error = NULL;
+	g_autoptr(PerfdataFile) file = perfdata_file_open(input, &error);
+	if (file && display_open_output(&display, &error) && display_show(&display, file, &error))
+		return 0;
+	say("%s", error->message);
+	return EXIT_FAILED;
+}

@@ -1,0 +1,60 @@
+/* `ptflow COMMAND`: records into a file without a name, and prints that. */
+#include "cli/capture.h"
+#include "cli/display.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static const struct usage usage = {
+	.command = "ptflow",
+	.synopsis = "Usage: ptflow [OPTIONS] [--] COMMAND...   run COMMAND and print what it did\n"
+		    "       ptflow record [OPTIONS] COMMAND... save that in perf.data instead\n"
+		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
+		    "\n"
+		    "The trace goes to standard error, and ptflow exits as COMMAND did.\n"
+		    "Each subcommand has a --help of its own.\n",
+	.examples = "  ptflow ls\n"
+		    "  ptflow -o trace.txt git status\n"
+		    "  ptflow --engine=pt -e intel_pt/cyc/u ./app\n",
+	.takes_command = true,
+};
+
+static bool print_recording(const struct display *display, int fd, GError **error)
+{
+	/* A closed pipe must not take the place of the command's exit status. */
+	signal(SIGPIPE, SIG_IGN);
+	g_autoptr(PerfdataFile) file = perfdata_file_open_fd(fd, "the recording", error);
+	return file && display_show(display, file, error);
+}
+
+int command_trace(const struct invocation *invocation)
+{
+	struct record_options options = { 0 };
+	struct display display = display_defaults(STDERR_FILENO);
+	const struct flag_group groups[] = {
+		{ "Recording", capture_flags, &options },
+		{ "Printing", display_flags, &display },
+		{ 0 },
+	};
+	char **command;
+	int status = flags_parse(invocation, &usage, groups, &command);
+	if (status != FLAGS_PARSED)
+		return status;
+	if (!command[0])
+		return usage_error(&usage, "no command to trace");
+	options.command = command;
+	display.skips_recorder_notes = true;
+
+	g_autoptr(GError) error = NULL;
+	options.output_fd = perfdata_create_temporary(&error);
+	if (options.output_fd >= 0 && display_open_output(&display, &error)) {
+		struct record_result result;
+		status = capture_run(&options, invocation, &result);
+		if (status)
+			return status;
+		if (print_recording(&display, options.output_fd, &error))
+			return capture_end_like_command(&result);
+	}
+	say("%s", error->message);
+	return EXIT_FAILED;
+}

@@ -1,0 +1,6 @@
+/* What calls, returns and jumps do to a call stack. */
+#pragma once
+
+#include "flow/stack.h"
+
+void call_stack_follow(struct call_stack *stack, const struct branch *branches, size_t count);

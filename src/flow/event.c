@@ -1,0 +1,38 @@
+#include "flow/event.h"
+
+void flow_batch_grow(struct flow_batch *batch)
+{
+	batch->capacity = MAX(2 * batch->capacity, 1024);
+	batch->events = g_renew(struct flow_event, batch->events, batch->capacity);
+}
+
+struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
+					       struct syscall_record *syscall)
+{
+	if (!batch->syscalls)
+		batch->syscalls = g_ptr_array_new_with_free_func((GDestroyNotify)syscall_record_unref);
+	g_ptr_array_add(batch->syscalls, syscall_record_ref(syscall));
+	return syscall;
+}
+
+void *flow_batch_keep_copy(struct flow_batch *batch, const void *block, size_t size)
+{
+	if (!batch->blocks)
+		batch->blocks = g_ptr_array_new_with_free_func(g_free);
+	void *copy = g_memdup2(block, size);
+	g_ptr_array_add(batch->blocks, copy);
+	return copy;
+}
+
+void flow_batch_clear(struct flow_batch *batch)
+{
+	batch->count = 0;
+	g_clear_pointer(&batch->syscalls, g_ptr_array_unref);
+	g_clear_pointer(&batch->blocks, g_ptr_array_unref);
+}
+
+void flow_batch_deinit(struct flow_batch *batch)
+{
+	flow_batch_clear(batch);
+	g_free(batch->events);
+}

@@ -1,0 +1,80 @@
+/* What the views show. An event stands on its own, so batches can be formatted on any thread. */
+#pragma once
+
+#include "timeline/item.h"
+
+enum flow_type {
+	FLOW_CALL,
+	FLOW_RETURN,
+	FLOW_SYSCALL,
+	FLOW_GAP,
+	FLOW_FORK,
+	FLOW_EXEC,
+	FLOW_EXIT,
+
+	/* Only with flow_options.wants_raw. */
+	FLOW_SYSCALL_EXIT,
+	/* A branch that opens and closes no frame; `kind` is its branch_kind. */
+	FLOW_RAW_BRANCH,
+};
+
+/* Why a frame opened or closed. */
+enum frame_kind {
+	/* A call or return instruction ran. */
+	FRAME_INSTRUCTION,
+	FRAME_TAIL,
+	FRAME_SIGNAL,
+	FRAME_UNWOUND,
+	/* From a stack sample, or open when the trace began or ended. */
+	FRAME_INFERRED,
+};
+
+/* The frame's other end was not seen. */
+#define FLOW_NO_DURATION UINT64_MAX
+
+struct flow_event {
+	uint64_t time;
+	const struct thread_identity *thread;
+	/* The frame entered or left; NULL if nothing is known about it. */
+	const struct function *function;
+	/* The branch's own address and its target, and where they lie; 0 and NULL if not known. */
+	uint64_t from, to;
+	const struct function *from_function, *to_function;
+	union {
+		uint64_t duration;                    /* of a return's frame */
+		struct syscall_record *syscall;       /* NULL if only the instruction was seen */
+		struct gap *gap;
+		const struct thread_identity *parent; /* of a fork, whose `thread` is the child */
+	};
+	/* Frames open before a call, after a return, or around anything else. */
+	uint32_t depth;
+	int16_t cpu;
+	uint8_t type;
+	uint8_t kind;
+	uint8_t branch_flags, branch_detail;
+};
+
+/* Zeroed means empty. A batch never ends between the call and the return of a leaf. */
+struct flow_batch {
+	struct flow_event *events;
+	size_t count, capacity;
+	/* What the events point to and the batch owns. */
+	GPtrArray *syscalls, *blocks;
+};
+
+void flow_batch_grow(struct flow_batch *batch);
+
+static inline struct flow_event *flow_batch_add(struct flow_batch *batch)
+{
+	if (G_UNLIKELY(batch->count == batch->capacity))
+		flow_batch_grow(batch);
+	return &batch->events[batch->count++];
+}
+
+/* These keep their argument alive until the batch is cleared. */
+struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
+					       struct syscall_record *syscall);
+void *flow_batch_keep_copy(struct flow_batch *batch, const void *block, size_t size);
+
+void flow_batch_clear(struct flow_batch *batch);
+void flow_batch_deinit(struct flow_batch *batch);

@@ -1,0 +1,186 @@
+#include "flow/flow.h"
+
+#include "flow/boundaries.h"
+#include "flow/branches.h"
+
+enum {
+	/* Small enough that a batch and its text stay in the cache. */
+	BATCH_EVENTS = 2048,
+	/* A batch is held open this long for a call through a stub to reach its function. */
+	MAX_BATCH_EVENTS = 1 << 16,
+	BRANCHES_AT_ONCE = 256,
+};
+
+struct flow {
+	struct timeline *timeline;
+	struct flow_output output;
+	GPtrArray *stacks; /* by thread index; NULL before a thread's first item and after its last */
+	struct timeline_item rest; /* branches that the last batch had no room for */
+	uint64_t time;
+	bool has_ended;
+};
+
+static void destroy_stack(void *stack)
+{
+	if (stack)
+		call_stack_deinit(stack);
+	g_free(stack);
+}
+
+struct flow *flow_create(struct timeline *timeline, const struct flow_options *options)
+{
+	struct flow *flow = g_new(struct flow, 1);
+	*flow = (struct flow){
+		.timeline = timeline,
+		.output.wants_raw = options->wants_raw,
+		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
+	};
+	return flow;
+}
+
+void flow_destroy(struct flow *flow)
+{
+	if (!flow)
+		return;
+	gap_totals_deinit(&flow->output.gaps);
+	g_ptr_array_unref(flow->stacks);
+	g_free(flow);
+}
+
+static struct call_stack *stack_of(struct flow *flow, const struct thread *thread)
+{
+	if (thread->index >= flow->stacks->len)
+		g_ptr_array_set_size(flow->stacks, (int)thread->index + 1);
+	struct call_stack **stack = (struct call_stack **)&flow->stacks->pdata[thread->index];
+	if (!*stack) {
+		*stack = g_new(struct call_stack, 1);
+		**stack = (struct call_stack){ .output = &flow->output, .thread = thread };
+	}
+	return *stack;
+}
+
+static void close_all(struct flow *flow, struct call_stack *stack)
+{
+	const struct branch moment = { .time = flow->time };
+	call_stack_close_to(stack, 0, &moment, FRAME_INFERRED);
+	stack->resume_address = stack->interrupted_address = 0;
+}
+
+static struct flow_event *emit(struct flow *flow, struct call_stack *stack, enum flow_type type)
+{
+	const struct branch moment = { .time = flow->time };
+	return call_stack_emit(stack, type, &moment);
+}
+
+static void take_branches(struct flow *flow, struct call_stack *stack,
+			  const struct timeline_item *item)
+{
+	size_t count = MIN(item->count, BRANCHES_AT_ONCE);
+	/* Keep a leaf's call and return together, so that the batch can end after them. */
+	while (count < item->count && item->branches[count - 1].kind != BRANCH_RETURN &&
+	       count < (size_t)2 * BRANCHES_AT_ONCE)
+		count++;
+	call_stack_follow(stack, item->branches, count);
+	flow->time = item->branches[count - 1].time;
+	flow->rest = *item;
+	flow->rest.branches += count;
+	flow->rest.count -= count;
+}
+
+static void take_fork(struct flow *flow, struct call_stack *stack, const struct timeline_item *item)
+{
+	const struct call_stack *parent = stack_of(flow, item->parent);
+	emit(flow, stack, FLOW_FORK)->parent = item->parent->identity;
+	if (item->parent->process != item->thread->process)
+		call_stack_inherit(stack, parent, flow->time);
+}
+
+static void take_exit(struct flow *flow, struct call_stack *stack)
+{
+	close_all(flow, stack);
+	emit(flow, stack, FLOW_EXIT);
+	flow->stacks->pdata[stack->thread->index] = NULL;
+	destroy_stack(stack);
+}
+
+static void take_item(struct flow *flow, const struct timeline_item *item)
+{
+	struct call_stack *stack = stack_of(flow, item->thread);
+	stack->cpu = (int16_t)item->cpu;
+	flow->time = MAX(flow->time, item->time);
+	switch (item->type) {
+	case TIMELINE_BRANCHES:
+		take_branches(flow, stack, item);
+		break;
+	case TIMELINE_BOUNDARY:
+		call_stack_cross_boundary(stack, item->branches);
+		break;
+	case TIMELINE_UNRECORDED_SYSCALL:
+		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
+		break;
+	case TIMELINE_SYSCALL:
+		emit(flow, stack, FLOW_SYSCALL)->syscall =
+			flow_batch_keep_syscall(flow->output.batch, item->syscall);
+		break;
+	case TIMELINE_SYSCALL_EXIT:
+		if (flow->output.wants_raw)
+			emit(flow, stack, FLOW_SYSCALL_EXIT)->syscall =
+				flow_batch_keep_syscall(flow->output.batch, item->syscall);
+		break;
+	case TIMELINE_GAP:
+		flow->output.trace_gaps += item->gap.is_in_trace && item->gap.reason != GAP_NO_CODE;
+		call_stack_add_gap(stack, &item->gap, flow->time);
+		break;
+	case TIMELINE_FORK:
+		take_fork(flow, stack, item);
+		break;
+	case TIMELINE_EXEC:
+		if (item->parent)
+			close_all(flow, stack_of(flow, item->parent));
+		close_all(flow, stack);
+		emit(flow, stack, FLOW_EXEC);
+		break;
+	case TIMELINE_EXIT:
+		take_exit(flow, stack);
+		break;
+	}
+}
+
+static bool is_full(const struct flow_output *output)
+{
+	const struct flow_batch *batch = output->batch;
+	if (batch->count < BATCH_EVENTS)
+		return false;
+	return batch->count >= MAX_BATCH_EVENTS ||
+	       (!output->unnamed_events && batch->events[batch->count - 1].type != FLOW_CALL);
+}
+
+static void finish(struct flow *flow)
+{
+	for (guint i = 0; i < flow->stacks->len; i++) {
+		if (flow->stacks->pdata[i])
+			close_all(flow, flow->stacks->pdata[i]);
+	}
+	flow->has_ended = true;
+}
+
+bool flow_next(struct flow *flow, struct flow_batch *batch)
+{
+	flow_batch_clear(batch);
+	flow->output.batch = batch;
+	flow->output.unnamed_events = 0;
+	while (!flow->has_ended && !is_full(&flow->output)) {
+		struct timeline_item item = flow->rest;
+		if (item.count || timeline_next(flow->timeline, &item))
+			take_item(flow, &item);
+		else
+			finish(flow);
+	}
+	flow->output.first_event += batch->count;
+	return batch->count;
+}
+
+const struct gap_totals *flow_gap_totals(const struct flow *flow)
+{
+	return &flow->output.gaps;
+}

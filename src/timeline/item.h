@@ -1,0 +1,60 @@
+/* What the timeline yields: everything that happened, in time order, each with its thread. */
+#pragma once
+
+#include "decoder/branch.h"
+#include "timeline/threads.h"
+
+enum gap_reason {
+	GAP_OVERFLOW,
+	GAP_LOST,
+	GAP_NO_CODE,
+	GAP_BUILD_ID,
+	GAP_MISMATCH,
+	GAP_BAD_PACKET,
+	GAP_VMX,
+	GAP_REASONS,
+};
+
+struct gap {
+	enum gap_reason reason;
+	/* Branches are missing, rather than records. */
+	bool is_in_trace;
+	uint64_t address;    /* where, or 0 */
+	uint64_t records;    /* how many, or 0 */
+	const char *problem; /* with the code, printable and lasting as the timeline does; or NULL */
+};
+
+enum timeline_item_type {
+	/* Calls, returns and jumps. Their owners are `struct function`s. */
+	TIMELINE_BRANCHES,
+	/* One branch of any other kind but a gap: the thread's trace starts or stops. */
+	TIMELINE_BOUNDARY,
+	/* A syscall instruction for which no tracepoint is on record. Follows its boundary. */
+	TIMELINE_UNRECORDED_SYSCALL,
+	/* At its entry, with its result; at its exit if the entry is not on record. */
+	TIMELINE_SYSCALL,
+	TIMELINE_SYSCALL_EXIT,
+	TIMELINE_GAP,
+	/* `thread` is the new one. */
+	TIMELINE_FORK,
+	TIMELINE_EXEC,
+	TIMELINE_EXIT,
+};
+
+/* What it points to lasts until the next item, except for threads and functions. */
+struct timeline_item {
+	enum timeline_item_type type;
+	int32_t cpu;
+	const struct thread *thread;
+	uint64_t time; /* branches carry their own */
+	union {
+		struct {
+			const struct branch *branches;
+			size_t count;
+		};
+		struct syscall_record *syscall;
+		struct gap gap;
+		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */
+		const struct thread *parent;
+	};
+};

@@ -1,0 +1,369 @@
+#include "timeline/merge.h"
+
+#include "timeline/side_items.h"
+
+/* Interpolated trace times may run ahead of the sideband's by up to this many nanoseconds. */
+enum { MAX_SKEW = 5000 };
+
+struct trace_stream {
+	size_t index;
+	const struct stream_source *source;
+	struct branch *next, *end;
+	bool ends_in_loss, has_ended;
+	/* No later than its next event. */
+	uint64_t time;
+	/* The thread that ran last; it still does if its `running_on` points here. */
+	struct thread *thread;
+	guint slice;
+};
+
+struct merge {
+	struct sideband *sideband;
+	struct trace_streams *traces;
+	const struct trace_setup *setup;
+	bool has_syscalls;
+	struct threads *threads;
+	uint64_t now;
+	bool must_pop_sideband;
+	/* To be yielded before anything else, if it has a thread. */
+	struct timeline_item follow_up;
+	size_t stream_count;
+	struct trace_stream streams[];
+};
+
+/* Brings `time` up to date after events were taken. */
+static void look_ahead(const struct merge *merge, struct trace_stream *stream)
+{
+	uint64_t time = 0;
+	if (stream->next < stream->end)
+		time = stream->next->time;
+	else if (!stream->ends_in_loss)
+		stream->has_ended = !trace_streams_next_time(merge->traces, stream->index, &time);
+	stream->time = MAX(stream->time, time);
+}
+
+struct merge *merge_create(struct sideband *sideband, struct trace_streams *streams,
+			   const struct trace_setup *setup, bool has_syscalls)
+{
+	size_t count = trace_streams_count(streams);
+	struct merge *merge = g_malloc0(sizeof(*merge) + count * sizeof(struct trace_stream));
+	merge->sideband = sideband;
+	merge->traces = streams;
+	merge->setup = setup;
+	merge->has_syscalls = has_syscalls;
+	merge->threads = threads_create();
+	merge->stream_count = count;
+	for (size_t i = 0; i < count; i++) {
+		merge->streams[i].index = i;
+		merge->streams[i].source = trace_streams_source(streams, i);
+		look_ahead(merge, &merge->streams[i]);
+	}
+	return merge;
+}
+
+void merge_destroy(struct merge *merge)
+{
+	if (!merge)
+		return;
+	threads_destroy(merge->threads);
+	g_free(merge);
+}
+
+static const struct time_slice *slice_at(const struct trace_stream *stream, guint index)
+{
+	return &g_array_index(stream->source->slices, struct time_slice, index);
+}
+
+static bool is_running(const struct trace_stream *stream)
+{
+	return stream->thread && stream->thread->running_on == stream;
+}
+
+static void stop_running(struct trace_stream *stream, uint64_t resume_address)
+{
+	if (!is_running(stream))
+		return;
+	stream->thread->running_on = NULL;
+	stream->thread->resume_address = resume_address;
+}
+
+/* A time by which the stream's next branch has certainly run. */
+static uint64_t upper_bound(const struct merge *merge, const struct trace_stream *stream)
+{
+	if (!merge->setup->is_timed)
+		return UINT64_MAX;
+	const struct branch *later = stream->next;
+	while (later < stream->end && later->time <= stream->time)
+		later++;
+	uint64_t time;
+	if (later < stream->end)
+		time = later->time;
+	else if (!trace_streams_next_time(merge->traces, stream->index, &time))
+		return UINT64_MAX;
+	return MAX(time, stream->time) + merge->setup->tick + MAX_SKEW;
+}
+
+/*
+ * Without MTC, a switch between threads of one process leaves no time in the trace. It shows
+ * in that this slice's thread is still blocked, or that the next one's had stopped right here.
+ */
+static bool slice_is_over(const struct merge *merge, const struct trace_stream *stream)
+{
+	if (merge->setup->tick || stream->slice + 1 == stream->source->slices->len)
+		return false;
+	const struct time_slice *slice = slice_at(stream, stream->slice);
+	const struct thread *thread = threads_find(merge->threads, slice->tid);
+	if (!thread || thread != stream->thread)
+		return false;
+	if (thread->resume_time > slice->end)
+		return true;
+	const struct thread *next = threads_find(merge->threads, slice[1].tid);
+	uint64_t address = stream->next->to;
+	return thread->resume_address && thread->resume_address != address && next &&
+	       (next->resume_address == address || (next->is_newborn && !next->resume_address)) &&
+	       slice[1].start <= upper_bound(merge, stream);
+}
+
+/* Finds whose trace starts here. False if that moved the stream later, to wait for its turn. */
+static bool start_running(struct merge *merge, struct trace_stream *stream)
+{
+	stop_running(stream, 0);
+	stream->slice = MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
+	if (stream->next < stream->end && slice_is_over(merge, stream))
+		stream->slice++;
+
+	const struct time_slice *slice = slice_at(stream, stream->slice);
+	if (slice->start > stream->time) {
+		stream->time = slice->start;
+		return false;
+	}
+	struct thread *thread = threads_get(merge->threads, slice->process->pid, slice->tid);
+	if (thread->resume_time > stream->time && thread->resume_time <= slice->end) {
+		stream->time = thread->resume_time;
+		return false;
+	}
+	stream->thread = thread;
+	thread->running_on = stream;
+	return true;
+}
+
+static void take_syscall(struct merge *merge, struct trace_stream *stream,
+			 const struct timeline_item *boundary)
+{
+	const struct branch *branch = stream->next;
+	struct thread *thread = stream->thread;
+	bool is_i386 = branch->flags & BRANCH_I386;
+	struct syscall_record *syscall = NULL;
+	/* The 32-bit fast entries return to a landing pad, not to the next instruction. */
+	if (merge->has_syscalls)
+		syscall = sideband_claim_syscall(merge->sideband, thread->identity->tid,
+						 is_i386 ? 0 : branch->from + branch->size,
+						 upper_bound(merge, stream));
+	if (!syscall) {
+		merge->follow_up = *boundary;
+		merge->follow_up.type = TIMELINE_UNRECORDED_SYSCALL;
+		return;
+	}
+	syscall->call.abi = is_i386 ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64;
+	syscall->return_address = branch->from + branch->size;
+	if (merge->setup->is_timed)
+		thread->resume_time = MAX(syscall->enter_time, syscall->exit_time);
+}
+
+static struct gap describe_gap(const struct branch *branch, const struct address_space *space)
+{
+	struct gap gap = { .is_in_trace = true, .address = branch->from };
+	struct mapping mapping;
+	switch ((enum branch_gap)branch->detail) {
+	case BRANCH_GAP_OVERFLOW:
+		gap.reason = GAP_OVERFLOW;
+		break;
+	case BRANCH_GAP_MISMATCH:
+		gap.reason = GAP_MISMATCH;
+		break;
+	case BRANCH_GAP_BAD_PACKET:
+		gap.reason = GAP_BAD_PACKET;
+		break;
+	case BRANCH_GAP_NO_CODE:
+		gap.reason = GAP_NO_CODE;
+		gap.address = branch->to;
+		if (address_space_find_soon(space, branch->to, &mapping)) {
+			const struct module_contents *contents = module_contents(mapping.module);
+			gap.problem = contents->problem;
+			if (contents->state == MODULE_DIFFERS)
+				gap.reason = GAP_BUILD_ID;
+		}
+		break;
+	}
+	return gap;
+}
+
+static void take_boundary(struct merge *merge, struct trace_stream *stream,
+			  struct timeline_item *item)
+{
+	struct branch *branch = stream->next;
+	branch->time = item->time;
+	item->type = TIMELINE_BOUNDARY;
+	item->branches = branch;
+	item->count = 1;
+	switch (branch->kind) {
+	case BRANCH_SYSCALL:
+		take_syscall(merge, stream, item);
+		stop_running(stream, branch->from + branch->size);
+		break;
+	case BRANCH_INTERRUPT:
+		stop_running(stream, branch->from);
+		break;
+	case BRANCH_DISABLE:
+		stop_running(stream, 0);
+		break;
+	case BRANCH_GAP: {
+		const struct time_slice *slice = slice_at(stream, stream->slice);
+		item->type = TIMELINE_GAP;
+		item->gap = describe_gap(branch, merge->setup->is_timed
+							 ? process_space_at(slice->process, item->time)
+							 : process_space(slice->process));
+		stop_running(stream, 0);
+		break;
+	}
+	default:
+		break;
+	}
+	stream->next++;
+}
+
+/* Takes at least one branch, and those after it that are earlier than `limit`. */
+static void take_branches(struct merge *merge, struct trace_stream *stream, uint64_t limit,
+			  uint64_t ceiling, struct timeline_item *item)
+{
+	uint64_t floor = merge->now;
+	struct branch *branch = stream->next;
+	do {
+		if (G_UNLIKELY(branch->time < floor || branch->time > ceiling))
+			branch->time = MAX(floor, MIN(branch->time, ceiling));
+		branch++;
+	} while (branch < stream->end && branch->kind <= BRANCH_JUMP && branch->time < limit);
+
+	item->type = TIMELINE_BRANCHES;
+	item->branches = stream->next;
+	item->count = (size_t)(branch - stream->next);
+	merge->now = branch[-1].time;
+	stream->next = branch;
+}
+
+/* False if the step yields no item. Nothing taken is given a time after `ceiling`. */
+static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64_t limit,
+			uint64_t ceiling, struct timeline_item *item)
+{
+	bool has_branch = stream->next < stream->end;
+	if (!has_branch && !stream->ends_in_loss) {
+		struct decoded_segment *segment = trace_streams_take(merge->traces, stream->index);
+		stream->next = segment->batch.branches;
+		stream->end = stream->next ? stream->next + segment->batch.count : NULL;
+		stream->ends_in_loss = segment->ends_in_loss;
+		return false;
+	}
+	bool starts = has_branch ? stream->next->kind == BRANCH_ENABLE || !is_running(stream)
+				 : !stream->thread;
+	if (starts && !start_running(merge, stream))
+		return false;
+
+	merge->now = MAX(merge->now, MIN(stream->time, ceiling));
+	*item = (struct timeline_item){
+		.thread = stream->thread, .cpu = stream->source->cpu, .time = merge->now
+	};
+	if (!has_branch) {
+		item->type = TIMELINE_GAP;
+		item->gap = (struct gap){ .reason = GAP_LOST, .is_in_trace = true };
+		stream->ends_in_loss = false;
+		stop_running(stream, 0);
+	} else if (stream->next->kind <= BRANCH_JUMP) {
+		take_branches(merge, stream, limit, ceiling, item);
+	} else {
+		take_boundary(merge, stream, item);
+	}
+	return true;
+}
+
+/* A thread cannot enter a syscall or exit while its trace still shows it running. */
+static bool awaits_trace(const struct side_event *event)
+{
+	return event->type == SIDE_EXIT || (event->type == SIDE_SYSCALL && !event->syscall->is_claimed);
+}
+
+/* The stream that has to catch up before `event` may be yielded, or NULL. */
+static struct trace_stream *lagging_stream(struct merge *merge, const struct side_event *event)
+{
+	if (!merge->stream_count || !awaits_trace(event))
+		return NULL;
+	if (merge->setup->is_timed) {
+		const struct thread *thread = threads_find(merge->threads, event->tid);
+		struct trace_stream *stream = thread ? thread->running_on : NULL;
+		return stream && !stream->has_ended && stream->time <= event->time + MAX_SKEW ? stream
+											      : NULL;
+	}
+	for (size_t i = 0; i < merge->stream_count; i++) {
+		struct trace_stream *stream = &merge->streams[i];
+		if (!stream->has_ended && slice_at(stream, 0)->tid == event->tid)
+			return stream;
+	}
+	return NULL;
+}
+
+/* Lowers `limit` to the time of the stream that comes after the one returned. */
+static struct trace_stream *earliest_stream(struct merge *merge, uint64_t *limit)
+{
+	struct trace_stream *earliest = NULL;
+	for (size_t i = 0; i < merge->stream_count; i++) {
+		struct trace_stream *stream = &merge->streams[i];
+		if (stream->has_ended)
+			continue;
+		if (earliest && merge->setup->is_timed)
+			*limit = MIN(*limit, MAX(stream->time, earliest->time) + 1);
+		if (!earliest || stream->time < earliest->time)
+			earliest = stream;
+	}
+	return earliest;
+}
+
+static bool step_sideband(struct merge *merge, const struct side_event *event,
+			  struct timeline_item *item)
+{
+	if (merge->setup->is_timed || !merge->stream_count)
+		merge->now = MAX(merge->now, event->time);
+	merge->must_pop_sideband = true;
+	return side_event_to_item(merge->threads, event, merge->now, item);
+}
+
+bool merge_next(struct merge *merge, struct timeline_item *ret)
+{
+	if (merge->follow_up.thread) {
+		*ret = merge->follow_up;
+		merge->follow_up.thread = NULL;
+		return true;
+	}
+	for (bool has_item = false; !has_item;) {
+		if (merge->must_pop_sideband)
+			sideband_pop(merge->sideband);
+		merge->must_pop_sideband = false;
+
+		bool is_timed = merge->setup->is_timed;
+		const struct side_event *event = sideband_peek(merge->sideband);
+		uint64_t limit = event && is_timed ? event->time : UINT64_MAX;
+		uint64_t ceiling = UINT64_MAX;
+		struct trace_stream *stream = earliest_stream(merge, &limit);
+		if (event && (!stream || !is_timed || event->time <= stream->time)) {
+			stream = lagging_stream(merge, event);
+			ceiling = is_timed ? event->time : 0;
+		}
+		if (stream) {
+			has_item = step_stream(merge, stream, limit, ceiling, ret);
+			look_ahead(merge, stream);
+		} else if (event) {
+			has_item = step_sideband(merge, event, ret);
+		} else {
+			return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,21 @@
+/*
+ * Merges the trace streams and the sideband into one order, and gives each branch its thread.
+ *
+ * A trace time is that of the last timing packet, so it lags behind the sideband's. Each
+ * stretch of trace is therefore moved up to the moment before which it cannot have run: its
+ * thread's switch-in, or the exit of the syscall that the thread last stopped for.
+ */
+#pragma once
+
+#include "timeline/item.h"
+#include "timeline/trace_streams.h"
+
+struct merge;
+
+/* All arguments must outlive the result. */
+struct merge *merge_create(struct sideband *sideband, struct trace_streams *streams,
+			   const struct trace_setup *setup, bool has_syscalls);
+void merge_destroy(struct merge *merge);
+
+/* False at the end. */
+bool merge_next(struct merge *merge, struct timeline_item *ret);

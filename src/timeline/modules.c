@@ -1,0 +1,253 @@
+#include "timeline/modules.h"
+
+#include "symbols/printable.h"
+
+#include <elf.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/auxv.h>
+#include <sys/utsname.h>
+
+#define VDSO "[vdso]"
+
+struct module {
+	struct module_contents contents;
+	const struct modules *modules;
+	char *path, *printable_path;
+	struct build_id id;
+	bool is_32_bit_vdso;
+	pthread_mutex_t lock;
+	atomic_bool is_searched;
+};
+
+struct modules {
+	const struct perfdata_metadata *metadata;
+	const struct binary_options *options;
+	GHashTable *set;
+	GPtrArray *all;
+};
+
+static guint hash_module(const void *key)
+{
+	return g_str_hash(((const struct module *)key)->path);
+}
+
+static gboolean equal_modules(const void *first, const void *second)
+{
+	const struct module *a = first;
+	const struct module *b = second;
+	return !strcmp(a->path, b->path) && a->is_32_bit_vdso == b->is_32_bit_vdso &&
+	       !memcmp(&a->id, &b->id, sizeof(a->id));
+}
+
+static void destroy_module(void *data)
+{
+	struct module *module = data;
+	binary_close(module->contents.binary);
+	pthread_mutex_destroy(&module->lock);
+	g_free(module->contents.problem);
+	g_free(module->path);
+	g_free(module->printable_path);
+	g_free(module);
+}
+
+struct modules *modules_create(const struct perfdata_metadata *metadata,
+			       const struct binary_options *options)
+{
+	struct modules *modules = g_new(struct modules, 1);
+	*modules = (struct modules){
+		.metadata = metadata,
+		.options = options,
+		.set = g_hash_table_new(hash_module, equal_modules),
+		.all = g_ptr_array_new_with_free_func(destroy_module),
+	};
+	return modules;
+}
+
+void modules_destroy(struct modules *modules)
+{
+	if (!modules)
+		return;
+	g_hash_table_unref(modules->set);
+	g_ptr_array_unref(modules->all);
+	g_free(modules);
+}
+
+static struct build_id recorded_id(const struct modules *modules, const struct perfdata_mmap *mmap)
+{
+	struct cursor bytes = mmap->build_id;
+	GBytes *listed = g_hash_table_lookup(modules->metadata->build_ids, mmap->path);
+	if (!bytes.left && listed)
+		bytes = cursor_over(g_bytes_get_data(listed, NULL), g_bytes_get_size(listed));
+	struct build_id id = { .size = (uint8_t)MIN(bytes.left, BUILD_ID_MAX) };
+	if (id.size)
+		cursor_copy(&bytes, id.bytes, id.size);
+	return id;
+}
+
+struct module *modules_of_mapping(struct modules *modules, const struct perfdata_mmap *mmap)
+{
+	struct module key = {
+		.modules = modules,
+		.path = (char *)mmap->path,
+		.id = recorded_id(modules, mmap),
+		.is_32_bit_vdso = !strcmp(mmap->path, VDSO) && mmap->start <= UINT32_MAX,
+	};
+	struct module *module = g_hash_table_lookup(modules->set, &key);
+	if (module)
+		return module;
+
+	module = g_memdup2(&key, sizeof(key));
+	module->path = g_strdup(mmap->path);
+	module->printable_path = printable_copy(mmap->path);
+	pthread_mutex_init(&module->lock, NULL);
+	g_hash_table_add(modules->set, module);
+	g_ptr_array_add(modules->all, module);
+	return module;
+}
+
+const GPtrArray *modules_all(const struct modules *modules)
+{
+	return modules->all;
+}
+
+const char *module_path(const struct module *module)
+{
+	return module->printable_path;
+}
+
+static char *id_in_hex(const struct build_id *id)
+{
+	GString *hex = g_string_new(id->size ? "" : "none");
+	for (size_t i = 0; i < id->size; i++)
+		g_string_append_printf(hex, "%02x", id->bytes[i]);
+	return g_string_free(hex, false);
+}
+
+static void set_problem(struct module *module, enum module_state state, const char *problem)
+{
+	g_free(module->contents.problem);
+	module->contents.state = state;
+	module->contents.problem = printable_copy(problem);
+}
+
+static bool accept(struct module *module, struct binary *binary)
+{
+	module->contents.binary = binary;
+	return binary;
+}
+
+/* Takes ownership of `binary`. Old files pad short ids with zeros, so sizes are not compared. */
+static bool accept_if_same(struct module *module, struct binary *binary)
+{
+	if (!binary || !module->id.size ||
+	    !memcmp(binary_build_id(binary)->bytes, module->id.bytes, BUILD_ID_MAX))
+		return accept(module, binary);
+
+	g_autofree char *recorded = id_in_hex(&module->id);
+	g_autofree char *found = id_in_hex(binary_build_id(binary));
+	g_autofree char *problem =
+		g_strdup_printf("%s is not the file that ran (build id %.12s, recorded %.12s)",
+				module->path, found, recorded);
+	set_problem(module, MODULE_DIFFERS, problem);
+	binary_close(binary);
+	return false;
+}
+
+static bool try_file(struct module *module, const char *path)
+{
+	g_autoptr(GError) error = NULL;
+	struct binary *binary = binary_open(path, module->modules->options, &error);
+	if (!binary && !module->contents.problem)
+		set_problem(module, MODULE_MISSING, error->message);
+	return accept_if_same(module, binary);
+}
+
+/* `perf record` keeps a copy of each file that it saw. */
+static bool try_perf_cache(struct module *module, const char *leaf)
+{
+	if (module->id.size < 2)
+		return false;
+	g_autofree char *hex = id_in_hex(&module->id);
+	g_autofree char *path =
+		g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(), hex, hex + 2, leaf);
+	return g_file_test(path, G_FILE_TEST_IS_REGULAR) && try_file(module, path);
+}
+
+static bool try_own_vdso(struct module *module)
+{
+	struct utsname system;
+	const Elf64_Ehdr *image = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+	if (!image || module->is_32_bit_vdso || uname(&system))
+		return false;
+	if (!module->id.size && g_strcmp0(module->modules->metadata->kernel, system.release))
+		return false;
+	size_t size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
+	return accept_if_same(module,
+			      binary_open_memory(VDSO, image, size, module->modules->options, NULL));
+}
+
+static bool try_saved_image(struct module *module)
+{
+	const struct modules *modules = module->modules;
+	GBytes *image =
+		g_hash_table_lookup(modules->metadata->images[module->is_32_bit_vdso], module->path);
+	return image && accept(module, binary_open_memory(module->path, g_bytes_get_data(image, NULL),
+							  g_bytes_get_size(image), modules->options,
+							  NULL));
+}
+
+static bool search(struct module *module)
+{
+	if (try_saved_image(module))
+		return true;
+	if (!strcmp(module->path, VDSO)) {
+		set_problem(module, MODULE_MISSING, "the recording's vDSO is not this kernel's");
+		return try_perf_cache(module, "vdso") || try_own_vdso(module);
+	}
+	if (module->path[0] != '/' || g_str_has_prefix(module->path, "//anon")) {
+		g_autofree char *problem =
+			g_strdup_printf("code in %s has no file, so its bytes are not on record",
+					module->path[0] == '/' ? "anonymous memory" : module->path);
+		set_problem(module, MODULE_ANONYMOUS, problem);
+		return false;
+	}
+
+	const char *symfs = module->modules->options->symfs;
+	g_autofree char *path = g_build_filename(symfs ? symfs : "/", module->path, NULL);
+	/* Outside the folder that the user named, only a build id can vouch for a file. */
+	return try_file(module, path) ||
+	       (symfs && module->id.size && try_file(module, module->path)) ||
+	       try_perf_cache(module, "elf");
+}
+
+static struct code_owner function_as_owner(const struct code_file *file, uint64_t offset)
+{
+	const struct module_contents *contents = (const struct module_contents *)file;
+	const struct function *function = binary_function_at(contents->binary, offset);
+	return (struct code_owner){ .tag = function, .start = function->start, .end = function->end };
+}
+
+static void find_contents(struct module *module)
+{
+	struct module_contents *contents = &module->contents;
+	if (!search(module))
+		return;
+	g_clear_pointer(&contents->problem, g_free);
+	contents->state = MODULE_FOUND;
+	contents->code.bytes = binary_bytes(contents->binary, &contents->code.size);
+	contents->code.path = binary_path(contents->binary);
+	contents->code.owner_at = function_as_owner;
+}
+
+const struct module_contents *module_contents(struct module *module)
+{
+	if (!atomic_load(&module->is_searched)) {
+		pthread_mutex_lock(&module->lock);
+		if (!atomic_load(&module->is_searched))
+			find_contents(module);
+		atomic_store(&module->is_searched, true);
+		pthread_mutex_unlock(&module->lock);
+	}
+	return &module->contents;
+}

@@ -1,0 +1,28 @@
+/* Who ran on each processor, and when. Built by the survey, and only read afterwards. */
+#pragma once
+
+#include "timeline/threads.h"
+
+struct time_slice {
+	uint64_t start, end;
+	const struct process *process;
+	int32_t tid;
+};
+
+struct schedule;
+
+struct schedule *schedule_create(void);
+void schedule_destroy(struct schedule *schedule);
+
+/* Follows switches, execs and exits. `thread` is the event's. */
+void schedule_apply(struct schedule *schedule, const struct side_event *event,
+		    const struct thread *thread);
+
+/* A processor's slices (struct time_slice) in order; NULL if nothing is known to have run there. */
+GArray *schedule_slices(const struct schedule *schedule, int32_t cpu);
+
+/*
+ * The index of the slice that user code with this trace time belongs to. The time that PT gives
+ * on a restart is earlier than the switch-in record, so slices meet at the switch-out.
+ */
+guint time_slices_find(const GArray *slices, uint64_t time);

@@ -1,0 +1,53 @@
+#include "timeline/side_items.h"
+
+/* A new thread starts by leaving a call that it never made, and that its parent shows. */
+static bool is_birth(const struct thread *thread, const struct syscall_record *syscall)
+{
+	return thread->is_newborn && !syscall->call.has_args && !syscall->call.result;
+}
+
+static void from_syscall(struct thread *thread, const struct side_event *event,
+			 struct timeline_item *item)
+{
+	bool stands_for_call = event->type == SIDE_SYSCALL ||
+			       (!event->syscall->call.has_args && !is_birth(thread, event->syscall));
+	item->type = stands_for_call ? TIMELINE_SYSCALL : TIMELINE_SYSCALL_EXIT;
+	item->syscall = event->syscall;
+	thread->is_newborn = false;
+}
+
+bool side_event_to_item(struct threads *threads, const struct side_event *event, uint64_t time,
+			struct timeline_item *ret)
+{
+	struct thread *thread = threads_apply(threads, event);
+	*ret = (struct timeline_item){ .thread = thread, .cpu = event->cpu, .time = time };
+	switch (event->type) {
+	case SIDE_SYSCALL:
+	case SIDE_SYSCALL_EXIT:
+		from_syscall(thread, event, ret);
+		return true;
+	case SIDE_FORK:
+		ret->type = TIMELINE_FORK;
+		ret->parent = threads_find(threads, event->parent.tid);
+		return thread->is_newborn && ret->parent;
+	case SIDE_EXEC:
+		ret->type = TIMELINE_EXEC;
+		ret->parent = event->name.former_tid == event->tid
+				      ? NULL
+				      : threads_find(threads, event->name.former_tid);
+		return true;
+	case SIDE_EXIT:
+		ret->type = TIMELINE_EXIT;
+		return true;
+	case SIDE_LOST:
+		ret->type = TIMELINE_GAP;
+		ret->gap = (struct gap){ .reason = GAP_LOST, .records = event->lost };
+		return true;
+	case SIDE_TRACE_PARTIAL:
+		ret->type = TIMELINE_GAP;
+		ret->gap = (struct gap){ .reason = GAP_VMX, .is_in_trace = true };
+		return true;
+	default:
+		return false;
+	}
+}

@@ -1,0 +1,198 @@
+#include "timeline/sideband.h"
+
+#include "perfdata/reader.h"
+#include "timeline/syscall_pairing.h"
+
+enum { CAPACITY = 2 * SYSCALL_PAIRING_WINDOW };
+
+struct sideband {
+	const struct perfdata_metadata *metadata;
+	struct perfdata_reader *reader;
+	struct modules *modules;
+	struct syscall_pairing pairing;
+	enum sideband_pass pass;
+	uint64_t position; /* records read */
+
+	/* Events read ahead: a ring that restarts when empty, to stay in the cache. */
+	size_t first, count;
+	struct side_event ahead[CAPACITY];
+};
+
+struct sideband *sideband_create(struct perfdata_file *file, struct modules *modules,
+				 GHashTable *distant, enum sideband_pass pass)
+{
+	struct sideband *sideband = g_new0(struct sideband, 1);
+	sideband->metadata = &file->metadata;
+	sideband->reader = perfdata_reader_create(file);
+	sideband->modules = modules;
+	sideband->pass = pass;
+	syscall_pairing_init(&sideband->pairing, distant);
+	return sideband;
+}
+
+void sideband_destroy(struct sideband *sideband)
+{
+	if (!sideband)
+		return;
+	while (sideband->count)
+		sideband_pop(sideband);
+	syscall_pairing_deinit(&sideband->pairing);
+	perfdata_reader_destroy(sideband->reader);
+	g_free(sideband);
+}
+
+static bool from_sample(struct sideband *sideband, const struct perfdata_record *record,
+			struct side_event *event)
+{
+	struct syscall_sample sample;
+	if (!syscall_sample_parse(&sideband->metadata->syscalls, record, &sample))
+		return false;
+	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
+	event->syscall = syscall_pairing_add(&sideband->pairing, record, &sample, sideband->position);
+	return true;
+}
+
+static bool from_mmap(struct sideband *sideband, const struct perfdata_mmap *mmap,
+		      struct side_event *event)
+{
+	if (!mmap->is_user_code || mmap->start + mmap->size <= mmap->start)
+		return false;
+	event->type = SIDE_MAP;
+	event->mapping = (struct mapping){
+		.start = mmap->start,
+		.end = mmap->start + mmap->size,
+		.offset = mmap->offset,
+		.module = modules_of_mapping(sideband->modules, mmap),
+	};
+	return true;
+}
+
+static void from_comm(struct sideband *sideband, const struct perfdata_record *record,
+		      struct side_event *event)
+{
+	event->type = record->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDE_EXEC : SIDE_RENAME;
+	g_strlcpy(event->name.comm, record->comm, COMM_SIZE);
+	if (event->type == SIDE_EXEC)
+		event->name.former_tid = syscall_pairing_exec(&sideband->pairing, record->pid);
+}
+
+static bool from_aux(const struct perfdata_record *record, struct side_event *event)
+{
+	bool is_truncated = record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
+	event->type = is_truncated ? SIDE_TRACE_TRUNCATED : SIDE_TRACE_PARTIAL;
+	event->trace_offset = record->aux.offset + record->aux.size;
+	return is_truncated || (record->aux.flags & PERF_AUX_FLAG_PARTIAL);
+}
+
+/* False for a record that means nothing here. */
+static bool from_record(struct sideband *sideband, const struct perfdata_record *record,
+			struct side_event *event)
+{
+	*event = (struct side_event){
+		.pid = record->pid, .tid = record->tid, .cpu = record->cpu, .time = record->time
+	};
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return from_sample(sideband, record, event);
+	case PERF_RECORD_MMAP2:
+		return from_mmap(sideband, &record->mmap, event);
+	case PERF_RECORD_COMM:
+		from_comm(sideband, record, event);
+		return true;
+	case PERF_RECORD_FORK:
+		event->type = SIDE_FORK;
+		event->parent.pid = record->parent.pid;
+		event->parent.tid = record->parent.tid;
+		event->parent.is_existing = record->misc & PERF_RECORD_MISC_FORK_EXEC;
+		return true;
+	case PERF_RECORD_EXIT:
+		event->type = SIDE_EXIT;
+		syscall_pairing_end_thread(&sideband->pairing, record->tid);
+		return true;
+	case PERF_RECORD_ITRACE_START:
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		event->type =
+			record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT : SIDE_SWITCH_IN;
+		return sideband->pass == SIDEBAND_SURVEY;
+	case PERF_RECORD_LOST:
+		event->type = SIDE_LOST;
+		event->lost = record->lost;
+		syscall_pairing_forget(&sideband->pairing);
+		return true;
+	case PERF_RECORD_AUX:
+		return from_aux(record, event);
+	default:
+		return false;
+	}
+}
+
+static struct side_event *ahead(struct sideband *sideband, size_t index)
+{
+	return &sideband->ahead[(sideband->first + index) % CAPACITY];
+}
+
+static bool read_ahead(struct sideband *sideband)
+{
+	struct perfdata_record record;
+	while (sideband->count < CAPACITY && perfdata_reader_next(sideband->reader, &record)) {
+		sideband->position++;
+		if (from_record(sideband, &record, ahead(sideband, sideband->count))) {
+			sideband->count++;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* If the exit is not within the window, the survey has shown that none comes. */
+static void await_exit(struct sideband *sideband, const struct syscall_record *syscall)
+{
+	while (!syscall->is_settled &&
+	       sideband->position - syscall->position < SYSCALL_PAIRING_WINDOW && read_ahead(sideband))
+		continue;
+}
+
+const struct side_event *sideband_peek(struct sideband *sideband)
+{
+	if (!sideband->count && !read_ahead(sideband))
+		return NULL;
+	const struct side_event *event = ahead(sideband, 0);
+	if (event->type == SIDE_SYSCALL && sideband->pass == SIDEBAND_REPLAY)
+		await_exit(sideband, event->syscall);
+	return event;
+}
+
+void sideband_pop(struct sideband *sideband)
+{
+	const struct side_event *event = ahead(sideband, 0);
+	if (event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT)
+		syscall_record_unref(event->syscall);
+	sideband->count--;
+	sideband->first = sideband->count ? (sideband->first + 1) % CAPACITY : 0;
+}
+
+struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t tid,
+					      uint64_t return_address, uint64_t latest)
+{
+	for (size_t i = 0; i < sideband->count || read_ahead(sideband); i++) {
+		const struct side_event *event = ahead(sideband, i);
+		if (event->time > latest)
+			break;
+		if (event->type != SIDE_SYSCALL || event->tid != tid || event->syscall->is_claimed)
+			continue;
+		struct syscall_record *syscall = event->syscall;
+		if (return_address && syscall->return_address &&
+		    return_address != syscall->return_address)
+			continue;
+		syscall->is_claimed = true;
+		await_exit(sideband, syscall);
+		return syscall;
+	}
+	return NULL;
+}
+
+uint64_t sideband_malformed_records(const struct sideband *sideband)
+{
+	return perfdata_reader_malformed(sideband->reader);
+}

@@ -1,0 +1,53 @@
+#include "timeline/survey.h"
+
+#include "timeline/syscall_pairing.h"
+
+static void take_event(struct survey *survey, const struct side_event *event, bool has_pt)
+{
+	const struct thread *thread = threads_apply(survey->threads, event);
+	if (has_pt)
+		schedule_apply(survey->schedule, event, thread);
+
+	switch (event->type) {
+	case SIDE_SYSCALL:
+	case SIDE_SYSCALL_EXIT:
+		survey->syscalls += event->type == SIDE_SYSCALL || !event->syscall->call.has_args;
+		survey->syscalls_with_stack += event->type == SIDE_SYSCALL && event->syscall->stack;
+		survey->syscalls_are_timed |= event->time != 0;
+		break;
+	case SIDE_TRACE_TRUNCATED: {
+		struct trace_loss loss = { event->cpu, event->tid, event->trace_offset };
+		g_array_append_val(survey->trace_losses, loss);
+		break;
+	}
+	case SIDE_TRACE_PARTIAL:
+		survey->was_suppressed_by_vmx = true;
+		break;
+	default:
+		break;
+	}
+}
+
+void survey_init(struct survey *survey, struct perfdata_file *file, struct modules *modules)
+{
+	*survey = (struct survey){
+		.threads = threads_create(),
+		.schedule = schedule_create(),
+		.trace_losses = g_array_new(false, false, sizeof(struct trace_loss)),
+		.distant_syscalls = syscall_pairing_create_distant(),
+	};
+	struct sideband *sideband =
+		sideband_create(file, modules, survey->distant_syscalls, SIDEBAND_SURVEY);
+	for (const struct side_event *event; (event = sideband_peek(sideband)); sideband_pop(sideband))
+		take_event(survey, event, file->metadata.has_pt);
+	survey->malformed_records = sideband_malformed_records(sideband);
+	sideband_destroy(sideband);
+}
+
+void survey_deinit(struct survey *survey)
+{
+	threads_destroy(survey->threads);
+	schedule_destroy(survey->schedule);
+	g_array_unref(survey->trace_losses);
+	g_hash_table_unref(survey->distant_syscalls);
+}

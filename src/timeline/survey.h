@@ -1,0 +1,27 @@
+/*
+ * The first pass over a recording. It decodes nothing, and learns what the second pass needs
+ * ahead of time: where the trace lies, who ran where with which mappings, and distant exits.
+ */
+#pragma once
+
+#include "timeline/schedule.h"
+
+/* A place in a trace stream after which bytes were dropped. */
+struct trace_loss {
+	int32_t cpu, tid;
+	uint64_t offset;
+};
+
+struct survey {
+	struct threads *threads;
+	struct schedule *schedule;
+	GArray *trace_losses; /* struct trace_loss */
+	GHashTable *distant_syscalls;
+	uint64_t syscalls, syscalls_with_stack;
+	uint64_t malformed_records;
+	bool syscalls_are_timed;
+	bool was_suppressed_by_vmx;
+};
+
+void survey_init(struct survey *survey, struct perfdata_file *file, struct modules *modules);
+void survey_deinit(struct survey *survey);

@@ -1,0 +1,111 @@
+#include "timeline/syscall_pairing.h"
+
+static void give_up(void *data)
+{
+	struct syscall_record *syscall = data;
+	syscall->is_settled = true;
+	syscall_record_unref(syscall);
+}
+
+GHashTable *syscall_pairing_create_distant(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)syscall_record_unref);
+}
+
+void syscall_pairing_init(struct syscall_pairing *pairing, GHashTable *distant)
+{
+	pairing->open = g_hash_table_new_full(NULL, NULL, NULL, give_up);
+	pairing->distant = g_hash_table_ref(distant);
+}
+
+void syscall_pairing_deinit(struct syscall_pairing *pairing)
+{
+	g_hash_table_unref(pairing->open);
+	g_hash_table_unref(pairing->distant);
+}
+
+static bool is_exec(const struct syscall_record *syscall)
+{
+	return syscall_record_is(syscall, "execve") || syscall_record_is(syscall, "execveat");
+}
+
+/* sigreturn leaves with the number -1, and an exec with that of the new program's ABI. */
+static bool ends(const struct syscall_sample *exit, const struct syscall_record *syscall)
+{
+	if (exit->nr == syscall->call.nr || is_exec(syscall))
+		return true;
+	return exit->nr == -1 && (syscall_record_is(syscall, "rt_sigreturn") ||
+				  syscall_record_is(syscall, "sigreturn"));
+}
+
+static struct syscall_record *add_entry(struct syscall_pairing *pairing,
+					const struct perfdata_record *record,
+					const struct syscall_sample *sample, uint64_t position)
+{
+	void *syscall = NULL;
+	if (!g_hash_table_steal_extended(pairing->distant, GSIZE_TO_POINTER(position), NULL, &syscall))
+		syscall = syscall_record_create(record, sample);
+	((struct syscall_record *)syscall)->position = position;
+	g_hash_table_insert(pairing->open, GINT_TO_POINTER(record->tid), syscall);
+	return syscall_record_ref(syscall);
+}
+
+static struct syscall_record *add_exit(struct syscall_pairing *pairing,
+				       const struct perfdata_record *record,
+				       const struct syscall_sample *sample, uint64_t position)
+{
+	struct syscall_record *syscall =
+		g_hash_table_lookup(pairing->open, GINT_TO_POINTER(record->tid));
+	if (!syscall || !ends(sample, syscall)) {
+		syscall = syscall_record_create(record, sample);
+	} else {
+		syscall_record_ref(syscall);
+		if (!syscall->is_settled) {
+			syscall_record_add_exit(syscall, record, sample);
+			if (position - syscall->position >= SYSCALL_PAIRING_WINDOW)
+				g_hash_table_insert(pairing->distant,
+						    GSIZE_TO_POINTER(syscall->position),
+						    syscall_record_ref(syscall));
+		}
+	}
+	syscall_pairing_end_thread(pairing, record->tid);
+	return syscall;
+}
+
+struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
+					   const struct perfdata_record *record,
+					   const struct syscall_sample *sample, uint64_t position)
+{
+	return (sample->is_exit ? add_exit : add_entry)(pairing, record, sample, position);
+}
+
+void syscall_pairing_end_thread(struct syscall_pairing *pairing, int32_t tid)
+{
+	g_hash_table_remove(pairing->open, GINT_TO_POINTER(tid));
+}
+
+int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid)
+{
+	const struct syscall_record *leader = g_hash_table_lookup(pairing->open, GINT_TO_POINTER(pid));
+	if (leader && is_exec(leader))
+		return pid;
+
+	GHashTableIter iterator;
+	void *tid;
+	void *value;
+	g_hash_table_iter_init(&iterator, pairing->open);
+	while (g_hash_table_iter_next(&iterator, &tid, &value)) {
+		const struct syscall_record *syscall = value;
+		if (syscall->pid == pid && is_exec(syscall)) {
+			g_hash_table_iter_steal(&iterator);
+			g_hash_table_insert(pairing->open, GINT_TO_POINTER(pid), value);
+			return GPOINTER_TO_INT(tid);
+		}
+	}
+	return pid;
+}
+
+void syscall_pairing_forget(struct syscall_pairing *pairing)
+{
+	g_hash_table_remove_all(pairing->open);
+}

@@ -1,0 +1,36 @@
+/*
+ * Joins each syscall's exit to its entry.
+ *
+ * A call is handed on at its entry, yet with its result. Most exits follow within a few records.
+ * For the others a first pass over the file keeps the finished call, and a later pass picks it
+ * up at the entry, so that nothing is held back while a thread is blocked.
+ */
+#pragma once
+
+#include "timeline/syscall_record.h"
+
+/* An exit this many records after its entry, or more, counts as distant. */
+enum { SYSCALL_PAIRING_WINDOW = 1 << 14 };
+
+struct syscall_pairing {
+	GHashTable *open;    /* tid -> struct syscall_record that awaits its exit */
+	GHashTable *distant; /* position -> finished struct syscall_record; shared by all passes */
+};
+
+GHashTable *syscall_pairing_create_distant(void);
+
+void syscall_pairing_init(struct syscall_pairing *pairing, GHashTable *distant);
+void syscall_pairing_deinit(struct syscall_pairing *pairing);
+
+/* Returns a reference to the call that the sample is part of. */
+struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
+					   const struct perfdata_record *record,
+					   const struct syscall_sample *sample, uint64_t position);
+
+void syscall_pairing_end_thread(struct syscall_pairing *pairing, int32_t tid);
+
+/* A thread that execs takes its process's id. Returns the id that it had before. */
+int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid);
+
+/* After records were lost, the next exit of any thread may belong to another entry. */
+void syscall_pairing_forget(struct syscall_pairing *pairing);

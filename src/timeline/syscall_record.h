@@ -1,0 +1,50 @@
+/* A syscall's entry and exit, joined. Once handed out by the timeline it does not change. */
+#pragma once
+
+#include "perfdata/record.h"
+#include "perfdata/syscall_layout.h"
+#include "syscalls/call.h"
+
+struct syscall_record {
+	struct syscall_call call;
+	uint64_t enter_time, exit_time; /* 0 where not recorded */
+	/* The address after the syscall instruction; 0 if not known. */
+	uint64_t return_address;
+
+	/* The user stack at entry, leaf first: `return_address`, then the callers'. */
+	uint64_t *stack;
+	uint32_t stack_size;
+
+	/* For the timeline alone. */
+	int32_t pid;
+	uint64_t position; /* of its entry among the recording's records */
+	bool is_settled;   /* no exit is awaited */
+	bool is_claimed;   /* by a decoded instruction */
+	unsigned references;
+};
+
+/* One raw_syscalls sample. */
+struct syscall_sample {
+	bool is_exit;
+	int64_t nr;
+	uint64_t values[SYSCALL_MAX_ARGS]; /* the arguments, or the result */
+};
+
+/* False for a sample of any other event. */
+bool syscall_sample_parse(const struct syscall_layout *layout, const struct perfdata_record *record,
+			  struct syscall_sample *ret);
+
+/* From an entry, or from an exit whose entry is not on record. */
+struct syscall_record *syscall_record_create(const struct perfdata_record *record,
+					     const struct syscall_sample *sample);
+void syscall_record_add_exit(struct syscall_record *syscall, const struct perfdata_record *record,
+			     const struct syscall_sample *sample);
+
+/* References are taken and dropped by the timeline's thread only. */
+struct syscall_record *syscall_record_ref(struct syscall_record *syscall);
+void syscall_record_unref(struct syscall_record *syscall);
+
+/* False unless both ends were timed. */
+bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret);
+/* Whether the call has this name in its ABI. */
+bool syscall_record_is(const struct syscall_record *syscall, const char *name);

@@ -1,0 +1,186 @@
+#include "timeline/threads.h"
+
+#include "symbols/printable.h"
+
+/* Nothing is freed before the end: events and address spaces refer to what has exited. */
+struct threads {
+	GHashTable *by_tid, *process_by_pid;
+	GPtrArray *all, *processes, *identities;
+};
+
+static void destroy_process(void *data)
+{
+	struct process *process = data;
+	g_ptr_array_unref(process->spaces);
+	g_free(process);
+}
+
+static void destroy_identity(void *data)
+{
+	struct thread_identity *identity = data;
+	g_free(identity->comm);
+	g_free(identity);
+}
+
+struct threads *threads_create(void)
+{
+	struct threads *threads = g_new(struct threads, 1);
+	*threads = (struct threads){
+		.by_tid = g_hash_table_new(NULL, NULL),
+		.process_by_pid = g_hash_table_new(NULL, NULL),
+		.all = g_ptr_array_new_with_free_func(g_free),
+		.processes = g_ptr_array_new_with_free_func(destroy_process),
+		.identities = g_ptr_array_new_with_free_func(destroy_identity),
+	};
+	return threads;
+}
+
+void threads_destroy(struct threads *threads)
+{
+	if (!threads)
+		return;
+	g_hash_table_unref(threads->by_tid);
+	g_hash_table_unref(threads->process_by_pid);
+	g_ptr_array_unref(threads->all);
+	g_ptr_array_unref(threads->processes);
+	g_ptr_array_unref(threads->identities);
+	g_free(threads);
+}
+
+const struct address_space *process_space(const struct process *process)
+{
+	return process->spaces->pdata[process->spaces->len - 1];
+}
+
+const struct address_space *process_space_at(const struct process *process, uint64_t time)
+{
+	const struct address_space *const *spaces = (const void *)process->spaces->pdata;
+	guint low = 0;
+	for (guint high = process->spaces->len; high - low > 1;) {
+		guint middle = low + (high - low) / 2;
+		if (spaces[middle]->time <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	return spaces[low];
+}
+
+static void add_space(struct process *process, struct address_space version)
+{
+	struct address_space *space = g_memdup2(&version, sizeof(version));
+	if (process->spaces->len)
+		((struct address_space *)process_space(process))->next = space;
+	g_ptr_array_add(process->spaces, space);
+}
+
+static struct process *add_process(struct threads *threads, int32_t pid,
+				   const struct address_space *inherited)
+{
+	struct process *process = g_new(struct process, 1);
+	*process = (struct process){ .pid = pid, .spaces = g_ptr_array_new_with_free_func(g_free) };
+	add_space(process, (struct address_space){ .previous = inherited });
+	g_ptr_array_add(threads->processes, process);
+	g_hash_table_insert(threads->process_by_pid, GINT_TO_POINTER(pid), process);
+	return process;
+}
+
+static struct process *get_process(struct threads *threads, int32_t pid)
+{
+	struct process *process = g_hash_table_lookup(threads->process_by_pid, GINT_TO_POINTER(pid));
+	return process ? process : add_process(threads, pid, NULL);
+}
+
+/* Takes ownership of `comm`. */
+static void set_identity(struct threads *threads, struct thread *thread, int32_t tid, char *comm)
+{
+	struct thread_identity *identity = g_new(struct thread_identity, 1);
+	*identity = (struct thread_identity){ .pid = thread->process->pid, .tid = tid };
+	identity->comm = comm;
+	g_ptr_array_add(threads->identities, identity);
+	thread->identity = identity;
+}
+
+static struct thread *add_thread(struct threads *threads, struct process *process, int32_t tid,
+				 const struct thread *namesake)
+{
+	struct thread *thread = g_new(struct thread, 1);
+	*thread = (struct thread){ .process = process, .index = threads->all->len };
+	set_identity(threads, thread, tid, namesake ? g_strdup(namesake->identity->comm) : NULL);
+	g_ptr_array_add(threads->all, thread);
+	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
+	return thread;
+}
+
+struct thread *threads_find(const struct threads *threads, int32_t tid)
+{
+	return g_hash_table_lookup(threads->by_tid, GINT_TO_POINTER(tid));
+}
+
+struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
+{
+	struct thread *thread = threads_find(threads, tid);
+	if (thread && (pid == PERFDATA_NO_ID || pid == thread->process->pid))
+		return thread;
+	if (pid == PERFDATA_NO_ID)
+		pid = tid;
+	return add_thread(threads, get_process(threads, pid), tid, threads_find(threads, pid));
+}
+
+static struct thread *apply_fork(struct threads *threads, const struct side_event *event)
+{
+	if (event->parent.is_existing || event->tid == event->parent.tid)
+		return threads_get(threads, event->pid, event->tid);
+
+	const struct thread *parent = threads_get(threads, event->parent.pid, event->parent.tid);
+	struct process *process = parent->process;
+	if (event->pid != event->parent.pid)
+		process = event->pid == event->tid
+				  ? add_process(threads, event->pid, process_space(process))
+				  : get_process(threads, event->pid);
+	struct thread *child = add_thread(threads, process, event->tid, parent);
+	child->is_newborn = true;
+	return child;
+}
+
+static void apply_map(struct process *process, const struct side_event *event)
+{
+	/* Generated code is announced again at every change of protection. */
+	struct mapping known;
+	const struct mapping *mapping = &event->mapping;
+	const struct address_space *space = process_space(process);
+	if (address_space_find(space, mapping->start, &known) && known.module == mapping->module &&
+	    known.end >= mapping->end &&
+	    known.offset - known.start == mapping->offset - mapping->start)
+		return;
+	add_space(process, (struct address_space){
+				   .mapping = *mapping, .previous = space, .time = event->time });
+}
+
+struct thread *threads_apply(struct threads *threads, const struct side_event *event)
+{
+	if (event->type == SIDE_FORK)
+		return apply_fork(threads, event);
+
+	struct thread *thread = threads_get(threads, event->pid, event->tid);
+	switch (event->type) {
+	case SIDE_MAP:
+		apply_map(thread->process, event);
+		break;
+	case SIDE_EXEC:
+		add_space(thread->process, (struct address_space){ .time = event->time });
+		thread->has_exited = false;
+		thread->resume_address = 0;
+		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));
+		break;
+	case SIDE_RENAME:
+		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));
+		break;
+	case SIDE_EXIT:
+		thread->has_exited = true;
+		break;
+	default:
+		break;
+	}
+	return thread;
+}

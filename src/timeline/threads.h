@@ -1,0 +1,46 @@
+/* The threads and processes of a recording, as they are after the events applied so far. */
+#pragma once
+
+#include "timeline/sideband.h"
+
+/* Who a thread was at some time. Immutable, and valid as long as the table. */
+struct thread_identity {
+	int32_t pid, tid;
+	char *comm; /* printable; NULL until the recording names it */
+};
+
+struct process {
+	int32_t pid;
+	GPtrArray *spaces; /* struct address_space, oldest first; never empty */
+};
+
+/* An id that is reused makes a new thread. */
+struct thread {
+	const struct thread_identity *identity;
+	struct process *process;
+	/* Counts up from 0, for tables that other layers keep. */
+	uint32_t index;
+	bool has_exited;
+	/* It has yet to leave the clone or fork that made it. */
+	bool is_newborn;
+
+	/* Where and when its trace last stopped; see timeline/merge.h. */
+	uint64_t resume_address, resume_time;
+	struct trace_stream *running_on;
+};
+
+struct threads;
+
+struct threads *threads_create(void);
+void threads_destroy(struct threads *threads);
+
+/* NULL if no such thread has been seen. */
+struct thread *threads_find(const struct threads *threads, int32_t tid);
+/* Makes up the thread if need be. `pid` may be PERFDATA_NO_ID. */
+struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid);
+
+/* Follows forks, execs, exits, names and mappings. Returns the event's thread. */
+struct thread *threads_apply(struct threads *threads, const struct side_event *event);
+
+const struct address_space *process_space(const struct process *process);
+const struct address_space *process_space_at(const struct process *process, uint64_t time);

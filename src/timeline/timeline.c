@@ -1,0 +1,135 @@
+#include "timeline/timeline.h"
+
+#include "symbols/printable.h"
+#include "timeline/merge.h"
+
+#include <inttypes.h>
+
+struct timeline {
+	struct timeline_facts facts;
+	struct modules *modules;
+	struct survey survey;
+	struct trace_setup setup;
+	struct trace_streams *streams;
+	struct sideband *sideband;
+	struct merge *merge;
+};
+
+G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	g_ptr_array_add(timeline->facts.notes, printable_copy(line));
+}
+
+static bool has_processor_ring(const struct trace_streams *streams)
+{
+	return trace_streams_count(streams) && trace_streams_source(streams, 0)->cpu != PERFDATA_NO_ID;
+}
+
+static void gather_notes(struct timeline *timeline, const struct perfdata_file *file)
+{
+	const struct timeline_facts *facts = &timeline->facts;
+	for (guint i = 0; i < file->metadata.notes->len; i++)
+		note(timeline, "%s", (const char *)file->metadata.notes->pdata[i]);
+	if (file->is_cut_short)
+		note(timeline, "%s is cut short; showing all that it holds", file->name);
+	if (file->damage_offset)
+		note(timeline, "%s is damaged near byte %" PRIu64 "; showing what comes before",
+		     file->name, file->damage_offset);
+	if (timeline->survey.malformed_records)
+		note(timeline, "%" PRIu64 " malformed records were skipped",
+		     timeline->survey.malformed_records);
+	if (facts->has_branches && timeline->setup.config.has_kernel)
+		note(timeline, "kernel-mode stretches of the trace are skipped");
+	if (facts->has_branches && !facts->has_syscalls && !file->metadata.engine)
+		note(timeline, "the recording has no raw_syscalls events, so syscalls have no names");
+	if (!facts->is_timed && has_processor_ring(timeline->streams))
+		note(timeline, "the trace is per processor and has no time, so it cannot be put in "
+			       "order or told apart by thread; all of it is shown as one thread");
+}
+
+static void explain_emptiness(const struct timeline *timeline, const struct perfdata_file *file,
+			      GError **error)
+{
+	const struct perfdata_metadata *metadata = &file->metadata;
+	const char *why = "record with 'ptflow record', or with 'perf record -e intel_pt//u' or "
+			  "'-e raw_syscalls:*'";
+	if (timeline->survey.was_suppressed_by_vmx)
+		why = "VT-x kept Intel PT from running; record with --engine=syscalls";
+	else if (file->is_cut_short || file->damage_offset)
+		why = "it is cut short or damaged; copy or record it again";
+	else if (metadata->has_pt || metadata->syscalls.enter.is_known)
+		why = "its target did nothing while it was recorded; record again";
+	g_set_error(error, PERFDATA_FILE_ERROR, 0, "%s holds neither branches nor syscalls: %s",
+		    file->name, why);
+}
+
+static bool has_any_segment(const struct trace_streams *streams)
+{
+	uint64_t time;
+	for (size_t i = 0; i < trace_streams_count(streams); i++) {
+		if (trace_streams_next_time(streams, i, &time))
+			return true;
+	}
+	return false;
+}
+
+struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
+				 struct task_pool *pool, GError **error)
+{
+	g_autoptr(Timeline) timeline = g_new0(struct timeline, 1);
+	struct timeline_facts *facts = &timeline->facts;
+	struct survey *survey = &timeline->survey;
+	facts->notes = g_ptr_array_new_with_free_func(g_free);
+	timeline->modules = modules_create(&file->metadata, &options->binaries);
+	survey_init(survey, file, timeline->modules);
+	if (!perfdata_file_check_supported(file, error))
+		return NULL;
+
+	timeline->setup = trace_setup_read(&file->metadata);
+	timeline->streams = trace_streams_create(&file->metadata, survey, &timeline->setup,
+						 options->decoder, pool);
+	facts->has_branches = has_any_segment(timeline->streams);
+	facts->has_syscalls = survey->syscalls;
+	facts->has_stacks = survey->syscalls_with_stack;
+	facts->is_timed = facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
+	facts->tick = timeline->setup.tick;
+	facts->has_cycles = timeline->setup.has_cycles;
+	if (!facts->has_branches && !facts->has_syscalls) {
+		explain_emptiness(timeline, file, error);
+		return NULL;
+	}
+	gather_notes(timeline, file);
+
+	timeline->sideband =
+		sideband_create(file, timeline->modules, survey->distant_syscalls, SIDEBAND_REPLAY);
+	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
+				       facts->has_syscalls);
+	return g_steal_pointer(&timeline);
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	merge_destroy(timeline->merge);
+	sideband_destroy(timeline->sideband);
+	trace_streams_destroy(timeline->streams);
+	survey_deinit(&timeline->survey);
+	modules_destroy(timeline->modules);
+	g_ptr_array_unref(timeline->facts.notes);
+	g_free(timeline);
+}
+
+const struct timeline_facts *timeline_facts(const struct timeline *timeline)
+{
+	return &timeline->facts;
+}
+
+bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
+{
+	return merge_next(timeline->merge, ret);
+}

@@ -1,0 +1,40 @@
+/* A recording as one ordered stream of branches, syscalls and the lives of threads. */
+#pragma once
+
+#include "decoder/decoder.h"
+#include "timeline/item.h"
+#include "timeline/task_pool.h"
+
+struct timeline_options {
+	enum decoder_method decoder;
+	struct binary_options binaries;
+};
+
+/* What is known before the first item. */
+struct timeline_facts {
+	bool has_branches, has_syscalls, has_stacks;
+	bool is_timed;
+	/* Nanoseconds by which a branch's time may lag; 0 if by any amount. */
+	uint64_t tick;
+	bool has_cycles;
+	/* Printable lines (char *) on what the recording lacks. */
+	GPtrArray *notes;
+};
+
+struct timeline;
+
+/*
+ * Fails for a recording that holds neither branches nor syscalls. The arguments must outlive
+ * the result, and the calling thread must own `pool`.
+ */
+struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
+				 struct task_pool *pool, GError **error);
+void timeline_destroy(struct timeline *timeline);
+
+typedef struct timeline Timeline;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_destroy)
+
+const struct timeline_facts *timeline_facts(const struct timeline *timeline);
+
+/* False at the end. Times never decrease. */
+bool timeline_next(struct timeline *timeline, struct timeline_item *ret);

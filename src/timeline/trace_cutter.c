@@ -1,0 +1,135 @@
+#include "timeline/trace_cutter.h"
+
+enum {
+	/* Large enough to outweigh handing it to a worker, small enough to decode in the cache. */
+	MIN_SEGMENT = 8 << 10,
+	/* Processors send a PSB far more often; beyond this the stream is skipped to the next. */
+	MAX_SEGMENT = 8 << 20,
+	READ_STEP = 4 << 10,
+	PSB_SIZE = 16,
+	MAX_PADDING = 7,
+};
+
+struct span {
+	const uint8_t *bytes;
+	uint64_t size, offset, reference;
+	bool ends_in_loss;
+};
+
+struct trace_cutter {
+	GArray *spans;
+	GArray *losses; /* stream offsets, rising */
+	guint span, loss;
+	uint64_t used; /* of the current span */
+
+	GByteArray *pending;
+	/* `pending` runs up to a loss or to the end of the stream. */
+	bool is_at_break, break_is_loss;
+	uint64_t reference;
+};
+
+struct trace_cutter *trace_cutter_create(void)
+{
+	struct trace_cutter *cutter = g_new0(struct trace_cutter, 1);
+	cutter->spans = g_array_new(false, false, sizeof(struct span));
+	cutter->losses = g_array_new(false, false, sizeof(uint64_t));
+	cutter->pending = g_byte_array_sized_new(READ_STEP);
+	return cutter;
+}
+
+void trace_cutter_destroy(struct trace_cutter *cutter)
+{
+	if (!cutter)
+		return;
+	g_array_unref(cutter->spans);
+	g_array_unref(cutter->losses);
+	g_byte_array_unref(cutter->pending);
+	g_free(cutter);
+}
+
+void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_chunk *chunk,
+			    bool is_snapshot)
+{
+	if (cutter->spans->len) {
+		/* Only the next offset tells a chunk's padding from its trace. */
+		struct span *last = &g_array_index(cutter->spans, struct span, cutter->spans->len - 1);
+		uint64_t distance = chunk->offset - last->offset;
+		if (is_snapshot || (chunk->offset > last->offset && distance > last->size))
+			last->ends_in_loss = true;
+		else if (distance && last->size - distance <= MAX_PADDING)
+			last->size = distance;
+	}
+	struct span span = { chunk->bytes, chunk->size, chunk->offset, chunk->reference, false };
+	g_array_append_val(cutter->spans, span);
+}
+
+void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset)
+{
+	GArray *losses = cutter->losses;
+	if (!losses->len || g_array_index(losses, uint64_t, losses->len - 1) < offset)
+		g_array_append_val(losses, offset);
+}
+
+static void read_more(struct trace_cutter *cutter)
+{
+	const struct span *span = &g_array_index(cutter->spans, struct span, cutter->span);
+	uint64_t size = MIN(READ_STEP, span->size - cutter->used);
+	if (cutter->loss < cutter->losses->len) {
+		uint64_t here = span->offset + cutter->used;
+		uint64_t loss = g_array_index(cutter->losses, uint64_t, cutter->loss);
+		if (loss <= here + size) {
+			size = loss > here ? loss - here : 0;
+			cutter->loss++;
+			cutter->break_is_loss = true;
+		}
+	}
+	g_byte_array_append(cutter->pending, span->bytes + cutter->used, (guint)size);
+	cutter->reference = span->reference;
+	cutter->used += size;
+	if (cutter->used == span->size) {
+		cutter->break_is_loss |= span->ends_in_loss;
+		cutter->used = 0;
+		cutter->span++;
+	}
+	cutter->is_at_break = cutter->break_is_loss || cutter->span == cutter->spans->len;
+}
+
+/* The first PSB in `pending` at or after `from`, or the length of `pending` if none comes. */
+static size_t find_psb(struct trace_cutter *cutter, size_t from)
+{
+	const GByteArray *pending = cutter->pending;
+	for (;;) {
+		if (from < pending->len) {
+			size_t psb = from + segment_find_start(pending->data + from, pending->len - from);
+			if (psb < pending->len &&
+			    (cutter->is_at_break || pending->len - psb >= SEGMENT_LOOKAHEAD))
+				return psb;
+			/* Look again with more in view: a PSB may straddle the end. */
+			from = MAX(from, psb - MIN(psb, 2 * (size_t)PSB_SIZE));
+		}
+		if (cutter->is_at_break || pending->len >= MAX_SEGMENT)
+			return pending->len;
+		read_more(cutter);
+	}
+}
+
+bool trace_cutter_next(struct trace_cutter *cutter, GByteArray *buffer, struct trace_cut *ret)
+{
+	GByteArray *pending = cutter->pending;
+	if (cutter->span == cutter->spans->len && !pending->len)
+		return false;
+
+	g_byte_array_remove_range(pending, 0, (guint)find_psb(cutter, 0));
+	size_t size = pending->len ? find_psb(cutter, MIN_SEGMENT) : 0;
+	size_t lookahead = MIN(pending->len - size, SEGMENT_LOOKAHEAD);
+	g_byte_array_set_size(buffer, 0);
+	g_byte_array_append(buffer, pending->data, (guint)(size + lookahead));
+	g_byte_array_remove_range(pending, 0, (guint)size);
+
+	*ret = (struct trace_cut){ .segment = { buffer->data, size, lookahead, cutter->reference } };
+	if (!lookahead) {
+		ret->ends_in_loss = cutter->break_is_loss || !cutter->is_at_break;
+		cutter->is_at_break = cutter->break_is_loss = false;
+	}
+	return true;
+}

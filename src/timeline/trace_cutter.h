@@ -1,0 +1,24 @@
+/* Joins the chunks of one trace stream, and cuts the result at PSBs and at losses. */
+#pragma once
+
+#include "decoder/segment.h"
+#include "perfdata/metadata.h"
+
+struct trace_cutter;
+
+struct trace_cutter *trace_cutter_create(void);
+void trace_cutter_destroy(struct trace_cutter *cutter);
+
+/* Chunks come in stream order. With `is_snapshot` each stands alone. */
+void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_chunk *chunk,
+			    bool is_snapshot);
+/* Bytes were dropped at this offset of the stream. Called after the last chunk was added. */
+void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset);
+
+struct trace_cut {
+	struct segment segment; /* empty for a stretch without any PSB */
+	bool ends_in_loss;
+};
+
+/* The segment's bytes go into `buffer`. False at the end of the stream. */
+bool trace_cutter_next(struct trace_cutter *cutter, GByteArray *buffer, struct trace_cut *ret);

@@ -1,0 +1,16 @@
+/* How a recording's Intel PT was configured. All of it comes from the file. */
+#pragma once
+
+#include "decoder/config.h"
+#include "perfdata/metadata.h"
+
+struct trace_setup {
+	struct trace_config config;
+	bool is_timed;
+	bool is_snapshot;
+	/* Nanoseconds between MTC packets; 0 if time moves only now and then. */
+	uint64_t tick;
+	bool has_cycles;
+};
+
+struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata);

@@ -1,0 +1,256 @@
+#include "timeline/trace_streams.h"
+
+#include "timeline/trace_cutter.h"
+
+enum { JOBS_PER_WORKER = 3 };
+
+struct job {
+	struct task task;
+	struct trace_streams *streams;
+	struct stream_source *source;
+	GByteArray *bytes;
+	struct segment segment;
+	uint64_t start_time;
+	struct decoded_segment decoded;
+};
+
+struct stream {
+	struct stream_source source;
+	struct trace_cutter *cutter;
+	struct job *taken;
+	GQueue submitted;
+	struct job *upcoming; /* cut, not yet submitted; NULL at the end */
+};
+
+struct trace_streams {
+	const struct trace_setup *setup;
+	enum decoder_method method;
+	struct task_pool *pool;
+	struct decoder **decoders; /* one for each worker, made on first use */
+	GPtrArray *all;
+	GPtrArray *jobs;
+	GQueue idle_jobs;
+	unsigned submitted;
+};
+
+static const void *space_at(void *context, uint64_t time)
+{
+	const struct job *job = context;
+	const GArray *slices = job->source->slices;
+	const struct time_slice *slice =
+		&g_array_index(slices, struct time_slice, time_slices_find(slices, time));
+	if (!job->streams->setup->is_timed)
+		return process_space(slice->process);
+	return process_space_at(slice->process, MAX(time, slice->start));
+}
+
+static bool mapping_at(G_GNUC_UNUSED void *context, const void *space, uint64_t address,
+		       struct code_mapping *ret)
+{
+	struct mapping mapping;
+	if (!address_space_find_soon(space, address, &mapping))
+		return false;
+	const struct module_contents *contents = module_contents(mapping.module);
+	*ret = (struct code_mapping){ mapping.start, mapping.end, mapping.offset, &contents->code };
+	return contents->binary;
+}
+
+static void decode(struct task *task, unsigned worker)
+{
+	struct job *job = (struct job *)task;
+	struct trace_streams *streams = job->streams;
+	job->decoded.batch.count = 0;
+	if (!job->segment.size)
+		return;
+	if (!streams->decoders[worker])
+		streams->decoders[worker] = decoder_create(&streams->setup->config, streams->method);
+	const struct code_source code = { job, space_at, mapping_at };
+	decoder_decode(streams->decoders[worker], &job->segment, &code, &job->decoded.batch);
+}
+
+static void destroy_job(void *data)
+{
+	struct job *job = data;
+	g_byte_array_unref(job->bytes);
+	branch_batch_deinit(&job->decoded.batch);
+	g_free(job);
+}
+
+static struct job *get_job(struct trace_streams *streams)
+{
+	struct job *job = g_queue_pop_head(&streams->idle_jobs);
+	if (job)
+		return job;
+	job = g_new(struct job, 1);
+	*job = (struct job){ .task.run = decode, .streams = streams, .bytes = g_byte_array_new() };
+	g_ptr_array_add(streams->jobs, job);
+	return job;
+}
+
+static void cut_upcoming(struct trace_streams *streams, struct stream *stream)
+{
+	struct job *job = get_job(streams);
+	struct trace_cut cut;
+	if (!trace_cutter_next(stream->cutter, job->bytes, &cut)) {
+		g_queue_push_head(&streams->idle_jobs, job);
+		stream->upcoming = NULL;
+		return;
+	}
+	job->source = &stream->source;
+	job->segment = cut.segment;
+	job->start_time =
+		cut.segment.size ? segment_start_time(&cut.segment, &streams->setup->config) : 0;
+	job->decoded.ends_in_loss = cut.ends_in_loss;
+	stream->upcoming = job;
+}
+
+static void submit_upcoming(struct trace_streams *streams, struct stream *stream)
+{
+	g_queue_push_tail(&stream->submitted, stream->upcoming);
+	task_pool_submit(streams->pool, &stream->upcoming->task);
+	streams->submitted++;
+	cut_upcoming(streams, stream);
+}
+
+/* Segments are needed in the order of their times; on a tie, those of the stream in use first. */
+static void decode_ahead(struct trace_streams *streams, struct stream *in_use)
+{
+	while (streams->submitted < (task_pool_size(streams->pool) - 1) * JOBS_PER_WORKER) {
+		struct stream *earliest = in_use->upcoming ? in_use : NULL;
+		for (guint i = 0; i < streams->all->len; i++) {
+			struct stream *stream = streams->all->pdata[i];
+			if (stream->upcoming &&
+			    (!earliest || stream->upcoming->start_time < earliest->upcoming->start_time))
+				earliest = stream;
+		}
+		if (!earliest)
+			return;
+		submit_upcoming(streams, earliest);
+	}
+}
+
+static GArray *slices_of(const struct perfdata_chunk *chunk, const struct survey *survey,
+			 bool is_timed)
+{
+	GArray *known = schedule_slices(survey->schedule, chunk->cpu);
+	if (known && is_timed)
+		return g_array_ref(known);
+
+	struct time_slice slice = { .end = UINT64_MAX, .tid = chunk->tid };
+	if (known && slice.tid == PERFDATA_NO_ID)
+		slice.tid = g_array_index(known, struct time_slice, 0).tid;
+	slice.process = threads_get(survey->threads, PERFDATA_NO_ID, slice.tid)->process;
+	GArray *slices = g_array_new(false, false, sizeof(slice));
+	return g_array_append_val(slices, slice);
+}
+
+static void destroy_stream(void *data)
+{
+	struct stream *stream = data;
+	g_array_unref(stream->source.slices);
+	trace_cutter_destroy(stream->cutter);
+	g_free(stream);
+}
+
+static void add_losses(struct stream *stream, const GArray *losses)
+{
+	const struct stream_source *source = &stream->source;
+	int32_t tid = g_array_index(source->slices, struct time_slice, 0).tid;
+	for (guint i = 0; i < losses->len; i++) {
+		const struct trace_loss *loss = &g_array_index(losses, struct trace_loss, i);
+		if (source->cpu == PERFDATA_NO_ID ? loss->tid == tid : loss->cpu == source->cpu)
+			trace_cutter_add_loss(stream->cutter, loss->offset);
+	}
+}
+
+static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
+			  const struct survey *survey)
+{
+	g_autoptr(GHashTable) by_number = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < chunks->len; i++) {
+		const struct perfdata_chunk *chunk = &g_array_index(chunks, struct perfdata_chunk, i);
+		struct stream *stream = g_hash_table_lookup(by_number, GUINT_TO_POINTER(chunk->stream));
+		if (!stream) {
+			stream = g_new0(struct stream, 1);
+			stream->source.cpu = chunk->cpu;
+			stream->source.slices = slices_of(chunk, survey, streams->setup->is_timed);
+			stream->cutter = trace_cutter_create();
+			g_ptr_array_add(streams->all, stream);
+			g_hash_table_insert(by_number, GUINT_TO_POINTER(chunk->stream), stream);
+		}
+		trace_cutter_add_chunk(stream->cutter, chunk, streams->setup->is_snapshot);
+	}
+}
+
+struct trace_streams *trace_streams_create(const struct perfdata_metadata *metadata,
+					   const struct survey *survey,
+					   const struct trace_setup *setup,
+					   enum decoder_method method, struct task_pool *pool)
+{
+	struct trace_streams *streams = g_new(struct trace_streams, 1);
+	*streams = (struct trace_streams){
+		.setup = setup,
+		.method = method,
+		.pool = pool,
+		.decoders = g_new0(struct decoder *, task_pool_size(pool)),
+		.all = g_ptr_array_new_with_free_func(destroy_stream),
+		.jobs = g_ptr_array_new_with_free_func(destroy_job),
+	};
+	if (metadata->has_pt)
+		gather_chunks(streams, metadata->chunks, survey);
+	for (guint i = 0; i < streams->all->len; i++) {
+		add_losses(streams->all->pdata[i], survey->trace_losses);
+		cut_upcoming(streams, streams->all->pdata[i]);
+	}
+	return streams;
+}
+
+void trace_streams_destroy(struct trace_streams *streams)
+{
+	if (!streams)
+		return;
+	for (guint i = 0; i < streams->all->len; i++) {
+		struct stream *stream = streams->all->pdata[i];
+		for (struct job *job; (job = g_queue_pop_head(&stream->submitted));)
+			task_pool_wait(streams->pool, &job->task);
+	}
+	for (unsigned worker = 0; worker < task_pool_size(streams->pool); worker++)
+		decoder_destroy(streams->decoders[worker]);
+	g_free(streams->decoders);
+	g_queue_clear(&streams->idle_jobs);
+	g_ptr_array_unref(streams->jobs);
+	g_ptr_array_unref(streams->all);
+	g_free(streams);
+}
+
+size_t trace_streams_count(const struct trace_streams *streams)
+{
+	return streams->all->len;
+}
+
+const struct stream_source *trace_streams_source(const struct trace_streams *streams, size_t index)
+{
+	return &((const struct stream *)streams->all->pdata[index])->source;
+}
+
+bool trace_streams_next_time(const struct trace_streams *streams, size_t index, uint64_t *ret)
+{
+	const struct stream *stream = streams->all->pdata[index];
+	const struct job *job = stream->submitted.head ? stream->submitted.head->data : stream->upcoming;
+	*ret = job ? job->start_time : UINT64_MAX;
+	return job;
+}
+
+struct decoded_segment *trace_streams_take(struct trace_streams *streams, size_t index)
+{
+	struct stream *stream = streams->all->pdata[index];
+	if (stream->taken)
+		g_queue_push_head(&streams->idle_jobs, stream->taken);
+	if (!stream->submitted.length)
+		submit_upcoming(streams, stream);
+	stream->taken = g_queue_pop_head(&stream->submitted);
+	streams->submitted--;
+	decode_ahead(streams, stream);
+	task_pool_wait(streams->pool, &stream->taken->task);
+	return &stream->taken->decoded;
+}

@@ -1,0 +1,36 @@
+/* A recording's trace streams, decoded a segment at a time by the pool, ahead of their use. */
+#pragma once
+
+#include "decoder/decoder.h"
+#include "timeline/survey.h"
+#include "timeline/task_pool.h"
+#include "timeline/trace_setup.h"
+
+/* What a stream was recorded for. Immutable. */
+struct stream_source {
+	int32_t cpu; /* PERFDATA_NO_ID for the ring of one thread */
+	/* struct time_slice; a single endless one where switches are not known or not usable. */
+	GArray *slices;
+};
+
+struct decoded_segment {
+	struct branch_batch batch; /* the taker may change the branches */
+	bool ends_in_loss;
+};
+
+struct trace_streams;
+
+/* All arguments must outlive the result. */
+struct trace_streams *trace_streams_create(const struct perfdata_metadata *metadata,
+					   const struct survey *survey,
+					   const struct trace_setup *setup,
+					   enum decoder_method method, struct task_pool *pool);
+void trace_streams_destroy(struct trace_streams *streams);
+
+size_t trace_streams_count(const struct trace_streams *streams);
+const struct stream_source *trace_streams_source(const struct trace_streams *streams, size_t index);
+
+/* When the stream's next segment starts. False at its end. */
+bool trace_streams_next_time(const struct trace_streams *streams, size_t index, uint64_t *ret);
+/* The stream's next segment, which must exist. It lasts until the stream's next take. */
+struct decoded_segment *trace_streams_take(struct trace_streams *streams, size_t index);

@@ -1,0 +1,63 @@
+#include "view/gap_words.h"
+
+#include <inttypes.h>
+
+enum { MAX_PROBLEMS_LISTED = 10 };
+
+#define FIND_CODE "give --symfs DIR, a folder that holds the recorded files under their own paths"
+
+static const struct {
+	const char *name, *meaning, *remedy;
+} reasons[GAP_REASONS] = {
+	[GAP_OVERFLOW] = { "overflow", "the processor dropped trace",
+			   "fewer timing packets may help: -e intel_pt/mtc_period=9/u" },
+	[GAP_LOST] = { "lost", "trace was dropped while recording", "record with larger rings (-m)" },
+	[GAP_NO_CODE] = { "no-code", "no code is on record at this address", FIND_CODE },
+	[GAP_BUILD_ID] = { "build-id", "the file differs from the one that ran", FIND_CODE },
+	[GAP_MISMATCH] = { "mismatch", "the trace and the code disagree",
+			   "the code changed as it ran, or the file is not the one that ran" },
+	[GAP_BAD_PACKET] = { "bad-packet", "the trace is damaged", NULL },
+	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",
+		      "stop virtual machines and unload kvm_intel while recording" },
+};
+
+const char *gap_reason_name(enum gap_reason reason)
+{
+	return reasons[reason].name;
+}
+
+void gap_append_description(const struct gap *gap, GString *out)
+{
+	g_string_append_printf(out, "%s: ", reasons[gap->reason].name);
+	if (gap->is_in_trace)
+		g_string_append(out, gap->problem ? gap->problem : reasons[gap->reason].meaning);
+	else
+		g_string_append_printf(out, "%" PRIu64 " records were dropped while recording",
+				       gap->records);
+	if (gap->address)
+		g_string_append_printf(out, " (0x%" PRIx64 ")", gap->address);
+}
+
+GPtrArray *gap_totals_summarise(const struct gap_totals *totals)
+{
+	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
+	for (size_t reason = 0; reason < GAP_REASONS; reason++) {
+		uint64_t count = totals->counts[reason];
+		if (!count)
+			continue;
+		GString *line = g_string_new(NULL);
+		g_string_printf(line, "%" PRIu64 " gap%s: %s", count, count == 1 ? "" : "s",
+				reasons[reason].name);
+		if (reason == GAP_LOST && totals->lost_records)
+			g_string_append_printf(line, " (%" PRIu64 " records)", totals->lost_records);
+		if (reasons[reason].remedy)
+			g_string_append_printf(line, "; %s", reasons[reason].remedy);
+		g_ptr_array_add(lines, g_string_free(line, false));
+	}
+	guint problems = totals->problems ? totals->problems->len : 0;
+	for (guint i = 0; i < MIN(problems, MAX_PROBLEMS_LISTED); i++)
+		g_ptr_array_add(lines, g_strconcat("  ", totals->problems->pdata[i], NULL));
+	if (problems > MAX_PROBLEMS_LISTED)
+		g_ptr_array_add(lines, g_strdup_printf("  and %u more", problems - MAX_PROBLEMS_LISTED));
+	return lines;
+}

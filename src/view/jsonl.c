@@ -1,0 +1,174 @@
+/* One JSON object a line, for programs. docs/output.md lists the keys. */
+#include "syscalls/describe.h"
+#include "view/gap_words.h"
+#include "view/text.h"
+#include "view/view.h"
+
+enum { COMMON_SIZE = 96 };
+
+struct jsonl {
+	const struct timeline_facts *facts;
+	GString *out;
+	/* The keys that every event has, kept while they stay the same. */
+	const struct thread_identity *thread;
+	uint64_t time;
+	char common[COMMON_SIZE];
+	size_t common_length;
+};
+
+static void update_common(struct jsonl *view, const struct flow_event *event)
+{
+	char *at = put_string(view->common, "\",\"time_ns\":");
+	at = view->facts->is_timed ? put_unsigned(at, event->time) : put_string(at, "null");
+	at = put_signed(put_string(at, ",\"pid\":"), event->thread->pid);
+	at = put_signed(put_string(at, ",\"tid\":"), event->thread->tid);
+	view->common_length = (size_t)(at - view->common);
+	view->thread = event->thread;
+	view->time = event->time;
+}
+
+/* Always inlined, so that `name` is copied as a constant. */
+static inline __attribute__((always_inline)) char *
+begin_object(struct jsonl *view, const struct flow_event *event, const char *name, size_t size)
+{
+	if (event->thread != view->thread || event->time != view->time)
+		update_common(view, event);
+	char *at = put_string(put_string(text_reserve(view->out, size), "{\"event\":\""), name);
+	memcpy(at, view->common, COMMON_SIZE);
+	return put_unsigned(put_string(at + view->common_length, ",\"depth\":"), event->depth);
+}
+
+static void append_text(GString *out, const char *key, const char *text)
+{
+	g_string_append(out, key);
+	if (text)
+		text_append_json(out, text, strlen(text));
+	else
+		g_string_append(out, "null");
+}
+
+static void append_number(GString *out, const char *key, int64_t number, bool is_known)
+{
+	char *at = put_string(text_reserve(out, 0), key);
+	text_commit(out, is_known ? put_signed(at, number) : put_string(at, "null"));
+}
+
+static inline char *put_address(char *at, uint64_t address)
+{
+	if (G_UNLIKELY(!address))
+		return put_string(at, "null");
+	return put_string(put_hex(put_string(at, "\"0x"), address), "\"");
+}
+
+static void write_frame(struct jsonl *view, const struct flow_event *event)
+{
+	static const char *const kinds[] = {
+		[FRAME_TAIL] = ",\"kind\":\"tail\"",
+		[FRAME_SIGNAL] = ",\"kind\":\"signal\"",
+		[FRAME_UNWOUND] = ",\"kind\":\"unwound\"",
+		[FRAME_INFERRED] = ",\"kind\":\"inferred\"",
+	};
+	const struct function *function = event->function;
+	bool is_named = function && function->role != FUNCTION_UNKNOWN;
+	size_t size = is_named ? function->name_length : 0;
+	char *at = event->type == FLOW_CALL ? begin_object(view, event, "call", size)
+					    : begin_object(view, event, "return", size);
+	if (G_LIKELY(is_named && function->name_is_json_safe)) {
+		at = put_string(put_bytes(put_string(at, ",\"name\":\""), function->name, size), "\"");
+	} else {
+		text_commit(view->out, at);
+		append_text(view->out, ",\"name\":", is_named ? function->name : NULL);
+		at = text_reserve(view->out, 0);
+	}
+	at = put_address(put_string(at, ",\"from\":"), event->from);
+	at = put_address(put_string(at, ",\"to\":"), event->to);
+	if (event->kind != FRAME_INSTRUCTION)
+		at = put_string(at, kinds[event->kind]);
+	text_commit(view->out, put_string(at, "}\n"));
+}
+
+static void append_args(GString *out, const struct syscall_call *call)
+{
+	struct syscall_value values[SYSCALL_MAX_ARGS];
+	size_t count = syscall_values(call, values);
+	g_string_append_c(out, '[');
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			g_string_append_c(out, ',');
+		if (values[i].text)
+			text_append_json(out, values[i].text, values[i].text_size);
+		else if (values[i].is_signed)
+			append_number(out, "", (int64_t)values[i].number, true);
+		else
+			text_commit(out, put_unsigned(text_reserve(out, 0), values[i].number));
+	}
+	g_string_append_c(out, ']');
+}
+
+static void append_syscall(GString *out, const struct flow_event *event)
+{
+	const struct syscall_record *syscall = event->syscall;
+	const struct syscall_call none = { 0 };
+	const struct syscall_call *call = syscall ? &syscall->call : &none;
+	append_text(out, ",\"name\":", syscall ? syscall_name(call->abi, call->nr) : NULL);
+	append_number(out, ",\"nr\":", call->nr, syscall);
+	if (call->abi == SYSCALL_ABI_I386)
+		g_string_append(out, ",\"abi\":\"i386\"");
+	g_string_append(out, ",\"args\":");
+	if (call->has_args)
+		append_args(out, call);
+	else
+		g_string_append(out, "null");
+	append_number(out, ",\"ret\":", call->result, call->has_result);
+	const char *error = syscall_error_name(call);
+	if (error)
+		append_text(out, ",\"errno\":", error);
+	uint64_t duration = 0;
+	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
+	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed);
+}
+
+static void append_gap(GString *out, const struct gap *gap)
+{
+	g_autoptr(GString) description = g_string_new(NULL);
+	gap_append_description(gap, description);
+	append_text(out, ",\"reason\":", gap_reason_name(gap->reason));
+	if (gap->records)
+		append_number(out, ",\"records\":", (int64_t)gap->records, true);
+	append_text(out, ",\"text\":", description->str);
+}
+
+static void write_other(struct jsonl *view, const struct flow_event *event)
+{
+	static const char *const names[] = {
+		[FLOW_SYSCALL] = "syscall", [FLOW_GAP] = "gap",   [FLOW_FORK] = "fork",
+		[FLOW_EXEC] = "exec",       [FLOW_EXIT] = "exit",
+	};
+	GString *out = view->out;
+	text_commit(out, begin_object(view, event, names[event->type], 0));
+	if (event->type == FLOW_SYSCALL) {
+		append_syscall(out, event);
+	} else if (event->type == FLOW_GAP) {
+		append_gap(out, event->gap);
+	} else if (event->type == FLOW_FORK) {
+		append_number(out, ",\"parent_pid\":", event->parent->pid, true);
+		append_number(out, ",\"parent_tid\":", event->parent->tid, true);
+	}
+	append_text(out, ",\"comm\":", event->thread->comm);
+	g_string_append(out, "}\n");
+}
+
+static void format_jsonl(const struct view_context *context, const struct flow_batch *batch,
+			 GString *out)
+{
+	struct jsonl view = { .facts = context->facts, .out = out };
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct flow_event *event = &batch->events[i];
+		if (event->type == FLOW_CALL || event->type == FLOW_RETURN)
+			write_frame(&view, event);
+		else
+			write_other(&view, event);
+	}
+}
+
+const struct view jsonl_view = { .name = "jsonl", .format = format_jsonl };

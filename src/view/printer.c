@@ -1,0 +1,87 @@
+#include "view/printer.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum { PAGES_PER_WORKER = 3 };
+
+struct page {
+	struct task task;
+	const struct view *view;
+	struct view_context context;
+	struct flow_batch batch;
+	GString *text;
+};
+
+/* A ring of pages, of which those from `written` up to `filled` are with the pool. */
+struct printer {
+	struct task_pool *pool;
+	int fd;
+	int error;
+	struct page *pages;
+	size_t page_count, filled, written;
+};
+
+static void format_page(struct task *task, G_GNUC_UNUSED unsigned worker)
+{
+	struct page *page = (struct page *)task;
+	g_string_truncate(page->text, 0);
+	page->view->format(&page->context, &page->batch, page->text);
+}
+
+static int write_text(int fd, const GString *text)
+{
+	for (size_t done = 0; done < text->len;) {
+		ssize_t size = write(fd, text->str + done, text->len - done);
+		if (size >= 0)
+			done += (size_t)size;
+		else if (errno == EAGAIN) /* The traced program shares the descriptor and its flags. */
+			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
+		else if (errno != EINTR)
+			return errno;
+	}
+	return 0;
+}
+
+static void write_oldest(struct printer *printer)
+{
+	struct page *page = &printer->pages[printer->written++ % printer->page_count];
+	task_pool_wait(printer->pool, &page->task);
+	if (!printer->error)
+		printer->error = write_text(printer->fd, page->text);
+}
+
+int print_flow(struct flow *flow, const struct timeline_facts *facts, const struct view *view,
+	       struct task_pool *pool, int fd)
+{
+	struct printer printer = { .pool = pool, .fd = fd };
+	printer.page_count = 1 + (size_t)(task_pool_size(pool) - 1) * PAGES_PER_WORKER;
+	printer.pages = g_new(struct page, printer.page_count);
+	for (size_t i = 0; i < printer.page_count; i++)
+		printer.pages[i] =
+			(struct page){ .task.run = format_page, .view = view, .text = g_string_new(NULL) };
+
+	struct view_context context = { .facts = facts };
+	while (!printer.error) {
+		struct page *page = &printer.pages[printer.filled % printer.page_count];
+		if (!flow_next(flow, &page->batch))
+			break;
+		if (!printer.filled)
+			context.start_time = page->batch.events[0].time;
+		page->context = context;
+		context.previous_thread = page->batch.events[page->batch.count - 1].thread;
+		task_pool_submit(pool, &page->task);
+		if (++printer.filled - printer.written == printer.page_count)
+			write_oldest(&printer);
+	}
+	while (printer.written < printer.filled)
+		write_oldest(&printer);
+
+	for (size_t i = 0; i < printer.page_count; i++) {
+		flow_batch_deinit(&printer.pages[i].batch);
+		g_string_free(printer.pages[i].text, true);
+	}
+	g_free(printer.pages);
+	return printer.error;
+}

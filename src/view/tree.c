@@ -1,0 +1,256 @@
+/* The call tree, for people. docs/output.md explains its marks. */
+#include "syscalls/describe.h"
+#include "view/gap_words.h"
+#include "view/text.h"
+#include "view/view.h"
+
+enum {
+	TIME_SIZE = 32,
+	/* The indent starts again after this many levels, behind the depth in brackets. */
+	WRAP_DEPTH = 48,
+	/* A duration of fewer timing ticks than this is marked as rough. */
+	PRECISE_TICKS = 10,
+};
+
+struct tree {
+	const struct view_context *context;
+	GString *out;
+	const struct thread_identity *thread;
+	/* The time column, kept while it stays the same. */
+	uint64_t time_valid_until;
+	char time[TIME_SIZE];
+	size_t time_length;
+};
+
+static void append_thread(GString *out, const struct thread_identity *thread)
+{
+	g_string_append(out, thread->comm ? thread->comm : "?");
+	char *at = text_reserve(out, 0);
+	*at++ = '[';
+	if (thread->pid != thread->tid) {
+		at = put_signed(at, thread->pid);
+		*at++ = '/';
+	}
+	at = put_signed(at, thread->tid);
+	*at++ = ']';
+	text_commit(out, at);
+}
+
+static void announce_thread(struct tree *tree, const struct thread_identity *thread)
+{
+	tree->thread = thread;
+	g_string_append(tree->out, "#     time      took  ");
+	append_thread(tree->out, thread);
+	g_string_append_c(tree->out, '\n');
+}
+
+static void update_time(struct tree *tree, uint64_t time)
+{
+	uint64_t elapsed = time - tree->context->start_time;
+	char *end = tree->context->facts->is_timed ? put_seconds(tree->time, elapsed, 3)
+						   : put_string(tree->time, "         -");
+	tree->time_length = (size_t)(end - tree->time);
+	tree->time_valid_until = time + (1000 - elapsed % 1000);
+}
+
+/* Reserves `size` bytes besides the columns and the indent, and puts the time. */
+static inline char *begin_line(struct tree *tree, const struct flow_event *event, size_t size)
+{
+	if (G_UNLIKELY(event->thread != tree->thread))
+		announce_thread(tree, event->thread);
+	if (G_UNLIKELY(event->time >= tree->time_valid_until))
+		update_time(tree, event->time);
+	char *at = text_reserve(tree->out, size);
+	memcpy(at, tree->time, TIME_SIZE);
+	return at + tree->time_length;
+}
+
+/* The "took" column, when it holds no more than a mark. */
+static inline char *put_mark(char *at, char mark)
+{
+	at = put_spaces(at, 3 + DURATION_WIDTH);
+	at[-1] = mark;
+	return at;
+}
+
+static inline char *put_took(char *at, uint64_t duration, char mark)
+{
+	char *number = put_spaces(at, 3);
+	char *end = put_duration(number, duration);
+	while (*number == ' ')
+		number++;
+	number[-1] = mark;
+	return end;
+}
+
+static inline char *put_frame_time(char *at, const struct timeline_facts *facts,
+				   const struct flow_event *event)
+{
+	if (event->duration == FLOW_NO_DURATION)
+		return put_mark(at, '?');
+	/* No timing packet came between the two ends: all that is known is that it was short. */
+	if (!event->duration)
+		return put_mark(at, ' ');
+	bool is_rough = !facts->has_cycles &&
+			(!facts->tick || event->duration < PRECISE_TICKS * facts->tick);
+	return put_took(at, event->duration, is_rough ? '~' : ' ');
+}
+
+static inline char *put_indent(char *at, uint32_t depth)
+{
+	at = put_spaces(at, 4);
+	if (G_UNLIKELY(depth >= WRAP_DEPTH)) {
+		*at++ = '[';
+		at = put_string(put_unsigned(at, depth), "] ");
+		depth %= WRAP_DEPTH;
+	}
+	return put_spaces(at, 2 * (size_t)depth);
+}
+
+static inline size_t name_size(const struct flow_event *event)
+{
+	return event->function ? event->function->name_length : 0;
+}
+
+static inline char *put_name(char *at, const struct flow_event *event)
+{
+	if (G_LIKELY(event->function))
+		return put_bytes(at, event->function->name, event->function->name_length);
+	return event->type == FLOW_CALL && event->to ? put_hex(put_string(at, "0x"), event->to)
+						     : put_string(at, "?");
+}
+
+static inline char *put_kind(char *at, const struct flow_event *event)
+{
+	if (G_LIKELY(event->kind == FRAME_INSTRUCTION))
+		return at;
+	if (event->kind == FRAME_UNWOUND)
+		return put_string(at, "  <unwound>");
+	if (event->kind == FRAME_SIGNAL)
+		return put_string(at, "  <signal handler>");
+	return event->kind == FRAME_TAIL && event->type == FLOW_CALL ? put_string(at, "  <tail call>") : at;
+}
+
+static inline void end_line(struct tree *tree, char *at)
+{
+	*at++ = '\n';
+	text_commit(tree->out, at);
+}
+
+/* `leaf_end` is the frame's return if nothing happens inside it, or else NULL. */
+static inline void write_call(struct tree *tree, const struct flow_event *event,
+			      const struct flow_event *leaf_end)
+{
+	char *at = begin_line(tree, event, name_size(event));
+	if (leaf_end)
+		at = put_frame_time(at, tree->context->facts, leaf_end);
+	else
+		at = put_mark(at, event->kind == FRAME_INFERRED ? '?' : ' ');
+	at = put_name(put_indent(at, event->depth), event);
+	at = put_kind(leaf_end ? put_string(at, "();") : put_string(at, "() {"), event);
+	end_line(tree, leaf_end ? put_kind(at, leaf_end) : at);
+}
+
+/* Closes `count` frames, of which `event` is the outermost. */
+static inline void write_return(struct tree *tree, const struct flow_event *event, size_t count)
+{
+	char *at = begin_line(tree, event, name_size(event) + count);
+	at = put_indent(put_frame_time(at, tree->context->facts, event), event->depth);
+	do
+		*at++ = '}';
+	while (--count);
+	*at++ = ' ';
+	end_line(tree, put_kind(put_name(at, event), event));
+}
+
+static void append_syscall(GString *out, const struct syscall_call *call)
+{
+	const char *name = syscall_name(call->abi, call->nr);
+	if (name)
+		g_string_append(out, name);
+	else
+		text_commit(out, put_signed(put_string(text_reserve(out, 0), "syscall_"), call->nr));
+	g_string_append_c(out, '(');
+	if (call->has_args)
+		syscall_append_args(call, out);
+	else
+		g_string_append(out, "<entry not recorded>");
+	g_string_append(out, ") = ");
+	if (call->has_result)
+		syscall_append_result(call, out);
+	else
+		g_string_append_c(out, '?');
+}
+
+static void write_syscall(struct tree *tree, const struct flow_event *event)
+{
+	uint64_t duration;
+	char *at = begin_line(tree, event, 0);
+	at = event->syscall && syscall_record_duration(event->syscall, &duration)
+		     ? put_took(at, duration, ' ')
+		     : put_mark(at, ' ');
+	text_commit(tree->out, put_indent(at, event->depth));
+	if (event->syscall)
+		append_syscall(tree->out, &event->syscall->call);
+	else
+		g_string_append(tree->out, "<not recorded>");
+	g_string_append(tree->out, "  <syscall>\n");
+}
+
+static void write_remark(struct tree *tree, const struct flow_event *event)
+{
+	GString *out = tree->out;
+	text_commit(out, put_indent(put_mark(begin_line(tree, event, 0), ' '), event->depth));
+	switch (event->type) {
+	case FLOW_GAP:
+		g_string_append(out, "!!! gap, ");
+		gap_append_description(event->gap, out);
+		break;
+	case FLOW_FORK:
+		g_string_append(out, event->parent->pid == event->thread->pid ? "+++ new thread of "
+									      : "+++ new child of ");
+		append_thread(out, event->parent);
+		break;
+	case FLOW_EXEC:
+		g_string_append(out, "+++ now running ");
+		g_string_append(out, event->thread->comm);
+		break;
+	default:
+		g_string_append(out, "+++ exited");
+		break;
+	}
+	g_string_append_c(out, '\n');
+}
+
+static inline bool is_return_of(const struct flow_event *event, const struct flow_event *end,
+				const struct thread_identity *thread)
+{
+	return event < end && event->type == FLOW_RETURN && event->thread == thread;
+}
+
+static void format_tree(const struct view_context *context, const struct flow_batch *batch,
+			GString *out)
+{
+	struct tree tree = { .context = context, .out = out, .thread = context->previous_thread };
+	const struct flow_event *end = batch->events + batch->count;
+	for (const struct flow_event *event = batch->events; event < end; event++) {
+		if (event->type == FLOW_CALL) {
+			bool is_leaf = is_return_of(event + 1, end, event->thread);
+			write_call(&tree, event, is_leaf ? event + 1 : NULL);
+			event += is_leaf;
+		} else if (event->type == FLOW_RETURN) {
+			size_t count = 1;
+			for (; event->kind == FRAME_INFERRED && is_return_of(event + 1, end, event->thread) &&
+			       event[1].kind == FRAME_INFERRED;
+			     event++)
+				count++;
+			write_return(&tree, event, count);
+		} else if (event->type == FLOW_SYSCALL) {
+			write_syscall(&tree, event);
+		} else {
+			write_remark(&tree, event);
+		}
+	}
+}
+
+const struct view tree_view = { .name = "tree", .format = format_tree };

@@ -1,0 +1,22 @@
+/* An output that prints events as lines. Batches are formatted independently, in parallel. */
+#pragma once
+
+#include "flow/flow.h"
+
+/* All that a view may know beyond the batch. */
+struct view_context {
+	const struct timeline_facts *facts;
+	uint64_t start_time; /* of the first event */
+	/* Of the event before the batch; NULL for the first batch. */
+	const struct thread_identity *previous_thread;
+};
+
+struct view {
+	const char *name;
+	struct flow_options flow;
+	/* Appends to `out`. Runs on any thread. */
+	void (*format)(const struct view_context *context, const struct flow_batch *batch,
+		       GString *out);
+};
+
+extern const struct view tree_view, callindent_view, jsonl_view;
