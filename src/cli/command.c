@@ -1,6 +1,6 @@
 #include "cli/command.h"
 
-#include "symbols/printable.h"
+#include "symbols/name.h"
 
 #include <stdio.h>
 
@@ -10,6 +10,6 @@ void say(const char *format, ...)
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	g_autofree char *printable = printable_copy(line);
+	g_autofree char *printable = name_printable(line);
 	fprintf(stderr, "ptflow: %s\n", printable);
 }

@@ -25,7 +25,9 @@ static bool set_format(void *target, const char *value, GError **error)
 
 static bool set_decoder(void *target, const char *value, GError **error)
 {
-	static const char *const names[] = { [DECODER_FAST] = "fast", [DECODER_LIBIPT] = "libipt", NULL };
+	static const char *const names[] = {
+		[DECODER_FAST] = "fast", [DECODER_LIBIPT] = "libipt", NULL
+	};
 	size_t choice;
 	if (!flag_parse_choice(value, names, &choice, error))
 		return false;
@@ -97,7 +99,8 @@ bool display_open_output(struct display *display, GError **error)
 		display->fd = STDOUT_FILENO;
 	}
 	if (display->output_path)
-		display->fd = open(display->output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+		display->fd =
+			open(display->output_path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
 	return display->fd >= 0 || fail_to_write(display, errno, error);
 }
 

@@ -12,7 +12,7 @@ struct bound_flag {
 };
 
 struct parser {
-	GArray *bound;   /* struct bound_flag */
+	GArray *bound;	 /* struct bound_flag */
 	GArray *options; /* struct option, in the same order */
 	GString *letters;
 };
@@ -35,8 +35,8 @@ bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *
 	if (g_ascii_string_to_unsigned(trimmed, 10, min, max, ret, NULL))
 		return true;
 	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-		    "'%s' is not a number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT, value, min,
-		    max);
+		    "'%s' is not a number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT, value,
+		    min, max);
 	return false;
 }
 
@@ -94,7 +94,8 @@ static void add_flag(struct parser *parser, const struct flag *flag, void *targe
 	g_array_append_val(parser->options, option);
 	g_array_append_val(parser->bound, bound);
 	if (flag->letter)
-		g_string_append_printf(parser->letters, "%c%s", flag->letter, flag->value ? ":" : "");
+		g_string_append_printf(parser->letters, "%c%s", flag->letter,
+				       flag->value ? ":" : "");
 }
 
 static const struct bound_flag *find_flag(const struct parser *parser, int code)
@@ -119,9 +120,9 @@ static int report_bad_flag(const struct parser *parser, const struct usage *usag
 static int run_parser(const struct parser *parser, const struct invocation *invocation,
 		      const struct usage *usage)
 {
-	for (int code; (code = getopt_long(invocation->count, invocation->arguments,
-					   parser->letters->str,
-					   (const struct option *)parser->options->data, NULL)) != -1;) {
+	for (int code;
+	     (code = getopt_long(invocation->count, invocation->arguments, parser->letters->str,
+				 (const struct option *)parser->options->data, NULL)) != -1;) {
 		const struct bound_flag *bound = find_flag(parser, code);
 		if (!bound)
 			return report_bad_flag(parser, usage, invocation->arguments[optind - 1]);

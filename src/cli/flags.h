@@ -8,7 +8,7 @@
 
 struct flag {
 	const char *name;
-	char letter;       /* or 0 */
+	char letter;	   /* or 0 */
 	const char *value; /* its name in the help; NULL for a flag without one */
 	const char *help;
 	/* `target` is the group's, plus `offset`. */
@@ -47,6 +47,7 @@ G_GNUC_PRINTF(2, 3) int usage_error(const struct usage *usage, const char *forma
 bool flag_set_text(void *target, const char *value, GError **error);
 bool flag_set_true(void *target, const char *value, GError **error);
 
-bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret, GError **error);
+bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret,
+		       GError **error);
 /* Finds `value` in the NULL-terminated `choices`. */
 bool flag_parse_choice(const char *value, const char *const *choices, size_t *ret, GError **error);

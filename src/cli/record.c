@@ -11,8 +11,9 @@ static const struct usage usage = {
 };
 
 static const struct flag output_flags[] = {
-	{ "output", 'o', "FILE", "write FILE instead of perf.data; one already there becomes FILE.old",
-	  flag_set_text, offsetof(struct record_options, output_path) },
+	{ "output", 'o', "FILE",
+	  "write FILE instead of perf.data; one already there becomes FILE.old", flag_set_text,
+	  offsetof(struct record_options, output_path) },
 	{ 0 },
 };
 

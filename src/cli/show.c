@@ -5,10 +5,11 @@
 
 static const struct usage usage = {
 	.command = "ptflow show",
-	.synopsis = "Usage: ptflow show [OPTIONS] [RECORDING]\n"
-		    "\n"
-		    "Prints a recording made by 'ptflow record' or 'perf record' to standard output.\n"
-		    "The default is perf.data, and - is standard input.\n",
+	.synopsis =
+		"Usage: ptflow show [OPTIONS] [RECORDING]\n"
+		"\n"
+		"Prints a recording made by 'ptflow record' or 'perf record' to standard output.\n"
+		"The default is perf.data, and - is standard input.\n",
 	.examples = "  ptflow show | less\n"
 		    "  ptflow show --format=jsonl ls.data | jq 'select(.event == \"syscall\")'\n"
 		    "  perf record -e intel_pt//u -o - true | ptflow show -\n",
@@ -23,7 +24,8 @@ static bool are_same_file(const char *first, const char *second)
 {
 	struct stat a;
 	struct stat b;
-	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
 }
 
 int command_show(const struct invocation *invocation)

@@ -9,8 +9,10 @@ static void stop(struct call_stack *stack, uint64_t resume_address, uint8_t rest
 
 static void start(struct call_stack *stack, const struct branch *branch)
 {
-	uint64_t expected = stack->interrupted_address ? stack->interrupted_address : stack->resume_address;
-	bool goes_on = branch->to == stack->resume_address || expected - branch->to <= stack->restart_size;
+	uint64_t expected =
+		stack->interrupted_address ? stack->interrupted_address : stack->resume_address;
+	bool goes_on =
+		branch->to == stack->resume_address || expected - branch->to <= stack->restart_size;
 	if (branch->to != stack->resume_address)
 		stack->interrupted_address = 0;
 	if (!expected || goes_on)
@@ -45,7 +47,8 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 		stop(stack, branch->from, 0);
 		break;
 	case BRANCH_DISABLE:
-		stop(stack, branch->detail == BRANCH_EXIT_TRAP ? branch->from + branch->size : 0, 0);
+		stop(stack, branch->detail == BRANCH_EXIT_TRAP ? branch->from + branch->size : 0,
+		     0);
 		break;
 	default:
 		stack->resume_address = 0;

@@ -20,7 +20,8 @@ static void emit_raw(struct call_stack *stack, const struct branch *branch)
 static inline void follow_call(struct call_stack *stack, const struct branch *branch)
 {
 	/* A call to the next instruction only fetches its address. */
-	if (G_UNLIKELY(branch->to == branch->from + branch->size && !(branch->flags & BRANCH_TO_ENTRY))) {
+	if (G_UNLIKELY(branch->to == branch->from + branch->size &&
+		       !(branch->flags & BRANCH_TO_ENTRY))) {
 		emit_raw(stack, branch);
 		return;
 	}
@@ -43,7 +44,8 @@ static void follow_odd_return(struct call_stack *stack, const struct branch *bra
 		stack->interrupted_address = top->return_address;
 	} else {
 		/* From a frame that was entered before the trace began, or during a gap. */
-		const struct branch unseen = { .time = branch->time, .to_owner = branch->from_owner };
+		const struct branch unseen = { .time = branch->time,
+					       .to_owner = branch->from_owner };
 		call_stack_open(stack, &unseen, FRAME_INFERRED);
 	}
 	call_stack_close(stack, branch, FRAME_INSTRUCTION);

@@ -10,7 +10,8 @@ struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
 					       struct syscall_record *syscall)
 {
 	if (!batch->syscalls)
-		batch->syscalls = g_ptr_array_new_with_free_func((GDestroyNotify)syscall_record_unref);
+		batch->syscalls =
+			g_ptr_array_new_with_free_func((GDestroyNotify)syscall_record_unref);
 	g_ptr_array_add(batch->syscalls, syscall_record_ref(syscall));
 	return syscall;
 }

@@ -41,8 +41,8 @@ struct flow_event {
 	uint64_t from, to;
 	const struct function *from_function, *to_function;
 	union {
-		uint64_t duration;                    /* of a return's frame */
-		struct syscall_record *syscall;       /* NULL if only the instruction was seen */
+		uint64_t duration;		/* of a return's frame */
+		struct syscall_record *syscall; /* NULL if only the instruction was seen */
 		struct gap *gap;
 		const struct thread_identity *parent; /* of a fork, whose `thread` is the child */
 	};

@@ -14,7 +14,8 @@ enum {
 struct flow {
 	struct timeline *timeline;
 	struct flow_output output;
-	GPtrArray *stacks; /* by thread index; NULL before a thread's first item and after its last */
+	GPtrArray
+		*stacks; /* by thread index; NULL before a thread's first item and after its last */
 	struct timeline_item rest; /* branches that the last batch had no room for */
 	uint64_t time;
 	bool has_ended;

@@ -27,8 +27,8 @@ void call_stack_settle_name(struct call_stack *stack, struct frame *frame,
 		output->unnamed_events--;
 		if (function) {
 			frame->function = function;
-			output->batch->events[frame->unnamed_event - 1 - output->first_event].function =
-				function;
+			output->batch->events[frame->unnamed_event - 1 - output->first_event]
+				.function = function;
 		}
 	}
 	frame->unnamed_event = 0;

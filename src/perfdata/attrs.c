@@ -36,13 +36,15 @@ static uint64_t record_id(const struct perf_event_attr *first, uint32_t type, st
 
 	if (type == PERF_RECORD_SAMPLE) {
 		if (!has_identifier)
-			cursor_take(&body, words(fields, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
-								 PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
+			cursor_take(&body,
+				    words(fields, PERF_SAMPLE_IP | PERF_SAMPLE_TID |
+							  PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR));
 		return cursor_u64(&body);
 	}
 	if (!first->sample_id_all)
 		return 0;
-	uint64_t after = has_identifier ? 0 : words(fields, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
+	uint64_t after =
+		has_identifier ? 0 : words(fields, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
 	cursor_take(&body, body.left - after - sizeof(uint64_t));
 	return cursor_u64(&body);
 }

@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 
 struct perfdata_attrs {
-	GPtrArray *all;    /* struct perf_event_attr */
+	GPtrArray *all;	   /* struct perf_event_attr */
 	GHashTable *by_id; /* id -> one of `all` */
 };
 

@@ -34,7 +34,8 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
 static inline const uint8_t *cursor_take_array(struct cursor *cursor, uint64_t count, uint64_t size)
 {
 	uint64_t total;
-	return cursor_take(cursor, __builtin_mul_overflow(count, size, &total) ? UINT64_MAX : total);
+	return cursor_take(cursor,
+			   __builtin_mul_overflow(count, size, &total) ? UINT64_MAX : total);
 }
 
 static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
@@ -70,6 +71,7 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
 static inline const char *cursor_string(struct cursor *cursor)
 {
 	const uint8_t *end = cursor->left ? memchr(cursor->at, 0, cursor->left) : NULL;
-	const uint8_t *text = cursor_take(cursor, end ? (uint64_t)(end - cursor->at) + 1 : UINT64_MAX);
+	const uint8_t *text =
+		cursor_take(cursor, end ? (uint64_t)(end - cursor->at) + 1 : UINT64_MAX);
 	return text ? (const char *)text : "";
 }

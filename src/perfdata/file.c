@@ -60,9 +60,11 @@ static void read_features(struct perfdata_file *file, const struct perfdata_head
 static bool check_magic(const char *name, const void *bytes, uint64_t size, GError **error)
 {
 	if (!size)
-		return FAIL(error, "%s is empty; make a recording with 'ptflow record COMMAND'", name);
+		return FAIL(error, "%s is empty; make a recording with 'ptflow record COMMAND'",
+			    name);
 	if (size >= MAGIC_SIZE && !memcmp(bytes, "2ELIFREP", MAGIC_SIZE))
-		return FAIL(error, "%s is from a big-endian machine; ptflow reads x86-64 only", name);
+		return FAIL(error, "%s is from a big-endian machine; ptflow reads x86-64 only",
+			    name);
 	if (memcmp(bytes, PERFDATA_MAGIC, MIN(size, MAGIC_SIZE)) != 0)
 		return FAIL(error,
 			    "%s is not a recording (no perf.data header); make one with "
@@ -84,7 +86,8 @@ static bool read_header(struct perfdata_file *file, GError **error)
 	}
 	if (file->mapped_size < sizeof(header) || header.size < sizeof(header) ||
 	    header.data.offset > file->mapped_size || !read_attrs(file, &header))
-		return FAIL(error, "%s is cut short or damaged in its header; copy or record it again",
+		return FAIL(error,
+			    "%s is cut short or damaged in its header; copy or record it again",
 			    file->name);
 
 	file->data_start = header.data.offset;
@@ -102,9 +105,10 @@ int perfdata_create_temporary(GError **error)
 	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ptflow-XXXXXX", NULL);
 	int fd = mkostemp(path, O_CLOEXEC);
 	if (fd < 0)
-		g_set_error(error, PERFDATA_FILE_ERROR, 0,
-			    "cannot create a temporary file in %s: %s; set TMPDIR to a writable folder",
-			    g_get_tmp_dir(), g_strerror(errno));
+		g_set_error(
+			error, PERFDATA_FILE_ERROR, 0,
+			"cannot create a temporary file in %s: %s; set TMPDIR to a writable folder",
+			g_get_tmp_dir(), g_strerror(errno));
 	else
 		unlink(path);
 	return fd;
@@ -134,7 +138,8 @@ static bool copy_stream(int from, int to, const char *name, GError **error)
 		if (!size)
 			return true;
 		if (!write_all(to, buffer, (size_t)size))
-			return FAIL(error, "cannot buffer %s in %s: %s; set TMPDIR to a roomier folder",
+			return FAIL(error,
+				    "cannot buffer %s in %s: %s; set TMPDIR to a roomier folder",
 				    name, g_get_tmp_dir(), g_strerror(errno));
 	}
 }
@@ -148,8 +153,8 @@ static struct perfdata_file *map_file(int fd, const char *name, GError **error)
 	struct stat status;
 	void *bytes = NULL;
 	if (fstat(fd, &status) ||
-	    (status.st_size &&
-	     (bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED)) {
+	    (status.st_size && (bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED,
+					     fd, 0)) == MAP_FAILED)) {
 		g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot read %s: %s", name,
 			    g_strerror(errno));
 		return NULL;
@@ -194,8 +199,8 @@ struct perfdata_file *perfdata_file_open(const char *path, GError **error)
 		const char *remedy = errno == ENOENT   ? "; make one with 'ptflow record COMMAND'"
 				     : errno == EACCES ? "; recordings are private to their owner"
 						       : "";
-		g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot open the recording %s: %s%s", path,
-			    g_strerror(errno), remedy);
+		g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot open the recording %s: %s%s",
+			    path, g_strerror(errno), remedy);
 		return NULL;
 	}
 	struct perfdata_file *file = perfdata_file_open_fd(fd, path, error);
@@ -218,13 +223,16 @@ bool perfdata_file_check_supported(const struct perfdata_file *file, GError **er
 {
 	const struct perfdata_metadata *metadata = &file->metadata;
 	if (metadata->format_version > EXTENSION_FORMAT_VERSION)
-		return FAIL(error, "%s has format version %u, and this ptflow reads up to %d; upgrade it",
+		return FAIL(error,
+			    "%s has format version %u, and this ptflow reads up to %d; upgrade it",
 			    file->name, metadata->format_version, EXTENSION_FORMAT_VERSION);
 	if (metadata->arch && strcmp(metadata->arch, "x86_64") != 0)
 		return FAIL(error, "%s was not recorded on x86-64, which is all that ptflow reads",
 			    file->name);
 	if (metadata->is_directory && !metadata->has_pt)
-		return FAIL(error, "%s is one part of a 'perf record --threads' recording; record again "
-				   "without --threads", file->name);
+		return FAIL(error,
+			    "%s is one part of a 'perf record --threads' recording; record again "
+			    "without --threads",
+			    file->name);
 	return true;
 }

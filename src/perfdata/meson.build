@@ -1,6 +1,17 @@
-perfdata_sources = files()
-perfdata_sources += files('writer.c', 'writer_features.c', 'writer_records.c')
-perfdata_library = static_library('perfdata', perfdata_sources,
-  include_directories: includes, dependencies: glib)
-perfdata = declare_dependency(link_with: perfdata_library, include_directories: includes,
-  dependencies: glib)
+perfdata_uses = [glib, libtraceevent, libzstd]
+perfdata = declare_dependency(
+  include_directories: includes,
+  dependencies: glib,
+  link_with: static_library('perfdata',
+    'attrs.c',
+    'file.c',
+    'metadata.c',
+    'reader.c',
+    'record.c',
+    'scan.c',
+    'syscall_layout.c',
+    'writer.c',
+    'writer_features.c',
+    'writer_records.c',
+    include_directories: includes,
+    dependencies: perfdata_uses))

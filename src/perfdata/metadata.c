@@ -4,7 +4,8 @@
 
 static GHashTable *bytes_by_name(void)
 {
-	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+	return g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+				     (GDestroyNotify)g_bytes_unref);
 }
 
 void perfdata_metadata_init(struct perfdata_metadata *metadata)
@@ -65,7 +66,8 @@ static void add_build_ids(struct perfdata_metadata *metadata, struct cursor body
 		size_t size = sizeof(entry.id);
 		if (entry.header.misc & PERFDATA_MISC_BUILD_ID_SIZE)
 			size = MIN(size, entry.size);
-		g_hash_table_insert(metadata->build_ids, copy_text(path), g_bytes_new(entry.id, size));
+		g_hash_table_insert(metadata->build_ids, copy_text(path),
+				    g_bytes_new(entry.id, size));
 	}
 }
 
@@ -149,7 +151,8 @@ static void add_extension(struct perfdata_metadata *metadata, struct cursor byte
 	GByteArray *payload = metadata->unfinished_extension;
 	if (!record.offset)
 		g_byte_array_set_size(payload, 0);
-	if (record.offset != payload->len || record.total > INT32_MAX || record.offset > record.total)
+	if (record.offset != payload->len || record.total > INT32_MAX ||
+	    record.offset > record.total)
 		return;
 	g_byte_array_append(payload, piece, record.size);
 	if (payload->len == record.total)

@@ -22,8 +22,8 @@ struct perfdata_metadata {
 	uint32_t format_version;
 	char *arch, *cpuid, *cpu_description, *hostname, *kernel;
 	GPtrArray *command_line, *notes; /* char * */
-	GHashTable *build_ids;           /* path -> GBytes */
-	GHashTable *images[2];           /* name -> GBytes; indexed by "is 32-bit" */
+	GHashTable *build_ids;		 /* path -> GBytes */
+	GHashTable *images[2];		 /* name -> GBytes; indexed by "is 32-bit" */
 	bool is_directory;
 
 	bool has_pt;

@@ -63,6 +63,7 @@ static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
 			struct perfdata_sample *sample)
 {
 	uint64_t fields = attr->sample_type;
+	memset(sample, 0, sizeof(*sample));
 	skip_words(body, fields, PERF_SAMPLE_PERIOD);
 	if (fields & PERF_SAMPLE_READ)
 		skip_counter_values(body, attr->read_format);
@@ -98,8 +99,9 @@ static void read_mmap(struct cursor *body, struct perfdata_record *record)
 	mmap->start = cursor_u64(body);
 	mmap->size = cursor_u64(body);
 	mmap->offset = cursor_u64(body);
-	mmap->is_user_code = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
-			     !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
+	mmap->is_user_code =
+		(record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
+		!(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (record->type == PERF_RECORD_MMAP2) {
 		uint32_t id_size = cursor_u32(body) & UINT8_MAX;
 		struct cursor id = cursor_split(body, BUILD_ID_FIELD);
@@ -169,7 +171,6 @@ static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *byt
 		.pid = PERFDATA_NO_ID,
 		.tid = PERFDATA_NO_ID,
 		.cpu = PERFDATA_NO_ID,
-		.sample = { 0 },
 	};
 	if (!ret->attr)
 		return false;

@@ -65,7 +65,8 @@ static void unpack_more(struct perfdata_scan *scan)
 	if (ZSTD_isError(ZSTD_decompressStream(scan->zstd, out, &scan->packed)))
 		stop_at_damage(scan);
 	else
-		scan->may_unpack_more = scan->packed.pos < scan->packed.size || out->pos == out->size;
+		scan->may_unpack_more =
+			scan->packed.pos < scan->packed.size || out->pos == out->size;
 }
 
 /* Leaves `ret` overrun if the record is not all there. */
@@ -81,8 +82,9 @@ static struct perf_event_header split_record(struct cursor *rest, struct cursor 
 static bool next_unpacked(struct perfdata_scan *scan, struct cursor *ret)
 {
 	while (scan->zstd) {
-		struct cursor rest = cursor_over((uint8_t *)scan->unpacked.dst + scan->unpacked_used,
-						 scan->unpacked.pos - scan->unpacked_used);
+		struct cursor rest =
+			cursor_over((uint8_t *)scan->unpacked.dst + scan->unpacked_used,
+				    scan->unpacked.pos - scan->unpacked_used);
 		struct perf_event_header header = split_record(&rest, ret);
 		if (ret->overrun) {
 			if (!scan->may_unpack_more)

@@ -20,7 +20,8 @@ static void describe(struct tep_event *event, const char *values_name, int value
 
 static void read_format(struct cursor format, struct syscall_layout *layout)
 {
-	/* The print format is a small language of its own that is of no use here: do not parse it. */
+	/* The print format is a small language of its own that is of no use here: do not parse it.
+	 */
 	g_autofree char *text = g_strndup((const char *)format.at, format.left);
 	char *print = strstr(text, "print fmt:");
 	if (print)
@@ -29,7 +30,8 @@ static void read_format(struct cursor format, struct syscall_layout *layout)
 
 	struct tep_handle *tep = tep_alloc();
 	struct tep_event *event = NULL;
-	if (tep && !tep_parse_format(tep, &event, fields, strlen(fields), "raw_syscalls") && event) {
+	if (tep && !tep_parse_format(tep, &event, fields, strlen(fields), "raw_syscalls") &&
+	    event) {
 		if (!strcmp(event->name, "sys_enter"))
 			describe(event, "args", 6 * sizeof(uint64_t), &layout->enter);
 		else if (!strcmp(event->name, "sys_exit"))

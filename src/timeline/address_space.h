@@ -13,7 +13,7 @@ struct mapping {
 };
 
 struct address_space {
-	struct mapping mapping;               /* empty in the version that a fork or exec makes */
+	struct mapping mapping;		      /* empty in the version that a fork or exec makes */
 	const struct address_space *previous; /* NULL after an exec */
 	/* The same process's next version. Complete before any other thread sees the space. */
 	const struct address_space *next;

@@ -19,9 +19,10 @@ struct gap {
 	enum gap_reason reason;
 	/* Branches are missing, rather than records. */
 	bool is_in_trace;
-	uint64_t address;    /* where, or 0 */
-	uint64_t records;    /* how many, or 0 */
-	const char *problem; /* with the code, printable and lasting as the timeline does; or NULL */
+	uint64_t address; /* where, or 0 */
+	uint64_t records; /* how many, or 0 */
+	const char
+		*problem; /* with the code, printable and lasting as the timeline does; or NULL */
 };
 
 enum timeline_item_type {

@@ -220,9 +220,10 @@ static void take_boundary(struct merge *merge, struct trace_stream *stream,
 	case BRANCH_GAP: {
 		const struct time_slice *slice = slice_at(stream, stream->slice);
 		item->type = TIMELINE_GAP;
-		item->gap = describe_gap(branch, merge->setup->is_timed
-							 ? process_space_at(slice->process, item->time)
-							 : process_space(slice->process));
+		item->gap =
+			describe_gap(branch, merge->setup->is_timed
+						     ? process_space_at(slice->process, item->time)
+						     : process_space(slice->process));
 		stop_running(stream, 0);
 		break;
 	}
@@ -269,9 +270,9 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 		return false;
 
 	merge->now = MAX(merge->now, MIN(stream->time, ceiling));
-	*item = (struct timeline_item){
-		.thread = stream->thread, .cpu = stream->source->cpu, .time = merge->now
-	};
+	*item = (struct timeline_item){ .thread = stream->thread,
+					.cpu = stream->source->cpu,
+					.time = merge->now };
 	if (!has_branch) {
 		item->type = TIMELINE_GAP;
 		item->gap = (struct gap){ .reason = GAP_LOST, .is_in_trace = true };
@@ -288,7 +289,8 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 /* A thread cannot enter a syscall or exit while its trace still shows it running. */
 static bool awaits_trace(const struct side_event *event)
 {
-	return event->type == SIDE_EXIT || (event->type == SIDE_SYSCALL && !event->syscall->is_claimed);
+	return event->type == SIDE_EXIT ||
+	       (event->type == SIDE_SYSCALL && !event->syscall->is_claimed);
 }
 
 /* The stream that has to catch up before `event` may be yielded, or NULL. */
@@ -299,8 +301,9 @@ static struct trace_stream *lagging_stream(struct merge *merge, const struct sid
 	if (merge->setup->is_timed) {
 		const struct thread *thread = threads_find(merge->threads, event->tid);
 		struct trace_stream *stream = thread ? thread->running_on : NULL;
-		return stream && !stream->has_ended && stream->time <= event->time + MAX_SKEW ? stream
-											      : NULL;
+		return stream && !stream->has_ended && stream->time <= event->time + MAX_SKEW
+			       ? stream
+			       : NULL;
 	}
 	for (size_t i = 0; i < merge->stream_count; i++) {
 		struct trace_stream *stream = &merge->streams[i];

@@ -1,6 +1,6 @@
 #include "timeline/modules.h"
 
-#include "symbols/printable.h"
+#include "symbols/name.h"
 
 #include <elf.h>
 #include <pthread.h>
@@ -99,7 +99,7 @@ struct module *modules_of_mapping(struct modules *modules, const struct perfdata
 
 	module = g_memdup2(&key, sizeof(key));
 	module->path = g_strdup(mmap->path);
-	module->printable_path = printable_copy(mmap->path);
+	module->printable_path = name_printable(mmap->path);
 	pthread_mutex_init(&module->lock, NULL);
 	g_hash_table_add(modules->set, module);
 	g_ptr_array_add(modules->all, module);
@@ -128,7 +128,7 @@ static void set_problem(struct module *module, enum module_state state, const ch
 {
 	g_free(module->contents.problem);
 	module->contents.state = state;
-	module->contents.problem = printable_copy(problem);
+	module->contents.problem = name_printable(problem);
 }
 
 static bool accept(struct module *module, struct binary *binary)
@@ -169,8 +169,8 @@ static bool try_perf_cache(struct module *module, const char *leaf)
 	if (module->id.size < 2)
 		return false;
 	g_autofree char *hex = id_in_hex(&module->id);
-	g_autofree char *path =
-		g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(), hex, hex + 2, leaf);
+	g_autofree char *path = g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(),
+						hex, hex + 2, leaf);
 	return g_file_test(path, G_FILE_TEST_IS_REGULAR) && try_file(module, path);
 }
 
@@ -183,18 +183,18 @@ static bool try_own_vdso(struct module *module)
 	if (!module->id.size && g_strcmp0(module->modules->metadata->kernel, system.release))
 		return false;
 	size_t size = image->e_shoff + (size_t)image->e_shnum * image->e_shentsize;
-	return accept_if_same(module,
-			      binary_open_memory(VDSO, image, size, module->modules->options, NULL));
+	return accept_if_same(
+		module, binary_open_memory(VDSO, image, size, module->modules->options, NULL));
 }
 
 static bool try_saved_image(struct module *module)
 {
 	const struct modules *modules = module->modules;
-	GBytes *image =
-		g_hash_table_lookup(modules->metadata->images[module->is_32_bit_vdso], module->path);
-	return image && accept(module, binary_open_memory(module->path, g_bytes_get_data(image, NULL),
-							  g_bytes_get_size(image), modules->options,
-							  NULL));
+	GBytes *image = g_hash_table_lookup(modules->metadata->images[module->is_32_bit_vdso],
+					    module->path);
+	return image &&
+	       accept(module, binary_open_memory(module->path, g_bytes_get_data(image, NULL),
+						 g_bytes_get_size(image), modules->options, NULL));
 }
 
 static bool search(struct module *module)
@@ -225,7 +225,9 @@ static struct code_owner function_as_owner(const struct code_file *file, uint64_
 {
 	const struct module_contents *contents = (const struct module_contents *)file;
 	const struct function *function = binary_function_at(contents->binary, offset);
-	return (struct code_owner){ .tag = function, .start = function->start, .end = function->end };
+	return (struct code_owner){ .tag = function,
+				    .start = function->start,
+				    .end = function->end };
 }
 
 static void find_contents(struct module *module)

@@ -9,8 +9,8 @@ static bool is_birth(const struct thread *thread, const struct syscall_record *s
 static void from_syscall(struct thread *thread, const struct side_event *event,
 			 struct timeline_item *item)
 {
-	bool stands_for_call = event->type == SIDE_SYSCALL ||
-			       (!event->syscall->call.has_args && !is_birth(thread, event->syscall));
+	bool stands_for_call = event->type == SIDE_SYSCALL || (!event->syscall->call.has_args &&
+							       !is_birth(thread, event->syscall));
 	item->type = stands_for_call ? TIMELINE_SYSCALL : TIMELINE_SYSCALL_EXIT;
 	item->syscall = event->syscall;
 	thread->is_newborn = false;

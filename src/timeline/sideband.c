@@ -48,7 +48,8 @@ static bool from_sample(struct sideband *sideband, const struct perfdata_record 
 	if (!syscall_sample_parse(&sideband->metadata->syscalls, record, &sample))
 		return false;
 	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
-	event->syscall = syscall_pairing_add(&sideband->pairing, record, &sample, sideband->position);
+	event->syscall =
+		syscall_pairing_add(&sideband->pairing, record, &sample, sideband->position);
 	return true;
 }
 
@@ -112,8 +113,8 @@ static bool from_record(struct sideband *sideband, const struct perfdata_record 
 	case PERF_RECORD_ITRACE_START:
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		event->type =
-			record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT : SIDE_SWITCH_IN;
+		event->type = record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT
+									 : SIDE_SWITCH_IN;
 		return sideband->pass == SIDEBAND_SURVEY;
 	case PERF_RECORD_LOST:
 		event->type = SIDE_LOST;
@@ -149,7 +150,8 @@ static bool read_ahead(struct sideband *sideband)
 static void await_exit(struct sideband *sideband, const struct syscall_record *syscall)
 {
 	while (!syscall->is_settled &&
-	       sideband->position - syscall->position < SYSCALL_PAIRING_WINDOW && read_ahead(sideband))
+	       sideband->position - syscall->position < SYSCALL_PAIRING_WINDOW &&
+	       read_ahead(sideband))
 		continue;
 }
 

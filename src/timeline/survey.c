@@ -38,7 +38,8 @@ void survey_init(struct survey *survey, struct perfdata_file *file, struct modul
 	};
 	struct sideband *sideband =
 		sideband_create(file, modules, survey->distant_syscalls, SIDEBAND_SURVEY);
-	for (const struct side_event *event; (event = sideband_peek(sideband)); sideband_pop(sideband))
+	for (const struct side_event *event; (event = sideband_peek(sideband));
+	     sideband_pop(sideband))
 		take_event(survey, event, file->metadata.has_pt);
 	survey->malformed_records = sideband_malformed_records(sideband);
 	sideband_destroy(sideband);

@@ -43,7 +43,8 @@ static struct syscall_record *add_entry(struct syscall_pairing *pairing,
 					const struct syscall_sample *sample, uint64_t position)
 {
 	void *syscall = NULL;
-	if (!g_hash_table_steal_extended(pairing->distant, GSIZE_TO_POINTER(position), NULL, &syscall))
+	if (!g_hash_table_steal_extended(pairing->distant, GSIZE_TO_POINTER(position), NULL,
+					 &syscall))
 		syscall = syscall_record_create(record, sample);
 	((struct syscall_record *)syscall)->position = position;
 	g_hash_table_insert(pairing->open, GINT_TO_POINTER(record->tid), syscall);
@@ -86,7 +87,8 @@ void syscall_pairing_end_thread(struct syscall_pairing *pairing, int32_t tid)
 
 int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid)
 {
-	const struct syscall_record *leader = g_hash_table_lookup(pairing->open, GINT_TO_POINTER(pid));
+	const struct syscall_record *leader =
+		g_hash_table_lookup(pairing->open, GINT_TO_POINTER(pid));
 	if (leader && is_exec(leader))
 		return pid;
 

@@ -17,7 +17,8 @@ bool syscall_sample_parse(const struct syscall_layout *layout, const struct perf
 	ret->nr = (int64_t)cursor_u64(&nr);
 	struct cursor values = record->sample.raw;
 	cursor_take(&values, tracepoint->values_offset);
-	cursor_copy(&values, ret->values, ret->is_exit ? sizeof(ret->values[0]) : sizeof(ret->values));
+	cursor_copy(&values, ret->values,
+		    ret->is_exit ? sizeof(ret->values[0]) : sizeof(ret->values));
 	return !nr.overrun && !values.overrun;
 }
 

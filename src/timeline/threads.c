@@ -1,6 +1,6 @@
 #include "timeline/threads.h"
 
-#include "symbols/printable.h"
+#include "symbols/name.h"
 
 /* Nothing is freed before the end: events and address spaces refer to what has exited. */
 struct threads {
@@ -87,7 +87,8 @@ static struct process *add_process(struct threads *threads, int32_t pid,
 
 static struct process *get_process(struct threads *threads, int32_t pid)
 {
-	struct process *process = g_hash_table_lookup(threads->process_by_pid, GINT_TO_POINTER(pid));
+	struct process *process =
+		g_hash_table_lookup(threads->process_by_pid, GINT_TO_POINTER(pid));
 	return process ? process : add_process(threads, pid, NULL);
 }
 
@@ -171,10 +172,10 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		add_space(thread->process, (struct address_space){ .time = event->time });
 		thread->has_exited = false;
 		thread->resume_address = 0;
-		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));
+		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
 	case SIDE_RENAME:
-		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));
+		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
 	case SIDE_EXIT:
 		thread->has_exited = true;

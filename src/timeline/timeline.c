@@ -1,6 +1,6 @@
 #include "timeline/timeline.h"
 
-#include "symbols/printable.h"
+#include "symbols/name.h"
 #include "timeline/merge.h"
 
 #include <inttypes.h>
@@ -21,12 +21,13 @@ G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *form
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	g_ptr_array_add(timeline->facts.notes, printable_copy(line));
+	g_ptr_array_add(timeline->facts.notes, name_printable(line));
 }
 
 static bool has_processor_ring(const struct trace_streams *streams)
 {
-	return trace_streams_count(streams) && trace_streams_source(streams, 0)->cpu != PERFDATA_NO_ID;
+	return trace_streams_count(streams) &&
+	       trace_streams_source(streams, 0)->cpu != PERFDATA_NO_ID;
 }
 
 static void gather_notes(struct timeline *timeline, const struct perfdata_file *file)
@@ -45,7 +46,8 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 	if (facts->has_branches && timeline->setup.config.has_kernel)
 		note(timeline, "kernel-mode stretches of the trace are skipped");
 	if (facts->has_branches && !facts->has_syscalls && !file->metadata.engine)
-		note(timeline, "the recording has no raw_syscalls events, so syscalls have no names");
+		note(timeline,
+		     "the recording has no raw_syscalls events, so syscalls have no names");
 	if (!facts->is_timed && has_processor_ring(timeline->streams))
 		note(timeline, "the trace is per processor and has no time, so it cannot be put in "
 			       "order or told apart by thread; all of it is shown as one thread");
@@ -95,7 +97,8 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	facts->has_branches = has_any_segment(timeline->streams);
 	facts->has_syscalls = survey->syscalls;
 	facts->has_stacks = survey->syscalls_with_stack;
-	facts->is_timed = facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
+	facts->is_timed =
+		facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
 	facts->tick = timeline->setup.tick;
 	facts->has_cycles = timeline->setup.has_cycles;
 	if (!facts->has_branches && !facts->has_syscalls) {

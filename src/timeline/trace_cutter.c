@@ -52,7 +52,8 @@ void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_c
 {
 	if (cutter->spans->len) {
 		/* Only the next offset tells a chunk's padding from its trace. */
-		struct span *last = &g_array_index(cutter->spans, struct span, cutter->spans->len - 1);
+		struct span *last =
+			&g_array_index(cutter->spans, struct span, cutter->spans->len - 1);
 		uint64_t distance = chunk->offset - last->offset;
 		if (is_snapshot || (chunk->offset > last->offset && distance > last->size))
 			last->ends_in_loss = true;
@@ -100,7 +101,8 @@ static size_t find_psb(struct trace_cutter *cutter, size_t from)
 	const GByteArray *pending = cutter->pending;
 	for (;;) {
 		if (from < pending->len) {
-			size_t psb = from + segment_find_start(pending->data + from, pending->len - from);
+			size_t psb = from +
+				     segment_find_start(pending->data + from, pending->len - from);
 			if (psb < pending->len &&
 			    (cutter->is_at_break || pending->len - psb >= SEGMENT_LOOKAHEAD))
 				return psb;
@@ -126,7 +128,8 @@ bool trace_cutter_next(struct trace_cutter *cutter, GByteArray *buffer, struct t
 	g_byte_array_append(buffer, pending->data, (guint)(size + lookahead));
 	g_byte_array_remove_range(pending, 0, (guint)size);
 
-	*ret = (struct trace_cut){ .segment = { buffer->data, size, lookahead, cutter->reference } };
+	*ret = (struct trace_cut){ .segment = { buffer->data, size, lookahead,
+						cutter->reference } };
 	if (!lookahead) {
 		ret->ends_in_loss = cutter->break_is_loss || !cutter->is_at_break;
 		cutter->is_at_break = cutter->break_is_loss = false;

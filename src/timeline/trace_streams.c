@@ -63,7 +63,8 @@ static void decode(struct task *task, unsigned worker)
 	if (!job->segment.size)
 		return;
 	if (!streams->decoders[worker])
-		streams->decoders[worker] = decoder_create(&streams->setup->config, streams->method);
+		streams->decoders[worker] =
+			decoder_create(&streams->setup->config, streams->method);
 	const struct code_source code = { job, space_at, mapping_at };
 	decoder_decode(streams->decoders[worker], &job->segment, &code, &job->decoded.batch);
 }
@@ -120,7 +121,8 @@ static void decode_ahead(struct trace_streams *streams, struct stream *in_use)
 		for (guint i = 0; i < streams->all->len; i++) {
 			struct stream *stream = streams->all->pdata[i];
 			if (stream->upcoming &&
-			    (!earliest || stream->upcoming->start_time < earliest->upcoming->start_time))
+			    (!earliest ||
+			     stream->upcoming->start_time < earliest->upcoming->start_time))
 				earliest = stream;
 		}
 		if (!earliest)
@@ -168,8 +170,10 @@ static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
 {
 	g_autoptr(GHashTable) by_number = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < chunks->len; i++) {
-		const struct perfdata_chunk *chunk = &g_array_index(chunks, struct perfdata_chunk, i);
-		struct stream *stream = g_hash_table_lookup(by_number, GUINT_TO_POINTER(chunk->stream));
+		const struct perfdata_chunk *chunk =
+			&g_array_index(chunks, struct perfdata_chunk, i);
+		struct stream *stream =
+			g_hash_table_lookup(by_number, GUINT_TO_POINTER(chunk->stream));
 		if (!stream) {
 			stream = g_new0(struct stream, 1);
 			stream->source.cpu = chunk->cpu;
@@ -236,7 +240,8 @@ const struct stream_source *trace_streams_source(const struct trace_streams *str
 bool trace_streams_next_time(const struct trace_streams *streams, size_t index, uint64_t *ret)
 {
 	const struct stream *stream = streams->all->pdata[index];
-	const struct job *job = stream->submitted.head ? stream->submitted.head->data : stream->upcoming;
+	const struct job *job =
+		stream->submitted.head ? stream->submitted.head->data : stream->upcoming;
 	*ret = job ? job->start_time : UINT64_MAX;
 	return job;
 }

@@ -33,7 +33,8 @@ static char *put_task(char *at, const struct flow_event *event, bool is_timed)
 	const char *comm = thread->comm ? thread->comm : unnamed;
 	at = put_string(put_spaces(at, COMM_WIDTH - MIN(strlen(comm), COMM_WIDTH)), comm);
 	*at++ = ' ';
-	at = thread->pid < 0 ? put_string(at, "   -1") : put_padded(at, (uint64_t)thread->pid, 5, ' ');
+	at = thread->pid < 0 ? put_string(at, "   -1")
+			     : put_padded(at, (uint64_t)thread->pid, 5, ' ');
 	*at++ = ' ';
 	if (!is_timed)
 		return at;
@@ -46,7 +47,8 @@ static void update_prefix(struct callindent *view, const struct flow_event *even
 {
 	bool is_timed = view->facts->is_timed;
 	if (event->thread != view->thread || event->cpu != view->cpu) {
-		view->time_column = (size_t)(put_task(view->prefix, event, is_timed) - view->prefix);
+		view->time_column =
+			(size_t)(put_task(view->prefix, event, is_timed) - view->prefix);
 		view->thread = event->thread;
 		view->cpu = event->cpu;
 	}
@@ -85,9 +87,10 @@ static inline char *put_place(char *at, uint64_t address, const struct function 
 }
 
 /* Always inlined, so that `flags` is copied as a constant. */
-static inline __attribute__((always_inline)) void
-write_branch(struct callindent *view, const struct flow_event *event, const char *flags,
-	     uint32_t depth, const struct function *function)
+static inline __attribute__((always_inline)) void write_branch(struct callindent *view,
+							       const struct flow_event *event,
+							       const char *flags, uint32_t depth,
+							       const struct function *function)
 {
 	size_t width = 4 * (size_t)depth + name_size(function);
 	if (width >= view->name_width || width + NAME_EXCESS < view->name_width)
@@ -112,7 +115,7 @@ write_branch(struct callindent *view, const struct flow_event *event, const char
 static const char *flags_of_exit(enum branch_exit exit)
 {
 	static const char *const flags[] = {
-		[BRANCH_EXIT_OTHER] = "tr end",          [BRANCH_EXIT_CALL] = "tr end  call",
+		[BRANCH_EXIT_OTHER] = "tr end",		 [BRANCH_EXIT_CALL] = "tr end  call",
 		[BRANCH_EXIT_RETURN] = "tr end  return", [BRANCH_EXIT_JUMP] = "tr end  jmp",
 		[BRANCH_EXIT_CONDITION] = "tr end  jcc", [BRANCH_EXIT_TRAP] = "tr end  int",
 	};
@@ -175,10 +178,12 @@ static void format_callindent(const struct view_context *context, const struct f
 		const struct flow_event *event = &batch->events[i];
 		if (event->type == FLOW_CALL) {
 			if (event->kind == shown)
-				write_branch(&view, event, "call", event->depth + 1, event->function);
+				write_branch(&view, event, "call", event->depth + 1,
+					     event->function);
 		} else if (event->type == FLOW_RETURN) {
 			if (event->kind == shown)
-				write_branch(&view, event, "return", event->depth + 1, event->function);
+				write_branch(&view, event, "return", event->depth + 1,
+					     event->function);
 		} else if (event->type == FLOW_RAW_BRANCH) {
 			write_raw_branch(&view, event);
 		} else if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) {

@@ -11,7 +11,8 @@ static const struct {
 } reasons[GAP_REASONS] = {
 	[GAP_OVERFLOW] = { "overflow", "the processor dropped trace",
 			   "fewer timing packets may help: -e intel_pt/mtc_period=9/u" },
-	[GAP_LOST] = { "lost", "trace was dropped while recording", "record with larger rings (-m)" },
+	[GAP_LOST] = { "lost", "trace was dropped while recording",
+		       "record with larger rings (-m)" },
 	[GAP_NO_CODE] = { "no-code", "no code is on record at this address", FIND_CODE },
 	[GAP_BUILD_ID] = { "build-id", "the file differs from the one that ran", FIND_CODE },
 	[GAP_MISMATCH] = { "mismatch", "the trace and the code disagree",
@@ -49,7 +50,8 @@ GPtrArray *gap_totals_summarise(const struct gap_totals *totals)
 		g_string_printf(line, "%" PRIu64 " gap%s: %s", count, count == 1 ? "" : "s",
 				reasons[reason].name);
 		if (reason == GAP_LOST && totals->lost_records)
-			g_string_append_printf(line, " (%" PRIu64 " records)", totals->lost_records);
+			g_string_append_printf(line, " (%" PRIu64 " records)",
+					       totals->lost_records);
 		if (reasons[reason].remedy)
 			g_string_append_printf(line, "; %s", reasons[reason].remedy);
 		g_ptr_array_add(lines, g_string_free(line, false));
@@ -58,6 +60,7 @@ GPtrArray *gap_totals_summarise(const struct gap_totals *totals)
 	for (guint i = 0; i < MIN(problems, MAX_PROBLEMS_LISTED); i++)
 		g_ptr_array_add(lines, g_strconcat("  ", totals->problems->pdata[i], NULL));
 	if (problems > MAX_PROBLEMS_LISTED)
-		g_ptr_array_add(lines, g_strdup_printf("  and %u more", problems - MAX_PROBLEMS_LISTED));
+		g_ptr_array_add(lines,
+				g_strdup_printf("  and %u more", problems - MAX_PROBLEMS_LISTED));
 	return lines;
 }

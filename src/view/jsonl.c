@@ -74,7 +74,8 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 	char *at = event->type == FLOW_CALL ? begin_object(view, event, "call", size)
 					    : begin_object(view, event, "return", size);
 	if (G_LIKELY(is_named && function->name_is_json_safe)) {
-		at = put_string(put_bytes(put_string(at, ",\"name\":\""), function->name, size), "\"");
+		at = put_string(put_bytes(put_string(at, ",\"name\":\""), function->name, size),
+				"\"");
 	} else {
 		text_commit(view->out, at);
 		append_text(view->out, ",\"name\":", is_named ? function->name : NULL);
@@ -141,8 +142,8 @@ static void append_gap(GString *out, const struct gap *gap)
 static void write_other(struct jsonl *view, const struct flow_event *event)
 {
 	static const char *const names[] = {
-		[FLOW_SYSCALL] = "syscall", [FLOW_GAP] = "gap",   [FLOW_FORK] = "fork",
-		[FLOW_EXEC] = "exec",       [FLOW_EXIT] = "exit",
+		[FLOW_SYSCALL] = "syscall", [FLOW_GAP] = "gap",	  [FLOW_FORK] = "fork",
+		[FLOW_EXEC] = "exec",	    [FLOW_EXIT] = "exit",
 	};
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));

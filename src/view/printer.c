@@ -36,7 +36,8 @@ static int write_text(int fd, const GString *text)
 		ssize_t size = write(fd, text->str + done, text->len - done);
 		if (size >= 0)
 			done += (size_t)size;
-		else if (errno == EAGAIN) /* The traced program shares the descriptor and its flags. */
+		else if (errno ==
+			 EAGAIN) /* The traced program shares the descriptor and its flags. */
 			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
 		else if (errno != EINTR)
 			return errno;
@@ -59,8 +60,9 @@ int print_flow(struct flow *flow, const struct timeline_facts *facts, const stru
 	printer.page_count = 1 + (size_t)(task_pool_size(pool) - 1) * PAGES_PER_WORKER;
 	printer.pages = g_new(struct page, printer.page_count);
 	for (size_t i = 0; i < printer.page_count; i++)
-		printer.pages[i] =
-			(struct page){ .task.run = format_page, .view = view, .text = g_string_new(NULL) };
+		printer.pages[i] = (struct page){ .task.run = format_page,
+						  .view = view,
+						  .text = g_string_new(NULL) };
 
 	struct view_context context = { .facts = facts };
 	while (!printer.error) {

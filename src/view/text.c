@@ -85,7 +85,8 @@ void text_append_json(GString *text, const void *bytes, size_t size)
 	for (const char *next = bytes, *end = next + size; next < end;) {
 		gunichar character = (guchar)*next;
 		size_t length = 1;
-		bool is_plain = character >= ' ' && character < 0x7f && character != '"' && character != '\\';
+		bool is_plain = character >= ' ' && character < 0x7f && character != '"' &&
+				character != '\\';
 		if (character >= 0xc2) {
 			gunichar decoded = g_utf8_get_char_validated(next, end - next);
 			if (decoded <= 0x10ffff) {

@@ -128,7 +128,9 @@ static inline char *put_kind(char *at, const struct flow_event *event)
 		return put_string(at, "  <unwound>");
 	if (event->kind == FRAME_SIGNAL)
 		return put_string(at, "  <signal handler>");
-	return event->kind == FRAME_TAIL && event->type == FLOW_CALL ? put_string(at, "  <tail call>") : at;
+	return event->kind == FRAME_TAIL && event->type == FLOW_CALL
+		       ? put_string(at, "  <tail call>")
+		       : at;
 }
 
 static inline void end_line(struct tree *tree, char *at)
@@ -169,7 +171,8 @@ static void append_syscall(GString *out, const struct syscall_call *call)
 	if (name)
 		g_string_append(out, name);
 	else
-		text_commit(out, put_signed(put_string(text_reserve(out, 0), "syscall_"), call->nr));
+		text_commit(out,
+			    put_signed(put_string(text_reserve(out, 0), "syscall_"), call->nr));
 	g_string_append_c(out, '(');
 	if (call->has_args)
 		syscall_append_args(call, out);
@@ -207,8 +210,9 @@ static void write_remark(struct tree *tree, const struct flow_event *event)
 		gap_append_description(event->gap, out);
 		break;
 	case FLOW_FORK:
-		g_string_append(out, event->parent->pid == event->thread->pid ? "+++ new thread of "
-									      : "+++ new child of ");
+		g_string_append(out, event->parent->pid == event->thread->pid
+					     ? "+++ new thread of "
+					     : "+++ new child of ");
 		append_thread(out, event->parent);
 		break;
 	case FLOW_EXEC:
@@ -240,7 +244,8 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 			event += is_leaf;
 		} else if (event->type == FLOW_RETURN) {
 			size_t count = 1;
-			for (; event->kind == FRAME_INFERRED && is_return_of(event + 1, end, event->thread) &&
+			for (; event->kind == FRAME_INFERRED &&
+			       is_return_of(event + 1, end, event->thread) &&
 			       event[1].kind == FRAME_INFERRED;
 			     event++)
 				count++;
