@@ -67,7 +67,7 @@ int tracefs_open(GError **error)
 	else
 		obstacle_set(error,
 			     geteuid() ? "run as root"
-				       : "mount it: mount -t tracefs tracefs /sys/kernel/tracing",
+				       : "in a container, bind /sys/kernel/tracing into it",
 			     "tracefs is not mounted, and we may not mount it");
 	return -1;
 }
