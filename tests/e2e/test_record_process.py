@@ -62,8 +62,8 @@ def unusual_state():
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1, signal.SIGTERM})
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (1000, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]))
+    for limit, soft in ((resource.RLIMIT_NOFILE, 1000), (resource.RLIMIT_MEMLOCK, 0)):
+        resource.setrlimit(limit, (soft, resource.getrlimit(limit)[1]))
     os.close(0)
 
 
