@@ -1,0 +1,105 @@
+#include "timeline/syscall_pairing.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <sys/syscall.h>
+
+enum { PID = 10, OTHER_THREAD = 11 };
+
+struct pass {
+	struct syscall_pairing pairing;
+	GPtrArray *calls;
+};
+
+static struct pass begin(GHashTable *distant)
+{
+	struct pass pass = { .calls = g_ptr_array_new_with_free_func(
+				     (GDestroyNotify)syscall_record_unref) };
+	syscall_pairing_init(&pass.pairing, distant);
+	return pass;
+}
+
+static void end(struct pass *pass)
+{
+	syscall_pairing_deinit(&pass->pairing);
+	g_ptr_array_unref(pass->calls);
+}
+
+/* The position serves as the time, and as an exit's result. */
+static const struct syscall_record *add(struct pass *pass, int32_t tid, bool is_exit, int64_t nr,
+					uint64_t position)
+{
+	const struct perfdata_record record = { .pid = PID, .tid = tid, .time = position };
+	const struct syscall_sample sample = { .is_exit = is_exit,
+					       .nr = nr,
+					       .values = { position } };
+	struct syscall_record *call =
+		syscall_pairing_add(&pass->pairing, &record, &sample, position);
+	g_ptr_array_add(pass->calls, call);
+	return call;
+}
+
+static void exits_join_the_entry_of_their_own_thread(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
+	struct pass pass = begin(distant);
+	const struct syscall_record *first = add(&pass, PID, false, SYS_read, 1);
+	const struct syscall_record *second = add(&pass, OTHER_THREAD, false, SYS_rt_sigreturn, 2);
+	assert_ptr_equal(add(&pass, OTHER_THREAD, true, -1, 3), second);
+	assert_ptr_equal(add(&pass, PID, true, SYS_read, 9), first);
+	uint64_t duration;
+	assert_true(syscall_record_duration(first, &duration));
+	assert_int_equal(duration, 8);
+	end(&pass);
+}
+
+static void an_exit_after_a_loss_joins_nothing(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
+	struct pass pass = begin(distant);
+	const struct syscall_record *entry = add(&pass, PID, false, SYS_read, 1);
+	syscall_pairing_forget(&pass.pairing);
+	assert_false(add(&pass, PID, true, SYS_read, 2)->call.has_args);
+	assert_false(entry->call.has_result);
+	end(&pass);
+}
+
+static void an_exec_by_another_thread_returns_in_the_leader(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
+	struct pass pass = begin(distant);
+	const struct syscall_record *entry = add(&pass, OTHER_THREAD, false, SYS_execve, 1);
+	assert_int_equal(syscall_pairing_exec(&pass.pairing, PID), OTHER_THREAD);
+	assert_ptr_equal(add(&pass, PID, true, SYS_execve, 2), entry);
+	end(&pass);
+}
+
+static void the_second_pass_knows_a_distant_exit_at_the_entry(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
+	struct pass survey = begin(distant);
+	add(&survey, PID, false, SYS_read, 1);
+	add(&survey, PID, true, SYS_read, 1 + SYSCALL_PAIRING_WINDOW);
+	end(&survey);
+
+	struct pass replay = begin(distant);
+	const struct syscall_record *entry = add(&replay, PID, false, SYS_read, 1);
+	assert_true(entry->call.has_result);
+	assert_int_equal(entry->call.result, 1 + SYSCALL_PAIRING_WINDOW);
+	end(&replay);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(exits_join_the_entry_of_their_own_thread),
+		cmocka_unit_test(an_exit_after_a_loss_joins_nothing),
+		cmocka_unit_test(an_exec_by_another_thread_returns_in_the_leader),
+		cmocka_unit_test(the_second_pass_knows_a_distant_exit_at_the_entry),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

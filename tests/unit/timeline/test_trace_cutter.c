@@ -1,0 +1,87 @@
+#include "timeline/trace_cutter.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+enum { PERIOD = 9001, PERIODS = 6, JUNK = 37, SIZE = JUNK + PERIOD * PERIODS };
+
+/* Junk, then PSBs at odd distances with bytes between them that are never zero. */
+static uint8_t *make_stream(void)
+{
+	uint8_t *bytes = g_malloc(SIZE);
+	for (size_t i = 0; i < SIZE; i++) {
+		size_t place = (i + PERIOD - JUNK) % PERIOD;
+		bytes[i] = place >= 16 ? (uint8_t)(4 + i % 97) : place % 2 ? 0x82 : 0x02;
+	}
+	return bytes;
+}
+
+/* Each chunk is padded with zeros, as perf pads it. */
+static struct trace_cutter *cutter_over(const uint8_t *bytes, size_t chunk_size, GPtrArray *kept)
+{
+	struct trace_cutter *cutter = trace_cutter_create();
+	for (size_t offset = 0; offset < SIZE; offset += chunk_size) {
+		size_t size = MIN(chunk_size, SIZE - offset);
+		uint8_t *copy = memcpy(g_malloc0(size + 8), bytes + offset, size);
+		g_ptr_array_add(kept, copy);
+		struct perfdata_chunk chunk = { copy,
+						offset + size < SIZE ? (size + 7) / 8 * 8 : size,
+						offset };
+		trace_cutter_add_chunk(cutter, &chunk, false);
+	}
+	return cutter;
+}
+
+static void segments_are_the_same_however_the_stream_is_chunked(G_GNUC_UNUSED void **state)
+{
+	g_autofree uint8_t *bytes = make_stream();
+	const size_t sizes[] = { 3, 13, 4095, PERIOD + JUNK + 5, SIZE };
+	for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
+		g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+		g_autoptr(GByteArray) buffer = g_byte_array_new();
+		struct trace_cutter *cutter = cutter_over(bytes, sizes[i], kept);
+		struct trace_cut cut;
+		for (size_t period = 0; period < PERIODS; period++) {
+			assert_true(trace_cutter_next(cutter, buffer, &cut));
+			assert_int_equal(cut.segment.size, PERIOD);
+			assert_int_equal(cut.segment.lookahead,
+					 period + 1 < PERIODS ? SEGMENT_LOOKAHEAD : 0);
+			assert_memory_equal(cut.segment.bytes, bytes + JUNK + period * PERIOD,
+					    PERIOD + cut.segment.lookahead);
+			assert_false(cut.ends_in_loss);
+		}
+		assert_false(trace_cutter_next(cutter, buffer, &cut));
+		trace_cutter_destroy(cutter);
+	}
+}
+
+static void a_loss_ends_a_segment_and_the_next_starts_at_a_psb(G_GNUC_UNUSED void **state)
+{
+	g_autofree uint8_t *bytes = make_stream();
+	g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GByteArray) buffer = g_byte_array_new();
+	struct trace_cutter *cutter = cutter_over(bytes, 5000, kept);
+	trace_cutter_add_loss(cutter, JUNK + 100);
+	struct trace_cut cut;
+	assert_true(trace_cutter_next(cutter, buffer, &cut));
+	assert_int_equal(cut.segment.size, 100);
+	assert_int_equal(cut.segment.lookahead, 0);
+	assert_true(cut.ends_in_loss);
+	assert_true(trace_cutter_next(cutter, buffer, &cut));
+	assert_memory_equal(cut.segment.bytes, bytes + JUNK + PERIOD, PERIOD);
+	assert_false(cut.ends_in_loss);
+	trace_cutter_destroy(cutter);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(segments_are_the_same_however_the_stream_is_chunked),
+		cmocka_unit_test(a_loss_ends_a_segment_and_the_next_starts_at_a_psb),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
