@@ -28,6 +28,33 @@ enum extension_kind {
 	EXTENSION_IMAGE = 3,
 	/* One line for whoever views the recording, such as what could not be recorded. */
 	EXTENSION_NOTE = 4,
+	/*
+	 * Something that befell a thread. `key` is an extension_event_type, and the payload a
+	 * struct extension_event. It is ordered by its time, like a kernel record of the same
+	 * round.
+	 */
+	EXTENSION_EVENT = 5,
+};
+
+enum extension_event_type {
+	/*
+	 * A signal is delivered. `value` is its number and `code` its si_code. `detail` is the
+	 * address of a fault, the sender's pid, the child's pid for SIGCHLD, or 0.
+	 */
+	EXTENSION_EVENT_SIGNAL = 1,
+	/* Just before the thread's EXIT record. `value` is its status, as waitpid gives it. */
+	EXTENSION_EVENT_EXIT_STATUS = 2,
+	/* `value` of the thread's own records (entries, exits, signals) were dropped here. */
+	EXTENSION_EVENT_LOST = 3,
+	/* From now on the thread is in the cgroup with id `value`, named by a CGROUP record. */
+	EXTENSION_EVENT_CGROUP = 4,
+};
+
+struct extension_event {
+	uint64_t time;
+	int32_t pid, tid, cpu;
+	int32_t code;
+	uint64_t value, detail;
 };
 
 /*
