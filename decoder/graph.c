@@ -163,7 +163,9 @@ static uint32_t build_block(struct graph *graph, struct graph_section *section, 
 		exit = describe_exit(instruction, offset);
 		origin.last_size = instruction.size;
 		origin.target = (int64_t)offset + instruction.size + instruction.displacement;
-		exit.from_owner = owner_at(section, offset).tag;
+		/* A condition's owner matters only once it is taken. */
+		if (kind != LINK_CONDITION)
+			exit.from_owner = owner_at(section, offset).tag;
 		if (instruction_needs_trace(instruction))
 			return add_block(graph, kind, &exit, &origin);
 
@@ -200,6 +202,7 @@ static uint32_t find_successor(struct graph *graph, uint32_t index, bool taken)
 	if (!(exit.flags & BRANCH_CONDITIONAL) || origin.is_edge)
 		return find_block(graph, origin.section, exit.to);
 
+	exit.from_owner = owner_at(origin.section, exit.from).tag;
 	describe_target(&exit, &origin);
 	origin.is_edge = true;
 	if (origin.leaves_section)

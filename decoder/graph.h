@@ -26,7 +26,7 @@ enum link_kind {
 	LINK_OTHER,
 };
 
-enum { LINK_KIND_BITS = 3, GRAPH_TARGET_BITS = 14 };
+enum { LINK_KIND_BITS = 3, GRAPH_TARGET_BITS = 16 };
 
 /* A block is split by how often its parts are read. This is all that a condition needs. */
 struct block_links {

@@ -142,7 +142,10 @@ HOT bool advance(struct cursor *cursor, bool is_reported)
 
 HOT void push_return(const struct cursor *cursor, const struct block_exit *exit)
 {
-	return_stack_push(&cursor->walk->returns, cursor->base + exit->from + exit->size);
+	uint64_t address = cursor->base + exit->from + exit->size;
+
+	__builtin_prefetch(graph_target_slot(cursor->walk->graph, address));
+	return_stack_push(&cursor->walk->returns, address);
 }
 
 HOT bool take_direct(struct cursor *cursor)
@@ -327,6 +330,18 @@ HOT bool follow_tip(struct cursor *cursor)
 	}
 }
 
+/* A short TNT is a leading 1, the bits, and a 0 that becomes our end mark. */
+HOT uint64_t short_tnt_bits(uint8_t opcode)
+{
+	/* By the packet's top six bits. Counting leading zeros is slow on some processors. */
+	static const uint8_t shifts[64] = {
+		[1] = 62,	 [2 ... 3] = 61,   [4 ... 7] = 60,
+		[8 ... 15] = 59, [16 ... 31] = 58, [32 ... 63] = 57,
+	};
+
+	return (uint64_t)(opcode | 1U) << shifts[opcode >> 2];
+}
+
 bool walk_packets(struct walk *walk)
 {
 	struct cursor cursor = load(walk);
@@ -335,11 +350,8 @@ bool walk_packets(struct walk *walk)
 		uint8_t opcode = cursor.in[0];
 
 		if (!(opcode & 1) && opcode > OPCODE_EXTENDED) {
-			/* A short TNT: a leading 1, the bits, and a 0 that becomes our end mark. */
-			uint64_t bits = opcode | 1U;
-
 			cursor.in++;
-			if (!follow_bits(&cursor, bits << (__builtin_clzll(bits) + 1)))
+			if (!follow_bits(&cursor, short_tnt_bits(opcode)))
 				return false;
 		} else if (is_tip(opcode)) {
 			if (!follow_tip(&cursor))
