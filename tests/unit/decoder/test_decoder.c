@@ -148,6 +148,11 @@ static const struct scripted cases[] = {
 	  "gap:bad-packet, " ENABLED "interrupt 1001" },
 	{ "loop of jumps", BY_LIBIPT, "1001: 90 eb fd  1100: 0f 05", START "tnt:1 pgd pge:1100 pgd",
 	  ENABLED "gap:mismatch, enable >1100 entry, syscall 1100+2" },
+	{ "retpoline, whose return does not pop", BY_LIBIPT,
+	  "1001: e8 fa 00 00 00 0f 05  1100: e8 04 00 00 00 f3 90 eb fc c3  1200: c3",
+	  START "tip:1200 tnt:1 pgd",
+	  ENABLED CALLED
+	  "call 1100+5>1109, return 1109>1200 entry, return 1200>1105, gap:mismatch" },
 	{ "loop of calls", BY_LIBIPT, "1001: e8 fb ff ff ff", START "tnt:1 pgd",
 	  ENABLED "gap:mismatch" },
 	{ "loop across mappings", BY_LIBIPT, "1001: eb 10  1013: eb ec", START "tnt:1 pgd",

@@ -55,7 +55,6 @@ static struct trial trial_create(unsigned seed)
 	if (trial.options.timing == GENERATOR_UNTIMED)
 		bench->config.clock.mult = 0;
 	trial.truth = generator_run(bench, random, &trial.options);
-	bench_save_code(bench);
 	return trial;
 }
 
@@ -93,6 +92,7 @@ static void test_methods_give_the_truth(void **state)
 		struct bench_result fast;
 		struct bench_result libipt;
 
+		bench_save_code(trial.bench);
 		bench_decode(trial.bench, &fast, &libipt);
 		bench_assert_same(trial.truth, fast.branches);
 		check_times(&trial, fast.branches);
@@ -126,9 +126,13 @@ static void test_methods_agree_on_damage(void **state)
 		struct bench_result fast;
 		struct bench_result libipt;
 
-		corrupt(trial.random, trace->data, trace->len);
+		if (one_in(trial.random, 3))
+			corrupt(trial.random, trial.bench->code, BENCH_CODE_SIZE);
+		else
+			corrupt(trial.random, trace->data, trace->len);
 		g_byte_array_set_size(trace,
 				      trace->len - (guint)g_rand_int_range(trial.random, 0, 99));
+		bench_save_code(trial.bench);
 		bench_decode(trial.bench, &fast, &libipt);
 		for (guint i = 0; i < fast.branches->len; i++)
 			gaps += g_array_index(fast.branches, struct branch, i).kind == BRANCH_GAP;
