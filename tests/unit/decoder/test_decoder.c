@@ -9,8 +9,8 @@ struct scripted {
 	/* BY_LIBIPT if the fast method has to hand any of it over. */
 	enum path path;
 	const char *code, *trace, *branches;
-	bool has_kernel, is_skylake;
 	uint64_t split, second_space_time, reference_tsc;
+	bool has_kernel, is_skylake;
 };
 
 #define START "psb psbend mode64 pge:1001 "
