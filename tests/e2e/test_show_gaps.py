@@ -28,7 +28,7 @@ def show(ptflow, run, *options):
 
 
 def assert_counted(stderr, reason, count):
-    assert re.search(rf"\b{count} {reason}\b|{reason}\W+{count}\b", stderr), stderr
+    assert re.search(rf"\b{count} gaps?: {reason}\b", stderr), stderr
 
 
 @both_decoders
