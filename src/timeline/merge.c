@@ -158,7 +158,7 @@ static void take_syscall(struct merge *merge, struct trace_stream *stream,
 	if (merge->has_syscalls)
 		syscall = sideband_claim_syscall(merge->sideband, thread->identity->tid,
 						 is_i386 ? 0 : branch->from + branch->size,
-						 upper_bound(merge, stream));
+						 upper_bound(merge, stream), MAX_SKEW);
 	if (!syscall) {
 		merge->follow_up = *boundary;
 		merge->follow_up.type = TIMELINE_UNRECORDED_SYSCALL;

@@ -175,12 +175,17 @@ void sideband_pop(struct sideband *sideband)
 }
 
 struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t tid,
-					      uint64_t return_address, uint64_t latest)
+					      uint64_t return_address, uint64_t latest,
+					      uint64_t skew)
 {
 	for (size_t i = 0; i < sideband->count || read_ahead(sideband); i++) {
 		const struct side_event *event = ahead(sideband, i);
 		if (event->time > latest)
 			break;
+		if (event->type == SIDE_LOST) {
+			latest -= skew;
+			skew = 0;
+		}
 		if (event->type != SIDE_SYSCALL || event->tid != tid || event->syscall->is_claimed)
 			continue;
 		struct syscall_record *syscall = event->syscall;

@@ -67,8 +67,11 @@ void sideband_pop(struct sideband *sideband);
 /*
  * Finds the entry that a decoded syscall instruction made: the thread's first unclaimed one, no
  * later than `latest`, whose address agrees if both have one. NULL if there is none.
+ * `skew` is the part of `latest` that allows for clock error. It is withheld beyond lost records,
+ * where the instruction's own entry may be missing and the next one would be taken for it.
  */
 struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t tid,
-					      uint64_t return_address, uint64_t latest);
+					      uint64_t return_address, uint64_t latest,
+					      uint64_t skew);
 
 uint64_t sideband_malformed_records(const struct sideband *sideband);
