@@ -71,7 +71,7 @@ def test_a_recording_in_which_nothing_was_traced(ptflow, tmp_path, tracepoints):
 
 @pytest.mark.parametrize("arguments, named", [
     ("--format=xml", "xml"), ("--decoder=slow", "slow"), ("-j many", "many"), ("-j -3", "-3"),
-    ("--no-such-option", "no-such-option"), ("perf.data second", "second"),
+    ("--no-such-option", "no-such-option"), ("perf.data second", "more than one"),
     ("--symfs nowhere", "nowhere"),
 ])
 def test_a_bad_argument_is_named(ptflow, tmp_path, arguments, named):

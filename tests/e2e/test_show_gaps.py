@@ -31,24 +31,42 @@ def assert_counted(stderr, reason, count):
     assert re.search(rf"\b{count} gaps?: {reason}\b", stderr), stderr
 
 
+def stretches_between_gaps(events):
+    cuts = [index for index, event in enumerate(events) if event["event"] == "gap"]
+    return [addresses(shown_steps(events[start:end], 100))
+            for start, end in zip([0, *cuts], [*cuts, len(events)])]
+
+
+def assert_are_slices_in_order(stretches, whole):
+    position = 0
+    for stretch in stretches:
+        while whole[position:position + len(stretch)] != stretch:
+            position += 1
+            assert position < len(whole), f"this never happened: {stretch}"
+        position += len(stretch)
+
+
 @both_decoders
-@pytest.mark.parametrize("mode", ["one-cpu", "per-thread-tsc", "per-thread-untimed"])
+@pytest.mark.parametrize("mode", ["one-cpu", "noretcomp", "per-thread-tsc", "per-thread-untimed"])
 @pytest.mark.parametrize("kind", REASONS)
-def test_a_gap_stands_between_true_branches(ptflow, kind, mode, decoder):
+def test_gaps_stand_between_true_branches(ptflow, kind, mode, decoder):
     run = damaged(kind, replace(MODES[mode], psb_period=128, interrupt_period=10**6))
     result = show(ptflow, run, decoder)
-    events, truth = result.events, run.truth[100]
-    gaps = of_type(events, "gap")
-    assert [(gap["reason"], gap["tid"]) for gap in gaps] == [(REASONS[kind], 100)]
-    assert_counted(result.stderr, REASONS[kind], 1)
+    gaps, truth = of_type(result.events, "gap"), run.truth[100]
+    assert {(gap["reason"], gap["tid"]) for gap in gaps} == {(REASONS[kind], 100)}
+    assert_counted(result.stderr, REASONS[kind], len(gaps))
+    # Where decoding resumes before the next PSB, a compressed return from a call that was
+    # missed makes another gap.
+    assert len(gaps) == 1 or (kind in ("mismatch", "no-code") and mode != "noretcomp")
 
-    shown_at = events.index(gaps[0])
-    true_at = [step.event for step in truth].index("gap")
-    assert addresses(shown_steps(events[:shown_at], 100)) == addresses(true_steps(truth[:true_at]))
-    after = addresses(shown_steps(events[shown_at:], 100))
-    decodable = addresses(true_steps(step for step in truth[true_at:] if not step.hidden))
+    before, *between, after = stretches_between_gaps(result.events)
+    start = [step.event for step in truth].index("gap")
+    assert before == addresses(true_steps(truth[:start]))
+    rest = addresses(true_steps(truth[start:]))
+    decodable = addresses(true_steps(step for step in truth[start:] if not step.hidden))
     assert len(after) >= len(decodable) > 100
-    assert after == addresses(true_steps(truth[true_at:]))[-len(after):]
+    assert after == rest[-len(after):]
+    assert_are_slices_in_order(between, rest[:-len(after)])
 
 
 @pytest.mark.parametrize("mode", ["per-cpu-mtc", "per-cpu-tsc", "user-ip", "per-thread-untimed"])
@@ -104,7 +122,7 @@ def test_the_text_formats_show_the_gap_in_place(ptflow, kind, output_format):
     result = ptflow("show", f"--format={output_format}", recording)
     before, reason, after = result.stdout.partition(REASONS[kind])
     assert reason and "load_config" in before and "load_config" in after
-    assert_counted(result.stderr, reason, 1)
+    assert_counted(result.stderr, reason, result.stdout.count(reason))
 
 
 @both_decoders

@@ -61,7 +61,7 @@ class Truth:
     name: str
     source: int
     target: int
-    depth: int  # as in jsonl, with _start open
+    depth: int  # as in jsonl; _start, which nothing calls, is no frame
     time_ns: int
     cpu: int
     hidden: bool  # a fault may keep it from a decoder
@@ -102,7 +102,7 @@ class Task:
         self.cpu = 0
         self.ready_at = FIRST_TSC
         self.exited = False
-        self.depth = 1
+        self.depth = 0
         self.planned = {fault.round: fault for fault in thread.faults}
         self.fault: Optional[Fault] = None
         self.fault_left = 0
