@@ -36,10 +36,10 @@ static char *put_task(char *at, const struct flow_event *event, bool is_timed)
 	at = thread->pid < 0 ? put_string(at, "   -1")
 			     : put_padded(at, (uint64_t)thread->pid, 5, ' ');
 	*at++ = ' ';
-	if (!is_timed)
+	if (!is_timed || event->cpu < 0)
 		return at;
 	*at++ = '[';
-	at = event->cpu < 0 ? put_string(at, "-01") : put_padded(at, (uint64_t)event->cpu, 3, '0');
+	at = put_padded(at, (uint64_t)event->cpu, 3, '0');
 	return put_string(at, "] ");
 }
 

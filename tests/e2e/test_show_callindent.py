@@ -12,7 +12,7 @@ from support.synthetic import Thread, simulate, write_recording
 pytestmark = needs_perf
 
 PROCESSES = [Thread(100, 100, rounds=18), Thread(200, 200, rounds=7)]
-HEAD = r"(?P<comm> *\S+) +(?P<pid>\d+)(?P<cpu> \[-?\d+\])?(?P<time> +\d+\.\d+:)? +"
+HEAD = r"(?P<comm> *\S+) +(?P<pid>\d+)(?P<cpu> \[\d+\])?(?P<time> +\d+\.\d+:)? +"
 BRANCH = re.compile(HEAD + r"(?P<flags>tr strt(?: jmp)?|tr end(?:  \w+)?|call|return) .*?"
                     r"(?P<source>[0-9a-f]+) (?P<caller>\S+) => +(?P<target>[0-9a-f]+) "
                     r"(?P<callee>\S+)")
@@ -45,7 +45,9 @@ def both_outputs(ptflow, mode, *options):
     theirs = perf("script", "-i", recording, "--itrace=cr", "-F",
                   f"trace:{clock}comm,pid,event,trace", "-F",
                   f"hw:{clock}callindent,comm,pid,sym,ip,addr,flags")
-    return parse(ptflow("show", "--format=callindent", *options).stdout), parse(theirs.stdout)
+    ours = ptflow("show", "--format=callindent", *options)
+    # Some releases of perf print a column for an unknown CPU.
+    return parse(ours.stdout), parse(theirs.stdout.replace(" [-01]", ""))
 
 
 @pytest.mark.parametrize("decoder", ["--decoder=fast", "--decoder=libipt"])
