@@ -201,6 +201,9 @@ static int next_event(struct pass *pass)
 
 	if (status < 0)
 		return status;
+	/* Since 2.1, libipt also says in this way whether tracing is on at a PSB. */
+	if (event.status_update && (event.type == ptev_enabled || event.type == ptev_disabled))
+		return status;
 	switch (event.type) {
 	case ptev_mnt:
 		return on_mark(pass, &event, status);

@@ -4,6 +4,7 @@
 
 enum path { BY_FAST, BY_LIBIPT };
 
+// NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): ordered for the table's reader
 struct scripted {
 	const char *name;
 	/* BY_LIBIPT if the fast method has to hand any of it over. */

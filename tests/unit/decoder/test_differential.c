@@ -67,6 +67,11 @@ static void trial_destroy(struct trial *trial)
 
 static void check_times(const struct trial *trial, const GArray *branches)
 {
+	/* With overflows in the trace, libipt 2.1 and later let CYC times run a few ticks ahead. */
+	bool may_run_ahead = LIBIPT_VERSION >= 0x201 && trial->options.overflows &&
+			     trial->options.timing == GENERATOR_CYC;
+	uint64_t slack = may_run_ahead ? MTC_TICKS : 0;
+
 	for (guint i = 0; i < branches->len; i++) {
 		const struct branch *truth = &g_array_index(trial->truth, struct branch, i);
 		uint64_t time = g_array_index(branches, struct branch, i).time;
@@ -77,9 +82,9 @@ static void check_times(const struct trial *trial, const GArray *branches)
 		if (trial->options.timing == GENERATOR_UNTIMED)
 			assert_int_equal(time, 0);
 		else if (trial->options.timing == GENERATOR_TSC || !is_timed)
-			assert_in_range(time, 1, truth->time);
+			assert_in_range(time, 1, truth->time + slack);
 		else
-			assert_in_range(time, truth->time - MTC_TICKS, truth->time);
+			assert_in_range(time, truth->time - MTC_TICKS, truth->time + slack);
 	}
 }
 
