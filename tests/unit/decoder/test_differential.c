@@ -67,9 +67,8 @@ static void trial_destroy(struct trial *trial)
 
 static void check_times(const struct trial *trial, const GArray *branches)
 {
-	/* In libipt 2.1 and later, times estimated from CYC packets can run a few ticks ahead. */
-	bool may_run_ahead = LIBIPT_VERSION >= 0x201 && trial->options.timing == GENERATOR_CYC;
-	uint64_t slack = may_run_ahead ? MTC_TICKS : 0;
+	/* Since 2.1, libipt gives the time of a TNT packet as soon as the one before is used up. */
+	uint64_t slack = LIBIPT_VERSION >= 0x201 ? MTC_TICKS : 0;
 
 	for (guint i = 0; i < branches->len; i++) {
 		const struct branch *truth = &g_array_index(trial->truth, struct branch, i);
