@@ -148,10 +148,16 @@ def test_ctrl_c_keeps_the_bytes_that_only_a_disable_brings(ptflow):
     command = [*ptflow.command, "record", PT, "--",
                *device.command("sh", "-c", "echo played; exec sleep 100")]
     with subprocess.Popen(command, cwd=ptflow.folder, env=device.environment,
-                          stdout=subprocess.PIPE, start_new_session=True) as process:
+                          stdout=subprocess.PIPE, start_new_session=True,
+                          preexec_fn=heed_ctrl_c) as process:
         assert process.stdout.readline() == b"played\n"
         interrupt_until_gone(process)
     Replay(ptflow, long_run(), device, None).assert_nothing_is_missing()
+
+
+def heed_ctrl_c():
+    """Tests that run in the background of a shell start out ignoring it."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def interrupt_until_gone(process):

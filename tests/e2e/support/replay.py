@@ -50,8 +50,9 @@ def syscalls(steps: Sequence[Step]) -> List[Step]:
 
 
 def is_subsequence(part: Sequence[Step], whole: Sequence[Step]) -> bool:
-    remaining = iter(whole)
-    return all(step in remaining for step in part)
+    """Whether the branches of `part` all ran, in this order. Only addresses are compared."""
+    remaining = ((event, source, target) for event, _, source, target in whole)
+    return all((event, source, target) in remaining for event, _, source, target in part)
 
 
 class Replay(NamedTuple):
