@@ -9,6 +9,7 @@ from .perf import perf_branches
 from .process import Event, Ptflow, Result
 from .synthetic import Run, Settings, Thread, Truth, simulate, write_recording
 
+SOURCE = "source.data"
 FIRST_PID = 100
 LONG_THREADS = (Thread(FIRST_PID, FIRST_PID, rounds=500), Thread(FIRST_PID, 101, rounds=400),
                 Thread(200, 200, rounds=300))
@@ -63,6 +64,10 @@ class Replay(NamedTuple):
     result: Result
 
     @property
+    def source(self) -> Path:
+        return self.ptflow.folder / SOURCE
+
+    @property
     def output(self) -> Path:
         return self.ptflow.folder / "perf.data"
 
@@ -76,7 +81,7 @@ class Replay(NamedTuple):
         numbers = {tid: self.tid(tid) for tid in self.run.truth}
         return [{key: numbers.get(value, value) if key.endswith(("pid", "tid")) else value
                  for key, value in event.items()}
-                for event in self.ptflow.events(self.device.recording)]
+                for event in self.ptflow.events(self.source)]
 
     def events(self, *arguments: object) -> List[Event]:
         return self.ptflow.events(self.output, *arguments)
@@ -93,7 +98,7 @@ class Replay(NamedTuple):
             assert branches(shown) == branches(true)
 
     def assert_perf_decodes_the_same(self) -> None:
-        source, output = perf_branches(self.device.recording), perf_branches(self.output)
+        source, output = perf_branches(self.source), perf_branches(self.output)
         assert len(output) == len(source) > 0
         for tid in self.run.truth:
             renamed = self.tid(tid)
@@ -102,8 +107,9 @@ class Replay(NamedTuple):
 
 
 def device_for(ptflow: Ptflow, run: Run, **scenario: Any) -> Device:
-    source = write_recording(run, ptflow.folder / "source.data")
-    return Device(ptflow.folder, source, **{"cpus": run.settings.cpus, **scenario})
+    source = write_recording(run, ptflow.folder / SOURCE)
+    scenario.setdefault("cpus", run.settings.cpus)
+    return Device(ptflow.folder, source, **scenario)
 
 
 def replay(ptflow: Ptflow, run: Run, *options: object, command: Sequence[object] = (),
