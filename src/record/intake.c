@@ -1,6 +1,7 @@
 #include "record/intake.h"
 
 #include "record/mapped_code.h"
+#include "record/sample_encoder.h"
 
 #include <string.h>
 
@@ -9,12 +10,16 @@ struct intake {
 	const struct record_options *options;
 	struct mapped_code *code;
 	struct intake_counts counts;
+	struct call_path path;
+	union sample_buffer sample;
 };
 
 struct intake *intake_create(struct perfdata_writer *writer, const struct record_options *options)
 {
-	struct intake *intake = g_new(struct intake, 1);
-	*intake = (struct intake){ writer, options, mapped_code_create(writer) };
+	struct intake *intake = g_new0(struct intake, 1);
+	intake->writer = writer;
+	intake->options = options;
+	intake->code = mapped_code_create(writer);
 	return intake;
 }
 
@@ -54,6 +59,25 @@ void intake_add_record(struct intake *intake, const struct perf_event_header *re
 	if (record->type == PERF_RECORD_MMAP2)
 		mapped_code_add(intake->code, record);
 	perfdata_writer_add_record(intake->writer, record);
+}
+
+void intake_add_observation(struct intake *intake, const struct observation *observation)
+{
+	intake->path.count = 0;
+	if (!observation->is_exit && observation->user)
+		intake->path.addresses[intake->path.count++] =
+			observation->user->registers[USER_IP];
+	sample_encode(observation, &intake->path, &intake->sample);
+	intake->counts.samples++;
+	perfdata_writer_add_record(intake->writer, &intake->sample.header);
+}
+
+void intake_add_event(struct intake *intake, enum extension_event_type type,
+		      const struct extension_event *event)
+{
+	if (type == EXTENSION_EVENT_LOST)
+		intake->counts.lost_records += event->value;
+	perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, type, event, sizeof(*event));
 }
 
 void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "perfdata/writer_records.h"
+#include "record/observation.h"
 #include "record/record.h"
 
 struct intake_counts {
@@ -23,6 +24,14 @@ void intake_destroy(struct intake *intake);
 
 /* A record in the kernel's layout. */
 void intake_add_record(struct intake *intake, const struct perf_event_header *record);
+/*
+ * Unwinds an entry against the mappings that intake_add_record has seen, so the two must be called
+ * in time order. The file must have the events of record/sample_events.h.
+ */
+void intake_add_observation(struct intake *intake, const struct observation *observation);
+/* EXTENSION_EVENT_LOST adds to the count of lost records. */
+void intake_add_event(struct intake *intake, enum extension_event_type type,
+		      const struct extension_event *event);
 void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
 		      const struct iovec pieces[2]);
 void intake_add_lost(struct intake *intake, uint64_t count,

@@ -25,6 +25,8 @@ record_sources = files(
   'record.c',
   'refusal.c',
   'ring_size.c',
+  'sample_encoder.c',
+  'sample_events.c',
   'signals.c',
   'syscall_events.c',
   'target.c',
