@@ -1,22 +1,134 @@
 #include "cli/capture.h"
 
+#include "record/target.h"
+
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+
+enum { STRING_LIMIT_MAX = INT32_MAX };
 
 static bool set_engine(void *target, const char *value, GError **error)
 {
 	return record_engine_parse(value, &((struct record_options *)target)->engine, error);
 }
 
+static bool set_event(void *target, const char *value, GError **error)
+{
+	struct record_options *options = target;
+	if (g_str_has_prefix(value, "intel_pt/")) {
+		options->pt_event = value;
+		return true;
+	}
+	struct syscall_selection more;
+	if (!syscall_selection_parse(value, &more, error))
+		return false;
+	options->selects_syscalls = true;
+	options->selection.others |= more.others;
+	for (size_t abi = 0; abi < G_N_ELEMENTS(more.bits); abi++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(more.bits[abi]); i++)
+			options->selection.bits[abi][i] |= more.bits[abi][i];
+	}
+	return true;
+}
+
+static bool set_string_limit(void *target, const char *value, GError **error)
+{
+	uint64_t limit = 0;
+	if (!flag_parse_number(value, 0, STRING_LIMIT_MAX, &limit, error))
+		return false;
+	*(uint32_t *)target = (uint32_t)limit;
+	return true;
+}
+
+static bool fail_as_empty(GError **error)
+{
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
+	return false;
+}
+
+/* Takes what pidof and pgrep print, too. */
+static bool add_ids(void *target, const char *value, GError **error)
+{
+	GArray **ids = target;
+	g_auto(GStrv) words = g_strsplit_set(value, ", \t\n", -1);
+	bool found = false;
+	for (char **word = words; *word; word++) {
+		uint64_t number = 0;
+		if (!**word)
+			continue;
+		if (!flag_parse_number(*word, 1, INT32_MAX, &number, error))
+			return false;
+		if (!*ids)
+			*ids = g_array_new(false, false, sizeof(pid_t));
+		pid_t id = (pid_t)number;
+		g_array_append_val(*ids, id);
+		found = true;
+	}
+	return found || fail_as_empty(error);
+}
+
+static bool add_cpus(void *target, const char *value, GError **error)
+{
+	GArray **cpus = target;
+	g_autoptr(GArray) more = target_parse_cpus(value);
+	if (!more) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+			    "'%s' is not a list of CPUs such as 0-3,8", value);
+		return false;
+	}
+	*cpus = *cpus ? g_array_append_vals(*cpus, more->data, more->len) : g_steal_pointer(&more);
+	return true;
+}
+
+static bool add_cgroups(void *target, const char *value, GError **error)
+{
+	GPtrArray **cgroups = target;
+	g_auto(GStrv) names = g_strsplit(value, ",", -1);
+	bool found = false;
+	for (char **name = names; *name; name++) {
+		if (!*g_strstrip(*name))
+			continue;
+		if (!*cgroups)
+			*cgroups = g_ptr_array_new_with_free_func(g_free);
+		g_ptr_array_add(*cgroups, g_strdup(*name));
+		found = true;
+	}
+	return found || fail_as_empty(error);
+}
+
+#define OPTION(member) offsetof(struct record_options, member)
+
 const struct flag capture_flags[] = {
+	{ "pid", 'p', "PID,...", "trace these running processes", add_ids, OPTION(targets.pids) },
+	{ "tid", 't', "TID,...", "trace these running threads", add_ids, OPTION(targets.tids) },
+	{ "cgroup", 'G', "NAME,...", "trace whatever is in these cgroups", add_cgroups,
+	  OPTION(targets.cgroups) },
+	{ "all-cpus", 'a', NULL, "trace the whole machine", flag_set_true,
+	  OPTION(targets.all_cpus) },
+	{ "cpu", 'C', "CPU,...", "trace whatever runs on these CPUs, such as 0-3,8", add_cpus,
+	  OPTION(targets.cpus) },
+	{ "duration", 0, "TIME", "stop recording after TIME: 1.5, 500ms, 2m", flag_set_duration,
+	  OPTION(duration_ns) },
+	{ "all-cgroups", 0, NULL, "record the cgroup of each task", flag_set_true,
+	  OPTION(all_cgroups) },
+	{ "event", 'e', "WHAT", "syscalls (openat,read; !futex; %file), or intel_pt/TERMS/u",
+	  set_event },
+	{ "string-limit", 's', "N", "keep N bytes of what is read or written (default 32)",
+	  set_string_limit, OPTION(string_limit) },
+	{ "decode-fds", 'y', NULL, "record the path behind each descriptor", flag_set_true,
+	  OPTION(decode_fds) },
 	{ "engine", 0, "NAME", "auto (the default), pt or syscalls", set_engine },
-	{ "event", 'e', "EVENT", "configure Intel PT as perf does: intel_pt/TERMS/u", flag_set_text,
-	  offsetof(struct record_options, pt_event) },
 	{ "mmap-pages", 'm', "N[,N]", "sizes of the data and trace rings, in pages or as 4M",
-	  flag_set_text, offsetof(struct record_options, ring_sizes) },
+	  flag_set_text, OPTION(ring_sizes) },
 	{ 0 },
 };
+
+struct record_options capture_defaults(void)
+{
+	return (struct record_options){ .string_limit = RECORD_DEFAULT_STRING_LIMIT };
+}
 
 static void say_line(const char *line, G_GNUC_UNUSED void *context)
 {

@@ -7,6 +7,8 @@
 /* Their target is a struct record_options. */
 extern const struct flag capture_flags[];
 
+struct record_options capture_defaults(void);
+
 /* Records, and reports any failure. Returns 0, or ptflow's exit status for that failure. */
 int capture_run(struct record_options *options, const struct invocation *invocation,
 		struct record_result *ret);

@@ -2,6 +2,7 @@
 
 #include <getopt.h>
 #include <stdio.h>
+#include <string.h>
 
 /* getopt_long reports a flag as its letter, or as FIRST_LONG_ONLY plus its index. */
 enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
@@ -27,6 +28,32 @@ bool flag_set_true(void *target, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED 
 {
 	*(bool *)target = true;
 	return true;
+}
+
+bool flag_set_duration(void *target, const char *value, GError **error)
+{
+	/* The micro sign and the Greek letter look alike. */
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = { { "", 1e9 },	  { "ns", 1 },	  { "us", 1e3 }, { "\u00b5s", 1e3 },
+		      { "\u03bcs", 1e3 }, { "ms", 1e6 },  { "s", 1e9 },	 { "m", 60e9 },
+		      { "min", 60e9 },	  { "h", 3600e9 } };
+	g_autofree char *text = g_strstrip(g_strdup(value));
+	g_autofree char *digits = g_strndup(text, strspn(text, "0123456789."));
+	const char *unit = g_strchug(text + strlen(digits));
+	char *end = NULL;
+	double number = g_ascii_strtod(digits, &end);
+	for (size_t i = 0; !*end && i < G_N_ELEMENTS(units); i++) {
+		double ns = number * units[i].ns + 0.5;
+		if (g_str_equal(unit, units[i].name) && ns >= 1 && ns < 0x1p62) {
+			*(uint64_t *)target = (uint64_t)ns;
+			return true;
+		}
+	}
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+		    "'%s' is not a time above zero, such as 1.5, 500ms, 20us or 2m", value);
+	return false;
 }
 
 bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret, GError **error)

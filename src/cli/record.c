@@ -19,7 +19,8 @@ static const struct flag output_flags[] = {
 
 int command_record(const struct invocation *invocation)
 {
-	struct record_options options = { .output_path = "perf.data" };
+	g_auto(RecordOptions) options = capture_defaults();
+	options.output_path = "perf.data";
 	const struct flag_group groups[] = {
 		{ "Options", output_flags, &options },
 		{ NULL, capture_flags, &options },
@@ -29,7 +30,7 @@ int command_record(const struct invocation *invocation)
 	int status = flags_parse(invocation, &usage, groups, &command);
 	if (status != FLAGS_PARSED)
 		return status;
-	if (!command[0])
+	if (!command[0] && !record_targets_any(&options.targets))
 		return usage_error(&usage, "no command to record");
 	options.command = command;
 

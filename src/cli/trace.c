@@ -29,7 +29,7 @@ static bool print_recording(const struct display *display, int fd, GError **erro
 
 int command_trace(const struct invocation *invocation)
 {
-	struct record_options options = { 0 };
+	g_auto(RecordOptions) options = capture_defaults();
 	struct display display = display_defaults(STDERR_FILENO);
 	const struct flag_group groups[] = {
 		{ "Recording", capture_flags, &options },
@@ -40,7 +40,7 @@ int command_trace(const struct invocation *invocation)
 	int status = flags_parse(invocation, &usage, groups, &command);
 	if (status != FLAGS_PARSED)
 		return status;
-	if (!command[0])
+	if (!command[0] && !record_targets_any(&options.targets))
 		return usage_error(&usage, "no command to trace");
 	options.command = command;
 	display.skips_recorder_notes = true;

@@ -14,6 +14,12 @@ struct engine_request {
 	struct ring_sizes ring_sizes;
 	/* The engine was asked for by name, so nothing less than its full result will do. */
 	bool by_name;
+	/* The syscalls to record; NULL for all. */
+	const struct syscall_selection *selection;
+	uint32_t string_limit;
+	bool decode_fds;
+	/* Record which cgroup each task is in. */
+	bool all_cgroups;
 };
 
 struct engine {

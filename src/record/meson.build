@@ -35,4 +35,4 @@ record_sources = files(
 record_library = static_library('record', record_sources,
   include_directories: includes, dependencies: [glib, libtraceevent, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
-  dependencies: [glib, perfdata])
+  dependencies: [glib, perfdata, syscalls])

@@ -27,12 +27,30 @@ struct session {
 	struct intake *intake;
 };
 
+bool record_targets_any(const struct record_targets *targets)
+{
+	return targets->pids || targets->tids || targets->all_cpus || targets->cpus ||
+	       targets->cgroups;
+}
+
+void record_options_deinit(struct record_options *options)
+{
+	g_clear_pointer(&options->targets.pids, g_array_unref);
+	g_clear_pointer(&options->targets.tids, g_array_unref);
+	g_clear_pointer(&options->targets.cpus, g_array_unref);
+	g_clear_pointer(&options->targets.cgroups, g_ptr_array_unref);
+}
+
 static bool parse_request(const struct record_options *options, struct engine_request *ret,
 			  GError **error)
 {
 	*ret = (struct engine_request){
 		.pt_event = options->pt_event,
 		.by_name = options->engine != RECORD_ENGINE_AUTO,
+		.selection = options->selects_syscalls ? &options->selection : NULL,
+		.string_limit = options->string_limit,
+		.decode_fds = options->decode_fds,
+		.all_cgroups = options->all_cgroups,
 	};
 	if (!options->command || !options->command[0]) {
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "no command to record");

@@ -1,5 +1,7 @@
-/* Runs a command under one of the engines and writes what it did as perf.data. */
+/* Traces a command or another target with one of the engines, and writes perf.data. */
 #pragma once
+
+#include "syscalls/selection.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -31,10 +33,35 @@ enum record_engine {
 bool record_engine_parse(const char *name, enum record_engine *ret, GError **error);
 const char *record_engine_name(enum record_engine engine);
 
+/* What to trace in place of the command. Each array is NULL or not empty. */
+struct record_targets {
+	/* Of pid_t: -p and -t. */
+	GArray *pids, *tids;
+	bool all_cpus;
+	/* Of int: -C. */
+	GArray *cpus;
+	/* Of char *: -G, as typed. */
+	GPtrArray *cgroups;
+};
+
+bool record_targets_any(const struct record_targets *targets);
+
+enum { RECORD_DEFAULT_STRING_LIMIT = 32 };
+
 struct record_options {
 	enum record_engine engine;
-	/* NULL-terminated. command[0] is looked up in PATH. */
+	/* NULL-terminated. command[0] is looked up in PATH. With targets it may be empty. */
 	char *const *command;
+	struct record_targets targets;
+	/* The longest to record for, or 0. */
+	uint64_t duration_ns;
+	bool all_cgroups;
+	/* Without `selects_syscalls`, all are recorded. */
+	bool selects_syscalls;
+	struct syscall_selection selection;
+	/* The most bytes to keep of what is read or written. */
+	uint32_t string_limit;
+	bool decode_fds;
 	/* The value of -e, "intel_pt/TERMS/u", or NULL for what suits the processor. */
 	const char *pt_event;
 	/* The value of -m, "DATA[,AUX]", each in pages or with a unit (4M, 4MiB); or NULL. */
@@ -49,6 +76,11 @@ struct record_options {
 	void (*message)(const char *line, void *context);
 	void *context;
 };
+
+/* Frees the arrays of the targets. */
+void record_options_deinit(struct record_options *options);
+typedef struct record_options RecordOptions;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_deinit)
 
 struct record_result {
 	enum record_engine engine;

@@ -45,31 +45,57 @@ static GArray *online_cpus(void)
 	return target_parse_cpus(all);
 }
 
+static void clear_cgroup(void *element)
+{
+	struct target_cgroup *cgroup = element;
+	g_free(cgroup->path);
+	close(cgroup->fd);
+}
+
+static void init_empty(struct target *target, enum target_kind kind, GArray *cpus)
+{
+	*target = (struct target){
+		.kind = kind,
+		.pids = g_array_new(false, false, sizeof(pid_t)),
+		.tids = g_array_new(false, false, sizeof(pid_t)),
+		.cpus = cpus,
+		.cgroups = g_array_new(false, false, sizeof(struct target_cgroup)),
+		.ring_count = cpus->len,
+	};
+	g_array_set_clear_func(target->cgroups, clear_cgroup);
+}
+
+static void add_slots(struct target *target, pid_t pid)
+{
+	target->slots =
+		g_renew(struct target_slot, target->slots, target->slot_count + target->ring_count);
+	for (unsigned i = 0; i < target->ring_count; i++)
+		target->slots[target->slot_count++] =
+			(struct target_slot){ pid, g_array_index(target->cpus, int, i), i };
+}
+
 void target_init_command(struct target *target, pid_t pid)
 {
-	g_autoptr(GArray) cpus = online_cpus();
-	*target = (struct target){
-		.slots = g_new(struct target_slot, cpus->len),
-		.slot_count = cpus->len,
-		.ring_count = cpus->len,
-		.inherit = true,
-		.starts_at_exec = true,
-	};
-	for (unsigned i = 0; i < cpus->len; i++)
-		target->slots[i] = (struct target_slot){ pid, g_array_index(cpus, int, i), i };
+	init_empty(target, TARGET_COMMAND, online_cpus());
+	target->inherit = true;
+	target->starts_at_exec = true;
+	g_array_append_val(target->pids, pid);
+	add_slots(target, pid);
 }
 
 void target_init_self(struct target *target)
 {
-	*target = (struct target){
-		.slots = g_new(struct target_slot, 1),
-		.slot_count = 1,
-		.ring_count = 1,
-	};
-	target->slots[0] = (struct target_slot){ .pid = 0, .cpu = -1 };
+	const int any = -1;
+	GArray *cpus = g_array_new(false, false, sizeof(int));
+	init_empty(target, TARGET_SELF, g_array_append_val(cpus, any));
+	add_slots(target, 0);
 }
 
 void target_deinit(struct target *target)
 {
+	g_clear_pointer(&target->pids, g_array_unref);
+	g_clear_pointer(&target->tids, g_array_unref);
+	g_clear_pointer(&target->cpus, g_array_unref);
+	g_clear_pointer(&target->cgroups, g_array_unref);
 	g_clear_pointer(&target->slots, g_free);
 }

@@ -3,9 +3,33 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
+enum target_kind {
+	/* `pids` holds the command, which has yet to call exec. */
+	TARGET_COMMAND,
+	/* All threads of `pids`, and the threads `tids`, with whatever they start from now on. */
+	TARGET_TASKS,
+	/* Whatever runs on `cpus`, except ptflow. */
+	TARGET_CPUS,
+	/* Whatever is in `cgroups` or below, while it runs on `cpus`, except ptflow. */
+	TARGET_CGROUPS,
+	TARGET_SELF,
+};
+
+struct target_cgroup {
+	/* From the root of the hierarchy, as /proc/PID/cgroup gives it. */
+	char *path;
+	/* Its directory. */
+	int fd;
+	uint64_t id;
+	/* It is in version 1's perf_event hierarchy, and not in the unified one. */
+	bool is_v1;
+};
+
 struct target_slot {
+	/* A thread; -1 for all; or for TARGET_CGROUPS, the descriptor of a cgroup. */
 	pid_t pid;
 	int cpu;
 	/* Slots of one CPU share a ring. The first `ring_count` slots own one each, in order. */
@@ -13,6 +37,9 @@ struct target_slot {
 };
 
 struct target {
+	enum target_kind kind;
+	/* Of pid_t, pid_t, int and struct target_cgroup. They may be empty, but are never NULL. */
+	GArray *pids, *tids, *cpus, *cgroups;
 	struct target_slot *slots;
 	unsigned slot_count, ring_count;
 	/* New threads and children are traced too. */
