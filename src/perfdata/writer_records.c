@@ -46,3 +46,83 @@ void perfdata_writer_add_pt_info(struct perfdata_writer *writer,
 	memcpy(record.words, words, sizeof(record.words));
 	perfdata_writer_add_record(writer, &record.header);
 }
+
+static void append(union perfdata_built_record *record, const void *bytes, size_t size)
+{
+	memcpy(record->bytes + record->header.size, bytes, size);
+	record->header.size += (uint16_t)size;
+}
+
+static void append_text(union perfdata_built_record *record, const char *text)
+{
+	static const uint8_t zeros[8];
+	size_t length = strnlen(text, PATH_MAX - 1);
+	append(record, text, length);
+	append(record, zeros, 8 - length % 8);
+}
+
+static void start(union perfdata_built_record *record, uint32_t type, uint16_t misc)
+{
+	record->header = (struct perf_event_header){ type, misc, sizeof(record->header) };
+}
+
+static const struct perf_event_header *finish(union perfdata_built_record *record,
+					      const struct perfdata_writer_trailer *trailer)
+{
+	append(record, trailer, sizeof(*trailer));
+	return &record->header;
+}
+
+const struct perf_event_header *perfdata_build_comm(const char *name, bool is_exec,
+						    const struct perfdata_writer_trailer *trailer,
+						    union perfdata_built_record *ret)
+{
+	const uint32_t task[] = { trailer->pid, trailer->tid };
+	start(ret, PERF_RECORD_COMM, is_exec ? PERF_RECORD_MISC_COMM_EXEC : 0);
+	append(ret, task, sizeof(task));
+	append_text(ret, name);
+	return finish(ret, trailer);
+}
+
+const struct perf_event_header *perfdata_build_task(uint32_t type, int32_t parent_pid,
+						    int32_t parent_tid,
+						    const struct perfdata_writer_trailer *trailer,
+						    union perfdata_built_record *ret)
+{
+	const uint32_t tasks[] = { trailer->pid, (uint32_t)parent_pid, trailer->tid,
+				   (uint32_t)parent_tid };
+	start(ret, type, 0);
+	append(ret, tasks, sizeof(tasks));
+	append(ret, &trailer->time, sizeof(trailer->time));
+	return finish(ret, trailer);
+}
+
+const struct perf_event_header *perfdata_build_mmap(const struct perfdata_writer_mapping *mapping,
+						    const struct perfdata_writer_trailer *trailer,
+						    union perfdata_built_record *ret)
+{
+	const struct {
+		uint32_t pid, tid;
+		uint64_t start, size, offset;
+		uint32_t major, minor;
+		uint64_t inode, generation;
+		uint32_t protection, flags;
+	} fields = { trailer->pid,	  trailer->tid,	   mapping->start,
+		     mapping->size,	  mapping->offset, mapping->major,
+		     mapping->minor,	  mapping->inode,  0,
+		     mapping->protection, mapping->flags };
+	start(ret, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER);
+	append(ret, &fields, sizeof(fields));
+	append_text(ret, mapping->path);
+	return finish(ret, trailer);
+}
+
+const struct perf_event_header *perfdata_build_cgroup(uint64_t id, const char *path,
+						      const struct perfdata_writer_trailer *trailer,
+						      union perfdata_built_record *ret)
+{
+	start(ret, PERF_RECORD_CGROUP, 0);
+	append(ret, &id, sizeof(id));
+	append_text(ret, path);
+	return finish(ret, trailer);
+}

@@ -3,6 +3,8 @@
 
 #include "perfdata/writer.h"
 
+#include <limits.h>
+
 /* Every attr that we write selects these, so that all its records end in the same trailer. */
 enum {
 	PERFDATA_WRITER_SAMPLE_TYPE =
@@ -21,3 +23,38 @@ void perfdata_writer_add_lost(struct perfdata_writer *writer, uint64_t count,
 /* AUXTRACE_INFO, and TIME_CONV if the words say that the conversion is valid. */
 void perfdata_writer_add_pt_info(struct perfdata_writer *writer,
 				 const uint64_t words[PERFDATA_PT_WORDS]);
+
+/*
+ * The builders below lay out a record as the kernel would, about the task in `trailer`, and
+ * return its header, which is in `ret`. Text beyond PATH_MAX is cut.
+ */
+union perfdata_built_record {
+	struct perf_event_header header;
+	uint8_t bytes[PATH_MAX + 128];
+	uint64_t alignment;
+};
+
+struct perfdata_writer_mapping {
+	uint64_t start, size, offset;
+	uint32_t major, minor;
+	uint64_t inode;
+	/* As for mmap. */
+	uint32_t protection, flags;
+	/* "//anon" for memory without a name. */
+	char *path;
+};
+
+const struct perf_event_header *perfdata_build_comm(const char *name, bool is_exec,
+						    const struct perfdata_writer_trailer *trailer,
+						    union perfdata_built_record *ret);
+/* `type` is PERF_RECORD_FORK or PERF_RECORD_EXIT. */
+const struct perf_event_header *perfdata_build_task(uint32_t type, int32_t parent_pid,
+						    int32_t parent_tid,
+						    const struct perfdata_writer_trailer *trailer,
+						    union perfdata_built_record *ret);
+const struct perf_event_header *perfdata_build_mmap(const struct perfdata_writer_mapping *mapping,
+						    const struct perfdata_writer_trailer *trailer,
+						    union perfdata_built_record *ret);
+const struct perf_event_header *perfdata_build_cgroup(uint64_t id, const char *path,
+						      const struct perfdata_writer_trailer *trailer,
+						      union perfdata_built_record *ret);

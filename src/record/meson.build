@@ -17,6 +17,7 @@ record_sources = files(
   'obstacle.c',
   'output.c',
   'perf_engine.c',
+  'proc_task.c',
   'processor.c',
   'pt_diagnosis.c',
   'pt_pmu.c',
