@@ -4,7 +4,7 @@ static void stop(struct call_stack *stack, uint64_t resume_address, uint8_t rest
 {
 	stack->resume_address = resume_address;
 	stack->restart_size = restart_size;
-	stack->trace_gaps_at_stop = stack->output->trace_gaps;
+	stack->switches_lost_at_stop = stack->output->switches_lost;
 }
 
 static void start(struct call_stack *stack, const struct branch *branch)
@@ -18,7 +18,7 @@ static void start(struct call_stack *stack, const struct branch *branch)
 	if (!expected || goes_on)
 		return;
 
-	if (stack->trace_gaps_at_stop != stack->output->trace_gaps) {
+	if (stack->switches_lost_at_stop != stack->output->switches_lost) {
 		const struct gap gap = { .reason = GAP_LOST, .is_in_trace = true };
 		call_stack_add_gap(stack, &gap, branch->time);
 	} else if (branch->flags & BRANCH_TO_ENTRY) {
@@ -58,15 +58,16 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 
 static bool continues(const struct gap *gap, const struct gap *last)
 {
-	bool is_lasting =
-		gap->reason == GAP_NO_CODE || gap->reason == GAP_BUILD_ID || gap->reason == GAP_VMX;
-	return is_lasting && gap->reason == last->reason && gap->problem == last->problem;
+	return gap->is_in_trace && last->is_in_trace && gap->reason == last->reason &&
+	       gap->problem == last->problem;
 }
 
 void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_t time)
 {
-	if (gap->is_in_trace)
+	if (gap->is_in_trace) {
 		stack->resume_address = stack->interrupted_address = 0;
+		stack->doubtful_depth = stack->depth;
+	}
 	if (stack->is_in_gap && continues(gap, &stack->gap))
 		return;
 	gap_totals_add(&stack->output->gaps, gap);

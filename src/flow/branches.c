@@ -30,10 +30,25 @@ static inline void follow_call(struct call_stack *stack, const struct branch *br
 		call_stack_defer_name(stack);
 }
 
+/* The return tells which frames from before a gap ended in it, and whose frame this one is now. */
+static void settle_after_gap(struct call_stack *stack, uint32_t depth, const struct branch *branch)
+{
+	const struct branch unseen = { .time = branch->time, .to_owner = branch->from_owner };
+	call_stack_close_to(stack, depth, &unseen, FRAME_INFERRED);
+	if (call_stack_top(stack)->function != branch->from_owner &&
+	    !has_role(branch->from_owner, FUNCTION_FRAGMENT)) {
+		call_stack_close(stack, &unseen, FRAME_INFERRED);
+		call_stack_open(stack, &unseen, FRAME_INFERRED);
+	}
+	stack->doubtful_depth = depth - 1;
+}
+
 static void follow_odd_return(struct call_stack *stack, const struct branch *branch)
 {
 	for (uint32_t depth = stack->depth; depth; depth--) {
 		if (stack->frames[depth - 1].return_address == branch->to) {
+			if (depth <= stack->doubtful_depth)
+				settle_after_gap(stack, depth, branch);
 			call_stack_close_to(stack, depth, branch, FRAME_UNWOUND);
 			call_stack_close(stack, branch, FRAME_INSTRUCTION);
 			return;
@@ -53,7 +68,8 @@ static void follow_odd_return(struct call_stack *stack, const struct branch *bra
 
 static inline void follow_return(struct call_stack *stack, const struct branch *branch)
 {
-	if (G_LIKELY(stack->depth && stack->frames[stack->depth - 1].return_address == branch->to))
+	if (G_LIKELY(stack->depth > stack->doubtful_depth &&
+		     stack->frames[stack->depth - 1].return_address == branch->to))
 		call_stack_close(stack, branch, FRAME_INSTRUCTION);
 	else
 		follow_odd_return(stack, branch);

@@ -129,7 +129,7 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 				flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
 	case TIMELINE_GAP:
-		flow->output.trace_gaps += item->gap.is_in_trace && item->gap.reason != GAP_NO_CODE;
+		flow->output.switches_lost += !item->gap.is_in_trace;
 		call_stack_add_gap(stack, &item->gap, flow->time);
 		break;
 	case TIMELINE_FORK:

@@ -39,6 +39,7 @@ void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct 
 {
 	while (stack->depth > depth)
 		call_stack_close(stack, branch, kind);
+	stack->doubtful_depth = MIN(stack->doubtful_depth, depth);
 }
 
 void call_stack_inherit(struct call_stack *stack, const struct call_stack *parent, uint64_t time)

@@ -24,14 +24,16 @@ struct flow_output {
 	/* Events in the batch that may yet be renamed. */
 	size_t unnamed_events;
 	bool wants_raw;
-	/* Gaps so far in which any thread may have run unseen. */
-	uint64_t trace_gaps;
+	/* Times so far that records were lost, and with them who ran some stretch of trace. */
+	uint64_t switches_lost;
 	struct gap_totals gaps;
 };
 
 struct call_stack {
 	struct frame *frames; /* outermost first */
 	uint32_t depth, capacity;
+	/* So many of the outer frames are from before a gap, and may have ended in it. */
+	uint32_t doubtful_depth;
 	struct flow_output *output;
 	/* Of the item at hand. */
 	const struct thread *thread;
@@ -43,7 +45,7 @@ struct call_stack {
 	uint8_t restart_size;
 	/* A signal handler has returned, and this is where the interrupted code goes on. */
 	uint64_t interrupted_address;
-	uint64_t trace_gaps_at_stop;
+	uint64_t switches_lost_at_stop;
 	/* The last gap, until the thread is seen to do something. */
 	struct gap gap;
 	bool is_in_gap;

@@ -9,7 +9,10 @@ struct trace_stream {
 	size_t index;
 	const struct stream_source *source;
 	struct branch *next, *end;
-	bool ends_in_loss, has_ended;
+	enum trace_hole hole; /* after `end` */
+	/* The hole has begun, and the slices that it covers are being passed. */
+	bool is_in_hole;
+	bool has_ended;
 	/* No later than its next event. */
 	uint64_t time;
 	/* The thread that ran last; it still does if its `running_on` points here. */
@@ -37,7 +40,7 @@ static void look_ahead(const struct merge *merge, struct trace_stream *stream)
 	uint64_t time = 0;
 	if (stream->next < stream->end)
 		time = stream->next->time;
-	else if (!stream->ends_in_loss)
+	else if (!stream->hole)
 		stream->has_ended = !trace_streams_next_time(merge->traces, stream->index, &time);
 	stream->time = MAX(stream->time, time);
 }
@@ -124,18 +127,25 @@ static bool slice_is_over(const struct merge *merge, const struct trace_stream *
 	       slice[1].start <= upper_bound(merge, stream);
 }
 
-/* Finds whose trace starts here. False if that moved the stream later, to wait for its turn. */
+/*
+ * Finds whose trace starts here, leaving no thread if that cannot be known. False if that moved
+ * the stream later, to wait for its turn.
+ */
 static bool start_running(struct merge *merge, struct trace_stream *stream)
 {
 	stop_running(stream, 0);
 	stream->slice = MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
-	if (stream->next < stream->end && slice_is_over(merge, stream))
+	if (slice_is_over(merge, stream))
 		stream->slice++;
 
 	const struct time_slice *slice = slice_at(stream, stream->slice);
 	if (slice->start > stream->time) {
 		stream->time = slice->start;
 		return false;
+	}
+	if (!slice->process) {
+		stream->thread = NULL;
+		return true;
 	}
 	struct thread *thread = threads_get(merge->threads, slice->process->pid, slice->tid);
 	if (thread->resume_time > stream->time && thread->resume_time <= slice->end) {
@@ -252,37 +262,77 @@ static void take_branches(struct merge *merge, struct trace_stream *stream, uint
 	stream->next = branch;
 }
 
+/* Yields a gap for the thread that ran when a hole began, then for each that ran inside it. */
+static bool step_hole(struct merge *merge, struct trace_stream *stream, struct timeline_item *item)
+{
+	if (!stream->is_in_hole) {
+		stream->is_in_hole = true;
+		stream->slice =
+			MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
+		stop_running(stream, 0);
+	}
+	const struct time_slice *slice = slice_at(stream, stream->slice);
+	merge->now = MAX(merge->now, stream->time);
+	*item = (struct timeline_item){
+		.type = TIMELINE_GAP,
+		.thread = threads_get(merge->threads,
+				      slice->process ? slice->process->pid : PERFDATA_NO_ID,
+				      slice->tid),
+		.cpu = stream->source->cpu,
+		.time = merge->now,
+		.gap = { .reason = stream->hole == HOLE_VMX ? GAP_VMX : GAP_LOST,
+			 .is_in_trace = true },
+	};
+
+	uint64_t hole_end;
+	trace_streams_next_time(merge->traces, stream->index, &hole_end);
+	if (stream->slice + 1 < stream->source->slices->len && slice[1].start < hole_end) {
+		stream->slice++;
+		stream->time = MAX(stream->time, slice[1].start);
+	} else {
+		stream->is_in_hole = false;
+		stream->hole = HOLE_NONE;
+	}
+	return true;
+}
+
+/* Drops a stretch of trace whose thread is not known; the lost records are a gap of their own. */
+static void skip_stretch(struct trace_stream *stream)
+{
+	do
+		stream->next++;
+	while (stream->next < stream->end && stream->next->kind != BRANCH_ENABLE);
+}
+
 /* False if the step yields no item. Nothing taken is given a time after `ceiling`. */
 static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64_t limit,
 			uint64_t ceiling, struct timeline_item *item)
 {
-	bool has_branch = stream->next < stream->end;
-	if (!has_branch && !stream->ends_in_loss) {
+	if (stream->next == stream->end) {
+		if (stream->hole)
+			return step_hole(merge, stream, item);
 		struct decoded_segment *segment = trace_streams_take(merge->traces, stream->index);
 		stream->next = segment->batch.branches;
 		stream->end = stream->next ? stream->next + segment->batch.count : NULL;
-		stream->ends_in_loss = segment->ends_in_loss;
+		stream->hole = segment->hole;
 		return false;
 	}
-	bool starts = has_branch ? stream->next->kind == BRANCH_ENABLE || !is_running(stream)
-				 : !stream->thread;
-	if (starts && !start_running(merge, stream))
+	if ((stream->next->kind == BRANCH_ENABLE || !is_running(stream)) &&
+	    !start_running(merge, stream))
 		return false;
+	if (!stream->thread) {
+		skip_stretch(stream);
+		return false;
+	}
 
 	merge->now = MAX(merge->now, MIN(stream->time, ceiling));
 	*item = (struct timeline_item){ .thread = stream->thread,
 					.cpu = stream->source->cpu,
 					.time = merge->now };
-	if (!has_branch) {
-		item->type = TIMELINE_GAP;
-		item->gap = (struct gap){ .reason = GAP_LOST, .is_in_trace = true };
-		stream->ends_in_loss = false;
-		stop_running(stream, 0);
-	} else if (stream->next->kind <= BRANCH_JUMP) {
+	if (stream->next->kind <= BRANCH_JUMP)
 		take_branches(merge, stream, limit, ceiling, item);
-	} else {
+	else
 		take_boundary(merge, stream, item);
-	}
 	return true;
 }
 

@@ -1,13 +1,26 @@
 #include "timeline/schedule.h"
 
+struct processor {
+	GArray *slices;
+	uint64_t last_record_time;
+};
+
 struct schedule {
 	GHashTable *by_cpu;
+	bool has_several_threads;
 };
+
+static void destroy_processor(void *data)
+{
+	struct processor *processor = data;
+	g_array_unref(processor->slices);
+	g_free(processor);
+}
 
 struct schedule *schedule_create(void)
 {
-	struct schedule *schedule = g_new(struct schedule, 1);
-	schedule->by_cpu = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	struct schedule *schedule = g_new0(struct schedule, 1);
+	schedule->by_cpu = g_hash_table_new_full(NULL, NULL, NULL, destroy_processor);
 	return schedule;
 }
 
@@ -21,47 +34,65 @@ void schedule_destroy(struct schedule *schedule)
 
 GArray *schedule_slices(const struct schedule *schedule, int32_t cpu)
 {
-	return g_hash_table_lookup(schedule->by_cpu, GINT_TO_POINTER(cpu));
+	const struct processor *processor =
+		g_hash_table_lookup(schedule->by_cpu, GINT_TO_POINTER(cpu));
+	return processor && processor->slices->len ? processor->slices : NULL;
 }
 
-static struct time_slice *last_slice(const struct schedule *schedule, int32_t cpu)
+static struct processor *get_processor(struct schedule *schedule, int32_t cpu)
 {
-	GArray *slices = schedule_slices(schedule, cpu);
-	return slices ? &g_array_index(slices, struct time_slice, slices->len - 1) : NULL;
-}
-
-static void switch_in(struct schedule *schedule, const struct side_event *event,
-		      const struct thread *thread)
-{
-	struct time_slice *last = last_slice(schedule, event->cpu);
-	if (last && last->end == UINT64_MAX) {
-		if (last->tid == event->tid && last->process == thread->process)
-			return;
-		last->end = event->time;
+	struct processor *processor = g_hash_table_lookup(schedule->by_cpu, GINT_TO_POINTER(cpu));
+	if (!processor) {
+		processor = g_new0(struct processor, 1);
+		processor->slices = g_array_new(false, false, sizeof(struct time_slice));
+		g_hash_table_insert(schedule->by_cpu, GINT_TO_POINTER(cpu), processor);
 	}
-	if (!last)
-		g_hash_table_insert(schedule->by_cpu, GINT_TO_POINTER(event->cpu),
-				    g_array_new(false, false, sizeof(struct time_slice)));
-	struct time_slice slice = { event->time, UINT64_MAX, thread->process, event->tid };
-	g_array_append_val(schedule_slices(schedule, event->cpu), slice);
+	return processor;
 }
 
-static void switch_out(struct schedule *schedule, const struct side_event *event)
+/* NULL if the processor runs nothing that is traced. */
+static struct time_slice *open_slice(const struct processor *processor)
 {
-	struct time_slice *last = last_slice(schedule, event->cpu);
-	if (last && last->end == UINT64_MAX && last->tid == event->tid)
-		last->end = event->time;
+	GArray *slices = processor->slices;
+	struct time_slice *last =
+		slices->len ? &g_array_index(slices, struct time_slice, slices->len - 1) : NULL;
+	return last && last->end == UINT64_MAX ? last : NULL;
+}
+
+static void switch_to(struct processor *processor, uint64_t time, const struct process *process,
+		      int32_t tid)
+{
+	struct time_slice *open = open_slice(processor);
+	if (open && open->tid == tid && open->process == process)
+		return;
+	if (open)
+		open->end = time;
+	struct time_slice slice = { time, UINT64_MAX, process, tid };
+	g_array_append_val(processor->slices, slice);
 }
 
 void schedule_apply(struct schedule *schedule, const struct side_event *event,
 		    const struct thread *thread)
 {
-	if (event->cpu == PERFDATA_NO_ID || event->tid == PERFDATA_NO_ID)
+	if (event->cpu == PERFDATA_NO_ID)
 		return;
-	if (event->type == SIDE_SWITCH_IN || event->type == SIDE_EXEC)
-		switch_in(schedule, event, thread);
-	else if (event->type == SIDE_SWITCH_OUT || event->type == SIDE_EXIT)
-		switch_out(schedule, event);
+	schedule->has_several_threads |=
+		event->type == SIDE_FORK || (event->type == SIDE_SWITCH_IN && thread->index);
+	struct processor *processor = get_processor(schedule, event->cpu);
+	struct time_slice *open = open_slice(processor);
+	bool is_syscall = event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT;
+
+	if (event->type == SIDE_LOST) {
+		if (schedule->has_several_threads && processor->slices->len)
+			switch_to(processor, processor->last_record_time, NULL, PERFDATA_NO_ID);
+	} else if (event->type == SIDE_SWITCH_OUT || event->type == SIDE_EXIT) {
+		if (open && (open->tid == event->tid || !open->process))
+			open->end = event->time;
+	} else if (event->type == SIDE_SWITCH_IN || event->type == SIDE_EXEC ||
+		   (is_syscall && open && !open->process)) {
+		switch_to(processor, event->time, thread->process, event->tid);
+	}
+	processor->last_record_time = event->time;
 }
 
 guint time_slices_find(const GArray *slices, uint64_t time)

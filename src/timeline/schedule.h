@@ -5,6 +5,7 @@
 
 struct time_slice {
 	uint64_t start, end;
+	/* NULL where switch records were lost, so that any thread may have run. */
 	const struct process *process;
 	int32_t tid;
 };
@@ -14,7 +15,7 @@ struct schedule;
 struct schedule *schedule_create(void);
 void schedule_destroy(struct schedule *schedule);
 
-/* Follows switches, execs and exits. `thread` is the event's. */
+/* Follows switches, execs, exits and lost records. `thread` is the event's. */
 void schedule_apply(struct schedule *schedule, const struct side_event *event,
 		    const struct thread *thread);
 

@@ -15,14 +15,15 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 		survey->syscalls_with_stack += event->type == SIDE_SYSCALL && event->syscall->stack;
 		survey->syscalls_are_timed |= event->time != 0;
 		break;
-	case SIDE_TRACE_TRUNCATED: {
-		struct trace_loss loss = { event->cpu, event->tid, event->trace_offset };
+	case SIDE_TRACE_TRUNCATED:
+	case SIDE_TRACE_PARTIAL: {
+		bool is_vmx = event->type == SIDE_TRACE_PARTIAL;
+		struct trace_loss loss = { event->cpu, event->tid, event->trace_offset,
+					   is_vmx ? HOLE_VMX : HOLE_LOST };
 		g_array_append_val(survey->trace_losses, loss);
+		survey->was_suppressed_by_vmx |= is_vmx;
 		break;
 	}
-	case SIDE_TRACE_PARTIAL:
-		survey->was_suppressed_by_vmx = true;
-		break;
 	default:
 		break;
 	}

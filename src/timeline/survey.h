@@ -5,11 +5,13 @@
 #pragma once
 
 #include "timeline/schedule.h"
+#include "timeline/trace_cutter.h"
 
 /* A place in a trace stream after which bytes were dropped. */
 struct trace_loss {
 	int32_t cpu, tid;
 	uint64_t offset;
+	enum trace_hole hole;
 };
 
 struct survey {

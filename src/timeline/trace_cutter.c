@@ -16,15 +16,21 @@ struct span {
 	bool ends_in_loss;
 };
 
+struct loss {
+	uint64_t offset;
+	enum trace_hole hole;
+};
+
 struct trace_cutter {
 	GArray *spans;
-	GArray *losses; /* stream offsets, rising */
+	GArray *losses; /* at rising offsets */
 	guint span, loss;
 	uint64_t used; /* of the current span */
 
 	GByteArray *pending;
 	/* `pending` runs up to a loss or to the end of the stream. */
-	bool is_at_break, break_is_loss;
+	bool is_at_break;
+	enum trace_hole hole;
 	uint64_t reference;
 };
 
@@ -32,7 +38,7 @@ struct trace_cutter *trace_cutter_create(void)
 {
 	struct trace_cutter *cutter = g_new0(struct trace_cutter, 1);
 	cutter->spans = g_array_new(false, false, sizeof(struct span));
-	cutter->losses = g_array_new(false, false, sizeof(uint64_t));
+	cutter->losses = g_array_new(false, false, sizeof(struct loss));
 	cutter->pending = g_byte_array_sized_new(READ_STEP);
 	return cutter;
 }
@@ -64,11 +70,12 @@ void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_c
 	g_array_append_val(cutter->spans, span);
 }
 
-void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset)
+void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset, enum trace_hole hole)
 {
 	GArray *losses = cutter->losses;
-	if (!losses->len || g_array_index(losses, uint64_t, losses->len - 1) < offset)
-		g_array_append_val(losses, offset);
+	struct loss loss = { offset, hole };
+	if (!losses->len || g_array_index(losses, struct loss, losses->len - 1).offset < offset)
+		g_array_append_val(losses, loss);
 }
 
 static void read_more(struct trace_cutter *cutter)
@@ -77,22 +84,23 @@ static void read_more(struct trace_cutter *cutter)
 	uint64_t size = MIN(READ_STEP, span->size - cutter->used);
 	if (cutter->loss < cutter->losses->len) {
 		uint64_t here = span->offset + cutter->used;
-		uint64_t loss = g_array_index(cutter->losses, uint64_t, cutter->loss);
-		if (loss <= here + size) {
-			size = loss > here ? loss - here : 0;
+		const struct loss *loss = &g_array_index(cutter->losses, struct loss, cutter->loss);
+		if (loss->offset <= here + size) {
+			size = loss->offset > here ? loss->offset - here : 0;
 			cutter->loss++;
-			cutter->break_is_loss = true;
+			cutter->hole = loss->hole;
 		}
 	}
 	g_byte_array_append(cutter->pending, span->bytes + cutter->used, (guint)size);
 	cutter->reference = span->reference;
 	cutter->used += size;
 	if (cutter->used == span->size) {
-		cutter->break_is_loss |= span->ends_in_loss;
+		if (span->ends_in_loss && !cutter->hole)
+			cutter->hole = HOLE_LOST;
 		cutter->used = 0;
 		cutter->span++;
 	}
-	cutter->is_at_break = cutter->break_is_loss || cutter->span == cutter->spans->len;
+	cutter->is_at_break = cutter->hole || cutter->span == cutter->spans->len;
 }
 
 /* The first PSB in `pending` at or after `from`, or the length of `pending` if none comes. */
@@ -131,8 +139,9 @@ bool trace_cutter_next(struct trace_cutter *cutter, GByteArray *buffer, struct t
 	*ret = (struct trace_cut){ .segment = { buffer->data, size, lookahead,
 						cutter->reference } };
 	if (!lookahead) {
-		ret->ends_in_loss = cutter->break_is_loss || !cutter->is_at_break;
-		cutter->is_at_break = cutter->break_is_loss = false;
+		ret->hole = cutter->is_at_break ? cutter->hole : HOLE_LOST;
+		cutter->is_at_break = false;
+		cutter->hole = HOLE_NONE;
 	}
 	return true;
 }

@@ -4,6 +4,9 @@
 #include "decoder/segment.h"
 #include "perfdata/metadata.h"
 
+/* What follows a segment. */
+enum trace_hole { HOLE_NONE, HOLE_LOST, HOLE_VMX };
+
 struct trace_cutter;
 
 struct trace_cutter *trace_cutter_create(void);
@@ -13,11 +16,11 @@ void trace_cutter_destroy(struct trace_cutter *cutter);
 void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_chunk *chunk,
 			    bool is_snapshot);
 /* Bytes were dropped at this offset of the stream. Called after the last chunk was added. */
-void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset);
+void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset, enum trace_hole hole);
 
 struct trace_cut {
 	struct segment segment; /* empty for a stretch without any PSB */
-	bool ends_in_loss;
+	enum trace_hole hole;
 };
 
 /* The segment's bytes go into `buffer`. False at the end of the stream. */

@@ -1,7 +1,5 @@
 #include "timeline/trace_streams.h"
 
-#include "timeline/trace_cutter.h"
-
 enum { JOBS_PER_WORKER = 3 };
 
 struct job {
@@ -39,6 +37,8 @@ static const void *space_at(void *context, uint64_t time)
 	const GArray *slices = job->source->slices;
 	const struct time_slice *slice =
 		&g_array_index(slices, struct time_slice, time_slices_find(slices, time));
+	if (!slice->process)
+		return NULL;
 	if (!job->streams->setup->is_timed)
 		return process_space(slice->process);
 	return process_space_at(slice->process, MAX(time, slice->start));
@@ -101,7 +101,7 @@ static void cut_upcoming(struct trace_streams *streams, struct stream *stream)
 	job->segment = cut.segment;
 	job->start_time =
 		cut.segment.size ? segment_start_time(&cut.segment, &streams->setup->config) : 0;
-	job->decoded.ends_in_loss = cut.ends_in_loss;
+	job->decoded.hole = cut.hole;
 	stream->upcoming = job;
 }
 
@@ -161,7 +161,7 @@ static void add_losses(struct stream *stream, const GArray *losses)
 	for (guint i = 0; i < losses->len; i++) {
 		const struct trace_loss *loss = &g_array_index(losses, struct trace_loss, i);
 		if (source->cpu == PERFDATA_NO_ID ? loss->tid == tid : loss->cpu == source->cpu)
-			trace_cutter_add_loss(stream->cutter, loss->offset);
+			trace_cutter_add_loss(stream->cutter, loss->offset, loss->hole);
 	}
 }
 

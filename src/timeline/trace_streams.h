@@ -15,7 +15,7 @@ struct stream_source {
 
 struct decoded_segment {
 	struct branch_batch batch; /* the taker may change the branches */
-	bool ends_in_loss;
+	enum trace_hole hole;
 };
 
 struct trace_streams;

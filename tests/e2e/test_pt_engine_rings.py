@@ -108,3 +108,6 @@ def test_records_lost_from_a_full_data_ring_are_reported(ptflow, stall):
     assert lost and not done.device.logged("truncated")
     assert re.search(rf"\b{lost}\b.*-m\b", done.result.stderr)
     assert "lost" in [gap["reason"] for gap in gaps(done)]
+    # Switch records are among the lost, and no thread may be given another's trace for that.
+    for shown, true in done.threads():
+        assert is_subsequence(branches(shown), branches(true))

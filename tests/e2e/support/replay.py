@@ -51,9 +51,9 @@ def syscalls(steps: Sequence[Step]) -> List[Step]:
 
 
 def is_subsequence(part: Sequence[Step], whole: Sequence[Step]) -> bool:
-    """Whether the branches of `part` all ran, in this order. Only addresses are compared."""
-    remaining = ((event, source, target) for event, _, source, target in whole)
-    return all((event, source, target) in remaining for event, _, source, target in part)
+    """Whether the steps of `part` all ran, in this order."""
+    remaining = iter(whole)
+    return all(step in remaining for step in part)
 
 
 class Replay(NamedTuple):

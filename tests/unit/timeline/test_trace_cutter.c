@@ -52,7 +52,7 @@ static void segments_are_the_same_however_the_stream_is_chunked(G_GNUC_UNUSED vo
 					 period + 1 < PERIODS ? SEGMENT_LOOKAHEAD : 0);
 			assert_memory_equal(cut.segment.bytes, bytes + JUNK + period * PERIOD,
 					    PERIOD + cut.segment.lookahead);
-			assert_false(cut.ends_in_loss);
+			assert_int_equal(cut.hole, HOLE_NONE);
 		}
 		assert_false(trace_cutter_next(cutter, buffer, &cut));
 		trace_cutter_destroy(cutter);
@@ -65,15 +65,15 @@ static void a_loss_ends_a_segment_and_the_next_starts_at_a_psb(G_GNUC_UNUSED voi
 	g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GByteArray) buffer = g_byte_array_new();
 	struct trace_cutter *cutter = cutter_over(bytes, 5000, kept);
-	trace_cutter_add_loss(cutter, JUNK + 100);
+	trace_cutter_add_loss(cutter, JUNK + 100, HOLE_LOST);
 	struct trace_cut cut;
 	assert_true(trace_cutter_next(cutter, buffer, &cut));
 	assert_int_equal(cut.segment.size, 100);
 	assert_int_equal(cut.segment.lookahead, 0);
-	assert_true(cut.ends_in_loss);
+	assert_int_equal(cut.hole, HOLE_LOST);
 	assert_true(trace_cutter_next(cutter, buffer, &cut));
 	assert_memory_equal(cut.segment.bytes, bytes + JUNK + PERIOD, PERIOD);
-	assert_false(cut.ends_in_loss);
+	assert_int_equal(cut.hole, HOLE_NONE);
 	trace_cutter_destroy(cutter);
 }
 
