@@ -19,7 +19,7 @@ static void start(struct call_stack *stack, const struct branch *branch)
 		return;
 
 	if (stack->switches_lost_at_stop != stack->output->switches_lost) {
-		const struct gap gap = { .reason = GAP_LOST, .is_in_trace = true };
+		const struct gap gap = { .reason = GAP_LOST, .extent = GAP_IN_TRACE };
 		call_stack_add_gap(stack, &gap, branch->time);
 	} else if (branch->flags & BRANCH_TO_ENTRY) {
 		struct frame *frame = call_stack_open(stack, branch, FRAME_SIGNAL);
@@ -58,13 +58,13 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 
 static bool continues(const struct gap *gap, const struct gap *last)
 {
-	return gap->is_in_trace && last->is_in_trace && gap->reason == last->reason &&
+	return gap->extent == GAP_IN_TRACE && last->extent == GAP_IN_TRACE && gap->reason == last->reason &&
 	       gap->problem == last->problem;
 }
 
 void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_t time)
 {
-	if (gap->is_in_trace) {
+	if (gap->extent == GAP_IN_TRACE) {
 		stack->resume_address = stack->interrupted_address = 0;
 		stack->doubtful_depth = stack->depth;
 	}

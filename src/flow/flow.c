@@ -2,6 +2,7 @@
 
 #include "flow/boundaries.h"
 #include "flow/branches.h"
+#include "flow/samples.h"
 
 enum {
 	/* Small enough that a batch and its text stay in the cache. */
@@ -13,7 +14,10 @@ enum {
 
 struct flow {
 	struct timeline *timeline;
-	struct flow_output output;
+	struct flow_filter filter;
+/* Frames come from the stacks of syscalls, for want of a trace. */
+bool is_sampled;
+struct flow_output output;
 	GPtrArray
 		*stacks; /* by thread index; NULL before a thread's first item and after its last */
 	struct timeline_item rest; /* branches that the last batch had no room for */
@@ -33,6 +37,8 @@ struct flow *flow_create(struct timeline *timeline, const struct flow_options *o
 	struct flow *flow = g_new(struct flow, 1);
 	*flow = (struct flow){
 		.timeline = timeline,
+.filter = options->filter,
+.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 	};
@@ -92,14 +98,14 @@ static void take_fork(struct flow *flow, struct call_stack *stack, const struct 
 {
 	const struct call_stack *parent = stack_of(flow, item->parent);
 	emit(flow, stack, FLOW_FORK)->parent = item->parent->identity;
-	if (item->parent->process != item->thread->process)
+	if (!flow->is_sampled && item->parent->process != item->thread->process)
 		call_stack_inherit(stack, parent, flow->time);
 }
 
 static void take_exit(struct flow *flow, struct call_stack *stack)
 {
 	close_all(flow, stack);
-	emit(flow, stack, FLOW_EXIT);
+	emit(flow, stack, FLOW_EXIT)->wait_status = stack->thread->wait_status;
 	flow->stacks->pdata[stack->thread->index] = NULL;
 	destroy_stack(stack);
 }
@@ -120,16 +126,16 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
 		break;
 	case TIMELINE_SYSCALL:
-		emit(flow, stack, FLOW_SYSCALL)->syscall =
+if (flow->is_sampled && item->syscall->stack) call_stack_match_sample(stack, item->syscall, flow->time);
+emit(flow, stack, FLOW_SYSCALL)->syscall =
 			flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
 	case TIMELINE_SYSCALL_EXIT:
-		if (flow->output.wants_raw)
-			emit(flow, stack, FLOW_SYSCALL_EXIT)->syscall =
+		if (flow->output.wants_raw || item->syscall->is_resumed) emit(flow, stack, FLOW_SYSCALL_EXIT)->syscall =
 				flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
 	case TIMELINE_GAP:
-		flow->output.switches_lost += !item->gap.is_in_trace;
+		flow->output.switches_lost += item->gap.extent == GAP_IN_RECORDS;
 		call_stack_add_gap(stack, &item->gap, flow->time);
 		break;
 	case TIMELINE_FORK:
@@ -142,8 +148,12 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		emit(flow, stack, FLOW_EXEC);
 		break;
 	case TIMELINE_EXIT:
-		take_exit(flow, stack);
-		break;
+		take_exit(flow, stack); break;
+case TIMELINE_SIGNAL:
+emit(flow, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(flow->output.batch, &item->signal, sizeof(item->signal));
+break;
+case TIMELINE_IDLE:
+break;
 	}
 }
 
@@ -168,17 +178,22 @@ static void finish(struct flow *flow)
 bool flow_next(struct flow *flow, struct flow_batch *batch)
 {
 	flow_batch_clear(batch);
+	if (flow->has_ended)
+		return false;
 	flow->output.batch = batch;
 	flow->output.unnamed_events = 0;
-	while (!flow->has_ended && !is_full(&flow->output)) {
+	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->output)) {
 		struct timeline_item item = flow->rest;
-		if (item.count || timeline_next(flow->timeline, &item))
-			take_item(flow, &item);
-		else
+		if (!item.count && !timeline_next(flow->timeline, &item))
 			finish(flow);
+		else if (item.type == TIMELINE_IDLE)
+			batch->is_urgent = true;
+		else
+			take_item(flow, &item);
 	}
 	flow->output.first_event += batch->count;
-	return batch->count;
+	flow_filter_apply(&flow->filter, batch);
+	return true;
 }
 
 const struct gap_totals *flow_gap_totals(const struct flow *flow)

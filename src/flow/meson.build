@@ -4,7 +4,9 @@ flow = declare_dependency(
     'boundaries.c',
     'branches.c',
     'event.c',
+    'filter.c',
     'flow.c',
     'gap_totals.c',
+    'samples.c',
     'stack.c',
     dependencies: timeline))

@@ -46,7 +46,9 @@ struct call_stack {
 	/* A signal handler has returned, and this is where the interrupted code goes on. */
 	uint64_t interrupted_address;
 	uint64_t switches_lost_at_stop;
-	/* The last gap, until the thread is seen to do something. */
+	/* In which the frames from a stack sample were named. */
+const struct address_space *sampled_space;
+/* The last gap, until the thread is seen to do something. */
 	struct gap gap;
 	bool is_in_gap;
 };

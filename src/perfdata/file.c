@@ -10,13 +10,13 @@
 
 G_DEFINE_QUARK(perfdata_file_error, perfdata_file_error)
 
-enum { PIPE_HEADER_SIZE = 16, MAGIC_SIZE = 8, COPY_SIZE = 1 << 16 };
+enum { PIPE_HEADER_SIZE = 16, MAGIC_SIZE = 8, COPY_SIZE = 1 << 16, DISCARD_STEP = 8 << 20 };
 
 #define FAIL(error, ...) (g_set_error(error, PERFDATA_FILE_ERROR, 0, __VA_ARGS__), false)
 
 static struct cursor section(const struct perfdata_file *file, struct perfdata_section where)
 {
-	struct cursor all = cursor_over(file->bytes, file->mapped_size);
+	struct cursor all = cursor_over(file->bytes, file->size);
 	cursor_take(&all, where.offset);
 	return cursor_split(&all, where.size);
 }
@@ -28,7 +28,7 @@ static bool read_attrs(struct perfdata_file *file, const struct perfdata_header 
 	if (header->attr_size < PERF_ATTR_SIZE_VER0 + sizeof(ids))
 		return false;
 	/* Lists that overlap would let a small file declare any number of ids. */
-	uint64_t room_for_ids = file->mapped_size;
+	uint64_t room_for_ids = file->size;
 	while (table.left) {
 		struct cursor attr = cursor_split(&table, header->attr_size - sizeof(ids));
 		cursor_copy(&table, &ids, sizeof(ids));
@@ -43,7 +43,7 @@ static bool read_attrs(struct perfdata_file *file, const struct perfdata_header 
 static void read_features(struct perfdata_file *file, const struct perfdata_header *header)
 {
 	struct cursor table =
-		cursor_over(file->bytes + file->data_end, file->mapped_size - file->data_end);
+		cursor_over(file->bytes + file->data_end, file->size - file->data_end);
 	for (unsigned bit = 0; bit < 64 * G_N_ELEMENTS(header->features); bit++) {
 		if (!(header->features[bit / 64] >> bit % 64 & 1))
 			continue;
@@ -75,17 +75,17 @@ static bool check_magic(const char *name, const void *bytes, uint64_t size, GErr
 
 static bool read_header(struct perfdata_file *file, GError **error)
 {
-	if (!check_magic(file->name, file->bytes, file->mapped_size, error))
+	if (!check_magic(file->name, file->bytes, file->size, error))
 		return false;
 	struct perfdata_header header = { 0 };
-	memcpy(&header, file->bytes, MIN(sizeof(header), file->mapped_size));
-	file->data_end = file->mapped_size;
-	if (header.size == PIPE_HEADER_SIZE && file->mapped_size >= PIPE_HEADER_SIZE) {
+	memcpy(&header, file->bytes, MIN(sizeof(header), file->size));
+	file->data_end = file->size;
+	if (header.size == PIPE_HEADER_SIZE && file->size >= PIPE_HEADER_SIZE) {
 		file->data_start = PIPE_HEADER_SIZE;
 		return true;
 	}
-	if (file->mapped_size < sizeof(header) || header.size < sizeof(header) ||
-	    header.data.offset > file->mapped_size || !read_attrs(file, &header))
+	if (file->size < sizeof(header) || header.size < sizeof(header) ||
+	    header.data.offset > file->size || !read_attrs(file, &header))
 		return FAIL(error,
 			    "%s is cut short or damaged in its header; copy or record it again",
 			    file->name);
@@ -144,38 +144,62 @@ static bool copy_stream(int from, int to, const char *name, GError **error)
 	}
 }
 
-static struct perfdata_file *map_file(int fd, const char *name, GError **error)
+static struct perfdata_file *map_file(int fd, const char *name, uint64_t size, uint64_t mapped_size, GError **error)
 {
-	g_autoptr(PerfdataFile) file = g_new0(struct perfdata_file, 1);
-	file->name = g_strdup(name);
-	perfdata_metadata_init(&file->metadata);
-
-	struct stat status;
 	void *bytes = NULL;
-	if (fstat(fd, &status) ||
-	    (status.st_size && (bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_SHARED,
-					     fd, 0)) == MAP_FAILED)) {
-		g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot read %s: %s", name,
-			    g_strerror(errno));
-		return NULL;
+	/* The address space may be limited; settle for less room to grow. */
+	while (size && (bytes = mmap(NULL, mapped_size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED) {
+		mapped_size /= 2;
+		if (mapped_size < size) {
+			g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot read %s: %s", name, g_strerror(errno));
+			return NULL;
+		}
 	}
-	file->bytes = bytes;
-	file->mapped_size = (uint64_t)status.st_size;
+	g_autoptr(PerfdataFile) file = g_new(struct perfdata_file, 1);
+	*file = (struct perfdata_file){ .name = g_strdup(name), .bytes = bytes, .size = size, .mapped_size = mapped_size };
+	perfdata_metadata_init(&file->metadata);
 	return read_header(file, error) ? g_steal_pointer(&file) : NULL;
+}
+
+struct perfdata_file *perfdata_file_follow(int fd, uint64_t size, struct perfdata_feed *feed, GError **error)
+{
+	const uint64_t room_to_grow = (uint64_t)1 << 40;
+	struct perfdata_file *file = map_file(fd, "the recording", size, room_to_grow, error);
+	if (file) {
+		file->is_cut_short = false;
+		file->feed = feed;
+		file->is_growing = true;
+		file->fd = fd;
+	}
+	return file;
+}
+
+void perfdata_file_await(struct perfdata_file *file, unsigned timeout_ms, uint64_t read_offset)
+{
+	uint64_t done = read_offset / DISCARD_STEP * DISCARD_STEP;
+	if (done > file->discarded &&
+	    !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)file->discarded, (off_t)(done - file->discarded)))
+		file->discarded = done;
+
+	file->is_growing = perfdata_feed_wait(file->feed, timeout_ms, &file->size);
+	if (file->size > file->mapped_size) {
+		file->is_growing = false;
+		file->is_cut_short = true;
+	}
+	file->data_end = MIN(file->size, file->mapped_size);
 }
 
 struct perfdata_file *perfdata_file_open_fd(int fd, const char *name, GError **error)
 {
 	struct stat status;
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
-		return map_file(fd, name, error);
+		return map_file(fd, name, (uint64_t)status.st_size, (uint64_t)status.st_size, error);
 
 	/* Trace chunks are read out of order, so a stream has to be kept somewhere. */
 	int copy = perfdata_create_temporary(error);
 	if (copy < 0)
 		return NULL;
-	struct perfdata_file *file =
-		copy_stream(fd, copy, name, error) ? map_file(copy, name, error) : NULL;
+	struct perfdata_file *file = copy_stream(fd, copy, name, error) ? perfdata_file_open_fd(copy, name, error) : NULL;
 	close(copy);
 	return file;
 }

@@ -4,6 +4,7 @@ perfdata = declare_dependency(
   dependencies: glib,
   link_with: static_library('perfdata',
     'attrs.c',
+    'feed.c',
     'file.c',
     'metadata.c',
     'reader.c',

@@ -14,8 +14,15 @@ struct perfdata_reader;
 struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file);
 void perfdata_reader_destroy(struct perfdata_reader *reader);
 
-/* False at the end. What `ret` points to lasts until the next call. */
+/*
+ * False at the end, which for a growing file is only for now. What `ret` points to lasts until
+ * the next call.
+ */
 bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record *ret);
+
+/* After a false from perfdata_reader_next(): whether more may come, and a short wait for it. */
+bool perfdata_reader_expects_more(const struct perfdata_reader *reader);
+void perfdata_reader_await(struct perfdata_reader *reader, unsigned timeout_ms);
 
 /* How many records so far were too short or of an undeclared event, and so passed over. */
 uint64_t perfdata_reader_malformed(const struct perfdata_reader *reader);

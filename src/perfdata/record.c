@@ -1,5 +1,7 @@
 #include "perfdata/record.h"
 
+#include "perfdata/format.h"
+
 #include <asm/perf_regs.h>
 #include <sys/mman.h>
 
@@ -158,13 +160,39 @@ static void read_body(struct cursor *body, struct perfdata_record *record)
 	}
 }
 
+bool perfdata_record_is_event(struct cursor bytes)
+{
+	struct extension_record record;
+	cursor_copy(&bytes, &record, sizeof(record));
+	return record.header.type == PERFDATA_RECORD_EXTENSION && record.magic == EXTENSION_MAGIC &&
+	       record.kind == EXTENSION_EVENT;
+}
+
+static bool read_event(struct cursor *bytes, struct perfdata_record *ret)
+{
+	struct extension_record record;
+	struct extension_event event;
+	cursor_copy(bytes, &record, sizeof(record));
+	cursor_copy(bytes, &event, sizeof(event));
+	*ret = (struct perfdata_record){
+		.type = PERFDATA_RECORD_EXTENSION,
+		.time = event.time,
+		.pid = event.pid,
+		.tid = event.tid,
+		.cpu = event.cpu,
+		.event = { record.key, event.code, event.value, event.detail },
+	};
+	return !bytes->overrun;
+}
+
 /* Reads the header and the identity, and leaves `bytes` on the fields of the record's type. */
 static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *bytes,
 			  struct perfdata_record *ret)
 {
-	struct perf_event_header header;
-	cursor_copy(bytes, &header, sizeof(header));
-	*ret = (struct perfdata_record){
+	struct cursor whole = *bytes;
+struct perf_event_header header; cursor_copy(bytes, &header, sizeof(header));
+if (header.type == PERFDATA_RECORD_EXTENSION) return read_event(&whole, ret);
+*ret = (struct perfdata_record){
 		.type = header.type,
 		.misc = header.misc,
 		.attr = perfdata_attrs_of_record(attrs, header.type, *bytes),

@@ -1,7 +1,8 @@
-/* Kernel records, taken apart. Pointers lead into the record's own bytes. */
+/* Kernel records and ptflow's thread events, taken apart. Pointers lead into the record's own bytes. */
 #pragma once
 
 #include "perfdata/attrs.h"
+#include "perfdata/extension.h"
 
 enum { PERFDATA_NO_ID = -1 };
 
@@ -38,6 +39,12 @@ struct perfdata_record {
 			uint64_t offset, size, flags;
 		} aux;
 		uint64_t lost;
+/* With the type PERFDATA_RECORD_EXTENSION. */
+struct {
+enum extension_event_type type;
+int32_t code;
+uint64_t value, detail;
+} event;
 		struct {
 			uint64_t id;
 			const char *path;
@@ -51,3 +58,6 @@ bool perfdata_record_parse(const struct perfdata_attrs *attrs, struct cursor byt
 
 /* Reads no more than it takes to find the time. */
 uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes);
+
+/* Whether a tool record is a thread event, and so belongs among the kernel's records. */
+bool perfdata_record_is_event(struct cursor bytes);

@@ -18,3 +18,5 @@ struct perfdata_scan *perfdata_scan_create(struct perfdata_file *file);
 void perfdata_scan_destroy(struct perfdata_scan *scan);
 
 enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct cursor *ret);
+/* Of the next record in the file. */
+uint64_t perfdata_scan_offset(const struct perfdata_scan *scan);

@@ -15,10 +15,18 @@ enum gap_reason {
 	GAP_REASONS,
 };
 
+/* What is missing. */
+enum gap_extent {
+	GAP_IN_TRACE,
+	/* Syscalls and signals of this thread. */
+	GAP_IN_THREAD_RECORDS,
+	/* Any records of a processor; the thread is merely the one that ran there next. */
+	GAP_IN_RECORDS,
+};
+
 struct gap {
 	enum gap_reason reason;
-	/* Branches are missing, rather than records. */
-	bool is_in_trace;
+	enum gap_extent extent;
 	uint64_t address; /* where, or 0 */
 	uint64_t records; /* how many, or 0 */
 	const char
@@ -40,6 +48,9 @@ enum timeline_item_type {
 	TIMELINE_FORK,
 	TIMELINE_EXEC,
 	TIMELINE_EXIT,
+TIMELINE_SIGNAL,
+/* A live recording has no more for now. It has no thread. */
+TIMELINE_IDLE,
 };
 
 /* What it points to lasts until the next item, except for threads and functions. */
@@ -55,6 +66,7 @@ struct timeline_item {
 		};
 		struct syscall_record *syscall;
 		struct gap gap;
+struct signal_delivery signal;
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */
 		const struct thread *parent;
 	};

@@ -182,7 +182,7 @@ static void take_syscall(struct merge *merge, struct trace_stream *stream,
 
 static struct gap describe_gap(const struct branch *branch, const struct address_space *space)
 {
-	struct gap gap = { .is_in_trace = true, .address = branch->from };
+	struct gap gap = { .extent = GAP_IN_TRACE, .address = branch->from };
 	struct mapping mapping;
 	switch ((enum branch_gap)branch->detail) {
 	case BRANCH_GAP_OVERFLOW:
@@ -281,7 +281,7 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 		.cpu = stream->source->cpu,
 		.time = merge->now,
 		.gap = { .reason = stream->hole == HOLE_VMX ? GAP_VMX : GAP_LOST,
-			 .is_in_trace = true },
+			 .extent = GAP_IN_TRACE },
 	};
 
 	uint64_t hole_end;
@@ -385,7 +385,7 @@ static bool step_sideband(struct merge *merge, const struct side_event *event,
 	if (merge->setup->is_timed || !merge->stream_count)
 		merge->now = MAX(merge->now, event->time);
 	merge->must_pop_sideband = true;
-	return side_event_to_item(merge->threads, event, merge->now, item);
+	return side_event_to_item(merge->threads, merge->sideband, event, merge->now, item);
 }
 
 bool merge_next(struct merge *merge, struct timeline_item *ret)

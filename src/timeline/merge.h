@@ -17,5 +17,5 @@ struct merge *merge_create(struct sideband *sideband, struct trace_streams *stre
 			   const struct trace_setup *setup, bool has_syscalls);
 void merge_destroy(struct merge *merge);
 
-/* False at the end. */
+/* False if the sideband and every stream have no more. */
 bool merge_next(struct merge *merge, struct timeline_item *ret);

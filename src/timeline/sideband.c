@@ -1,9 +1,15 @@
 #include "timeline/sideband.h"
 
 #include "perfdata/reader.h"
+#include "symbols/name.h"
 #include "timeline/syscall_pairing.h"
 
-enum { CAPACITY = 2 * SYSCALL_PAIRING_WINDOW };
+enum {
+CAPACITY = 2 * SYSCALL_PAIRING_WINDOW,
+/* Live output holds everything back this long for a call's exit, and looks this often. */
+PATIENCE_US = 70000,
+POLL_MS = 10,
+};
 
 struct sideband {
 	const struct perfdata_metadata *metadata;
@@ -12,6 +18,7 @@ struct sideband {
 	struct syscall_pairing pairing;
 	enum sideband_pass pass;
 	uint64_t position; /* records read */
+GHashTable *cgroup_names; /* by id */
 
 	/* Events read ahead: a ring that restarts when empty, to stay in the cache. */
 	size_t first, count;
@@ -26,6 +33,7 @@ struct sideband *sideband_create(struct perfdata_file *file, struct modules *mod
 	sideband->reader = perfdata_reader_create(file);
 	sideband->modules = modules;
 	sideband->pass = pass;
+sideband->cgroup_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	syscall_pairing_init(&sideband->pairing, distant);
 	return sideband;
 }
@@ -37,7 +45,8 @@ void sideband_destroy(struct sideband *sideband)
 	while (sideband->count)
 		sideband_pop(sideband);
 	syscall_pairing_deinit(&sideband->pairing);
-	perfdata_reader_destroy(sideband->reader);
+	g_hash_table_unref(sideband->cgroup_names);
+perfdata_reader_destroy(sideband->reader);
 	g_free(sideband);
 }
 
@@ -50,7 +59,41 @@ static bool from_sample(struct sideband *sideband, const struct perfdata_record 
 	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
 	event->syscall =
 		syscall_pairing_add(&sideband->pairing, record, &sample, sideband->position);
-	return true;
+if (sample.is_exit) return true;
+if (sideband->pass == SIDEBAND_LIVE) event->syscall->arrival = g_get_monotonic_time();
+/* perf follows frame pointers, and does not say how far that took it. */
+if (!sideband->metadata->engine && event->syscall->stack) event->syscall->is_stack_cut = true;
+return true; }
+
+static bool from_extension(struct sideband *sideband, const struct perfdata_record *record, struct side_event *event)
+{
+	uint64_t value = record->event.value;
+	switch (record->event.type) {
+	case EXTENSION_EVENT_SIGNAL:
+		event->type = SIDE_SIGNAL;
+		event->signal = (struct signal_delivery){ (int32_t)value, record->event.code, record->event.detail };
+		return true;
+	case EXTENSION_EVENT_EXIT_STATUS:
+		event->type = SIDE_EXIT_STATUS;
+		event->wait_status = (int32_t)value;
+		return true;
+	case EXTENSION_EVENT_LOST:
+		event->type = SIDE_THREAD_LOST;
+		event->lost = value;
+		syscall_pairing_end_thread(&sideband->pairing, record->tid);
+		return true;
+	case EXTENSION_EVENT_CGROUP:
+		event->type = SIDE_CGROUP;
+		event->cgroup = value;
+		return true;
+	}
+	return false;
+}
+
+static void name_cgroup(struct sideband *sideband, uint64_t id, const char *path)
+{
+	if (!sideband_cgroup_name(sideband, id))
+		g_hash_table_insert(sideband->cgroup_names, GSIZE_TO_POINTER(id), name_printable(path));
 }
 
 static bool from_mmap(struct sideband *sideband, const struct perfdata_mmap *mmap,
@@ -123,6 +166,11 @@ static bool from_record(struct sideband *sideband, const struct perfdata_record 
 		return true;
 	case PERF_RECORD_AUX:
 		return from_aux(record, event);
+case PERF_RECORD_CGROUP:
+name_cgroup(sideband, record->cgroup.id, record->cgroup.path);
+return false;
+case PERFDATA_RECORD_EXTENSION:
+return from_extension(sideband, record, event);
 	default:
 		return false;
 	}
@@ -155,6 +203,25 @@ static void await_exit(struct sideband *sideband, const struct syscall_record *s
 		continue;
 }
 
+/* False while the call's exit may still be on its way through the recorder. */
+static bool await_live_exit(struct sideband *sideband, const struct side_event *entry)
+{
+	struct syscall_record *syscall = entry->syscall;
+	while (!syscall->is_settled && sideband->count < CAPACITY &&
+	       ahead(sideband, sideband->count - 1)->time < entry->time + PATIENCE_US * UINT64_C(1000)) {
+		if (read_ahead(sideband))
+			continue;
+		if (!sideband_expects_more(sideband))
+			return true;
+		if (g_get_monotonic_time() < syscall->arrival + PATIENCE_US)
+			return false;
+		break;
+	}
+	if (!syscall->is_settled)
+		syscall_pairing_detach(&sideband->pairing, syscall, entry->tid);
+	return true;
+}
+
 const struct side_event *sideband_peek(struct sideband *sideband)
 {
 	if (!sideband->count && !read_ahead(sideband))
@@ -162,7 +229,18 @@ const struct side_event *sideband_peek(struct sideband *sideband)
 	const struct side_event *event = ahead(sideband, 0);
 	if (event->type == SIDE_SYSCALL && sideband->pass == SIDEBAND_REPLAY)
 		await_exit(sideband, event->syscall);
-	return event;
+if (event->type == SIDE_SYSCALL && sideband->pass == SIDEBAND_LIVE && !await_live_exit(sideband, event))
+return NULL;
+return event; }
+
+bool sideband_expects_more(const struct sideband *sideband)
+{
+	return perfdata_reader_expects_more(sideband->reader);
+}
+
+void sideband_await(struct sideband *sideband)
+{
+	perfdata_reader_await(sideband->reader, POLL_MS);
 }
 
 void sideband_pop(struct sideband *sideband)
@@ -182,7 +260,8 @@ struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t
 		const struct side_event *event = ahead(sideband, i);
 		if (event->time > latest)
 			break;
-		if (event->type == SIDE_LOST) {
+		if (event->type == SIDE_THREAD_LOST && event->tid == tid) break;
+if (event->type == SIDE_LOST) {
 			latest -= skew;
 			skew = 0;
 		}
@@ -202,4 +281,9 @@ struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t
 uint64_t sideband_malformed_records(const struct sideband *sideband)
 {
 	return perfdata_reader_malformed(sideband->reader);
+}
+
+const char *sideband_cgroup_name(const struct sideband *sideband, uint64_t id)
+{
+	return g_hash_table_lookup(sideband->cgroup_names, GSIZE_TO_POINTER(id));
 }

@@ -17,12 +17,23 @@ enum side_type {
 	SIDE_EXIT,
 	SIDE_SWITCH_IN,
 	SIDE_SWITCH_OUT,
-	/* Records were dropped. */
-	SIDE_LOST,
+	SIDE_SIGNAL,
+SIDE_EXIT_STATUS,
+/* The thread is in this cgroup. */
+SIDE_CGROUP,
+/* Records of a processor were dropped. */ SIDE_LOST,
+/* Records of one thread were dropped. */
+SIDE_THREAD_LOST,
 	/* Trace was dropped by a full ring, from `trace_offset` of its stream on. */
 	SIDE_TRACE_TRUNCATED,
 	/* Trace was suppressed by VT-x. */
 	SIDE_TRACE_PARTIAL,
+};
+
+struct signal_delivery {
+	int32_t number;
+	int32_t code; /* si_code */
+	uint64_t detail; /* see EXTENSION_EVENT_SIGNAL */
 };
 
 struct side_event {
@@ -41,7 +52,10 @@ struct side_event {
 			/* Made up by perf for a task that was there before the recording. */
 			bool is_existing;
 		} parent;
-		uint64_t lost;
+		struct signal_delivery signal;
+int32_t wait_status;
+uint64_t cgroup;
+uint64_t lost;
 		uint64_t trace_offset;
 	};
 };
@@ -51,6 +65,8 @@ enum sideband_pass {
 	SIDEBAND_SURVEY,
 	/* Syscalls come finished, and switches are left out. */
 	SIDEBAND_REPLAY,
+/* As a replay, but of a growing file: a call that stays blocked comes without its exit. */
+SIDEBAND_LIVE,
 };
 
 struct sideband;
@@ -60,9 +76,13 @@ struct sideband *sideband_create(struct perfdata_file *file, struct modules *mod
 				 GHashTable *distant, enum sideband_pass pass);
 void sideband_destroy(struct sideband *sideband);
 
-/* The next event, or NULL at the end. It stays valid until it is popped. */
+/* The next event, or NULL if there is none yet or any more. It stays valid until it is popped. */
 const struct side_event *sideband_peek(struct sideband *sideband);
 void sideband_pop(struct sideband *sideband);
+
+/* After a NULL from sideband_peek(): whether more may come, and a short wait for it. */
+bool sideband_expects_more(const struct sideband *sideband);
+void sideband_await(struct sideband *sideband);
 
 /*
  * Finds the entry that a decoded syscall instruction made: the thread's first unclaimed one, no
@@ -73,5 +93,8 @@ void sideband_pop(struct sideband *sideband);
 struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t tid,
 					      uint64_t return_address, uint64_t latest,
 					      uint64_t skew);
+
+/* Printable, and lasting as the sideband does; NULL if no record so far has named it. */
+const char *sideband_cgroup_name(const struct sideband *sideband, uint64_t id);
 
 uint64_t sideband_malformed_records(const struct sideband *sideband);

@@ -12,7 +12,7 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
 		survey->syscalls += event->type == SIDE_SYSCALL || !event->syscall->call.has_args;
-		survey->syscalls_with_stack += event->type == SIDE_SYSCALL && event->syscall->stack;
+		survey->syscalls_with_stack += event->type == SIDE_SYSCALL && event->syscall->stack_size > 1;
 		survey->syscalls_are_timed |= event->time != 0;
 		break;
 	case SIDE_TRACE_TRUNCATED:
@@ -29,7 +29,7 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 	}
 }
 
-void survey_init(struct survey *survey, struct perfdata_file *file, struct modules *modules)
+void survey_init(struct survey *survey)
 {
 	*survey = (struct survey){
 		.threads = threads_create(),
@@ -37,7 +37,11 @@ void survey_init(struct survey *survey, struct perfdata_file *file, struct modul
 		.trace_losses = g_array_new(false, false, sizeof(struct trace_loss)),
 		.distant_syscalls = syscall_pairing_create_distant(),
 	};
-	struct sideband *sideband =
+}
+
+void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules)
+{
+struct sideband *sideband =
 		sideband_create(file, modules, survey->distant_syscalls, SIDEBAND_SURVEY);
 	for (const struct side_event *event; (event = sideband_peek(sideband));
 	     sideband_pop(sideband))

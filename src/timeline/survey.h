@@ -25,5 +25,7 @@ struct survey {
 	bool was_suppressed_by_vmx;
 };
 
-void survey_init(struct survey *survey, struct perfdata_file *file, struct modules *modules);
+void survey_init(struct survey *survey);
 void survey_deinit(struct survey *survey);
+
+void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules);

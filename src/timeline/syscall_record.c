@@ -1,5 +1,6 @@
 #include "timeline/syscall_record.h"
 
+#include "perfdata/sample_tail.h"
 #include "syscalls/describe.h"
 
 bool syscall_sample_parse(const struct syscall_layout *layout, const struct perfdata_record *record,
@@ -30,6 +31,47 @@ static void take_user_stack(struct syscall_record *syscall, struct cursor callch
 		return;
 	syscall->stack_size = (uint32_t)(callchain.left / sizeof(uint64_t));
 	syscall->stack = g_memdup2(callchain.at, callchain.left);
+if (!syscall->return_address) syscall->return_address = syscall->stack[0];
+}
+
+/* Passes over one capture. */
+static struct syscall_capture take_capture(struct cursor *bytes)
+{
+	struct sample_tail_capture head;
+	cursor_copy(bytes, &head, sizeof(head));
+	return (struct syscall_capture){ cursor_take(bytes, head.size), head.size, head.argument, head.flags };
+}
+
+static void index_captures(struct syscall_record *syscall, size_t count)
+{
+	struct syscall_capture *captures = g_new(struct syscall_capture, count);
+	struct cursor bytes = cursor_over(syscall->captured, syscall->captured_size);
+	for (size_t i = 0; i < count; i++)
+		captures[i] = take_capture(&bytes);
+	syscall->call.captures = captures;
+	syscall->call.capture_count = count;
+}
+
+/* Returns its sample_tail_flags. A tail that is not whole adds no captures. */
+static uint8_t take_tail(struct syscall_record *syscall, struct cursor bytes)
+{
+	struct sample_tail tail;
+	cursor_copy(&bytes, &tail, sizeof(tail));
+	if (tail.magic != SAMPLE_TAIL_MAGIC)
+		return 0;
+	const uint8_t *start = bytes.at;
+	for (size_t i = 0; i < tail.capture_count; i++)
+		take_capture(&bytes);
+	if (bytes.overrun || !tail.capture_count)
+		return tail.flags;
+
+	size_t size = (size_t)(bytes.at - start);
+	syscall->captured = g_realloc(syscall->captured, syscall->captured_size + size);
+	memcpy(syscall->captured + syscall->captured_size, start, size);
+	syscall->captured_size += (uint32_t)size;
+	g_free((void *)syscall->call.captures);
+	index_captures(syscall, syscall->call.capture_count + tail.capture_count);
+	return tail.flags;
 }
 
 struct syscall_record *syscall_record_create(const struct perfdata_record *record,
@@ -40,6 +82,7 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 		.call.abi = record->sample.user_is_32_bit ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64,
 		.call.nr = sample->nr,
 		.pid = record->pid,
+.cgroup = record->sample.cgroup,
 		.references = 1,
 	};
 	if (sample->is_exit) {
@@ -51,7 +94,11 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 	syscall->enter_time = record->time;
 	syscall->return_address = record->sample.user_ip;
 	take_user_stack(syscall, record->sample.callchain);
-	return syscall;
+uint8_t flags = take_tail(syscall, record->sample.tail);
+if (flags & SAMPLE_TAIL_I386) syscall->call.abi = SYSCALL_ABI_I386;
+syscall->is_stack_cut = flags & SAMPLE_TAIL_STACK_CUT;
+syscall->is_settled = !syscall_returns(syscall->call.abi, sample->nr);
+return syscall;
 }
 
 void syscall_record_add_exit(struct syscall_record *syscall, const struct perfdata_record *record,
@@ -61,6 +108,18 @@ void syscall_record_add_exit(struct syscall_record *syscall, const struct perfda
 	syscall->call.result = (int64_t)sample->values[0];
 	syscall->exit_time = record->time;
 	syscall->is_settled = true;
+if ((take_tail(syscall, record->sample.tail) & SAMPLE_TAIL_I386) && !syscall->call.has_args)
+syscall->call.abi = SYSCALL_ABI_I386;
+}
+
+struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
+{
+	struct syscall_record *copy = g_memdup2(syscall, sizeof(*syscall));
+	copy->references = 1;
+	copy->stack = g_memdup2(syscall->stack, syscall->stack_size * sizeof(uint64_t));
+	copy->captured = g_memdup2(syscall->captured, syscall->captured_size);
+	index_captures(copy, syscall->call.capture_count);
+	return copy;
 }
 
 struct syscall_record *syscall_record_ref(struct syscall_record *syscall)
@@ -74,6 +133,8 @@ void syscall_record_unref(struct syscall_record *syscall)
 	if (!syscall || --syscall->references)
 		return;
 	g_free(syscall->stack);
+g_free(syscall->captured);
+g_free((void *)syscall->call.captures);
 	g_free(syscall);
 }
 

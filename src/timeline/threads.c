@@ -98,6 +98,7 @@ static void set_identity(struct threads *threads, struct thread *thread, int32_t
 	struct thread_identity *identity = g_new(struct thread_identity, 1);
 	*identity = (struct thread_identity){ .pid = thread->process->pid, .tid = tid };
 	identity->comm = comm;
+identity->cgroup = thread->identity ? thread->identity->cgroup : NULL;
 	g_ptr_array_add(threads->identities, identity);
 	thread->identity = identity;
 }
@@ -106,7 +107,8 @@ static struct thread *add_thread(struct threads *threads, struct process *proces
 				 const struct thread *namesake)
 {
 	struct thread *thread = g_new(struct thread, 1);
-	*thread = (struct thread){ .process = process, .index = threads->all->len };
+	*thread = (struct thread){ .process = process, .index = threads->all->len, .wait_status = -1 };
+thread->identity = namesake ? namesake->identity : NULL;
 	set_identity(threads, thread, tid, namesake ? g_strdup(namesake->identity->comm) : NULL);
 	g_ptr_array_add(threads->all, thread);
 	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
@@ -158,6 +160,14 @@ static void apply_map(struct process *process, const struct side_event *event)
 				   .mapping = *mapping, .previous = space, .time = event->time });
 }
 
+void threads_set_cgroup(struct threads *threads, struct thread *thread, const char *cgroup)
+{
+	if (!cgroup || cgroup == thread->identity->cgroup)
+		return;
+	set_identity(threads, thread, thread->identity->tid, g_strdup(thread->identity->comm));
+	((struct thread_identity *)thread->identity)->cgroup = cgroup;
+}
+
 struct thread *threads_apply(struct threads *threads, const struct side_event *event)
 {
 	if (event->type == SIDE_FORK)
@@ -170,15 +180,14 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		break;
 	case SIDE_EXEC:
 		add_space(thread->process, (struct address_space){ .time = event->time });
-		thread->has_exited = false;
+		thread->wait_status = -1;
 		thread->resume_address = 0;
 		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
 	case SIDE_RENAME:
 		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
-	case SIDE_EXIT:
-		thread->has_exited = true;
+	case SIDE_EXIT_STATUS: thread->wait_status = event->wait_status;
 		break;
 	default:
 		break;

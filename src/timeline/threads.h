@@ -6,7 +6,9 @@
 /* Who a thread was at some time. Immutable, and valid as long as the table. */
 struct thread_identity {
 	int32_t pid, tid;
-	char *comm; /* printable; NULL until the recording names it */
+	/* Printable; NULL until the recording names them. */
+char *comm;
+const char *cgroup;
 };
 
 struct process {
@@ -20,7 +22,8 @@ struct thread {
 	struct process *process;
 	/* Counts up from 0, for tables that other layers keep. */
 	uint32_t index;
-	bool has_exited;
+	/* As waitpid gives it; -1 if not recorded. */
+int32_t wait_status;
 	/* It has yet to leave the clone or fork that made it. */
 	bool is_newborn;
 
@@ -41,6 +44,8 @@ struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid);
 
 /* Follows forks, execs, exits, names and mappings. Returns the event's thread. */
 struct thread *threads_apply(struct threads *threads, const struct side_event *event);
+
+void threads_set_cgroup(struct threads *threads, struct thread *thread, const char *cgroup);
 
 const struct address_space *process_space(const struct process *process);
 const struct address_space *process_space_at(const struct process *process, uint64_t time);

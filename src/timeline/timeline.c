@@ -13,6 +13,7 @@ struct timeline {
 	struct trace_streams *streams;
 	struct sideband *sideband;
 	struct merge *merge;
+bool is_idle;
 };
 
 G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *format, ...)
@@ -79,38 +80,49 @@ static bool has_any_segment(const struct trace_streams *streams)
 	return false;
 }
 
+static bool learn_facts(struct timeline *timeline, const struct perfdata_file *file, GError **error)
+{
+	struct timeline_facts *facts = &timeline->facts;
+	const struct survey *survey = &timeline->survey;
+	if (file->feed) {
+		facts->has_syscalls = facts->has_stacks = facts->is_timed = true;
+		return true;
+	}
+	facts->has_branches = has_any_segment(timeline->streams);
+	facts->has_syscalls = survey->syscalls;
+	facts->has_stacks = survey->syscalls_with_stack;
+	facts->is_timed = facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
+	facts->tick = timeline->setup.tick;
+	facts->has_cycles = timeline->setup.has_cycles;
+	if (!facts->has_branches && !facts->has_syscalls) {
+		explain_emptiness(timeline, file, error);
+		return false;
+	}
+	gather_notes(timeline, file);
+	return true;
+}
+
 struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
 				 struct task_pool *pool, GError **error)
 {
 	g_autoptr(Timeline) timeline = g_new0(struct timeline, 1);
-	struct timeline_facts *facts = &timeline->facts;
 	struct survey *survey = &timeline->survey;
-	facts->notes = g_ptr_array_new_with_free_func(g_free);
+	timeline->facts.notes = g_ptr_array_new_with_free_func(g_free);
 	timeline->modules = modules_create(&file->metadata, &options->binaries);
-	survey_init(survey, file, timeline->modules);
+	survey_init(survey);
+	if (!file->feed)
+		survey_run(survey, file, timeline->modules);
 	if (!perfdata_file_check_supported(file, error))
 		return NULL;
 
 	timeline->setup = trace_setup_read(&file->metadata);
 	timeline->streams = trace_streams_create(&file->metadata, survey, &timeline->setup,
 						 options->decoder, pool);
-	facts->has_branches = has_any_segment(timeline->streams);
-	facts->has_syscalls = survey->syscalls;
-	facts->has_stacks = survey->syscalls_with_stack;
-	facts->is_timed =
-		facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
-	facts->tick = timeline->setup.tick;
-	facts->has_cycles = timeline->setup.has_cycles;
-	if (!facts->has_branches && !facts->has_syscalls) {
-		explain_emptiness(timeline, file, error);
+	if (!learn_facts(timeline, file, error))
 		return NULL;
-	}
-	gather_notes(timeline, file);
-
-	timeline->sideband =
-		sideband_create(file, timeline->modules, survey->distant_syscalls, SIDEBAND_REPLAY);
+	timeline->sideband = sideband_create(file, timeline->modules, survey->distant_syscalls, file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
-				       facts->has_syscalls);
+				       timeline->facts.has_syscalls);
 	return g_steal_pointer(&timeline);
 }
 
@@ -134,5 +146,9 @@ const struct timeline_facts *timeline_facts(const struct timeline *timeline)
 
 bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 {
-	return merge_next(timeline->merge, ret);
+	if (timeline->is_idle) sideband_await(timeline->sideband);
+timeline->is_idle = !merge_next(timeline->merge, ret);
+if (!timeline->is_idle) return true;
+*ret = (struct timeline_item){ .type = TIMELINE_IDLE };
+return sideband_expects_more(timeline->sideband);
 }

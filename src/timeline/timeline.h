@@ -24,7 +24,9 @@ struct timeline_facts {
 struct timeline;
 
 /*
- * Fails for a recording that holds neither branches nor syscalls. The arguments must outlive
+ * Fails for a recording that holds neither branches nor syscalls. One that is followed as it
+ * grows is taken to hold syscalls with stacks, and no trace.
+ * The arguments must outlive
  * the result, and the calling thread must own `pool`.
  */
 struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
@@ -36,5 +38,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_destroy)
 
 const struct timeline_facts *timeline_facts(const struct timeline *timeline);
 
-/* False at the end. Times never decrease. */
+/* False at the end. Times never decrease. The call after TIMELINE_IDLE may wait a moment. */
 bool timeline_next(struct timeline *timeline, struct timeline_item *ret);

@@ -1,8 +1,11 @@
 /* One JSON object a line, for programs. docs/output.md lists the keys. */
 #include "syscalls/describe.h"
 #include "view/gap_words.h"
+#include "view/signal_words.h"
 #include "view/text.h"
 #include "view/view.h"
+
+#include <sys/wait.h>
 
 enum { COMMON_SIZE = 96 };
 
@@ -81,8 +84,12 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		append_text(view->out, ",\"name\":", is_named ? function->name : NULL);
 		at = text_reserve(view->out, 0);
 	}
-	at = put_address(put_string(at, ",\"from\":"), event->from);
-	at = put_address(put_string(at, ",\"to\":"), event->to);
+	if (G_UNLIKELY(event->kind == FRAME_INFERRED)) {
+at = put_string(at, ",\"from\":null,\"to\":null");
+if (event->from) at = put_address(put_string(at, ",\"returns_to\":"), event->from);
+if (event->to) at = put_address(put_string(at, ",\"seen_at\":"), event->to);
+} else {
+at = put_address(put_string(at, ",\"from\":"), event->from); at = put_address(put_string(at, ",\"to\":"), event->to); }
 	if (event->kind != FRAME_INSTRUCTION)
 		at = put_string(at, kinds[event->kind]);
 	text_commit(view->out, put_string(at, "}\n"));
@@ -127,6 +134,33 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	uint64_t duration = 0;
 	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
 	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed);
+if (syscall && syscall->is_stack_cut) g_string_append(out, ",\"stack_cut\":true");
+}
+
+static void append_signal_name(GString *out, const char *key, int number)
+{
+	g_string_append_printf(out, ",\"%s\":\"", key);
+	signal_append_name(number, out);
+	g_string_append_c(out, '"');
+}
+
+static void append_signal(GString *out, const struct signal_delivery *signal)
+{
+	append_signal_name(out, "name", signal->number);
+	append_number(out, ",\"nr\":", signal->number, true);
+	append_number(out, ",\"code\":", signal->code, true);
+	if (signal_detail_of(signal) == SIGNAL_HAS_PID)
+		append_number(out, ",\"from_pid\":", (int64_t)signal->detail, true);
+	else if (signal_detail_of(signal) == SIGNAL_HAS_ADDRESS)
+		g_string_append_printf(out, ",\"address\":\"0x%" G_GINT64_MODIFIER "x\"", signal->detail);
+}
+
+static void append_exit(GString *out, int32_t status)
+{
+	bool was_killed = status >= 0 && WIFSIGNALED(status);
+	append_number(out, ",\"status\":", WEXITSTATUS(status), status >= 0 && !was_killed);
+	if (was_killed)
+		append_signal_name(out, "signal", WTERMSIG(status));
 }
 
 static void append_gap(GString *out, const struct gap *gap)
@@ -143,19 +177,18 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 {
 	static const char *const names[] = {
 		[FLOW_SYSCALL] = "syscall", [FLOW_GAP] = "gap",	  [FLOW_FORK] = "fork",
-		[FLOW_EXEC] = "exec",	    [FLOW_EXIT] = "exit",
+		[FLOW_EXEC] = "exec",	    [FLOW_EXIT] = "exit", [FLOW_SIGNAL] = "signal", [FLOW_SYSCALL_EXIT] = "syscall_exit",
 	};
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));
-	if (event->type == FLOW_SYSCALL) {
-		append_syscall(out, event);
-	} else if (event->type == FLOW_GAP) {
+	if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) { append_syscall(out, event); } else if (event->type == FLOW_SIGNAL) { append_signal(out, event->signal); } else if (event->type == FLOW_EXIT) { append_exit(out, event->wait_status); } else if (event->type == FLOW_GAP) {
 		append_gap(out, event->gap);
 	} else if (event->type == FLOW_FORK) {
 		append_number(out, ",\"parent_pid\":", event->parent->pid, true);
 		append_number(out, ",\"parent_tid\":", event->parent->tid, true);
 	}
 	append_text(out, ",\"comm\":", event->thread->comm);
+if (event->thread->cgroup) append_text(out, ",\"cgroup\":", event->thread->cgroup);
 	g_string_append(out, "}\n");
 }
 

@@ -5,6 +5,7 @@ view = declare_dependency(
     'gap_words.c',
     'jsonl.c',
     'printer.c',
+    'signal_words.c',
     'text.c',
     'tree.c',
     dependencies: flow))

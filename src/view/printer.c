@@ -45,12 +45,23 @@ static int write_text(int fd, const GString *text)
 	return 0;
 }
 
-static void write_oldest(struct printer *printer)
+static void submit(struct printer *printer, struct page *page, struct view_context *context)
 {
-	struct page *page = &printer->pages[printer->written++ % printer->page_count];
-	task_pool_wait(printer->pool, &page->task);
-	if (!printer->error)
-		printer->error = write_text(printer->fd, page->text);
+	if (!printer->filled++)
+		context->start_time = page->batch.events[0].time;
+	page->context = *context;
+	context->previous_thread = page->batch.events[page->batch.count - 1].thread;
+	task_pool_submit(printer->pool, &page->task);
+}
+
+static void write_until(struct printer *printer, size_t pages_left)
+{
+	while (printer->filled - printer->written > pages_left) {
+		struct page *page = &printer->pages[printer->written++ % printer->page_count];
+		task_pool_wait(printer->pool, &page->task);
+		if (!printer->error)
+			printer->error = write_text(printer->fd, page->text);
+	}
 }
 
 int print_flow(struct flow *flow, const struct timeline_facts *facts, const struct view *view,
@@ -69,16 +80,9 @@ int print_flow(struct flow *flow, const struct timeline_facts *facts, const stru
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
 		if (!flow_next(flow, &page->batch))
 			break;
-		if (!printer.filled)
-			context.start_time = page->batch.events[0].time;
-		page->context = context;
-		context.previous_thread = page->batch.events[page->batch.count - 1].thread;
-		task_pool_submit(pool, &page->task);
-		if (++printer.filled - printer.written == printer.page_count)
-			write_oldest(&printer);
-	}
-	while (printer.written < printer.filled)
-		write_oldest(&printer);
+		if (page->batch.count) submit(&printer, page, &context);
+write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1); }
+write_until(&printer, 0);
 
 	for (size_t i = 0; i < printer.page_count; i++) {
 		flow_batch_deinit(&printer.pages[i].batch);

@@ -1,0 +1,67 @@
+#include "flow/samples.h"
+
+/* Walks a sample from its root to its leaf. */
+struct sample_walk {
+	const uint64_t *words;
+	uint32_t left;
+	/* Where the frame at hand was running, and the same for its caller; 0 at the root. */
+	uint64_t address, return_address;
+	/* An address inside the frame's function. */
+	uint64_t inside;
+};
+
+static bool is_marker(uint64_t word)
+{
+	return word >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+static bool next_frame(struct sample_walk *walk)
+{
+	bool is_trampoline = false;
+	for (; walk->left && is_marker(walk->words[walk->left - 1]); walk->left--)
+		is_trampoline = true;
+	if (!walk->left)
+		return false;
+	walk->return_address = walk->address;
+	walk->address = walk->words[--walk->left];
+	/* A call or a syscall may be its function's last instruction; an interrupt may come at its first. */
+	bool was_interrupted = walk->left && is_marker(walk->words[walk->left - 1]);
+	bool is_exact = was_interrupted || (is_trampoline && walk->left);
+	walk->inside = walk->address - !is_exact;
+	return true;
+}
+
+/* Of the frame at `depth`, if the sample's is called from the same place. */
+static bool has_same_caller(const struct call_stack *stack, uint32_t depth, const struct sample_walk *walk)
+{
+	return depth < stack->depth && stack->frames[depth].return_address == walk->return_address;
+}
+
+void call_stack_match_sample(struct call_stack *stack, const struct syscall_record *syscall, uint64_t time)
+{
+	const struct address_space *space = process_space(stack->thread->process);
+	const struct branch moment = { .time = time };
+	struct sample_walk walk = { .words = syscall->stack, .left = syscall->stack_size };
+	uint32_t depth = 0;
+	for (; next_frame(&walk); depth++) {
+		bool may_stay = has_same_caller(stack, depth, &walk);
+		/* Waiting for the same call as before, it needs no look-up to be the same function. */
+		if (may_stay && depth + 1 < stack->depth && stack->frames[depth + 1].return_address == walk.address && space == stack->sampled_space)
+			continue;
+		const struct function *function = address_space_function(space, walk.inside);
+		if (may_stay && function == stack->frames[depth].function && (function || walk.left))
+			continue;
+
+		call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);
+		const struct branch call = {
+			.from = walk.return_address,
+			.to = walk.address,
+			.time = time,
+			.from_owner = depth ? stack->frames[depth - 1].function : NULL,
+			.to_owner = function,
+		};
+		call_stack_open(stack, &call, FRAME_INFERRED);
+	}
+	call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);
+	stack->sampled_space = space;
+}
