@@ -119,7 +119,14 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	const struct timeline_facts *facts = timeline_facts(timeline);
 	say_all(facts->notes, display->skips_recorder_notes ? file->metadata.notes->len : 0);
 
-	g_autoptr(Flow) flow = flow_create(timeline, &display->view->flow);
+	if (display->filter.cgroups && !facts->has_cgroups) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+			    "%s names no cgroups; record with --all-cgroups", file->name);
+		return false;
+	}
+
+	const struct flow_options options = { display->view->wants_raw, display->filter };
+	g_autoptr(Flow) flow = flow_create(timeline, &options);
 	int code = print_flow(flow, facts, display->view, pool, display->fd);
 	if (display->output_path && close(display->fd) && !code)
 		code = errno;

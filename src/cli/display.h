@@ -7,6 +7,7 @@
 struct display {
 	const struct view *view;
 	struct timeline_options timeline;
+	struct flow_filter filter;
 	unsigned jobs;
 	const char *output_path; /* or NULL */
 	int fd;

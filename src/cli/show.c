@@ -15,6 +15,27 @@ static const struct usage usage = {
 		    "  perf record -e intel_pt//u -o - true | ptflow show -\n",
 };
 
+static bool add_cgroups(void *target, const char *value, GError **error)
+{
+	char ***cgroups = target;
+	g_autofree char *earlier = *cgroups ? g_strjoinv(",", *cgroups) : NULL;
+	g_autofree char *all = g_strjoin(",", value, earlier, NULL);
+	g_strfreev(*cgroups);
+	*cgroups = g_strsplit(all, ",", 0);
+	bool is_whole = **cgroups;
+	for (char **cgroup = *cgroups; *cgroup; cgroup++)
+		is_whole &= *g_strstrip(*cgroup) != '\0';
+	if (!is_whole)
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "a name is empty");
+	return is_whole;
+}
+
+static const struct flag cgroup_flags[] = {
+	{ "cgroup", 'G', "A,B", "only tasks in these cgroups or below; record with --all-cgroups",
+	  add_cgroups },
+	{ 0 },
+};
+
 static const struct flag input_flags[] = {
 	{ "input", 'i', "FILE", "the recording, as perf spells it", flag_set_text },
 	{ 0 },
@@ -31,10 +52,12 @@ static bool are_same_file(const char *first, const char *second)
 int command_show(const struct invocation *invocation)
 {
 	const char *input = NULL;
+	g_auto(GStrv) cgroups = NULL;
 	struct display display = display_defaults(STDOUT_FILENO);
 	const struct flag_group groups[] = {
 		{ "Options", input_flags, (void *)&input },
 		{ NULL, display_flags, &display },
+		{ NULL, cgroup_flags, &cgroups },
 		{ 0 },
 	};
 	char **operands;
@@ -48,6 +71,7 @@ int command_show(const struct invocation *invocation)
 	if (display.output_path && are_same_file(input, display.output_path))
 		return usage_error(&usage, "the output would overwrite the recording %s", input);
 
+	display.filter.cgroups = cgroups;
 	g_autoptr(GError) error = NULL;
 	g_autoptr(PerfdataFile) file = perfdata_file_open(input, &error);
 	if (file && display_open_output(&display, &error) && display_show(&display, file, &error))

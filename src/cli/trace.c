@@ -1,6 +1,6 @@
 /* `ptflow COMMAND`: records into a file without a name, and prints that. */
 #include "cli/capture.h"
-#include "cli/display.h"
+#include "cli/live.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -27,6 +27,21 @@ static bool print_recording(const struct display *display, int fd, GError **erro
 	return file && display_show(display, file, error);
 }
 
+/* False if printing failed. `status` is as capture_run() returns it. */
+static bool record_and_print(struct record_options *options, const struct display *display,
+			     const struct invocation *invocation, struct record_result *result,
+			     int *status, GError **error)
+{
+	struct live live = live_prepare(display, options->output_fd);
+	options->progress = live_progress;
+	options->context = &live;
+	*status = capture_run(options, invocation, result);
+	bool was_live = live.file;
+	if (!live_finish(&live, error))
+		return false;
+	return was_live || *status || print_recording(display, options->output_fd, error);
+}
+
 int command_trace(const struct invocation *invocation)
 {
 	g_auto(RecordOptions) options = capture_defaults();
@@ -49,11 +64,8 @@ int command_trace(const struct invocation *invocation)
 	options.output_fd = perfdata_create_temporary(&error);
 	if (options.output_fd >= 0 && display_open_output(&display, &error)) {
 		struct record_result result;
-		status = capture_run(&options, invocation, &result);
-		if (status)
-			return status;
-		if (print_recording(&display, options.output_fd, &error))
-			return capture_end_like_command(&result);
+		if (record_and_print(&options, &display, invocation, &result, &status, &error))
+			return status ? status : capture_end_like_command(&result);
 	}
 	say("%s", error->message);
 	return EXIT_FAILED;

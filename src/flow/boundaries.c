@@ -58,8 +58,8 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 
 static bool continues(const struct gap *gap, const struct gap *last)
 {
-	return gap->extent == GAP_IN_TRACE && last->extent == GAP_IN_TRACE && gap->reason == last->reason &&
-	       gap->problem == last->problem;
+	return gap->extent == GAP_IN_TRACE && last->extent == GAP_IN_TRACE &&
+	       gap->reason == last->reason && gap->problem == last->problem;
 }
 
 void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_t time)

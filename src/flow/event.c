@@ -28,7 +28,7 @@ void *flow_batch_keep_copy(struct flow_batch *batch, const void *block, size_t s
 void flow_batch_clear(struct flow_batch *batch)
 {
 	batch->count = 0;
-batch->is_urgent = false;
+	batch->is_urgent = false;
 	g_clear_pointer(&batch->syscalls, g_ptr_array_unref);
 	g_clear_pointer(&batch->blocks, g_ptr_array_unref);
 }

@@ -11,10 +11,10 @@ enum flow_type {
 	FLOW_FORK,
 	FLOW_EXEC,
 	FLOW_EXIT,
-FLOW_SIGNAL,
-/* Of a call that was shown as blocked; of every call with flow_options.wants_raw. */
-FLOW_SYSCALL_EXIT,
-/* With wants_raw: a branch that opens and closes no frame; `kind` is its branch_kind. */
+	FLOW_SIGNAL,
+	/* Of a call that was shown as blocked; of every call with flow_options.wants_raw. */
+	FLOW_SYSCALL_EXIT,
+	/* With wants_raw: a branch that opens and closes no frame; `kind` is its branch_kind. */
 	FLOW_RAW_BRANCH,
 };
 
@@ -37,15 +37,16 @@ struct flow_event {
 	const struct thread_identity *thread;
 	/* The frame entered or left; NULL if nothing is known about it. */
 	const struct function *function;
-	/* The branch's own address and its target, and where they lie; 0 and NULL if not known. For a frame from a stack sample: its return address, and where it was running. */
+	/* The branch's own address and its target, and where they lie; 0 and NULL if not known. For
+	 * a frame from a stack sample: its return address, and where it was running. */
 	uint64_t from, to;
 	const struct function *from_function, *to_function;
 	union {
 		uint64_t duration;		/* of a return's frame */
 		struct syscall_record *syscall; /* NULL if only the instruction was seen */
 		struct gap *gap;
-struct signal_delivery *signal;
-int32_t wait_status; /* of an exit; -1 if not recorded */
+		struct signal_delivery *signal;
+		int32_t wait_status;		      /* of an exit; -1 if not recorded */
 		const struct thread_identity *parent; /* of a fork, whose `thread` is the child */
 	};
 	/* Frames open before a call, after a return, or around anything else. */
@@ -62,8 +63,8 @@ struct flow_batch {
 	size_t count, capacity;
 	/* What the events point to and the batch owns. */
 	GPtrArray *syscalls, *blocks;
-/* It ends because a live recording has no more for now, and may be empty. */
-bool is_urgent;
+	/* It ends because a live recording has no more for now, and may be empty. */
+	bool is_urgent;
 };
 
 void flow_batch_grow(struct flow_batch *batch);

@@ -7,7 +7,8 @@ static bool is_within(const char *path, const char *ancestor)
 	size_t length = strlen(ancestor);
 	while (length && ancestor[length - 1] == '/')
 		length--;
-	return !strncmp(path, ancestor, length) && (!length || !path[length] || path[length] == '/');
+	return !strncmp(path, ancestor, length) &&
+	       (!length || !path[length] || path[length] == '/');
 }
 
 static bool shows_thread(const struct flow_filter *filter, const struct thread_identity *thread)

@@ -15,9 +15,9 @@ enum {
 struct flow {
 	struct timeline *timeline;
 	struct flow_filter filter;
-/* Frames come from the stacks of syscalls, for want of a trace. */
-bool is_sampled;
-struct flow_output output;
+	/* Frames come from the stacks of syscalls, for want of a trace. */
+	bool is_sampled;
+	struct flow_output output;
 	GPtrArray
 		*stacks; /* by thread index; NULL before a thread's first item and after its last */
 	struct timeline_item rest; /* branches that the last batch had no room for */
@@ -37,8 +37,8 @@ struct flow *flow_create(struct timeline *timeline, const struct flow_options *o
 	struct flow *flow = g_new(struct flow, 1);
 	*flow = (struct flow){
 		.timeline = timeline,
-.filter = options->filter,
-.is_sampled = !timeline_facts(timeline)->has_branches,
+		.filter = options->filter,
+		.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 	};
@@ -126,12 +126,14 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
 		break;
 	case TIMELINE_SYSCALL:
-if (flow->is_sampled && item->syscall->stack) call_stack_match_sample(stack, item->syscall, flow->time);
-emit(flow, stack, FLOW_SYSCALL)->syscall =
+		if (flow->is_sampled && item->syscall->stack)
+			call_stack_match_sample(stack, item->syscall, flow->time);
+		emit(flow, stack, FLOW_SYSCALL)->syscall =
 			flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
 	case TIMELINE_SYSCALL_EXIT:
-		if (flow->output.wants_raw || item->syscall->is_resumed) emit(flow, stack, FLOW_SYSCALL_EXIT)->syscall =
+		if (flow->output.wants_raw || item->syscall->is_resumed)
+			emit(flow, stack, FLOW_SYSCALL_EXIT)->syscall =
 				flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
 	case TIMELINE_GAP:
@@ -148,12 +150,14 @@ emit(flow, stack, FLOW_SYSCALL)->syscall =
 		emit(flow, stack, FLOW_EXEC);
 		break;
 	case TIMELINE_EXIT:
-		take_exit(flow, stack); break;
-case TIMELINE_SIGNAL:
-emit(flow, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(flow->output.batch, &item->signal, sizeof(item->signal));
-break;
-case TIMELINE_IDLE:
-break;
+		take_exit(flow, stack);
+		break;
+	case TIMELINE_SIGNAL:
+		emit(flow, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(
+			flow->output.batch, &item->signal, sizeof(item->signal));
+		break;
+	case TIMELINE_IDLE:
+		break;
 	}
 }
 

@@ -8,7 +8,7 @@
 struct flow_options {
 	/* Also yield syscall exits, and the branches that change no stack. */
 	bool wants_raw;
-struct flow_filter filter;
+	struct flow_filter filter;
 };
 
 struct flow;
@@ -20,7 +20,8 @@ void flow_destroy(struct flow *flow);
 typedef struct flow Flow;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_destroy)
 
-/* Replaces the contents of `batch`, perhaps with nothing. False at the end, by which every frame has been closed. */
+/* Replaces the contents of `batch`, perhaps with nothing. False at the end, by which every frame
+ * has been closed. */
 bool flow_next(struct flow *flow, struct flow_batch *batch);
 
 const struct gap_totals *flow_gap_totals(const struct flow *flow);

@@ -24,7 +24,8 @@ static bool next_frame(struct sample_walk *walk)
 		return false;
 	walk->return_address = walk->address;
 	walk->address = walk->words[--walk->left];
-	/* A call or a syscall may be its function's last instruction; an interrupt may come at its first. */
+	/* A call or a syscall may be its function's last instruction; an interrupt may come at its
+	 * first. */
 	bool was_interrupted = walk->left && is_marker(walk->words[walk->left - 1]);
 	bool is_exact = was_interrupted || (is_trampoline && walk->left);
 	walk->inside = walk->address - !is_exact;
@@ -32,12 +33,14 @@ static bool next_frame(struct sample_walk *walk)
 }
 
 /* Of the frame at `depth`, if the sample's is called from the same place. */
-static bool has_same_caller(const struct call_stack *stack, uint32_t depth, const struct sample_walk *walk)
+static bool has_same_caller(const struct call_stack *stack, uint32_t depth,
+			    const struct sample_walk *walk)
 {
 	return depth < stack->depth && stack->frames[depth].return_address == walk->return_address;
 }
 
-void call_stack_match_sample(struct call_stack *stack, const struct syscall_record *syscall, uint64_t time)
+void call_stack_match_sample(struct call_stack *stack, const struct syscall_record *syscall,
+			     uint64_t time)
 {
 	const struct address_space *space = process_space(stack->thread->process);
 	const struct branch moment = { .time = time };
@@ -45,11 +48,15 @@ void call_stack_match_sample(struct call_stack *stack, const struct syscall_reco
 	uint32_t depth = 0;
 	for (; next_frame(&walk); depth++) {
 		bool may_stay = has_same_caller(stack, depth, &walk);
-		/* Waiting for the same call as before, it needs no look-up to be the same function. */
-		if (may_stay && depth + 1 < stack->depth && stack->frames[depth + 1].return_address == walk.address && space == stack->sampled_space)
+		/* Waiting for the same call as before, it needs no look-up to be the same function.
+		 */
+		if (may_stay && depth + 1 < stack->depth &&
+		    stack->frames[depth + 1].return_address == walk.address &&
+		    space == stack->sampled_space)
 			continue;
 		const struct function *function = address_space_function(space, walk.inside);
-		if (may_stay && function == stack->frames[depth].function && (function || walk.left))
+		if (may_stay && function == stack->frames[depth].function &&
+		    (function || walk.left))
 			continue;
 
 		call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);

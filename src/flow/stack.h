@@ -47,8 +47,8 @@ struct call_stack {
 	uint64_t interrupted_address;
 	uint64_t switches_lost_at_stop;
 	/* In which the frames from a stack sample were named. */
-const struct address_space *sampled_space;
-/* The last gap, until the thread is seen to do something. */
+	const struct address_space *sampled_space;
+	/* The last gap, until the thread is seen to do something. */
 	struct gap gap;
 	bool is_in_gap;
 };

@@ -144,24 +144,30 @@ static bool copy_stream(int from, int to, const char *name, GError **error)
 	}
 }
 
-static struct perfdata_file *map_file(int fd, const char *name, uint64_t size, uint64_t mapped_size, GError **error)
+static struct perfdata_file *map_file(int fd, const char *name, uint64_t size, uint64_t mapped_size,
+				      GError **error)
 {
 	void *bytes = NULL;
 	/* The address space may be limited; settle for less room to grow. */
-	while (size && (bytes = mmap(NULL, mapped_size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED) {
+	while (size &&
+	       (bytes = mmap(NULL, mapped_size, PROT_READ, MAP_SHARED, fd, 0)) == MAP_FAILED) {
 		mapped_size /= 2;
 		if (mapped_size < size) {
-			g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot read %s: %s", name, g_strerror(errno));
+			g_set_error(error, PERFDATA_FILE_ERROR, 0, "cannot read %s: %s", name,
+				    g_strerror(errno));
 			return NULL;
 		}
 	}
 	g_autoptr(PerfdataFile) file = g_new(struct perfdata_file, 1);
-	*file = (struct perfdata_file){ .name = g_strdup(name), .bytes = bytes, .size = size, .mapped_size = mapped_size };
+	*file = (struct perfdata_file){
+		.name = g_strdup(name), .bytes = bytes, .size = size, .mapped_size = mapped_size
+	};
 	perfdata_metadata_init(&file->metadata);
 	return read_header(file, error) ? g_steal_pointer(&file) : NULL;
 }
 
-struct perfdata_file *perfdata_file_follow(int fd, uint64_t size, struct perfdata_feed *feed, GError **error)
+struct perfdata_file *perfdata_file_follow(int fd, uint64_t size, struct perfdata_feed *feed,
+					   GError **error)
 {
 	const uint64_t room_to_grow = (uint64_t)1 << 40;
 	struct perfdata_file *file = map_file(fd, "the recording", size, room_to_grow, error);
@@ -178,7 +184,8 @@ void perfdata_file_await(struct perfdata_file *file, unsigned timeout_ms, uint64
 {
 	uint64_t done = read_offset / DISCARD_STEP * DISCARD_STEP;
 	if (done > file->discarded &&
-	    !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)file->discarded, (off_t)(done - file->discarded)))
+	    !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)file->discarded,
+		       (off_t)(done - file->discarded)))
 		file->discarded = done;
 
 	file->is_growing = perfdata_feed_wait(file->feed, timeout_ms, &file->size);
@@ -193,13 +200,16 @@ struct perfdata_file *perfdata_file_open_fd(int fd, const char *name, GError **e
 {
 	struct stat status;
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
-		return map_file(fd, name, (uint64_t)status.st_size, (uint64_t)status.st_size, error);
+		return map_file(fd, name, (uint64_t)status.st_size, (uint64_t)status.st_size,
+				error);
 
 	/* Trace chunks are read out of order, so a stream has to be kept somewhere. */
 	int copy = perfdata_create_temporary(error);
 	if (copy < 0)
 		return NULL;
-	struct perfdata_file *file = copy_stream(fd, copy, name, error) ? perfdata_file_open_fd(copy, name, error) : NULL;
+	struct perfdata_file *file = copy_stream(fd, copy, name, error)
+					     ? perfdata_file_open_fd(copy, name, error)
+					     : NULL;
 	close(copy);
 	return file;
 }

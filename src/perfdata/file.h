@@ -36,7 +36,8 @@ struct perfdata_file *perfdata_file_open_fd(int fd, const char *name, GError **e
  * be read once only, since what has been read is given back to the file system. Borrows `fd` and
  * `feed`.
  */
-struct perfdata_file *perfdata_file_follow(int fd, uint64_t size, struct perfdata_feed *feed, GError **error);
+struct perfdata_file *perfdata_file_follow(int fd, uint64_t size, struct perfdata_feed *feed,
+					   GError **error);
 void perfdata_file_close(struct perfdata_file *file);
 
 typedef struct perfdata_file PerfdataFile;

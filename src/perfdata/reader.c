@@ -85,7 +85,9 @@ static uint64_t read_round(struct perfdata_reader *reader)
 		if (result == PERFDATA_SCAN_ROUND_END) {
 			uint64_t complete = reader->newest_of_last_round;
 			reader->newest_of_last_round = reader->newest;
-			return reader->file->feed ? UINT64_MAX : complete; } hold(reader, bytes, result == PERFDATA_SCAN_TRANSIENT_RECORD);
+			return reader->file->feed ? UINT64_MAX : complete;
+		}
+		hold(reader, bytes, result == PERFDATA_SCAN_TRANSIENT_RECORD);
 	}
 	return UINT64_MAX;
 }
@@ -131,7 +133,9 @@ bool perfdata_reader_expects_more(const struct perfdata_reader *reader)
 
 void perfdata_reader_await(struct perfdata_reader *reader, unsigned timeout_ms)
 {
-	if (!reader->has_ended || reader->next < reader->released) return; perfdata_file_await(reader->file, timeout_ms, perfdata_scan_offset(reader->scan));
+	if (!reader->has_ended || reader->next < reader->released)
+		return;
+	perfdata_file_await(reader->file, timeout_ms, perfdata_scan_offset(reader->scan));
 	reader->has_ended = false;
 }
 

@@ -190,9 +190,11 @@ static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *byt
 			  struct perfdata_record *ret)
 {
 	struct cursor whole = *bytes;
-struct perf_event_header header; cursor_copy(bytes, &header, sizeof(header));
-if (header.type == PERFDATA_RECORD_EXTENSION) return read_event(&whole, ret);
-*ret = (struct perfdata_record){
+	struct perf_event_header header;
+	cursor_copy(bytes, &header, sizeof(header));
+	if (header.type == PERFDATA_RECORD_EXTENSION)
+		return read_event(&whole, ret);
+	*ret = (struct perfdata_record){
 		.type = header.type,
 		.misc = header.misc,
 		.attr = perfdata_attrs_of_record(attrs, header.type, *bytes),

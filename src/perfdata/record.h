@@ -1,4 +1,5 @@
-/* Kernel records and ptflow's thread events, taken apart. Pointers lead into the record's own bytes. */
+/* Kernel records and ptflow's thread events, taken apart. Pointers lead into the record's own
+ * bytes. */
 #pragma once
 
 #include "perfdata/attrs.h"
@@ -39,12 +40,12 @@ struct perfdata_record {
 			uint64_t offset, size, flags;
 		} aux;
 		uint64_t lost;
-/* With the type PERFDATA_RECORD_EXTENSION. */
-struct {
-enum extension_event_type type;
-int32_t code;
-uint64_t value, detail;
-} event;
+		/* With the type PERFDATA_RECORD_EXTENSION. */
+		struct {
+			enum extension_event_type type;
+			int32_t code;
+			uint64_t value, detail;
+		} event;
 		struct {
 			uint64_t id;
 			const char *path;

@@ -151,7 +151,8 @@ enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct 
 			return PERFDATA_SCAN_END;
 		}
 		scan->offset += header.size;
-		if (header.type < PERFDATA_RECORD_ATTR || perfdata_record_is_event(*ret)) return PERFDATA_SCAN_RECORD;
+		if (header.type < PERFDATA_RECORD_ATTR || perfdata_record_is_event(*ret))
+			return PERFDATA_SCAN_RECORD;
 		if (header.type == PERFDATA_RECORD_FINISHED_ROUND)
 			return PERFDATA_SCAN_ROUND_END;
 		take_tool_record(scan, header.type, *ret, rest);

@@ -27,6 +27,8 @@ struct engine {
 	const char *name;
 	/* For the line "no SOURCE (cause); SERVICE". */
 	const char *source, *service;
+	/* It writes PT, which is decoded only once the recording has ended. */
+	bool records_trace;
 
 	/*
 	 * Tries the engine for real, on ptflow itself, and returns the state that the others take.

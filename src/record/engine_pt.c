@@ -165,6 +165,7 @@ const struct engine engine_pt = {
 	.name = "pt",
 	.source = "Intel PT",
 	.service = "tracing every call",
+	.records_trace = true,
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 /* The longest that a record waits in a ring, and so the most that killing ptflow can lose. */
-enum { ROUND_MS = 100 };
+enum { ROUND_MS = 100, LIVE_ROUND_MS = 25 };
 
 struct session {
 	const struct record_options *options;
@@ -113,15 +113,30 @@ static bool prepare(struct session *session, GError **error)
 	return false;
 }
 
+static bool is_live(const struct session *session)
+{
+	return session->options->progress && !session->choice.engine->records_trace;
+}
+
+static bool end_round(struct session *session, GError **error)
+{
+	if (!perfdata_writer_end_round(session->writer, error))
+		return false;
+	if (is_live(session))
+		session->options->progress(perfdata_writer_size(session->writer),
+					   session->options->context);
+	return true;
+}
+
 static bool follow(struct session *session, GError **error)
 {
 	const struct engine *engine = session->choice.engine;
 	void *state = session->choice.state;
 	bool tasks_remain = true;
 	while (!lifetime_is_over(&session->lifetime, tasks_remain, session->intake)) {
-		tasks_remain = engine->wait(state, session->signals.fd, ROUND_MS);
-		if (!engine->collect(state, error) ||
-		    !perfdata_writer_end_round(session->writer, error))
+		tasks_remain = engine->wait(state, session->signals.fd,
+					    is_live(session) ? LIVE_ROUND_MS : ROUND_MS);
+		if (!engine->collect(state, error) || !end_round(session, error))
 			return false;
 	}
 	if (!tasks_remain && session->command.ended)
@@ -156,8 +171,7 @@ static bool record_command(struct session *session, GError **error)
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
 	session->choice.engine->judge(session->choice.state, session->intake, &verdict);
-	if (!perfdata_writer_end_round(session->writer, error) ||
-	    !perfdata_writer_finish(session->writer, error))
+	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
 		return false;
 	if (!verdict)
 		return true;

@@ -74,6 +74,11 @@ struct record_options {
 	char *const *argv;
 	/* Receives one line for the user, without "ptflow: " and newline. May be NULL. */
 	void (*message)(const char *line, void *context);
+	/*
+	 * For printing live; may be NULL. Called once recording is under way, and again after each
+	 * round, with how much of the file is written. Only engines that record no trace call it.
+	 */
+	void (*progress)(uint64_t file_bytes, void *context);
 	void *context;
 };
 

@@ -48,9 +48,9 @@ enum timeline_item_type {
 	TIMELINE_FORK,
 	TIMELINE_EXEC,
 	TIMELINE_EXIT,
-TIMELINE_SIGNAL,
-/* A live recording has no more for now. It has no thread. */
-TIMELINE_IDLE,
+	TIMELINE_SIGNAL,
+	/* A live recording has no more for now. It has no thread. */
+	TIMELINE_IDLE,
 };
 
 /* What it points to lasts until the next item, except for threads and functions. */
@@ -66,7 +66,7 @@ struct timeline_item {
 		};
 		struct syscall_record *syscall;
 		struct gap gap;
-struct signal_delivery signal;
+		struct signal_delivery signal;
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */
 		const struct thread *parent;
 	};

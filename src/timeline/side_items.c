@@ -16,8 +16,8 @@ static void from_syscall(struct thread *thread, const struct side_event *event,
 	thread->is_newborn = false;
 }
 
-bool side_event_to_item(struct threads *threads, const struct sideband *sideband, const struct side_event *event, uint64_t time,
-			struct timeline_item *ret)
+bool side_event_to_item(struct threads *threads, const struct sideband *sideband,
+			const struct side_event *event, uint64_t time, struct timeline_item *ret)
 {
 	struct thread *thread = threads_apply(threads, event);
 	*ret = (struct timeline_item){ .thread = thread, .cpu = event->cpu, .time = time };
@@ -25,15 +25,17 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
 		if (event->type == SIDE_SYSCALL && event->syscall->cgroup)
-threads_set_cgroup(threads, thread, sideband_cgroup_name(sideband, event->syscall->cgroup));
-from_syscall(thread, event, ret); return true;
-case SIDE_CGROUP:
-threads_set_cgroup(threads, thread, sideband_cgroup_name(sideband, event->cgroup));
-return false;
-case SIDE_SIGNAL:
-ret->type = TIMELINE_SIGNAL;
-ret->signal = event->signal;
-return true;
+			threads_set_cgroup(threads, thread,
+					   sideband_cgroup_name(sideband, event->syscall->cgroup));
+		from_syscall(thread, event, ret);
+		return true;
+	case SIDE_CGROUP:
+		threads_set_cgroup(threads, thread, sideband_cgroup_name(sideband, event->cgroup));
+		return false;
+	case SIDE_SIGNAL:
+		ret->type = TIMELINE_SIGNAL;
+		ret->signal = event->signal;
+		return true;
 	case SIDE_FORK:
 		ret->type = TIMELINE_FORK;
 		ret->parent = threads_find(threads, event->parent.tid);
@@ -47,7 +49,14 @@ return true;
 	case SIDE_EXIT:
 		ret->type = TIMELINE_EXIT;
 		return true;
-	case SIDE_LOST: case SIDE_THREAD_LOST: ret->type = TIMELINE_GAP; ret->gap = (struct gap){ .reason = GAP_LOST, .extent = event->type == SIDE_LOST ? GAP_IN_RECORDS : GAP_IN_THREAD_RECORDS, .records = event->lost, };
+	case SIDE_LOST:
+	case SIDE_THREAD_LOST:
+		ret->type = TIMELINE_GAP;
+		ret->gap = (struct gap){
+			.reason = GAP_LOST,
+			.extent = event->type == SIDE_LOST ? GAP_IN_RECORDS : GAP_IN_THREAD_RECORDS,
+			.records = event->lost,
+		};
 		return true;
 	case SIDE_TRACE_PARTIAL:
 		ret->type = TIMELINE_GAP;

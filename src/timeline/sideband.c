@@ -5,10 +5,10 @@
 #include "timeline/syscall_pairing.h"
 
 enum {
-CAPACITY = 2 * SYSCALL_PAIRING_WINDOW,
-/* Live output holds everything back this long for a call's exit, and looks this often. */
-PATIENCE_US = 70000,
-POLL_MS = 10,
+	CAPACITY = 2 * SYSCALL_PAIRING_WINDOW,
+	/* Live output holds everything back this long for a call's exit, and looks this often. */
+	PATIENCE_US = 70000,
+	POLL_MS = 10,
 };
 
 struct sideband {
@@ -17,8 +17,8 @@ struct sideband {
 	struct modules *modules;
 	struct syscall_pairing pairing;
 	enum sideband_pass pass;
-	uint64_t position; /* records read */
-GHashTable *cgroup_names; /* by id */
+	uint64_t position;	  /* records read */
+	GHashTable *cgroup_names; /* by id */
 
 	/* Events read ahead: a ring that restarts when empty, to stay in the cache. */
 	size_t first, count;
@@ -33,7 +33,7 @@ struct sideband *sideband_create(struct perfdata_file *file, struct modules *mod
 	sideband->reader = perfdata_reader_create(file);
 	sideband->modules = modules;
 	sideband->pass = pass;
-sideband->cgroup_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	sideband->cgroup_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	syscall_pairing_init(&sideband->pairing, distant);
 	return sideband;
 }
@@ -46,7 +46,7 @@ void sideband_destroy(struct sideband *sideband)
 		sideband_pop(sideband);
 	syscall_pairing_deinit(&sideband->pairing);
 	g_hash_table_unref(sideband->cgroup_names);
-perfdata_reader_destroy(sideband->reader);
+	perfdata_reader_destroy(sideband->reader);
 	g_free(sideband);
 }
 
@@ -59,19 +59,25 @@ static bool from_sample(struct sideband *sideband, const struct perfdata_record 
 	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
 	event->syscall =
 		syscall_pairing_add(&sideband->pairing, record, &sample, sideband->position);
-if (sample.is_exit) return true;
-if (sideband->pass == SIDEBAND_LIVE) event->syscall->arrival = g_get_monotonic_time();
-/* perf follows frame pointers, and does not say how far that took it. */
-if (!sideband->metadata->engine && event->syscall->stack) event->syscall->is_stack_cut = true;
-return true; }
+	if (sample.is_exit)
+		return true;
+	if (sideband->pass == SIDEBAND_LIVE)
+		event->syscall->arrival = g_get_monotonic_time();
+	/* perf follows frame pointers, and does not say how far that took it. */
+	if (!sideband->metadata->engine && event->syscall->stack)
+		event->syscall->is_stack_cut = true;
+	return true;
+}
 
-static bool from_extension(struct sideband *sideband, const struct perfdata_record *record, struct side_event *event)
+static bool from_extension(struct sideband *sideband, const struct perfdata_record *record,
+			   struct side_event *event)
 {
 	uint64_t value = record->event.value;
 	switch (record->event.type) {
 	case EXTENSION_EVENT_SIGNAL:
 		event->type = SIDE_SIGNAL;
-		event->signal = (struct signal_delivery){ (int32_t)value, record->event.code, record->event.detail };
+		event->signal = (struct signal_delivery){ (int32_t)value, record->event.code,
+							  record->event.detail };
 		return true;
 	case EXTENSION_EVENT_EXIT_STATUS:
 		event->type = SIDE_EXIT_STATUS;
@@ -93,7 +99,8 @@ static bool from_extension(struct sideband *sideband, const struct perfdata_reco
 static void name_cgroup(struct sideband *sideband, uint64_t id, const char *path)
 {
 	if (!sideband_cgroup_name(sideband, id))
-		g_hash_table_insert(sideband->cgroup_names, GSIZE_TO_POINTER(id), name_printable(path));
+		g_hash_table_insert(sideband->cgroup_names, GSIZE_TO_POINTER(id),
+				    name_printable(path));
 }
 
 static bool from_mmap(struct sideband *sideband, const struct perfdata_mmap *mmap,
@@ -166,11 +173,11 @@ static bool from_record(struct sideband *sideband, const struct perfdata_record 
 		return true;
 	case PERF_RECORD_AUX:
 		return from_aux(record, event);
-case PERF_RECORD_CGROUP:
-name_cgroup(sideband, record->cgroup.id, record->cgroup.path);
-return false;
-case PERFDATA_RECORD_EXTENSION:
-return from_extension(sideband, record, event);
+	case PERF_RECORD_CGROUP:
+		name_cgroup(sideband, record->cgroup.id, record->cgroup.path);
+		return false;
+	case PERFDATA_RECORD_EXTENSION:
+		return from_extension(sideband, record, event);
 	default:
 		return false;
 	}
@@ -208,7 +215,8 @@ static bool await_live_exit(struct sideband *sideband, const struct side_event *
 {
 	struct syscall_record *syscall = entry->syscall;
 	while (!syscall->is_settled && sideband->count < CAPACITY &&
-	       ahead(sideband, sideband->count - 1)->time < entry->time + PATIENCE_US * UINT64_C(1000)) {
+	       ahead(sideband, sideband->count - 1)->time <
+		       entry->time + PATIENCE_US * UINT64_C(1000)) {
 		if (read_ahead(sideband))
 			continue;
 		if (!sideband_expects_more(sideband))
@@ -229,9 +237,11 @@ const struct side_event *sideband_peek(struct sideband *sideband)
 	const struct side_event *event = ahead(sideband, 0);
 	if (event->type == SIDE_SYSCALL && sideband->pass == SIDEBAND_REPLAY)
 		await_exit(sideband, event->syscall);
-if (event->type == SIDE_SYSCALL && sideband->pass == SIDEBAND_LIVE && !await_live_exit(sideband, event))
-return NULL;
-return event; }
+	if (event->type == SIDE_SYSCALL && sideband->pass == SIDEBAND_LIVE &&
+	    !await_live_exit(sideband, event))
+		return NULL;
+	return event;
+}
 
 bool sideband_expects_more(const struct sideband *sideband)
 {
@@ -260,8 +270,9 @@ struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t
 		const struct side_event *event = ahead(sideband, i);
 		if (event->time > latest)
 			break;
-		if (event->type == SIDE_THREAD_LOST && event->tid == tid) break;
-if (event->type == SIDE_LOST) {
+		if (event->type == SIDE_THREAD_LOST && event->tid == tid)
+			break;
+		if (event->type == SIDE_LOST) {
 			latest -= skew;
 			skew = 0;
 		}

@@ -18,12 +18,12 @@ enum side_type {
 	SIDE_SWITCH_IN,
 	SIDE_SWITCH_OUT,
 	SIDE_SIGNAL,
-SIDE_EXIT_STATUS,
-/* The thread is in this cgroup. */
-SIDE_CGROUP,
-/* Records of a processor were dropped. */ SIDE_LOST,
-/* Records of one thread were dropped. */
-SIDE_THREAD_LOST,
+	SIDE_EXIT_STATUS,
+	/* The thread is in this cgroup. */
+	SIDE_CGROUP,
+	/* Records of a processor were dropped. */ SIDE_LOST,
+	/* Records of one thread were dropped. */
+	SIDE_THREAD_LOST,
 	/* Trace was dropped by a full ring, from `trace_offset` of its stream on. */
 	SIDE_TRACE_TRUNCATED,
 	/* Trace was suppressed by VT-x. */
@@ -32,7 +32,7 @@ SIDE_THREAD_LOST,
 
 struct signal_delivery {
 	int32_t number;
-	int32_t code; /* si_code */
+	int32_t code;	 /* si_code */
 	uint64_t detail; /* see EXTENSION_EVENT_SIGNAL */
 };
 
@@ -53,9 +53,9 @@ struct side_event {
 			bool is_existing;
 		} parent;
 		struct signal_delivery signal;
-int32_t wait_status;
-uint64_t cgroup;
-uint64_t lost;
+		int32_t wait_status;
+		uint64_t cgroup;
+		uint64_t lost;
 		uint64_t trace_offset;
 	};
 };
@@ -65,8 +65,8 @@ enum sideband_pass {
 	SIDEBAND_SURVEY,
 	/* Syscalls come finished, and switches are left out. */
 	SIDEBAND_REPLAY,
-/* As a replay, but of a growing file: a call that stays blocked comes without its exit. */
-SIDEBAND_LIVE,
+	/* As a replay, but of a growing file: a call that stays blocked comes without its exit. */
+	SIDEBAND_LIVE,
 };
 
 struct sideband;

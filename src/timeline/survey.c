@@ -12,8 +12,13 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
 		survey->syscalls += event->type == SIDE_SYSCALL || !event->syscall->call.has_args;
-		survey->syscalls_with_stack += event->type == SIDE_SYSCALL && event->syscall->stack_size > 1;
+		survey->syscalls_with_stack +=
+			event->type == SIDE_SYSCALL && event->syscall->stack_size > 1;
 		survey->syscalls_are_timed |= event->time != 0;
+		survey->has_cgroups |= event->syscall->cgroup != 0;
+		break;
+	case SIDE_CGROUP:
+		survey->has_cgroups = true;
 		break;
 	case SIDE_TRACE_TRUNCATED:
 	case SIDE_TRACE_PARTIAL: {
@@ -41,7 +46,7 @@ void survey_init(struct survey *survey)
 
 void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules)
 {
-struct sideband *sideband =
+	struct sideband *sideband =
 		sideband_create(file, modules, survey->distant_syscalls, SIDEBAND_SURVEY);
 	for (const struct side_event *event; (event = sideband_peek(sideband));
 	     sideband_pop(sideband))

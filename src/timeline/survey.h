@@ -22,6 +22,7 @@ struct survey {
 	uint64_t syscalls, syscalls_with_stack;
 	uint64_t malformed_records;
 	bool syscalls_are_timed;
+	bool has_cgroups;
 	bool was_suppressed_by_vmx;
 };
 

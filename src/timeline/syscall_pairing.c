@@ -63,7 +63,8 @@ static struct syscall_record *add_exit(struct syscall_pairing *pairing,
 		syscall_record_ref(syscall);
 		if (!syscall->is_settled) {
 			syscall_record_add_exit(syscall, record, sample);
-			if (position - syscall->position >= SYSCALL_PAIRING_WINDOW && !syscall->is_resumed)
+			if (position - syscall->position >= SYSCALL_PAIRING_WINDOW &&
+			    !syscall->is_resumed)
 				g_hash_table_insert(pairing->distant,
 						    GSIZE_TO_POINTER(syscall->position),
 						    syscall_record_ref(syscall));
@@ -80,7 +81,8 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 	return (sample->is_exit ? add_exit : add_entry)(pairing, record, sample, position);
 }
 
-void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall, int32_t tid)
+void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall,
+			    int32_t tid)
 {
 	if (g_hash_table_lookup(pairing->open, GINT_TO_POINTER(tid)) != syscall)
 		tid = syscall->pid; /* It is an exec, which has changed the thread's id. */

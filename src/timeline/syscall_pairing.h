@@ -28,7 +28,8 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct syscall_sample *sample, uint64_t position);
 
 /* In live output: leaves a thread's open call as it is, and gives its exit to a copy. */
-void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall, int32_t tid);
+void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall,
+			    int32_t tid);
 
 void syscall_pairing_end_thread(struct syscall_pairing *pairing, int32_t tid);
 

@@ -31,7 +31,8 @@ static void take_user_stack(struct syscall_record *syscall, struct cursor callch
 		return;
 	syscall->stack_size = (uint32_t)(callchain.left / sizeof(uint64_t));
 	syscall->stack = g_memdup2(callchain.at, callchain.left);
-if (!syscall->return_address) syscall->return_address = syscall->stack[0];
+	if (!syscall->return_address)
+		syscall->return_address = syscall->stack[0];
 }
 
 /* Passes over one capture. */
@@ -39,7 +40,8 @@ static struct syscall_capture take_capture(struct cursor *bytes)
 {
 	struct sample_tail_capture head;
 	cursor_copy(bytes, &head, sizeof(head));
-	return (struct syscall_capture){ cursor_take(bytes, head.size), head.size, head.argument, head.flags };
+	return (struct syscall_capture){ cursor_take(bytes, head.size), head.size, head.argument,
+					 head.flags };
 }
 
 static void index_captures(struct syscall_record *syscall, size_t count)
@@ -82,7 +84,7 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 		.call.abi = record->sample.user_is_32_bit ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64,
 		.call.nr = sample->nr,
 		.pid = record->pid,
-.cgroup = record->sample.cgroup,
+		.cgroup = record->sample.cgroup,
 		.references = 1,
 	};
 	if (sample->is_exit) {
@@ -94,11 +96,12 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 	syscall->enter_time = record->time;
 	syscall->return_address = record->sample.user_ip;
 	take_user_stack(syscall, record->sample.callchain);
-uint8_t flags = take_tail(syscall, record->sample.tail);
-if (flags & SAMPLE_TAIL_I386) syscall->call.abi = SYSCALL_ABI_I386;
-syscall->is_stack_cut = flags & SAMPLE_TAIL_STACK_CUT;
-syscall->is_settled = !syscall_returns(syscall->call.abi, sample->nr);
-return syscall;
+	uint8_t flags = take_tail(syscall, record->sample.tail);
+	if (flags & SAMPLE_TAIL_I386)
+		syscall->call.abi = SYSCALL_ABI_I386;
+	syscall->is_stack_cut = flags & SAMPLE_TAIL_STACK_CUT;
+	syscall->is_settled = !syscall_returns(syscall->call.abi, sample->nr);
+	return syscall;
 }
 
 void syscall_record_add_exit(struct syscall_record *syscall, const struct perfdata_record *record,
@@ -108,8 +111,8 @@ void syscall_record_add_exit(struct syscall_record *syscall, const struct perfda
 	syscall->call.result = (int64_t)sample->values[0];
 	syscall->exit_time = record->time;
 	syscall->is_settled = true;
-if ((take_tail(syscall, record->sample.tail) & SAMPLE_TAIL_I386) && !syscall->call.has_args)
-syscall->call.abi = SYSCALL_ABI_I386;
+	if ((take_tail(syscall, record->sample.tail) & SAMPLE_TAIL_I386) && !syscall->call.has_args)
+		syscall->call.abi = SYSCALL_ABI_I386;
 }
 
 struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
@@ -133,8 +136,8 @@ void syscall_record_unref(struct syscall_record *syscall)
 	if (!syscall || --syscall->references)
 		return;
 	g_free(syscall->stack);
-g_free(syscall->captured);
-g_free((void *)syscall->call.captures);
+	g_free(syscall->captured);
+	g_free((void *)syscall->call.captures);
 	g_free(syscall);
 }
 

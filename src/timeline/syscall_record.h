@@ -12,19 +12,20 @@ struct syscall_record {
 	uint64_t return_address;
 
 	/* The user stack at entry, leaf first, as perfdata/sample_tail.h describes it; or NULL. */
-uint64_t *stack; uint32_t stack_size;
-/* It is not known to reach the thread's entry point. */
-bool is_stack_cut;
+	uint64_t *stack;
+	uint32_t stack_size;
+	/* It is not known to reach the thread's entry point. */
+	bool is_stack_cut;
 
-/* In live output: handed out before its exit; and the copy that brings the exit. */
-bool is_blocked, is_resumed;
+	/* In live output: handed out before its exit; and the copy that brings the exit. */
+	bool is_blocked, is_resumed;
 
 	/* For the timeline alone. */
-uint8_t *captured; /* the tails' captures, which those of `call` point into */
-uint32_t captured_size;
-int64_t arrival; /* when it was read live, in microseconds of the monotonic clock */
+	uint8_t *captured; /* the tails' captures, which those of `call` point into */
+	uint32_t captured_size;
+	int64_t arrival; /* when it was read live, in microseconds of the monotonic clock */
 	int32_t pid;
-uint64_t cgroup; /* as the sample gave it, or 0 */
+	uint64_t cgroup;   /* as the sample gave it, or 0 */
 	uint64_t position; /* of its entry among the recording's records */
 	bool is_settled;   /* no exit is awaited */
 	bool is_claimed;   /* by a decoded instruction */

@@ -98,7 +98,7 @@ static void set_identity(struct threads *threads, struct thread *thread, int32_t
 	struct thread_identity *identity = g_new(struct thread_identity, 1);
 	*identity = (struct thread_identity){ .pid = thread->process->pid, .tid = tid };
 	identity->comm = comm;
-identity->cgroup = thread->identity ? thread->identity->cgroup : NULL;
+	identity->cgroup = thread->identity ? thread->identity->cgroup : NULL;
 	g_ptr_array_add(threads->identities, identity);
 	thread->identity = identity;
 }
@@ -107,8 +107,10 @@ static struct thread *add_thread(struct threads *threads, struct process *proces
 				 const struct thread *namesake)
 {
 	struct thread *thread = g_new(struct thread, 1);
-	*thread = (struct thread){ .process = process, .index = threads->all->len, .wait_status = -1 };
-thread->identity = namesake ? namesake->identity : NULL;
+	*thread = (struct thread){ .process = process,
+				   .index = threads->all->len,
+				   .wait_status = -1 };
+	thread->identity = namesake ? namesake->identity : NULL;
 	set_identity(threads, thread, tid, namesake ? g_strdup(namesake->identity->comm) : NULL);
 	g_ptr_array_add(threads->all, thread);
 	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
@@ -187,7 +189,8 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 	case SIDE_RENAME:
 		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
-	case SIDE_EXIT_STATUS: thread->wait_status = event->wait_status;
+	case SIDE_EXIT_STATUS:
+		thread->wait_status = event->wait_status;
 		break;
 	default:
 		break;

@@ -7,8 +7,8 @@
 struct thread_identity {
 	int32_t pid, tid;
 	/* Printable; NULL until the recording names them. */
-char *comm;
-const char *cgroup;
+	char *comm;
+	const char *cgroup;
 };
 
 struct process {
@@ -23,7 +23,7 @@ struct thread {
 	/* Counts up from 0, for tables that other layers keep. */
 	uint32_t index;
 	/* As waitpid gives it; -1 if not recorded. */
-int32_t wait_status;
+	int32_t wait_status;
 	/* It has yet to leave the clone or fork that made it. */
 	bool is_newborn;
 

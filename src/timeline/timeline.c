@@ -13,7 +13,7 @@ struct timeline {
 	struct trace_streams *streams;
 	struct sideband *sideband;
 	struct merge *merge;
-bool is_idle;
+	bool is_idle;
 };
 
 G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *format, ...)
@@ -91,7 +91,9 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 	facts->has_branches = has_any_segment(timeline->streams);
 	facts->has_syscalls = survey->syscalls;
 	facts->has_stacks = survey->syscalls_with_stack;
-	facts->is_timed = facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
+	facts->has_cgroups = survey->has_cgroups;
+	facts->is_timed =
+		facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
 	facts->tick = timeline->setup.tick;
 	facts->has_cycles = timeline->setup.has_cycles;
 	if (!facts->has_branches && !facts->has_syscalls) {
@@ -120,7 +122,8 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 						 options->decoder, pool);
 	if (!learn_facts(timeline, file, error))
 		return NULL;
-	timeline->sideband = sideband_create(file, timeline->modules, survey->distant_syscalls, file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
+	timeline->sideband = sideband_create(file, timeline->modules, survey->distant_syscalls,
+					     file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
 				       timeline->facts.has_syscalls);
 	return g_steal_pointer(&timeline);
@@ -146,9 +149,11 @@ const struct timeline_facts *timeline_facts(const struct timeline *timeline)
 
 bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 {
-	if (timeline->is_idle) sideband_await(timeline->sideband);
-timeline->is_idle = !merge_next(timeline->merge, ret);
-if (!timeline->is_idle) return true;
-*ret = (struct timeline_item){ .type = TIMELINE_IDLE };
-return sideband_expects_more(timeline->sideband);
+	if (timeline->is_idle)
+		sideband_await(timeline->sideband);
+	timeline->is_idle = !merge_next(timeline->merge, ret);
+	if (!timeline->is_idle)
+		return true;
+	*ret = (struct timeline_item){ .type = TIMELINE_IDLE };
+	return sideband_expects_more(timeline->sideband);
 }

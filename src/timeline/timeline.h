@@ -12,7 +12,7 @@ struct timeline_options {
 
 /* What is known before the first item. */
 struct timeline_facts {
-	bool has_branches, has_syscalls, has_stacks;
+	bool has_branches, has_syscalls, has_stacks, has_cgroups;
 	bool is_timed;
 	/* Nanoseconds by which a branch's time may lag; 0 if by any amount. */
 	uint64_t tick;

@@ -199,6 +199,6 @@ static void format_callindent(const struct view_context *context, const struct f
 
 const struct view callindent_view = {
 	.name = "callindent",
-	.flow.wants_raw = true,
+	.wants_raw = true,
 	.format = format_callindent,
 };

@@ -33,7 +33,10 @@ void gap_append_description(const struct gap *gap, GString *out)
 	if (gap->extent == GAP_IN_TRACE)
 		g_string_append(out, gap->problem ? gap->problem : reasons[gap->reason].meaning);
 	else
-		g_string_append_printf(out, "%" PRIu64 " record%s%s dropped while recording", gap->records, gap->records == 1 ? "" : "s", gap->extent == GAP_IN_THREAD_RECORDS ? " of this thread" : "");
+		g_string_append_printf(out, "%" PRIu64 " record%s%s dropped while recording",
+				       gap->records, gap->records == 1 ? "" : "s",
+				       gap->extent == GAP_IN_THREAD_RECORDS ? " of this thread"
+									    : "");
 	if (gap->address)
 		g_string_append_printf(out, " (0x%" PRIx64 ")", gap->address);
 }

@@ -85,11 +85,15 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		at = text_reserve(view->out, 0);
 	}
 	if (G_UNLIKELY(event->kind == FRAME_INFERRED)) {
-at = put_string(at, ",\"from\":null,\"to\":null");
-if (event->from) at = put_address(put_string(at, ",\"returns_to\":"), event->from);
-if (event->to) at = put_address(put_string(at, ",\"seen_at\":"), event->to);
-} else {
-at = put_address(put_string(at, ",\"from\":"), event->from); at = put_address(put_string(at, ",\"to\":"), event->to); }
+		at = put_string(at, ",\"from\":null,\"to\":null");
+		if (event->from)
+			at = put_address(put_string(at, ",\"returns_to\":"), event->from);
+		if (event->to)
+			at = put_address(put_string(at, ",\"seen_at\":"), event->to);
+	} else {
+		at = put_address(put_string(at, ",\"from\":"), event->from);
+		at = put_address(put_string(at, ",\"to\":"), event->to);
+	}
 	if (event->kind != FRAME_INSTRUCTION)
 		at = put_string(at, kinds[event->kind]);
 	text_commit(view->out, put_string(at, "}\n"));
@@ -134,7 +138,8 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	uint64_t duration = 0;
 	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
 	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed);
-if (syscall && syscall->is_stack_cut) g_string_append(out, ",\"stack_cut\":true");
+	if (syscall && syscall->is_stack_cut)
+		g_string_append(out, ",\"stack_cut\":true");
 }
 
 static void append_signal_name(GString *out, const char *key, int number)
@@ -152,7 +157,8 @@ static void append_signal(GString *out, const struct signal_delivery *signal)
 	if (signal_detail_of(signal) == SIGNAL_HAS_PID)
 		append_number(out, ",\"from_pid\":", (int64_t)signal->detail, true);
 	else if (signal_detail_of(signal) == SIGNAL_HAS_ADDRESS)
-		g_string_append_printf(out, ",\"address\":\"0x%" G_GINT64_MODIFIER "x\"", signal->detail);
+		g_string_append_printf(out, ",\"address\":\"0x%" G_GINT64_MODIFIER "x\"",
+				       signal->detail);
 }
 
 static void append_exit(GString *out, int32_t status)
@@ -176,19 +182,31 @@ static void append_gap(GString *out, const struct gap *gap)
 static void write_other(struct jsonl *view, const struct flow_event *event)
 {
 	static const char *const names[] = {
-		[FLOW_SYSCALL] = "syscall", [FLOW_GAP] = "gap",	  [FLOW_FORK] = "fork",
-		[FLOW_EXEC] = "exec",	    [FLOW_EXIT] = "exit", [FLOW_SIGNAL] = "signal", [FLOW_SYSCALL_EXIT] = "syscall_exit",
+		[FLOW_SYSCALL] = "syscall",
+		[FLOW_GAP] = "gap",
+		[FLOW_FORK] = "fork",
+		[FLOW_EXEC] = "exec",
+		[FLOW_EXIT] = "exit",
+		[FLOW_SIGNAL] = "signal",
+		[FLOW_SYSCALL_EXIT] = "syscall_exit",
 	};
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));
-	if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) { append_syscall(out, event); } else if (event->type == FLOW_SIGNAL) { append_signal(out, event->signal); } else if (event->type == FLOW_EXIT) { append_exit(out, event->wait_status); } else if (event->type == FLOW_GAP) {
+	if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) {
+		append_syscall(out, event);
+	} else if (event->type == FLOW_SIGNAL) {
+		append_signal(out, event->signal);
+	} else if (event->type == FLOW_EXIT) {
+		append_exit(out, event->wait_status);
+	} else if (event->type == FLOW_GAP) {
 		append_gap(out, event->gap);
 	} else if (event->type == FLOW_FORK) {
 		append_number(out, ",\"parent_pid\":", event->parent->pid, true);
 		append_number(out, ",\"parent_tid\":", event->parent->tid, true);
 	}
 	append_text(out, ",\"comm\":", event->thread->comm);
-if (event->thread->cgroup) append_text(out, ",\"cgroup\":", event->thread->cgroup);
+	if (event->thread->cgroup)
+		append_text(out, ",\"cgroup\":", event->thread->cgroup);
 	g_string_append(out, "}\n");
 }
 

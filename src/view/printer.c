@@ -80,9 +80,11 @@ int print_flow(struct flow *flow, const struct timeline_facts *facts, const stru
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
 		if (!flow_next(flow, &page->batch))
 			break;
-		if (page->batch.count) submit(&printer, page, &context);
-write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1); }
-write_until(&printer, 0);
+		if (page->batch.count)
+			submit(&printer, page, &context);
+		write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1);
+	}
+	write_until(&printer, 0);
 
 	for (size_t i = 0; i < printer.page_count; i++) {
 		flow_batch_deinit(&printer.pages[i].batch);

@@ -19,9 +19,11 @@ enum signal_detail signal_detail_of(const struct signal_delivery *signal)
 {
 	int number = signal->number;
 	bool is_from_processor = signal->code > 0 && signal->code != SI_KERNEL;
-	if (is_from_processor && (number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGTRAP))
+	if (is_from_processor && (number == SIGSEGV || number == SIGBUS || number == SIGILL ||
+				  number == SIGFPE || number == SIGTRAP))
 		return SIGNAL_HAS_ADDRESS;
-	bool is_from_process = signal->code == SI_USER || signal->code == SI_QUEUE || signal->code == SI_TKILL || number == SIGCHLD;
+	bool is_from_process = signal->code == SI_USER || signal->code == SI_QUEUE ||
+			       signal->code == SI_TKILL || number == SIGCHLD;
 	return is_from_process && signal->detail ? SIGNAL_HAS_PID : SIGNAL_HAS_NO_DETAIL;
 }
 

@@ -42,8 +42,9 @@ static void announce_thread(struct tree *tree, const struct thread_identity *thr
 	tree->thread = thread;
 	g_string_append(tree->out, "#     time      took  ");
 	append_thread(tree->out, thread);
-if (thread->cgroup) g_string_append_printf(tree->out, " in %s", thread->cgroup);
-g_string_append_c(tree->out, '\n');
+	if (thread->cgroup)
+		g_string_append_printf(tree->out, " in %s", thread->cgroup);
+	g_string_append_c(tree->out, '\n');
 }
 
 static void update_time(struct tree *tree, uint64_t time)
@@ -167,8 +168,9 @@ static inline void write_return(struct tree *tree, const struct flow_event *even
 	end_line(tree, put_kind(put_name(at, event), event));
 }
 
-static void append_syscall(GString *out, const struct syscall_record *syscall) {
-const struct syscall_call *call = &syscall->call;
+static void append_syscall(GString *out, const struct syscall_record *syscall)
+{
+	const struct syscall_call *call = &syscall->call;
 	const char *name = syscall_name(call->abi, call->nr);
 	if (name)
 		g_string_append(out, name);
@@ -180,13 +182,18 @@ const struct syscall_call *call = &syscall->call;
 		syscall_append_args(call, out);
 	else
 		g_string_append(out, "<entry not recorded>");
-	if (syscall->is_blocked) { g_string_append(out, ") ...  <syscall, blocked"); } else {
-g_string_append(out, ") = "); if (call->has_result)
-		syscall_append_result(call, out);
-	else
-		g_string_append_c(out, '?');
-g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall"); }
-g_string_append(out, syscall->is_stack_cut ? ", stack cut>\n" : ">\n"); }
+	if (syscall->is_blocked) {
+		g_string_append(out, ") ...  <syscall, blocked");
+	} else {
+		g_string_append(out, ") = ");
+		if (call->has_result)
+			syscall_append_result(call, out);
+		else
+			g_string_append_c(out, '?');
+		g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall");
+	}
+	g_string_append(out, syscall->is_stack_cut ? ", stack cut>\n" : ">\n");
+}
 
 static void write_syscall(struct tree *tree, const struct flow_event *event)
 {
@@ -197,7 +204,9 @@ static void write_syscall(struct tree *tree, const struct flow_event *event)
 		     : put_mark(at, ' ');
 	text_commit(tree->out, put_indent(at, event->depth));
 	if (event->syscall)
-		append_syscall(tree->out, event->syscall); else g_string_append(tree->out, "<not recorded>  <syscall>\n");
+		append_syscall(tree->out, event->syscall);
+	else
+		g_string_append(tree->out, "<not recorded>  <syscall>\n");
 }
 
 static void write_remark(struct tree *tree, const struct flow_event *event)
@@ -219,8 +228,13 @@ static void write_remark(struct tree *tree, const struct flow_event *event)
 		g_string_append(out, "+++ now running ");
 		g_string_append(out, event->thread->comm);
 		break;
-	case FLOW_SIGNAL: g_string_append(out, "--- "); signal_append_description(event->signal, out); break;
-default: g_string_append(out, "+++ "); wait_status_append_description(event->wait_status, out);
+	case FLOW_SIGNAL:
+		g_string_append(out, "--- ");
+		signal_append_description(event->signal, out);
+		break;
+	default:
+		g_string_append(out, "+++ ");
+		wait_status_append_description(event->wait_status, out);
 		break;
 	}
 	g_string_append_c(out, '\n');
@@ -236,9 +250,11 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 			GString *out)
 {
 	struct tree tree = { .context = context, .out = out, .thread = context->previous_thread };
-	if (!context->previous_thread && context->facts->has_stacks && !context->facts->has_branches)
-g_string_append(out, "# Frames are inferred (?) from each syscall's stack: " "functions that make no syscall are not seen.\n");
-const struct flow_event *end = batch->events + batch->count;
+	if (!context->previous_thread && context->facts->has_stacks &&
+	    !context->facts->has_branches)
+		g_string_append(out, "# Frames are inferred (?) from each syscall's stack: "
+				     "functions that make no syscall are not seen.\n");
+	const struct flow_event *end = batch->events + batch->count;
 	for (const struct flow_event *event = batch->events; event < end; event++) {
 		if (event->type == FLOW_CALL) {
 			bool is_leaf = is_return_of(event + 1, end, event->thread);
