@@ -6,7 +6,9 @@
 
 struct live live_prepare(const struct display *display, int recording_fd)
 {
-	return (struct live){ .display = display, .fd = recording_fd, .niceness = getpriority(PRIO_PROCESS, 0) };
+	return (struct live){ .display = display,
+			      .fd = recording_fd,
+			      .niceness = getpriority(PRIO_PROCESS, 0) };
 }
 
 static void *print(void *context)

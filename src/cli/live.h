@@ -1,4 +1,5 @@
-/* Prints a recording from a thread of its own while it is written, so that output never slows it. */
+/* Prints a recording from a thread of its own while it is written, so that output never slows it.
+ */
 #pragma once
 
 #include "cli/display.h"
@@ -10,7 +11,7 @@ struct live {
 	int fd;
 	int niceness;
 	struct perfdata_feed *feed;
-struct perfdata_file *file; /* NULL unless printing has started */
+	struct perfdata_file *file; /* NULL unless printing has started */
 	pthread_t thread;
 	GError *error;
 };
