@@ -119,7 +119,7 @@ const struct flag capture_flags[] = {
 	  set_string_limit, OPTION(string_limit) },
 	{ "decode-fds", 'y', NULL, "record the path behind each descriptor", flag_set_true,
 	  OPTION(decode_fds) },
-	{ "engine", 0, "NAME", "auto (the default), pt or syscalls", set_engine },
+	{ "engine", 0, "NAME", "auto (the default), pt, syscalls or ptrace", set_engine },
 	{ "mmap-pages", 'm', "N[,N]", "sizes of the data and trace rings, in pages or as 4M",
 	  flag_set_text, OPTION(ring_sizes) },
 	{ 0 },

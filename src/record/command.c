@@ -74,10 +74,16 @@ static bool fail_to_exec(const char *name, int cause, GError **error)
 	return false;
 }
 
+bool command_release(struct command *command, GError **error)
+{
+	command->is_released = send(command->channel, "", 1, MSG_NOSIGNAL) == 1;
+	return command->is_released || fail_to_fork(command->name, errno, error);
+}
+
 bool command_start(struct command *command, GError **error)
 {
-	if (send(command->channel, "", 1, MSG_NOSIGNAL) != 1)
-		return fail_to_fork(command->name, errno, error);
+	if (!command->is_released && !command_release(command, error))
+		return false;
 	int cause = 0;
 	if (TEMP_FAILURE_RETRY(recv(command->channel, &cause, sizeof(cause), MSG_WAITALL)) > 0)
 		return fail_to_exec(command->name, cause, error);
@@ -88,7 +94,7 @@ bool command_start(struct command *command, GError **error)
 
 bool command_has_ended(struct command *command)
 {
-	if (!command->ended)
+	if (!command->ended && !command->is_watched)
 		command->ended = waitpid(command->pid, &command->wait_status, WNOHANG) > 0;
 	return command->ended;
 }

@@ -5,7 +5,8 @@
 #define AUTO_NAME "auto"
 
 /* Best first. */
-static const struct engine *const engines[] = { &engine_pt, &engine_syscalls, NULL };
+static const struct engine *const engines[] = { &engine_pt, &engine_syscalls, &engine_ptrace,
+						NULL };
 
 bool record_engine_parse(const char *name, enum record_engine *ret, GError **error)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "record/command.h"
 #include "record/intake.h"
 #include "record/ring_size.h"
 #include "record/target.h"
@@ -39,6 +40,8 @@ struct engine {
 	GArray *(*attach)(void *state, const struct target *target, GError **error);
 	/* Borrows `intake`, and writes what must precede the first record. */
 	void (*begin)(void *state, struct intake *intake);
+	/* Optional, and called only with a command: sees it through to its exec. */
+	bool (*start)(void *state, struct command *command, GError **error);
 	/* Sleeps until there is work, or `other_fd` is readable. False once no task is left. */
 	bool (*wait)(void *state, int other_fd, int timeout_ms);
 	/* Hands the intake one round of records. */
@@ -50,7 +53,7 @@ struct engine {
 	void (*destroy)(void *state);
 };
 
-extern const struct engine engine_pt, engine_syscalls;
+extern const struct engine engine_pt, engine_syscalls, engine_ptrace;
 
 /* An engine that is ready to trace a target. */
 struct engine_choice {

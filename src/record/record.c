@@ -128,6 +128,15 @@ static bool end_round(struct session *session, GError **error)
 	return true;
 }
 
+static bool start_command(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	if (choice->engine->start &&
+	    !choice->engine->start(choice->state, &session->command, error))
+		return false;
+	return command_start(&session->command, error);
+}
+
 static bool follow(struct session *session, GError **error)
 {
 	const struct engine *engine = session->choice.engine;
@@ -204,7 +213,7 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	bool ok = prepare(session, error);
 	if (session->choice.engine)
 		ret->engine = session->choice.engine->id;
-	ok = ok && command_start(&session->command, error) && record_command(session, error);
+	ok = ok && start_command(session, error) && record_command(session, error);
 	fill_result(session, ret);
 
 	engine_choice_deinit(&session->choice);

@@ -28,6 +28,7 @@ enum record_engine {
 	RECORD_ENGINE_AUTO,
 	RECORD_ENGINE_PT,
 	RECORD_ENGINE_SYSCALLS,
+	RECORD_ENGINE_PTRACE,
 };
 
 bool record_engine_parse(const char *name, enum record_engine *ret, GError **error);

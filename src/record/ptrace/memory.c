@@ -1,0 +1,167 @@
+#include "record/ptrace/memory.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
+enum { PAGE_BYTES = 4096, MAX_PIECES = 32, ARENA_BYTES = 128 * 1024 };
+
+struct piece {
+	uint64_t address;
+	uint8_t *bytes;
+	size_t size;
+};
+
+struct tracee_memory {
+	pid_t tid;
+	bool was_denied;
+	/* The first `fetched` have been read; the rest are expected. */
+	struct piece pieces[MAX_PIECES];
+	size_t count, fetched;
+	size_t arena_used;
+	uint8_t arena[ARENA_BYTES];
+};
+
+struct tracee_memory *tracee_memory_create(void)
+{
+	return g_new0(struct tracee_memory, 1);
+}
+
+void tracee_memory_destroy(struct tracee_memory *memory)
+{
+	g_free(memory);
+}
+
+static void forget(struct tracee_memory *memory)
+{
+	memory->count = memory->fetched = memory->arena_used = 0;
+}
+
+void tracee_memory_reset(struct tracee_memory *memory, pid_t tid)
+{
+	forget(memory);
+	memory->tid = tid;
+	memory->was_denied = false;
+}
+
+bool tracee_memory_was_denied(const struct tracee_memory *memory)
+{
+	return memory->was_denied;
+}
+
+static const struct piece *find(const struct tracee_memory *memory, uint64_t address)
+{
+	for (size_t i = 0; i < memory->count; i++) {
+		if (address - memory->pieces[i].address < memory->pieces[i].size)
+			return &memory->pieces[i];
+	}
+	return NULL;
+}
+
+static bool add(struct tracee_memory *memory, uint64_t address, size_t size)
+{
+	if (memory->count == MAX_PIECES || size > ARENA_BYTES - memory->arena_used)
+		return false;
+	memory->pieces[memory->count++] =
+		(struct piece){ address, memory->arena + memory->arena_used, size };
+	memory->arena_used += size;
+	return true;
+}
+
+void tracee_memory_expect(struct tracee_memory *memory, uint64_t address, size_t size)
+{
+	if (size && !find(memory, address))
+		add(memory, address, size);
+}
+
+/* For where a seccomp filter allows ptrace but not process_vm_readv. */
+static size_t peek(pid_t tid, const struct piece *piece)
+{
+	size_t done = 0;
+	while (done < piece->size) {
+		size_t skip = (piece->address + done) % sizeof(long);
+		errno = 0;
+		long word = ptrace(PTRACE_PEEKDATA, tid, piece->address + done - skip, NULL);
+		if (errno)
+			break;
+		size_t size = MIN(sizeof(word) - skip, piece->size - done);
+		memcpy(piece->bytes + done, (const uint8_t *)&word + skip, size);
+		done += size;
+	}
+	return done;
+}
+
+/* The kernel stops at the first byte that it cannot read, which empties the later pieces. */
+static void fetch(struct tracee_memory *memory)
+{
+	struct piece *pieces = memory->pieces + memory->fetched;
+	size_t count = memory->count - memory->fetched;
+	struct iovec remote[MAX_PIECES];
+	struct iovec local = { pieces->bytes, 0 };
+	for (size_t i = 0; i < count; i++) {
+		remote[i] = (struct iovec){ (void *)pieces[i].address, pieces[i].size };
+		local.iov_len += pieces[i].size;
+	}
+	ssize_t result = process_vm_readv(memory->tid, &local, 1, remote, count, 0);
+	size_t left = result > 0 ? (size_t)result : 0;
+	if (result < 0 && (errno == EPERM || errno == ENOSYS)) {
+		left = peek(memory->tid, pieces);
+		memory->was_denied = !left;
+	}
+	for (size_t i = 0; i < count; i++) {
+		pieces[i].size = MIN(pieces[i].size, left);
+		left -= pieces[i].size;
+	}
+	memory->fetched = memory->count;
+}
+
+static const struct piece *obtain(struct tracee_memory *memory, uint64_t address)
+{
+	if (memory->fetched < memory->count)
+		fetch(memory);
+	const struct piece *piece = find(memory, address);
+	if (piece)
+		return piece;
+	size_t size = PAGE_BYTES - address % PAGE_BYTES;
+	if (!add(memory, address, size)) {
+		forget(memory);
+		add(memory, address, size);
+	}
+	fetch(memory);
+	return find(memory, address);
+}
+
+static size_t copy(struct tracee_memory *memory, uint64_t address, uint8_t *ret, size_t size,
+		   bool stops_at_nul)
+{
+	size_t done = 0;
+	while (done < size) {
+		const struct piece *piece = obtain(memory, address + done);
+		if (!piece)
+			break;
+		size_t offset = address + done - piece->address;
+		size_t count = MIN(size - done, piece->size - offset);
+		const uint8_t *from = piece->bytes + offset;
+		const uint8_t *nul = stops_at_nul ? memchr(from, '\0', count) : NULL;
+		if (nul)
+			count = (size_t)(nul - from) + 1;
+		memcpy(ret + done, from, count);
+		done += count;
+		if (nul)
+			break;
+	}
+	return done;
+}
+
+size_t tracee_memory_read(struct tracee_memory *memory, uint64_t address, void *ret, size_t size)
+{
+	return copy(memory, address, ret, size, false);
+}
+
+size_t tracee_memory_read_string(struct tracee_memory *memory, uint64_t address, void *ret,
+				 size_t size)
+{
+	return copy(memory, address, ret, size, true);
+}

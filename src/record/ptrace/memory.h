@@ -1,0 +1,25 @@
+/*
+ * Reads a stopped thread's memory in as few syscalls as possible: ranges that are announced come
+ * together with the first read, and whatever was read is kept until the next stop.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct tracee_memory *tracee_memory_create(void);
+void tracee_memory_destroy(struct tracee_memory *memory);
+
+/* Forgets everything, and turns to this thread. */
+void tracee_memory_reset(struct tracee_memory *memory, pid_t tid);
+/* A hint; the range need not be readable. */
+void tracee_memory_expect(struct tracee_memory *memory, uint64_t address, size_t size);
+/* Returns how many bytes, from the first on, could be read. */
+size_t tracee_memory_read(struct tracee_memory *memory, uint64_t address, void *ret, size_t size);
+/* Stops after a NUL, which it counts. */
+size_t tracee_memory_read_string(struct tracee_memory *memory, uint64_t address, void *ret,
+				 size_t size);
+/* Since the reset, the kernel has denied access: the process is not dumpable. */
+bool tracee_memory_was_denied(const struct tracee_memory *memory);

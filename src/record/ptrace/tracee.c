@@ -1,0 +1,79 @@
+#include "record/ptrace/tracee.h"
+
+#include <errno.h>
+#include <linux/audit.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+enum {
+	CODE_SEGMENT_32 = 0x23,
+	/* The two bytes of `int $0x80`, read as a number. */
+	INT_80 = 0x80cd,
+};
+
+bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct *ret)
+{
+	return ptrace(PTRACE_GETREGS, tracee->tid, NULL, ret) == 0;
+}
+
+/* For kernels before 5.3. The aligned words cannot reach into a page that is not mapped. */
+static bool follows_int_80(const struct tracee *tracee, uint64_t ip)
+{
+	unsigned code = 0;
+	for (uint64_t at = ip - 1; at != ip - 3; at--) {
+		uint64_t word = (uint64_t)ptrace(PTRACE_PEEKTEXT, tracee->tid, at & ~7ULL, NULL);
+		code = code << 8 | (uint8_t)(word >> (at % 8 * 8));
+	}
+	return code == INT_80;
+}
+
+static enum syscall_abi abi_at_entry(const struct tracee *tracee,
+				     const struct user_regs_struct *registers)
+{
+	if (registers->cs == CODE_SEGMENT_32)
+		return SYSCALL_ABI_I386;
+	/* The `syscall` instruction leaves these copies, which saves asking the kernel. */
+	if (registers->rcx == registers->rip && registers->r11 == registers->eflags)
+		return SYSCALL_ABI_X86_64;
+	struct __ptrace_syscall_info info = { 0 };
+	bool is_i386 = ptrace(PTRACE_GET_SYSCALL_INFO, tracee->tid, sizeof(info), &info) > 0
+			       ? info.arch == AUDIT_ARCH_I386
+			       : follows_int_80(tracee, registers->rip);
+	return is_i386 ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64;
+}
+
+void tracee_note_syscall(struct tracee *tracee, const struct user_regs_struct *registers)
+{
+	const struct user_regs_struct *r = registers;
+	struct syscall_call *call = &tracee->call;
+	/* The kernel presets the result to -ENOSYS before every entry. */
+	tracee->is_in_syscall = !tracee->is_in_syscall && (int64_t)r->rax == -ENOSYS;
+	if (!tracee->is_in_syscall) {
+		call->has_result = true;
+		call->result = (int64_t)r->rax;
+		return;
+	}
+	*call = (struct syscall_call){
+		.abi = abi_at_entry(tracee, r),
+		.nr = (int32_t)r->orig_rax,
+		.has_args = true,
+		.args = { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 },
+	};
+	if (call->abi == SYSCALL_ABI_I386) {
+		const uint64_t args[] = { r->rbx, r->rcx, r->rdx, r->rsi, r->rdi, r->rbp };
+		for (size_t i = 0; i < SYSCALL_MAX_ARGS; i++)
+			call->args[i] = (uint32_t)args[i];
+	}
+}
+
+struct user_state tracee_user_state(const struct user_regs_struct *registers)
+{
+	const struct user_regs_struct *r = registers;
+	return (struct user_state){
+		.registers = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
+			       r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
+			       r->rip },
+		.known_registers = (1U << USER_REGISTERS) - 1,
+		.is_32_bit = r->cs == CODE_SEGMENT_32,
+	};
+}

@@ -1,0 +1,43 @@
+/* One traced thread, and its registers while it is stopped. */
+#pragma once
+
+#include "record/observation.h"
+
+#include <sys/types.h>
+#include <sys/user.h>
+
+enum tracee_origin {
+	/* The command, before its exec: it still runs ptflow's code. */
+	TRACEE_HELD,
+	/* It was running already. */
+	TRACEE_FOUND,
+	/* A traced thread started it, or it is the command after its exec. */
+	TRACEE_BORN,
+};
+
+struct tracee {
+	pid_t pid, tid;
+	enum tracee_origin origin;
+	bool has_stopped_before;
+	/* It runs no more code, though its status may be long in coming. */
+	bool has_ended;
+	/* The signal with which job control has stopped it, or 0. */
+	int stop_signal;
+
+	bool is_in_syscall;
+	/* The latest syscall, without captures. A child starts with the one that made it. */
+	struct syscall_call call;
+
+	/* How far up the latest unwinding read the stack. */
+	uint64_t stack_top;
+	/* The thread whose /proc comm file it has opened, and how many more writes to watch. */
+	pid_t renames;
+	unsigned rename_writes;
+};
+
+/* These fail if the thread was killed meanwhile. */
+bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct *ret);
+/* At a syscall stop: tells an entry from an exit, and brings `call` up to date. */
+void tracee_note_syscall(struct tracee *tracee, const struct user_regs_struct *registers);
+/* Fills in the registers, and leaves memory to the caller. */
+struct user_state tracee_user_state(const struct user_regs_struct *registers);

@@ -1,0 +1,68 @@
+/*
+ * Process control with ptrace: follows threads through clone, fork, exec, signals and exit, and
+ * presents their stops one at a time. It records nothing.
+ *
+ * Nothing is planted in a tracee, so it runs on as it would have if the tracer dies.
+ */
+#pragma once
+
+#include "record/command.h"
+#include "record/ptrace/tracee.h"
+
+enum tracer_stop_kind {
+	/* Nothing happened to the thread: it is new, was interrupted, or job control acts on it. */
+	TRACER_PAUSE,
+	TRACER_SYSCALL_ENTRY,
+	TRACER_SYSCALL_EXIT,
+	/* It has started `child`, whose own stops all come later. */
+	TRACER_CLONE,
+	/* It has a new program, and its process's id as `tid`. The syscall's exit follows. */
+	TRACER_EXEC,
+	TRACER_SIGNAL,
+	/* The last stop of a thread. It may be gone already. */
+	TRACER_END,
+};
+
+struct tracer_stop {
+	enum tracer_stop_kind kind;
+	struct tracee *tracee;
+	uint64_t time;
+	/* The thread has had no stop before. */
+	bool is_first;
+	union {
+		/* At a syscall. */
+		struct user_regs_struct registers;
+		const struct tracee *child;
+		siginfo_t signal;
+		/* At the end, as waitpid gives it. */
+		int status;
+	};
+};
+
+/* The thread goes on when this returns. */
+typedef void tracer_handler(const struct tracer_stop *stop, void *context);
+
+/* All calls must come from one thread. */
+struct tracer *tracer_create(GError **error);
+/* Detaches first. */
+void tracer_destroy(struct tracer *tracer);
+
+/* These follow the threads that are started later, too. A refusal is an obstacle. */
+bool tracer_seize_command(struct tracer *tracer, pid_t pid, GError **error);
+bool tracer_seize_process(struct tracer *tracer, pid_t pid, GError **error);
+bool tracer_seize_thread(struct tracer *tracer, pid_t tid, GError **error);
+
+/* Until it detaches, the tracer gets every child's status, so it passes on the command's. */
+void tracer_watch_command(struct tracer *tracer, struct command *command);
+
+/* Serves stops for that long, or until no thread is left. Returns how many. */
+unsigned tracer_run(struct tracer *tracer, int milliseconds, tracer_handler *handler,
+		    void *context);
+/* The same, and returns as soon as the command has called exec or ended. */
+void tracer_run_to_exec(struct tracer *tracer, tracer_handler *handler, void *context);
+/* Lets every thread go. Returns how many did not stop for that; they are free once we exit. */
+unsigned tracer_detach(struct tracer *tracer);
+
+bool tracer_has_threads(const struct tracer *tracer);
+/* Whether job control has stopped this process. */
+bool tracer_is_stopped(const struct tracer *tracer, pid_t pid);
