@@ -98,7 +98,7 @@ static void fetch(struct tracee_memory *memory)
 {
 	struct piece *pieces = memory->pieces + memory->fetched;
 	size_t count = memory->count - memory->fetched;
-	struct iovec remote[MAX_PIECES];
+	struct iovec remote[MAX_PIECES] = { 0 };
 	struct iovec local = { pieces->bytes, 0 };
 	for (size_t i = 0; i < count; i++) {
 		remote[i] = (struct iovec){ (void *)pieces[i].address, pieces[i].size };
