@@ -19,10 +19,14 @@ symbols_sources = files(
   'role.c',
   'startup.c',
   'symtab.c',
+  'unwind_expression.c',
+  'unwind_idioms.c',
+  'unwind_rule.c',
+  'unwind_table.c',
 )
 symbols_needs = [glib, threads, libelf, libdw, libiberty, liblzma, zlib, zydis]
 symbols_library = static_library('symbols', symbols_sources,
   c_args: '-DHAVE_LZMA=@0@'.format(liblzma.found().to_int()),
   include_directories: includes, dependencies: symbols_needs)
 symbols = declare_dependency(link_with: symbols_library, include_directories: includes,
-  dependencies: [glib, libelf])
+  dependencies: [glib, libelf, libdw])

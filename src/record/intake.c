@@ -1,7 +1,9 @@
 #include "record/intake.h"
 
 #include "record/mapped_code.h"
+#include "record/process_maps.h"
 #include "record/sample_encoder.h"
+#include "record/stack_walker.h"
 
 #include <string.h>
 
@@ -9,6 +11,7 @@ struct intake {
 	struct perfdata_writer *writer;
 	const struct record_options *options;
 	struct mapped_code *code;
+	struct process_maps *maps;
 	struct intake_counts counts;
 	struct call_path path;
 	union sample_buffer sample;
@@ -20,6 +23,7 @@ struct intake *intake_create(struct perfdata_writer *writer, const struct record
 	intake->writer = writer;
 	intake->options = options;
 	intake->code = mapped_code_create(writer);
+	intake->maps = process_maps_create();
 	return intake;
 }
 
@@ -27,6 +31,7 @@ void intake_destroy(struct intake *intake)
 {
 	if (!intake)
 		return;
+	process_maps_destroy(intake->maps);
 	mapped_code_destroy(intake->code);
 	g_free(intake);
 }
@@ -56,17 +61,19 @@ void intake_count_record(struct intake_counts *counts, const struct perf_event_h
 void intake_add_record(struct intake *intake, const struct perf_event_header *record)
 {
 	intake_count_record(&intake->counts, record);
+	const struct code_file *file = process_maps_add_record(intake->maps, record);
 	if (record->type == PERF_RECORD_MMAP2)
-		mapped_code_add(intake->code, record);
+		mapped_code_add(intake->code, record, file ? code_file_image(file) : NULL);
 	perfdata_writer_add_record(intake->writer, record);
 }
 
 void intake_add_observation(struct intake *intake, const struct observation *observation)
 {
 	intake->path.count = 0;
+	intake->path.is_complete = false;
 	if (!observation->is_exit && observation->user)
-		intake->path.addresses[intake->path.count++] =
-			observation->user->registers[USER_IP];
+		stack_walk(process_maps_of_thread(intake->maps, observation->pid, observation->tid),
+			   observation->user, STACK_WALK_FROM_SYSCALL, &intake->path);
 	sample_encode(observation, &intake->path, &intake->sample);
 	intake->counts.samples++;
 	perfdata_writer_add_record(intake->writer, &intake->sample.header);
@@ -122,4 +129,9 @@ struct perfdata_writer *intake_writer(const struct intake *intake)
 const struct intake_counts *intake_counts(const struct intake *intake)
 {
 	return &intake->counts;
+}
+
+const struct code_map *intake_code_map(struct intake *intake, uint32_t pid, uint32_t tid)
+{
+	return process_maps_of_thread(intake->maps, pid, tid);
 }

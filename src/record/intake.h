@@ -44,3 +44,5 @@ void intake_note(struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2
 
 struct perfdata_writer *intake_writer(const struct intake *intake);
 const struct intake_counts *intake_counts(const struct intake *intake);
+/* What a living thread has mapped, for stack_walk. Valid until the next record is added. */
+const struct code_map *intake_code_map(struct intake *intake, uint32_t pid, uint32_t tid);

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "perfdata/writer.h"
+#include "symbols/image.h"
 
 /* Borrows `writer`, and saves the 64-bit vDSO at once. */
 struct mapped_code *mapped_code_create(struct perfdata_writer *writer);
 void mapped_code_destroy(struct mapped_code *code);
-/* To be called before the MMAP2 record itself is written. */
-void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2);
+/* To be called before the MMAP2 record itself is written. `image` is what it maps, or NULL. */
+void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2,
+		     const struct image *image);

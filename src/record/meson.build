@@ -1,5 +1,7 @@
 record_sources = files(
   'aux_ring.c',
+  'code_files.c',
+  'code_map.c',
   'command.c',
   'data_ring.c',
   'drain.c',
@@ -18,6 +20,7 @@ record_sources = files(
   'output.c',
   'perf_engine.c',
   'proc_task.c',
+  'process_maps.c',
   'processor.c',
   'pt_diagnosis.c',
   'pt_pmu.c',
@@ -40,11 +43,13 @@ record_sources = files(
   'sample_encoder.c',
   'sample_events.c',
   'signals.c',
+  'stack_walker.c',
   'syscall_events.c',
   'target.c',
   'tracefs.c',
+  'vdso.c',
 )
 record_library = static_library('record', record_sources,
   include_directories: includes, dependencies: [glib, libtraceevent, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
-  dependencies: [glib, perfdata, syscalls])
+  dependencies: [glib, symbols, perfdata, syscalls])

@@ -1,0 +1,19 @@
+/* The ELF files that traced processes have mapped, each opened once and shared between them. */
+#pragma once
+
+#include "record/mmap2_record.h"
+#include "symbols/unwind_table.h"
+
+struct code_files *code_files_create(void);
+/* Every file must have been released. */
+void code_files_destroy(struct code_files *files);
+
+/* A reference to the very file that was mapped. NULL if it is not ELF, or is out of reach. */
+struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping);
+/* Both accept NULL. */
+struct code_file *code_file_ref(struct code_file *file);
+void code_file_unref(struct code_file *file);
+
+const struct image *code_file_image(const struct code_file *file);
+/* As unwind_table_rule, but NULL if the rule is new and the file has been overwritten. */
+const struct unwind_rule *code_file_rule(struct code_file *file, uint64_t offset);
