@@ -8,6 +8,7 @@ futex is left out for the threaded program, and for no other.
 import json
 import re
 import shutil
+import struct
 from collections import defaultdict
 from pathlib import Path
 
@@ -24,7 +25,7 @@ pytestmark = pytest.mark.skipif(not succeeds("setarch", "-R", "true"),
 
 FUTEX = 202
 CREATORS = ("clone", "clone3", "fork", "vfork")
-ENTRY_POINTS = re.compile(r"_start|_dl_start_user|_*clone3?")
+ENTRY_POINTS = {"_start", "_dl_start_user", "clone", "clone3", "__clone3"}
 FIRST_CONTEXT_MARK = 2**64 - 4095
 ENVIRONMENT = {
     "PATH": "/usr/bin:/bin", "LC_ALL": "C", "PYTHONHASHSEED": "0", "GIT_CONFIG_NOSYSTEM": "1",
@@ -166,10 +167,20 @@ def test_each_thread_makes_the_syscalls_that_strace_sees(subject):
         assert ours[place] == theirs[place], f"thread {place}"
 
 
+def stripped_entry_point(program):
+    """The name of the function at a program's ELF entry address, where it has no symbol."""
+    path = Path(program).resolve()
+    with path.open("rb") as file:
+        return f"{path.name}+{struct.unpack('<24xQ', file.read(32))[0]:#x}"
+
+
 def test_stacks_reach_the_entry_point(subject):
     calls = [call for thread in subject.record().values() for call in thread]
-    short = [call for call in calls
-             if call.get("stack_cut") or not ENTRY_POINTS.fullmatch(str([*call["path"], ""][0]))]
+    programs = [subject.command[0], *(call["args"][0] for call in calls
+                                      if call["name"] == "execve" and not call.get("errno"))]
+    entry_points = ENTRY_POINTS | set(map(stripped_entry_point, programs))
+    short = [(call["name"], call["path"]) for call in calls
+             if call.get("stack_cut") or not entry_points.intersection(call["path"][:1])]
     assert len(short) <= len(calls) // 100, short[:5]
 
 

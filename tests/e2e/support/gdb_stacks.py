@@ -19,6 +19,7 @@ def code_ranges() -> List[range]:
 
 def stack() -> List[int]:
     """Innermost first. gdb walks on past the loader's entry point, into what is not code."""
+    gdb.execute("sharedlibrary", to_string=True)  # libc runs before the loader announces it
     code = code_ranges()
     addresses = []
     frame: Optional[gdb.Frame] = gdb.newest_frame()
