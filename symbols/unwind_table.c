@@ -124,6 +124,16 @@ static void load(struct unwind_table *table)
 	}
 }
 
+/* The address whose CFI also holds for the byte at `offset`, which has none of its own. */
+static uint64_t stand_in(struct unwind_table *table, uint64_t offset, uint64_t address)
+{
+	/* glibc ends clone's CFI before the syscall, as it would be wrong for the child. */
+	if (unwind_idioms_ends_syscall(table->image, offset))
+		return address - UNWIND_IDIOMS_SYSCALL_SIZE;
+	/* A handler returns to a trampoline's first byte, and not every CFI starts a byte early. */
+	return kind_from_cfi(table, address + 1) == UNWIND_SIGNAL ? address + 1 : address;
+}
+
 static struct unwind_rule *compile(struct unwind_table *table, uint64_t offset)
 {
 	const struct image *image = table->image;
@@ -134,10 +144,9 @@ static struct unwind_rule *compile(struct unwind_table *table, uint64_t offset)
 	if (rule->kind != UNWIND_SIGNAL && unwind_idioms_is_sigreturn(image, offset)) {
 		unwind_rule_destroy(rule);
 		rule = unwind_rule_for_sigreturn();
-	} else if (rule->kind == UNWIND_UNKNOWN && unwind_idioms_ends_syscall(image, offset)) {
-		/* glibc ends clone's CFI before the syscall, as it would be wrong for the child. */
+	} else if (rule->kind == UNWIND_UNKNOWN) {
 		unwind_rule_destroy(rule);
-		rule = rule_from_cfi(table, address - UNWIND_IDIOMS_SYSCALL_SIZE);
+		rule = rule_from_cfi(table, stand_in(table, offset, address));
 	}
 	if (address >= table->entry_start && address < table->entry_end)
 		rule->kind = UNWIND_OUTERMOST;

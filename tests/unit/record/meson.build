@@ -3,3 +3,10 @@ foreach name : ['aux_ring', 'data_ring', 'output', 'pt_diagnosis', 'pt_terms', '
   exe = executable('test_' + name, 'test_' + name + '.c', dependencies: [record, cmocka])
   test('record/' + name, exe, suite: 'unit', protocol: 'tap', env: unit_environment)
 endforeach
+
+foreach name : ['fixture_walks']
+  exe = executable('test_' + name, 'test_' + name + '.c', link_with: workbench,
+    c_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'fixtures'),
+    dependencies: [record, cmocka])
+  test('record/' + name, exe, suite: 'unit', protocol: 'tap', env: unit_environment, timeout: 120)
+endforeach
