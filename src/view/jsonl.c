@@ -214,6 +214,7 @@ static void format_jsonl(const struct view_context *context, const struct flow_b
 			 GString *out)
 {
 	struct jsonl view = { .facts = context->facts, .out = out };
+	update_common(&view, batch->events);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		if (event->type == FLOW_CALL || event->type == FLOW_RETURN)
