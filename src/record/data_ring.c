@@ -24,39 +24,59 @@ void data_ring_unmap(struct data_ring *ring)
 	*ring = (struct data_ring){ 0 };
 }
 
-static void deliver_wrapped(const struct data_ring *ring, size_t start, size_t size,
-			    data_ring_callback *callback, void *context)
+uint64_t data_ring_head(const struct data_ring *ring)
 {
-	uint64_t whole[(UINT16_MAX + 1) / sizeof(uint64_t)];
-	size_t first = ring->size - start;
-	memcpy(whole, ring->bytes + start, first);
-	memcpy((uint8_t *)whole + first, ring->bytes, size - first);
-	callback((const struct perf_event_header *)whole, context);
+	return __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
+}
+
+bool data_ring_open_cursor(struct data_ring *ring, struct data_ring_cursor *ret)
+{
+	uint64_t tail = ring->page->data_tail;
+	*ret = (struct data_ring_cursor){ ring, tail, data_ring_head(ring), tail };
+	return ret->head - tail <= ring->size;
+}
+
+const struct perf_event_header *data_ring_current(const struct data_ring_cursor *cursor,
+						  union data_ring_spare *spare)
+{
+	const struct data_ring *ring = cursor->ring;
+	const struct perf_event_header *record = data_ring_peek(cursor, 0);
+	size_t size = record->size;
+	if (size < sizeof(*record) || size % 8 || size > cursor->head - cursor->tail)
+		return NULL;
+	size_t room = ring->size - (cursor->tail & (ring->size - 1));
+	if (size <= room)
+		return record;
+	memcpy(spare, record, room);
+	memcpy((uint8_t *)spare + room, ring->bytes, size - room);
+	return &spare->header;
+}
+
+void data_ring_release(struct data_ring_cursor *cursor)
+{
+	__atomic_store_n(&cursor->ring->page->data_tail, cursor->tail, __ATOMIC_SEQ_CST);
+	cursor->released = cursor->tail;
+}
+
+void data_ring_advance(struct data_ring_cursor *cursor, size_t size)
+{
+	cursor->tail += size;
+	if (cursor->tail == cursor->head || cursor->tail - cursor->released >= RELEASE_BYTES)
+		data_ring_release(cursor);
 }
 
 bool data_ring_drain(struct data_ring *ring, data_ring_callback *callback, void *context)
 {
-	uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-	uint64_t tail = ring->page->data_tail;
-	uint64_t released = tail;
-	if (head - tail > ring->size)
+	struct data_ring_cursor cursor;
+	if (!data_ring_open_cursor(ring, &cursor))
 		return false;
-	while (tail != head) {
-		/* Sizes are multiples of 8, so a header never wraps. */
-		size_t start = tail & (ring->size - 1);
-		const struct perf_event_header *record = (const void *)(ring->bytes + start);
-		size_t size = record->size;
-		if (size < sizeof(*record) || size % 8 || size > head - tail)
+	union data_ring_spare spare;
+	while (cursor.tail != cursor.head) {
+		const struct perf_event_header *record = data_ring_current(&cursor, &spare);
+		if (!record)
 			return false;
-		if (start + size <= ring->size)
-			callback(record, context);
-		else
-			deliver_wrapped(ring, start, size, callback, context);
-		tail += size;
-		if (tail == head || tail - released >= RELEASE_BYTES) {
-			__atomic_store_n(&ring->page->data_tail, tail, __ATOMIC_SEQ_CST);
-			released = tail;
-		}
+		callback(record, context);
+		data_ring_advance(&cursor, record->size);
 	}
 	return true;
 }

@@ -22,6 +22,34 @@ void data_ring_unmap(struct data_ring *ring);
 /* Delivers the records that are there now. False if the ring holds something that is no record. */
 bool data_ring_drain(struct data_ring *ring, data_ring_callback *callback, void *context);
 
+/* For reading one record at a time. Positions count bytes, and only grow. */
+struct data_ring_cursor {
+	struct data_ring *ring;
+	uint64_t tail, head, released;
+};
+
+/* Room for a record that wraps. */
+union data_ring_spare {
+	struct perf_event_header header;
+	uint64_t words[(UINT16_MAX + 1) / sizeof(uint64_t)];
+};
+
+uint64_t data_ring_head(const struct data_ring *ring);
+/* Covers the records that are there now. False if the ring is corrupt. */
+bool data_ring_open_cursor(struct data_ring *ring, struct data_ring_cursor *ret);
+/* The whole record at the cursor, or NULL if it is none. */
+const struct perf_event_header *data_ring_current(const struct data_ring_cursor *cursor,
+						  union data_ring_spare *spare);
+/* Gives the space back to the kernel now and then, and at the head. */
+void data_ring_advance(struct data_ring_cursor *cursor, size_t size);
+void data_ring_release(struct data_ring_cursor *cursor);
+
+/* One word of the record at the cursor. Sizes are multiples of 8, so a word never wraps. */
+static inline const void *data_ring_peek(const struct data_ring_cursor *cursor, size_t offset)
+{
+	return cursor->ring->bytes + ((cursor->tail + offset) & (cursor->ring->size - 8));
+}
+
 /* From the processor's time stamp counter to perf's clock. */
 struct data_ring_clock {
 	bool valid;

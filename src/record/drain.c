@@ -1,8 +1,11 @@
 #include "record/drain.h"
 
-#include "perfdata/writer_records.h"
+#include "record/ring_merge.h"
+#include "record/ring_sample.h"
+#include "record/sample_events.h"
 
 #include <poll.h>
+#include <unistd.h>
 #include <x86intrin.h>
 
 /*
@@ -12,7 +15,7 @@
 enum { REARM_PASSES = 2 };
 
 struct ring_state {
-	struct intake *intake;
+	struct drain *drain;
 	/* Of the newest record. */
 	uint64_t time;
 	uint64_t announced_lost;
@@ -23,29 +26,45 @@ struct ring_state {
 
 struct drain {
 	struct event_set *set;
+	struct drain_feed feed;
 	struct intake *intake;
+	/* Those of the set, then as many for the feed. */
 	struct ring_state *rings;
-	/* One for each slot, negative once its tasks have gone; then the caller's. */
+	struct ring_merge *merge;
+	/* One for each slot, negative once its tasks have gone; the feed's rings; the caller's. */
 	struct pollfd *watched;
-	unsigned live_slots;
+	unsigned watched_count, live_slots;
+	pid_t own_pid;
 	bool stopped;
 };
 
-struct drain *drain_create(struct event_set *set, struct intake *intake)
+struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct intake *intake)
 {
 	const struct target *target = set->target;
+	unsigned own = target->ring_count;
+	unsigned total = feed.set ? 2 * own : own;
 	struct drain *drain = g_new(struct drain, 1);
 	*drain = (struct drain){
 		.set = set,
+		.feed = feed,
 		.intake = intake,
-		.rings = g_new0(struct ring_state, target->ring_count),
-		.watched = g_new(struct pollfd, target->slot_count + 1),
+		.rings = g_new0(struct ring_state, total),
+		.watched = g_new(struct pollfd, target->slot_count + own + 1),
 		.live_slots = target->slot_count,
+		.own_pid = getpid(),
 	};
-	for (unsigned i = 0; i < target->ring_count; i++)
-		drain->rings[i].intake = intake;
-	for (unsigned i = 0; i < target->slot_count; i++)
-		drain->watched[i] = (struct pollfd){ event_set_owner(set)->fds[i], POLLIN, 0 };
+	g_autofree struct data_ring **rings = g_new(struct data_ring *, total);
+	for (unsigned i = 0; i < total; i++) {
+		drain->rings[i].drain = drain;
+		rings[i] = i < own ? &set->rings[i].data : &feed.set->rings[i - own].data;
+	}
+	drain->merge = ring_merge_create(rings, total);
+	for (unsigned i = 0; i < target->slot_count + total - own; i++) {
+		int fd = i < target->slot_count
+				 ? event_set_owner(set)->fds[i]
+				 : event_set_owner(feed.set)->fds[i - target->slot_count];
+		drain->watched[drain->watched_count++] = (struct pollfd){ fd, POLLIN, 0 };
+	}
 	return drain;
 }
 
@@ -53,6 +72,7 @@ void drain_destroy(struct drain *drain)
 {
 	if (!drain)
 		return;
+	ring_merge_destroy(drain->merge);
 	g_free(drain->rings);
 	g_free(drain->watched);
 	g_free(drain);
@@ -60,53 +80,82 @@ void drain_destroy(struct drain *drain)
 
 bool drain_wait(struct drain *drain, int other_fd, int timeout_ms)
 {
-	unsigned count = drain->set->target->slot_count;
+	unsigned count = drain->watched_count;
 	drain->watched[count] = (struct pollfd){ other_fd, POLLIN, 0 };
 	if (poll(drain->watched, count + 1, timeout_ms) <= 0)
 		return drain->live_slots > 0;
 	for (unsigned i = 0; i < count; i++) {
 		if (drain->watched[i].revents & (POLLHUP | POLLERR | POLLNVAL)) {
 			drain->watched[i].fd = -1;
-			drain->live_slots--;
+			drain->live_slots -= i < drain->set->target->slot_count;
 		}
 	}
 	return drain->live_slots > 0;
 }
 
-static uint64_t time_of(const struct perf_event_header *record)
+static const struct perfdata_writer_trailer *trailer_of(const struct perf_event_header *record)
 {
-	/* A sample begins with its id, address, task and time. */
-	if (record->type == PERF_RECORD_SAMPLE)
-		return ((const uint64_t *)(record + 1))[3];
-	const struct perfdata_writer_trailer *end =
-		(const void *)((const uint8_t *)record + record->size);
-	return end[-1].time;
+	return (const struct perfdata_writer_trailer *)((const uint8_t *)record + record->size) - 1;
 }
 
-static void take_record(const struct perf_event_header *record, void *context)
+static bool is_own_sample(const struct drain *drain, const struct perf_event_header *record)
 {
-	struct ring_state *state = context;
-	if (record->size >= sizeof(*record) + sizeof(struct perfdata_writer_trailer))
-		state->time = time_of(record);
+	return record->type == PERF_RECORD_SAMPLE &&
+	       ((const struct ring_sample *)record)->pid == drain->own_pid;
+}
+
+static void take_record(const struct perf_event_header *record, struct ring_state *state)
+{
+	const struct drain *drain = state->drain;
+	if (is_own_sample(drain, record))
+		return;
 	const uint64_t *words = (const uint64_t *)(record + 1);
 	if (record->type == PERF_RECORD_LOST) { /* id, count */
 		state->announced_lost += words[1];
 	} else if (record->type == PERF_RECORD_AUX) { /* offset, size, flags */
 		state->announced_trace = words[0] + words[1];
 		state->rearm_passes = REARM_PASSES;
+	} else if (record->type == PERF_RECORD_EXIT && drain->feed.end_thread) {
+		drain->feed.end_thread(drain->feed.context, trailer_of(record));
 	}
-	intake_add_record(state->intake, record);
+	intake_add_record(drain->intake, record);
+}
+
+static void take_fed_record(const struct perf_event_header *record, struct ring_state *state)
+{
+	const struct drain *drain = state->drain;
+	if (record->type == PERF_RECORD_SAMPLE && !is_own_sample(drain, record)) {
+		drain->feed.take_sample(drain->feed.context, record);
+	} else if (record->type == PERF_RECORD_LOST && !drain->feed.counts_own_losses) {
+		uint64_t count = ((const uint64_t *)(record + 1))[1];
+		struct perfdata_writer_trailer trailer = *trailer_of(record);
+		trailer.id = SAMPLE_EVENTS_ENTER_ID;
+		state->announced_lost += count;
+		intake_add_lost(drain->intake, count, &trailer);
+	}
+}
+
+static void take_merged(const struct perf_event_header *record, uint64_t time, unsigned ring,
+			void *context)
+{
+	struct drain *drain = context;
+	drain->rings[ring].time = time;
+	if (ring < drain->set->target->ring_count)
+		take_record(record, &drain->rings[ring]);
+	else
+		take_fed_record(record, &drain->rings[ring]);
 }
 
 /* For a record that the kernel could not write. */
 static struct perfdata_writer_trailer trailer_for(const struct drain *drain, unsigned ring)
 {
+	unsigned own = drain->set->target->ring_count;
 	return (struct perfdata_writer_trailer){
 		.pid = UINT32_MAX,
 		.tid = UINT32_MAX,
 		.time = drain->rings[ring].time,
-		.cpu = (uint32_t)drain->set->target->slots[ring].cpu,
-		.id = event_set_owner(drain->set)->ids[ring],
+		.cpu = (uint32_t)drain->set->target->slots[ring < own ? ring : ring - own].cpu,
+		.id = ring < own ? event_set_owner(drain->set)->ids[ring] : SAMPLE_EVENTS_ENTER_ID,
 	};
 }
 
@@ -123,7 +172,7 @@ static bool mark_unannounced_truncation(struct drain *drain, unsigned index,
 	uint64_t head = span->offset + span->size;
 	if (span->size < ring->aux.size / 2 || state->announced_trace >= head)
 		return true;
-	if (!data_ring_drain(&ring->data, take_record, state))
+	if (!ring_merge_drain(drain->merge, take_merged, drain))
 		return false;
 	if (state->announced_trace >= head)
 		return true;
@@ -180,36 +229,42 @@ static bool drain_aux(struct drain *drain, unsigned index)
 
 bool drain_pass(struct drain *drain, GError **error)
 {
-	for (unsigned i = 0; i < drain->set->target->ring_count; i++) {
-		if (data_ring_drain(&drain->set->rings[i].data, take_record, &drain->rings[i]) &&
-		    (!drain->set->sizes.aux || drain_aux(drain, i)))
-			continue;
+	bool ok = ring_merge_drain(drain->merge, take_merged, drain);
+	for (unsigned i = 0; ok && drain->set->sizes.aux && i < drain->set->target->ring_count; i++)
+		ok = drain_aux(drain, i);
+	if (!ok)
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "the kernel's ring for CPU %d is corrupt",
-			    drain->set->target->slots[i].cpu);
-		return false;
-	}
-	return true;
+			    "one of the kernel's rings is corrupt");
+	return ok;
 }
 
 /* The kernel announces a loss with the next record that fits, and there may never be one. */
-static void mark_final_loss(struct drain *drain, unsigned ring)
+static void mark_final_losses(struct drain *drain, const struct event_set *set, unsigned first)
 {
-	const struct ring_state *state = &drain->rings[ring];
-	uint64_t lost = event_set_lost(drain->set, ring);
-	if (lost <= state->announced_lost)
-		return;
-	struct perfdata_writer_trailer trailer = trailer_for(drain, ring);
-	intake_add_lost(drain->intake, lost - state->announced_lost, &trailer);
+	for (unsigned i = 0; i < set->target->ring_count; i++) {
+		uint64_t announced = drain->rings[first + i].announced_lost;
+		uint64_t lost = event_set_lost(set, i);
+		struct perfdata_writer_trailer trailer = trailer_for(drain, first + i);
+		if (lost > announced)
+			intake_add_lost(drain->intake, lost - announced, &trailer);
+	}
 }
 
 bool drain_finish(struct drain *drain, GError **error)
 {
+	const struct drain_feed *feed = &drain->feed;
 	drain->stopped = true;
+	if (feed->stop)
+		feed->stop(feed->context);
+	else if (feed->set)
+		event_set_disable(feed->set);
 	event_set_disable(drain->set);
 	if (!drain_pass(drain, error))
 		return false;
-	for (unsigned i = 0; i < drain->set->target->ring_count; i++)
-		mark_final_loss(drain, i);
+	mark_final_losses(drain, drain->set, 0);
+	if (feed->set && !feed->counts_own_losses)
+		mark_final_losses(drain, feed->set, drain->set->target->ring_count);
+	if (feed->finish)
+		feed->finish(feed->context);
 	return true;
 }

@@ -1,11 +1,26 @@
-/* Empties the rings of an event set into the intake, and keeps the trace going. */
+/* Empties the rings into the intake in time order, and keeps the trace going. */
 #pragma once
 
 #include "record/event_set.h"
 #include "record/intake.h"
 
-/* Borrows both. */
-struct drain *drain_create(struct event_set *set, struct intake *intake);
+/* Further rings, whose samples must be translated. Only `take_sample` is required. */
+struct drain_feed {
+	/* NULL if there are none. */
+	struct event_set *set;
+	void *context;
+	void (*take_sample)(void *context, const struct perf_event_header *record);
+	/* Comes before the thread's EXIT record. */
+	void (*end_thread)(void *context, const struct perfdata_writer_trailer *trailer);
+	/* Before and after the last pass. */
+	void (*stop)(void *context);
+	void (*finish)(void *context);
+	/* The kernel's count of what did not fit in these rings would be a second one. */
+	bool counts_own_losses;
+};
+
+/* Borrows `set`, `intake`, and what the feed refers to. */
+struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct intake *intake);
 void drain_destroy(struct drain *drain);
 
 /*

@@ -57,7 +57,6 @@ static void *probe(const struct engine_request *request, GError **error)
 		destroy(engine);
 		return NULL;
 	}
-	engine->base.syscalls = syscall_events_probe(&engine->no_syscalls);
 	return engine;
 }
 
@@ -76,9 +75,10 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 	if (!base->set || !event_set_add(base->set, EVENT_SIDEBAND_NAME, &sideband, error))
 		return NULL;
 
-	if (base->syscalls && !syscall_events_open(base->syscalls, base->set, &engine->no_syscalls))
-		g_clear_pointer(&base->syscalls, syscall_events_destroy);
-	return event_set_describe(base->set);
+	base->syscalls = syscall_source_create(&base->request, target, false, &engine->no_syscalls);
+	if (base->syscalls && !syscall_source_join(base->syscalls, base->set, &engine->no_syscalls))
+		g_clear_pointer(&base->syscalls, syscall_source_destroy);
+	return perf_engine_list_events(base);
 }
 
 static void describe_trace(const struct pt_engine *engine, const struct data_ring_clock *clock,

@@ -1,26 +1,32 @@
-/* The syscalls engine: the raw_syscalls tracepoints, with sideband. */
+/* The syscalls engine: every syscall with its stack, and sideband. */
 #include "record/perf_engine.h"
 
-static void *probe(const struct engine_request *request, GError **error)
+/* The longest that a record waits in a ring, which is what live printing lags by. */
+enum { WAIT_MS = 25 };
+
+/* The BPF program is made for its target, so all the trying is left to `attach`. */
+static void *probe(const struct engine_request *request, G_GNUC_UNUSED GError **error)
 {
-	struct syscall_events *syscalls = syscall_events_probe(error);
-	if (!syscalls)
-		return NULL;
 	struct perf_engine *engine = g_new(struct perf_engine, 1);
-	*engine = (struct perf_engine){ .request = *request, .syscalls = syscalls };
+	*engine = (struct perf_engine){ .request = *request };
 	return engine;
 }
 
 static GArray *attach(void *state, const struct target *target, GError **error)
 {
 	struct perf_engine *engine = state;
-	struct perf_event_attr sideband = event_sideband_attr();
-	struct ring_sizes sizes =
-		ring_sizes_choose(engine->request.ring_sizes, target->ring_count, false);
-	engine->set = event_set_create(EVENT_SIDEBAND_NAME, &sideband, target, sizes, error);
-	if (!engine->set || !syscall_events_open(engine->syscalls, engine->set, error))
+	engine->syscalls = syscall_source_create(&engine->request, target, true, error);
+	if (!engine->syscalls)
 		return NULL;
-	return event_set_describe(engine->set);
+	struct perf_event_attr sideband = event_sideband_attr();
+	engine->set = event_set_create(EVENT_SIDEBAND_NAME, &sideband, target,
+				       ring_sizes_for_sideband(target->ring_count), error);
+	return engine->set ? perf_engine_list_events(engine) : NULL;
+}
+
+static bool wait_briefly(void *state, int other_fd, int timeout_ms)
+{
+	return perf_engine_wait(state, other_fd, MIN(timeout_ms, WAIT_MS));
 }
 
 static void begin(void *state, struct intake *intake)
@@ -31,7 +37,10 @@ static void begin(void *state, struct intake *intake)
 static bool judge(void *state, struct intake *intake, GError **error)
 {
 	perf_engine_report_loss(state, intake);
-	return intake_counts(intake)->samples || perf_engine_fail_unseen(error);
+	const struct perf_engine *engine = state;
+	bool may_be_quiet =
+		engine->request.selection || engine->set->target->kind != TARGET_COMMAND;
+	return may_be_quiet || intake_counts(intake)->samples || perf_engine_fail_unseen(error);
 }
 
 static void destroy(void *state)
@@ -48,7 +57,7 @@ const struct engine engine_syscalls = {
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,
-	.wait = perf_engine_wait,
+	.wait = wait_briefly,
 	.collect = perf_engine_collect,
 	.finish = perf_engine_finish,
 	.judge = judge,

@@ -1,3 +1,5 @@
+subdir('bpf')
+
 record_sources = files(
   'aux_ring.c',
   'code_files.c',
@@ -39,17 +41,21 @@ record_sources = files(
   'ptrace/waiter.c',
   'record.c',
   'refusal.c',
+  'ring_merge.c',
   'ring_size.c',
   'sample_encoder.c',
   'sample_events.c',
   'signals.c',
   'stack_walker.c',
+  'stack_sample.c',
   'syscall_events.c',
+  'syscall_filter.c',
+  'syscall_source.c',
   'target.c',
   'tracefs.c',
   'vdso.c',
 )
-record_library = static_library('record', record_sources,
-  include_directories: includes, dependencies: [glib, libtraceevent, perfdata, symbols])
+record_library = static_library('record', record_sources, bpf_sources,
+  include_directories: includes, dependencies: [glib, libbpf, libtraceevent, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
   dependencies: [glib, symbols, perfdata, syscalls])

@@ -11,13 +11,29 @@ static void report_shrinking(const struct intake *intake, const char *ring, size
 			   ring, size >> 10, wish >> 10);
 }
 
+/* The rings that -m sizes, and that fill first. */
+static size_t data_ring_size(const struct perf_engine *engine)
+{
+	size_t size = engine->syscalls ? syscall_source_ring_size(engine->syscalls) : 0;
+	return size ? size : engine->set->sizes.data;
+}
+
+GArray *perf_engine_list_events(const struct perf_engine *engine)
+{
+	GArray *events = event_set_describe(engine->set);
+	if (engine->syscalls)
+		syscall_source_list_events(engine->syscalls, events);
+	return events;
+}
+
 void perf_engine_begin(struct perf_engine *engine, struct intake *intake)
 {
-	if (engine->syscalls)
-		syscall_events_describe(engine->syscalls, intake_writer(intake));
-	report_shrinking(intake, "data", engine->request.ring_sizes.data, engine->set->sizes.data);
+	report_shrinking(intake, "data", engine->request.ring_sizes.data, data_ring_size(engine));
 	report_shrinking(intake, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
-	engine->drain = drain_create(engine->set, intake);
+	struct drain_feed feed = { 0 };
+	if (engine->syscalls)
+		feed = syscall_source_begin(engine->syscalls, intake);
+	engine->drain = drain_create(engine->set, feed, intake);
 }
 
 bool perf_engine_wait(void *state, int other_fd, int timeout_ms)
@@ -45,7 +61,7 @@ void perf_engine_report_loss(const struct perf_engine *engine, const struct inta
 		intake_say(intake,
 			   "%" PRIu64
 			   " record%s lost to a full ring of %zu KiB; enlarge it with -m",
-			   lost, lost == 1 ? " was" : "s were", engine->set->sizes.data >> 10);
+			   lost, lost == 1 ? " was" : "s were", data_ring_size(engine) >> 10);
 }
 
 bool perf_engine_fail_unseen(GError **error)
@@ -60,5 +76,5 @@ void perf_engine_deinit(struct perf_engine *engine)
 {
 	drain_destroy(engine->drain);
 	event_set_destroy(engine->set);
-	syscall_events_destroy(engine->syscalls);
+	syscall_source_destroy(engine->syscalls);
 }

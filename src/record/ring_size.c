@@ -80,6 +80,19 @@ struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count,
 	return sizes;
 }
 
+struct ring_sizes ring_sizes_for_stacks(struct ring_sizes wish, unsigned ring_count)
+{
+	if (!wish.data)
+		wish.data = share(256 * MIB, ring_count, 4 * MIB, 32 * MIB);
+	return ring_sizes_choose(wish, ring_count, false);
+}
+
+struct ring_sizes ring_sizes_for_sideband(unsigned ring_count)
+{
+	struct ring_sizes wish = { .data = share(16 * MIB, ring_count, 512 * KIB, MIB) };
+	return ring_sizes_choose(wish, ring_count, false);
+}
+
 bool ring_sizes_shrink(struct ring_sizes *sizes)
 {
 	/* Trace fills its ring much faster than records do, so it never gets the smaller. */

@@ -16,5 +16,9 @@ bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error);
  * together get at most a quarter of the machine's memory.
  */
 struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count, bool with_aux);
+/* The same, for rings of samples with stacks. */
+struct ring_sizes ring_sizes_for_stacks(struct ring_sizes wish, unsigned ring_count);
+/* For rings that hold only mappings, names, forks and exits. */
+struct ring_sizes ring_sizes_for_sideband(unsigned ring_count);
 /* Halves the larger ring. False if both are as small as is useful. */
 bool ring_sizes_shrink(struct ring_sizes *sizes);

@@ -3,12 +3,16 @@
 #include "perfdata/writer_features.h"
 #include "record/kernel_file.h"
 #include "record/obstacle.h"
+#include "record/ring_sample.h"
+#include "record/stack_sample.h"
+#include "record/syscall_filter.h"
 #include "record/tracefs.h"
 
 #include <asm/perf_regs.h>
 #include <errno.h>
 #include <event-parse.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define SYSTEM "raw_syscalls"
@@ -25,11 +29,16 @@ static const struct tracepoint {
 };
 
 struct syscall_events {
+	const struct engine_request *request;
 	char *header_page, *header_event;
 	char *formats[TRACEPOINT_COUNT];
 	uint64_t ids[TRACEPOINT_COUNT];
 	/* Kept open, disabled: closing a tracepoint's last user waits for an RCU grace period. */
 	struct event *probe;
+	/* Why the kernel refused the filter, or 0. */
+	int filter_error;
+	/* From tids to their latest cgroups' ids; NULL unless the samples have them. */
+	GHashTable *cgroups;
 };
 
 static bool read_text(int tracefs, const char *path, char **ret, GError **error)
@@ -99,9 +108,10 @@ static bool check_firing(struct syscall_events *events, GError **error)
 	       obstacle_set(error, NULL, "%s opens but never fires", tracepoints[ENTER].name);
 }
 
-struct syscall_events *syscall_events_probe(GError **error)
+struct syscall_events *syscall_events_probe(const struct engine_request *request, GError **error)
 {
 	g_autoptr(SyscallEvents) events = g_new0(struct syscall_events, 1);
+	events->request = request;
 	if (!read_formats(events, error) || !check_firing(events, error))
 		return NULL;
 	return g_steal_pointer(&events);
@@ -112,6 +122,7 @@ void syscall_events_destroy(struct syscall_events *events)
 	if (!events)
 		return;
 	event_close(events->probe);
+	g_clear_pointer(&events->cgroups, g_hash_table_unref);
 	for (size_t i = 0; i < TRACEPOINT_COUNT; i++)
 		g_free(events->formats[i]);
 	g_free(events->header_page);
@@ -119,7 +130,23 @@ void syscall_events_destroy(struct syscall_events *events)
 	g_free(events);
 }
 
-bool syscall_events_open(const struct syscall_events *events, struct event_set *set, GError **error)
+/* For the last two events of the set. Children consult their parent's filter. */
+static void set_filters(struct syscall_events *events, const struct event_set *set)
+{
+	if (!events->request->selection)
+		return;
+	g_autofree char *text = syscall_filter_text(events->request->selection);
+	for (unsigned i = set->events->len - TRACEPOINT_COUNT; i < set->events->len; i++) {
+		const struct event *event = g_ptr_array_index(set->events, i);
+		for (unsigned slot = 0; slot < event->count; slot++) {
+			if (event->fds[slot] >= 0 &&
+			    ioctl(event->fds[slot], PERF_EVENT_IOC_SET_FILTER, text) < 0)
+				events->filter_error = errno;
+		}
+	}
+}
+
+bool syscall_events_open(struct syscall_events *events, struct event_set *set, GError **error)
 {
 	unsigned before = set->events->len;
 	for (size_t i = 0; i < TRACEPOINT_COUNT; i++) {
@@ -129,7 +156,82 @@ bool syscall_events_open(const struct syscall_events *events, struct event_set *
 			return false;
 		}
 	}
+	set_filters(events, set);
 	return true;
+}
+
+static struct event_set *open_pair(const struct syscall_events *events, const struct target *target,
+				   struct ring_sizes sizes, uint64_t more_fields, GError **error)
+{
+	struct perf_event_attr attrs[TRACEPOINT_COUNT];
+	for (size_t i = 0; i < TRACEPOINT_COUNT; i++) {
+		attrs[i] = attr_for(events->ids[i]);
+		attrs[i].sample_type |= more_fields;
+		stack_sample_select(&attrs[i], i == EXIT);
+	}
+	g_autoptr(EventSet) set =
+		event_set_create(tracepoints[ENTER].name, &attrs[ENTER], target, sizes, error);
+	if (!set || !event_set_add(set, tracepoints[EXIT].name, &attrs[EXIT], error))
+		return NULL;
+	return g_steal_pointer(&set);
+}
+
+struct event_set *syscall_events_open_with_stacks(struct syscall_events *events,
+						  const struct target *target,
+						  struct ring_sizes sizes, GError **error)
+{
+	struct event_set *set = NULL;
+	if (events->request->all_cgroups || target->kind == TARGET_CGROUPS)
+		set = open_pair(events, target, sizes, PERF_SAMPLE_CGROUP, NULL);
+	if (set)
+		events->cgroups = g_hash_table_new(NULL, NULL);
+	else
+		set = open_pair(events, target, sizes, 0, error);
+	if (set)
+		set_filters(events, set);
+	return set;
+}
+
+static void follow_cgroup(GHashTable *cgroups, const struct stack_sample *sample,
+			  struct intake *intake)
+{
+	const struct observation *seen = &sample->observation;
+	void *tid = GINT_TO_POINTER(seen->tid);
+	if (GPOINTER_TO_SIZE(g_hash_table_lookup(cgroups, tid)) == sample->cgroup)
+		return;
+	g_hash_table_insert(cgroups, tid, GSIZE_TO_POINTER(sample->cgroup));
+	struct extension_event event = { seen->time, seen->pid, seen->tid, seen->cpu,
+					 .value = sample->cgroup };
+	intake_add_event(intake, EXTENSION_EVENT_CGROUP, &event);
+}
+
+void syscall_events_read_sample(struct syscall_events *events,
+				const struct perf_event_header *record, struct intake *intake)
+{
+	/* The raw part has its size, and then begins with the tracepoint's number. */
+	const uint32_t *raw = (const void *)((const struct ring_sample *)record + 1);
+	struct stack_sample sample;
+	stack_sample_read(record, (uint16_t)raw[1] == events->ids[EXIT], &sample);
+	const struct syscall_call *call = &sample.observation.call;
+	const struct syscall_selection *selection = events->request->selection;
+	/* A task outside our pid namespace has no number. */
+	if (sample.observation.tid <= 0 ||
+	    (selection && !syscall_filter_keeps(selection, call->abi, call->nr)))
+		return;
+	if (events->cgroups)
+		follow_cgroup(events->cgroups, &sample, intake);
+	intake_add_observation(intake, &sample.observation);
+}
+
+void syscall_events_note_gaps(const struct syscall_events *events, struct intake *intake)
+{
+	if (events->filter_error)
+		intake_note(intake, "the kernel does not apply -e, and reports every syscall: %s",
+			    g_strerror(events->filter_error));
+	if (events->request->all_cgroups && !events->cgroups)
+		intake_note(intake,
+			    "the cgroups of tasks are not recorded: without BPF, that takes "
+			    "the syscalls engine and Linux 5.7");
 }
 
 void syscall_events_describe(const struct syscall_events *events, struct perfdata_writer *writer)

@@ -78,6 +78,11 @@ static struct event *enter_event(int fd)
 
 static long hook_syscall(long number, void *a, long b, long c, long d, long e, long f)
 {
+	/* A BPF program would see the real command, and not the replay. */
+	if (number == SYS_bpf && !getenv("PT_DEVICE_BPF")) {
+		errno = EPERM;
+		return -1;
+	}
 	if (number == SYS_perf_event_open && a && enter()) {
 		struct open_request request = { a, (int)b, (int)c, (int)d, (unsigned)e };
 		if (kernel_handles(&kernel, &request))

@@ -1,0 +1,20 @@
+libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'),
+  include_type: 'system')
+clang = find_program('clang', required: get_option('bpf'))
+
+bpf_sources = files('reader.c')
+if libbpf.found() and clang.found()
+  # Debian keeps <asm/types.h> where a compiler for another target does not look.
+  bpf_object = custom_target('sensor.bpf.o', input: 'sensor.bpf.c', output: 'sensor.bpf.o',
+    depfile: 'sensor.bpf.d',
+    command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
+      '-I', meson.project_source_root() / 'src',
+      '-idirafter', libbpf.get_variable('includedir'),
+      '-idirafter', '/usr/include/x86_64-linux-gnu',
+      '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
+  bpf_sources += [files('sensor.c'), custom_target('sensor.bpf.inc', input: bpf_object,
+    output: 'sensor.bpf.inc',
+    command: [find_program('python3'), files('embed.py'), '@INPUT@', '@OUTPUT@'])]
+else
+  bpf_sources += files('sensor_absent.c')
+endif

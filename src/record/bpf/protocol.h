@@ -1,0 +1,114 @@
+/* What the BPF program and the recorder agree on. Both include this header. */
+#pragma once
+
+#include "syscalls/capture_plan.h"
+
+enum sensor_scope {
+	/* The process in `roots` from its next exec on, and its descendants. */
+	SENSOR_SCOPE_COMMAND,
+	/* The processes or threads in `roots`, and whatever they start. */
+	SENSOR_SCOPE_TASKS,
+	/* Whoever is in one of the cgroups in `roots`, or below. */
+	SENSOR_SCOPE_CGROUPS,
+	SENSOR_SCOPE_EVERYONE,
+};
+
+/* Sets a tid apart from a pid in `roots`. */
+#define SENSOR_ROOT_THREAD (1ULL << 32)
+
+/* Fixed when the program is loaded, so the kernel drops the code that they do not need. */
+struct sensor_settings {
+	/* All pids are those of this pid namespace, given by its inode. */
+	__u32 pid_namespace;
+	__u32 own_pid;
+	__u32 string_limit;
+	__u8 scope; /* enum sensor_scope */
+	__u8 stacks, descriptor_paths, cgroup_changes;
+	/* Only the CPUs that are set in the map `cpus`. */
+	__u8 some_cpus;
+};
+
+/* The map `rules` has the x86-64 numbers, then the i386 ones, then one rule for all others. */
+enum { SENSOR_OTHER_RULE = 2 * SYSCALL_NR_LIMIT, SENSOR_RULES };
+
+struct sensor_rule {
+	struct syscall_plan plan;
+	__u32 selected;
+};
+
+enum sensor_record_kind {
+	SENSOR_ENTRY,
+	SENSOR_EXIT,
+	SENSOR_SIGNAL,
+	SENSOR_EXIT_STATUS,
+	SENSOR_CGROUP,
+};
+
+enum sensor_record_flag {
+	/* The call has the i386 numbers; the code is 32-bit code. */
+	SENSOR_I386_CALL = 1 << 0,
+	SENSOR_32_BIT_CODE = 1 << 1,
+	/* The exec that starts the command, whose caller is the recorder's own code. */
+	SENSOR_LAUNCH = 1 << 2,
+};
+
+/* The raw part of a sample. */
+struct sensor_header {
+	/* Filled in by the kernel. Counting it as ours aligns what follows. */
+	__u32 raw_size;
+	__u8 kind, flags;
+	/* Each is a struct sample_tail_capture and its bytes, unaligned. */
+	__u16 capture_bytes;
+	__s32 pid, tid;
+	/* How many of this thread's records were dropped since its last. */
+	__u32 lost;
+	/* A syscall's number, or an event's code. */
+	__s32 number;
+	/* A syscall's result, or an event's value. */
+	__u64 value;
+};
+
+struct sensor_event {
+	struct sensor_header header;
+	__u64 detail;
+};
+
+/* The start of the kernel's struct pt_regs, whose layout ptrace has made an ABI. */
+struct sensor_registers {
+	__u64 r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	__u64 orig_ax, ip, cs, flags, sp;
+};
+
+/* The captures follow, then the pieces of the stack. An exit is a header and captures alone. */
+struct sensor_entry {
+	struct sensor_header header;
+	struct sensor_registers registers;
+	/* The first piece starts at the stack pointer. */
+	__u64 second_address;
+	__u32 stack_bytes[2];
+};
+
+enum {
+	/* A perf record's size has 16 bits. */
+	SENSOR_RECORD_MAX = 65536 - 128,
+	SENSOR_CAPTURES_MAX = 16384,
+	/* Entries and exits each have a workspace on every CPU. */
+	SENSOR_WORKSPACES_PER_CPU = 2,
+};
+
+/* A value of the map `losses`, by tid: drops that no later record has yet told of. */
+struct sensor_loss {
+	__s32 pid;
+	__u32 count;
+};
+
+static inline void sensor_arguments(const struct sensor_registers *registers, int is_i386,
+				    __u64 ret[6])
+{
+	ret[0] = is_i386 ? (__u32)registers->bx : registers->di;
+	ret[1] = is_i386 ? (__u32)registers->cx : registers->si;
+	ret[2] = is_i386 ? (__u32)registers->dx : registers->dx;
+	ret[3] = is_i386 ? (__u32)registers->si : registers->r10;
+	ret[4] = is_i386 ? (__u32)registers->di : registers->r8;
+	ret[5] = is_i386 ? (__u32)registers->bp : registers->r9;
+}

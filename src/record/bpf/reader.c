@@ -1,0 +1,115 @@
+#include "record/bpf/reader.h"
+
+#include "perfdata/sample_tail.h"
+#include "record/bpf/protocol.h"
+#include "record/ring_sample.h"
+
+#include <string.h>
+
+/* Each step of a plan, each argument's descriptor, and the result's. */
+enum { CAPTURES_MAX = SYSCALL_PLAN_MAX_STEPS + SYSCALL_MAX_ARGS + 1 };
+
+static size_t read_captures(const uint8_t *bytes, size_t size,
+			    struct syscall_capture ret[CAPTURES_MAX])
+{
+	size_t count = 0;
+	for (size_t at = 0; at < size && count < CAPTURES_MAX; count++) {
+		struct sample_tail_capture header;
+		memcpy(&header, bytes + at, sizeof(header));
+		at += sizeof(header);
+		ret[count] = (struct syscall_capture){ bytes + at, header.size, header.argument,
+						       header.flags };
+		at += header.size;
+	}
+	return count;
+}
+
+static void read_user_state(const struct sensor_entry *entry, struct user_state *ret)
+{
+	const struct sensor_registers *r = &entry->registers;
+	const uint8_t *stack = (const uint8_t *)(entry + 1) + entry->header.capture_bytes;
+	*ret = (struct user_state){
+		.registers = { r->ax, r->dx, r->cx, r->bx, r->si, r->di, r->bp, r->sp, r->r8, r->r9,
+			       r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->ip },
+		.known_registers = (1U << USER_REGISTERS) - 1,
+		.is_32_bit = entry->header.flags & SENSOR_32_BIT_CODE,
+		.copies = { { r->sp, stack, entry->stack_bytes[0] },
+			    { entry->second_address, stack + entry->stack_bytes[0],
+			      entry->stack_bytes[1] } },
+	};
+}
+
+static void read_syscall(const struct ring_sample *sample, const struct sensor_header *header,
+			 struct intake *intake)
+{
+	bool is_i386 = header->flags & SENSOR_I386_CALL;
+	bool is_exit = header->kind == SENSOR_EXIT;
+	struct syscall_capture captures[CAPTURES_MAX];
+	struct observation observation = {
+		.time = sample->time,
+		.pid = header->pid,
+		.tid = header->tid,
+		.cpu = (int32_t)sample->cpu,
+		.is_exit = is_exit,
+		.call = { .abi = is_i386 ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64,
+			  .has_args = !is_exit,
+			  .has_result = is_exit,
+			  .nr = header->number,
+			  .captures = captures },
+	};
+	const void *rest = header + 1;
+	struct user_state user;
+	if (is_exit) {
+		observation.call.result = (int64_t)header->value;
+	} else {
+		const struct sensor_entry *entry = (const void *)header;
+		__u64 args[SYSCALL_MAX_ARGS];
+		sensor_arguments(&entry->registers, is_i386, args);
+		memcpy(observation.call.args, args, sizeof(args));
+		read_user_state(entry, &user);
+		observation.user = header->flags & SENSOR_LAUNCH ? NULL : &user;
+		rest = entry + 1;
+	}
+	observation.call.capture_count = read_captures(rest, header->capture_bytes, captures);
+	intake_add_observation(intake, &observation);
+}
+
+static void read_event(const struct ring_sample *sample, const struct sensor_header *header,
+		       enum extension_event_type type, struct intake *intake)
+{
+	struct extension_event event = {
+		.time = sample->time,
+		.pid = header->pid,
+		.tid = header->tid,
+		.cpu = (int32_t)sample->cpu,
+		.value = header->lost,
+	};
+	if (type != EXTENSION_EVENT_LOST) {
+		event.code = header->number;
+		event.value = header->value;
+		event.detail = ((const struct sensor_event *)header)->detail;
+	}
+	intake_add_event(intake, type, &event);
+}
+
+void sensor_read_sample(const struct perf_event_header *record, struct intake *intake)
+{
+	const struct ring_sample *sample = (const void *)record;
+	const struct sensor_header *header = (const void *)(sample + 1);
+	if (header->lost)
+		read_event(sample, header, EXTENSION_EVENT_LOST, intake);
+	switch (header->kind) {
+	case SENSOR_SIGNAL:
+		read_event(sample, header, EXTENSION_EVENT_SIGNAL, intake);
+		break;
+	case SENSOR_EXIT_STATUS:
+		read_event(sample, header, EXTENSION_EVENT_EXIT_STATUS, intake);
+		break;
+	case SENSOR_CGROUP:
+		read_event(sample, header, EXTENSION_EVENT_CGROUP, intake);
+		break;
+	default:
+		read_syscall(sample, header, intake);
+		break;
+	}
+}
