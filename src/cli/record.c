@@ -3,10 +3,13 @@
 static const struct usage usage = {
 	.command = "ptflow record",
 	.synopsis = "Usage: ptflow record [OPTIONS] [--] COMMAND...\n"
+		    "       ptflow record [OPTIONS] -p PID | -G CGROUP | -a [COMMAND...]\n"
 		    "\n"
-		    "Runs COMMAND, saves what it and its children do, and exits as COMMAND did.\n",
+		    "Runs COMMAND, saves what it and its children do, and exits as COMMAND did.\n"
+		    "Another target is recorded until COMMAND ends, or else until Ctrl-C.\n",
 	.examples = "  ptflow record make            then: ptflow show\n"
-		    "  ptflow record -o ls.data ls   then: ptflow show ls.data\n",
+		    "  ptflow record -o ls.data ls   then: ptflow show ls.data\n"
+		    "  ptflow record -p 4711 --duration 5\n",
 	.takes_command = true,
 };
 

@@ -8,6 +8,7 @@
 static const struct usage usage = {
 	.command = "ptflow",
 	.synopsis = "Usage: ptflow [OPTIONS] [--] COMMAND...   run COMMAND and print what it did\n"
+		    "       ptflow [OPTIONS] -p PID            the same for a running process\n"
 		    "       ptflow record [OPTIONS] COMMAND... save that in perf.data instead\n"
 		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
 		    "\n"

@@ -31,7 +31,7 @@ struct drain {
 	/* Those of the set, then as many for the feed. */
 	struct ring_state *rings;
 	struct ring_merge *merge;
-	/* One for each slot, negative once its tasks have gone; the feed's rings; the caller's. */
+	/* One for each slot, negative once its tasks have gone; the feed's slots; the caller's. */
 	struct pollfd *watched;
 	unsigned watched_count, live_slots;
 	pid_t own_pid;
@@ -43,14 +43,14 @@ struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct
 	const struct target *target = set->target;
 	unsigned own = target->ring_count;
 	unsigned total = feed.set ? 2 * own : own;
+	unsigned fed = feed.set ? feed.set->target->slot_count : 0;
 	struct drain *drain = g_new(struct drain, 1);
 	*drain = (struct drain){
 		.set = set,
 		.feed = feed,
 		.intake = intake,
 		.rings = g_new0(struct ring_state, total),
-		.watched = g_new(struct pollfd, target->slot_count + own + 1),
-		.live_slots = target->slot_count,
+		.watched = g_new(struct pollfd, target->slot_count + fed + 1),
 		.own_pid = getpid(),
 	};
 	g_autofree struct data_ring **rings = g_new(struct data_ring *, total);
@@ -59,11 +59,12 @@ struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct
 		rings[i] = i < own ? &set->rings[i].data : &feed.set->rings[i - own].data;
 	}
 	drain->merge = ring_merge_create(rings, total);
-	for (unsigned i = 0; i < target->slot_count + total - own; i++) {
+	for (unsigned i = 0; i < target->slot_count + fed; i++) {
 		int fd = i < target->slot_count
 				 ? event_set_owner(set)->fds[i]
 				 : event_set_owner(feed.set)->fds[i - target->slot_count];
 		drain->watched[drain->watched_count++] = (struct pollfd){ fd, POLLIN, 0 };
+		drain->live_slots += i < target->slot_count && fd >= 0;
 	}
 	return drain;
 }
@@ -107,7 +108,7 @@ static bool is_own_sample(const struct drain *drain, const struct perf_event_hea
 static void take_record(const struct perf_event_header *record, struct ring_state *state)
 {
 	const struct drain *drain = state->drain;
-	if (is_own_sample(drain, record))
+	if (is_own_sample(drain, record) || event_set_is_echo(drain->set, record))
 		return;
 	const uint64_t *words = (const uint64_t *)(record + 1);
 	if (record->type == PERF_RECORD_LOST) { /* id, count */
@@ -124,6 +125,8 @@ static void take_record(const struct perf_event_header *record, struct ring_stat
 static void take_fed_record(const struct perf_event_header *record, struct ring_state *state)
 {
 	const struct drain *drain = state->drain;
+	if (event_set_is_echo(drain->feed.set, record))
+		return;
 	if (record->type == PERF_RECORD_SAMPLE && !is_own_sample(drain, record)) {
 		drain->feed.take_sample(drain->feed.context, record);
 	} else if (record->type == PERF_RECORD_LOST && !drain->feed.counts_own_losses) {
@@ -213,7 +216,8 @@ static bool drain_aux(struct drain *drain, unsigned index)
 			.offset = span.offset,
 			.reference = __rdtsc(),
 			.index = index,
-			.tid = (uint32_t)slot->pid,
+			.tid = target_is_cpu_wide(drain->set->target) ? UINT32_MAX
+								      : (uint32_t)slot->pid,
 			.cpu = (uint32_t)slot->cpu,
 		};
 		intake_add_trace(drain->intake, chunk, span.pieces);

@@ -13,7 +13,48 @@
 /* PERF_FORMAT_LOST, which older headers lack. */
 #define READ_FORMAT_LOST (UINT64_C(1) << 4)
 
-static int open_slot(const struct perf_event_attr *attr, const struct target_slot *slot)
+/* For estimating the need for descriptors. */
+enum { EVENTS_MAX = 4, OTHER_FILES = 64 };
+
+/* For a slot without an event. The kernel's ids count up from 1. */
+#define UNUSED_ID (UINT64_C(1) << 47)
+
+static bool drop_lost_count(struct perf_event_attr *attr)
+{
+	attr->read_format &= ~READ_FORMAT_LOST;
+	return true;
+}
+
+static bool drop_cgroups(struct perf_event_attr *attr)
+{
+	bool was_wanted = attr->cgroup;
+	attr->cgroup = 0;
+	return was_wanted;
+}
+
+/* Newest first, since a kernel that lacks one lacks those before it too. */
+static const struct {
+	bool (*drop)(struct perf_event_attr *attr);
+	const char *use;
+} optional_features[] = {
+	{ drop_lost_count, "count records lost at the very end (Linux 6.0)" },
+	{ drop_cgroups, "name short-lived cgroups (Linux 5.7)" },
+};
+
+char *event_explain_dropped(unsigned dropped)
+{
+	GString *line = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(optional_features); i++) {
+		if (dropped >> i & 1)
+			g_string_append_printf(line, "%s %s",
+					       line->len ? " or" : "this kernel is too old to",
+					       optional_features[i].use);
+	}
+	return g_string_free(line, false);
+}
+
+static int open_slot(const struct perf_event_attr *attr, const struct target *target,
+		     const struct target_slot *slot)
 {
 	union {
 		struct perf_event_attr attr;
@@ -21,27 +62,80 @@ static int open_slot(const struct perf_event_attr *attr, const struct target_slo
 	} sized;
 	memset(&sized, 0, sizeof(sized));
 	sized.attr = *attr;
+	unsigned long cgroup = target->kind == TARGET_CGROUPS ? PERF_FLAG_PID_CGROUP : 0;
 	return (int)syscall(SYS_perf_event_open, &sized.attr, slot->pid, slot->cpu, -1,
-			    PERF_FLAG_FD_CLOEXEC);
+			    PERF_FLAG_FD_CLOEXEC | cgroup);
 }
 
-static bool open_next_slot(struct event *event, const struct target *target, GError **error)
+static bool explain_refusal(const struct event *event, const struct target *target, int cause,
+			    GError **error)
 {
 	const struct target_slot *slot = &target->slots[event->count];
-	int fd = open_slot(&event->attr, slot);
-	if (fd < 0 && errno == EINVAL && event->count == 0) {
-		event->attr.read_format &= ~READ_FORMAT_LOST;
-		fd = open_slot(&event->attr, slot);
+	bool is_first = event->count < target->ring_count;
+	if (cause == EMFILE && target->kind == TARGET_TASKS && !is_first)
+		return obstacle_set(error, "raise the limit with ulimit -n, or choose some with -t",
+				    "%u threads on %u CPUs need up to %u open files",
+				    target->slot_count / target->ring_count, target->ring_count,
+				    (target->slot_count + target->ring_count) * EVENTS_MAX +
+					    OTHER_FILES);
+	if (cause == EBUSY && target->kind == TARGET_CGROUPS && !is_first)
+		return obstacle_set(error, "name one that contains them all",
+				    "%s can follow only one cgroup", event->name);
+	if ((cause == ENOENT || cause == EINVAL) && target->kind == TARGET_CGROUPS)
+		return obstacle_set(error,
+				    "it needs CONFIG_CGROUP_PERF, and the perf_event hierarchy",
+				    "the kernel cannot open %s on this cgroup", event->name);
+	struct refusal_setting setting = refusal_read_setting();
+	setting.is_cpu_wide = slot->pid < 0 || target->kind == TARGET_CGROUPS;
+	return refusal_explain(event->name, &event->attr, cause, &setting, error);
+}
+
+/* A thread that is `late` may have inherited the event, and Intel PT then refuses a second. */
+static bool open_next_slot(struct event *event, const struct target *target, bool late,
+			   GError **error)
+{
+	unsigned index = event->count;
+	int fd = open_slot(&event->attr, target, &target->slots[index]);
+	for (size_t i = 0;
+	     fd < 0 && errno == EINVAL && !index && i < G_N_ELEMENTS(optional_features); i++) {
+		if (!optional_features[i].drop(&event->attr))
+			continue;
+		event->dropped |= 1U << i;
+		fd = open_slot(&event->attr, target, &target->slots[index]);
 	}
-	if (fd < 0) {
-		int cause = errno;
-		struct refusal_setting setting = refusal_read_setting();
-		return refusal_explain(event->name, &event->attr, cause, &setting, error);
-	}
+	if (fd < 0 &&
+	    !(target->kind == TARGET_TASKS && (errno == ESRCH || (late && errno == EBUSY))))
+		return explain_refusal(event, target, errno, error);
 	event->fds[event->count++] = fd;
-	if (ioctl(fd, PERF_EVENT_IOC_ID, &event->ids[event->count - 1]) < 0)
-		return obstacle_set(error, NULL, "the kernel gives no id for %s: %s", event->name,
+	event->ids[index] = UNUSED_ID;
+	if (fd >= 0 && (ioctl(fd, PERF_EVENT_IOC_ID, &event->ids[index]) < 0 ||
+			(event->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event->filter) < 0)))
+		return obstacle_set(error, NULL, "the kernel cannot set up %s: %s", event->name,
 				    g_strerror(errno));
+	return true;
+}
+
+bool event_extend(struct event *event, const struct target *target, GError **error)
+{
+	bool late = event->count > 0;
+	event->fds = g_renew(int, event->fds, target->slot_count);
+	event->ids = g_renew(uint64_t, event->ids, target->slot_count);
+	while (event->count < target->slot_count) {
+		if (!open_next_slot(event, target, late, error))
+			return false;
+	}
+	return true;
+}
+
+bool event_apply_filter(struct event *event, const char *filter)
+{
+	for (unsigned i = 0; i < event->count; i++) {
+		if (event->fds[i] >= 0 &&
+		    ioctl(event->fds[i], PERF_EVENT_IOC_SET_FILTER, filter) < 0)
+			return false;
+	}
+	g_free(event->filter);
+	event->filter = g_strdup(filter);
 	return true;
 }
 
@@ -50,9 +144,6 @@ struct event *event_open(const char *name, const struct perf_event_attr *attr,
 {
 	g_autoptr(Event) event = g_new0(struct event, 1);
 	event->name = g_strdup(name);
-	event->fds = g_new(int, target->slot_count);
-	event->ids = g_new0(uint64_t, target->slot_count);
-
 	event->attr = *attr;
 	event->attr.size = PERFDATA_WRITER_ATTR_SIZE;
 	event->attr.sample_period = 1;
@@ -61,20 +152,19 @@ struct event *event_open(const char *name, const struct perf_event_attr *attr,
 	event->attr.read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
 	event->attr.inherit = target->inherit;
 	event->attr.enable_on_exec = attr->disabled && target->starts_at_exec;
-
-	while (event->count < target->slot_count) {
-		if (!open_next_slot(event, target, error))
-			return NULL;
-	}
-	return g_steal_pointer(&event);
+	event->attr.cgroup = attr->task && target->names_cgroups;
+	return event_extend(event, target, error) ? g_steal_pointer(&event) : NULL;
 }
 
 void event_close(struct event *event)
 {
 	if (!event)
 		return;
-	for (unsigned i = 0; i < event->count; i++)
-		close(event->fds[i]);
+	for (unsigned i = 0; i < event->count; i++) {
+		if (event->fds[i] >= 0)
+			close(event->fds[i]);
+	}
+	g_free(event->filter);
 	g_free(event->fds);
 	g_free(event->ids);
 	g_free(event->name);

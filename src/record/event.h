@@ -10,7 +10,12 @@ struct event {
 	char *name;
 	/* As the kernel accepted it. */
 	struct perf_event_attr attr;
-	/* One for each slot. */
+	/* A bit for each optional feature that the kernel lacks. */
+	unsigned dropped;
+	/* For PERF_EVENT_IOC_SET_FILTER, or NULL. */
+	char *filter;
+	/* One for each slot. The descriptor is -1 if the thread had gone, or had inherited the
+	 * event. */
 	int *fds;
 	uint64_t *ids;
 	unsigned count;
@@ -22,6 +27,12 @@ struct event {
  */
 struct event *event_open(const char *name, const struct perf_event_attr *attr,
 			 const struct target *target, GError **error);
+/* Opens the slots that have been added to the target since. */
+bool event_extend(struct event *event, const struct target *target, GError **error);
+/* Sets a tracepoint filter on every slot, present or future. False with errno set. */
+bool event_apply_filter(struct event *event, const char *filter);
+/* Says in one line what the features in `dropped` would have given. The caller frees it. */
+char *event_explain_dropped(unsigned dropped);
 void event_close(struct event *event);
 typedef struct event Event;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Event, event_close)

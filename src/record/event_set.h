@@ -4,6 +4,7 @@
 #include "perfdata/writer.h"
 #include "record/aux_ring.h"
 #include "record/event.h"
+#include "record/intake.h"
 #include "record/ring_size.h"
 
 struct event_set_ring {
@@ -12,7 +13,13 @@ struct event_set_ring {
 };
 
 struct event_set {
+	/* Points to `covered`: the given target, and the threads that started while attaching. */
 	const struct target *target;
+	struct target covered;
+	/* Threads were still starting when we gave up looking for them. */
+	bool is_unsettled;
+	/* NULL unless a thread may have an event twice. */
+	struct echoes *echoes;
 	/* Of struct event. The first owns the rings. */
 	GPtrArray *events;
 	/* One for each of the target's rings. */
@@ -21,7 +28,7 @@ struct event_set {
 	struct ring_sizes sizes;
 };
 
-/* Opens the first event and maps its rings, shrinking them until they fit. Borrows `target`. */
+/* Opens the first event and maps its rings, shrinking them until they fit. */
 struct event_set *event_set_create(const char *name, const struct perf_event_attr *attr,
 				   const struct target *target, struct ring_sizes sizes,
 				   GError **error);
@@ -34,6 +41,12 @@ bool event_set_add(struct event_set *set, const char *name, const struct perf_ev
 /* Closes the events added since there were `count`. */
 void event_set_truncate(struct event_set *set, unsigned count);
 const struct event *event_set_owner(const struct event_set *set);
+/* Starts the events, unless an exec is to do so. */
+void event_set_start(struct event_set *set);
+/* Notes what an old kernel, or a rush of new threads, keeps from the recording. */
+void event_set_note_gaps(const struct event_set *set, struct intake *intake);
+/* Whether a record only repeats the one before it. Takes each ring's records in their order. */
+bool event_set_is_echo(const struct event_set *set, const struct perf_event_header *record);
 /* Stops every event, which also brings the heads of the AUX rings up to date. */
 void event_set_disable(const struct event_set *set);
 /* The kernel's own count of the records that did not fit in a data ring. */

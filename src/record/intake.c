@@ -1,5 +1,6 @@
 #include "record/intake.h"
 
+#include "record/census.h"
 #include "record/mapped_code.h"
 #include "record/process_maps.h"
 #include "record/sample_encoder.h"
@@ -13,6 +14,7 @@ struct intake {
 	struct mapped_code *code;
 	struct process_maps *maps;
 	struct intake_counts counts;
+	struct census *census;
 	struct call_path path;
 	union sample_buffer sample;
 };
@@ -34,6 +36,11 @@ void intake_destroy(struct intake *intake)
 	process_maps_destroy(intake->maps);
 	mapped_code_destroy(intake->code);
 	g_free(intake);
+}
+
+void intake_set_census(struct intake *intake, struct census *census)
+{
+	intake->census = census;
 }
 
 void intake_count_record(struct intake_counts *counts, const struct perf_event_header *record)
@@ -60,6 +67,8 @@ void intake_count_record(struct intake_counts *counts, const struct perf_event_h
 
 void intake_add_record(struct intake *intake, const struct perf_event_header *record)
 {
+	if (intake->census && !census_admit_record(intake->census, record))
+		return;
 	intake_count_record(&intake->counts, record);
 	const struct code_file *file = process_maps_add_record(intake->maps, record);
 	if (record->type == PERF_RECORD_MMAP2)
@@ -67,13 +76,24 @@ void intake_add_record(struct intake *intake, const struct perf_event_header *re
 	perfdata_writer_add_record(intake->writer, record);
 }
 
+/* A walk that stops in unknown code is tried again if the census finds that code. */
+static void walk_stack(struct intake *intake, const struct observation *observation)
+{
+	struct call_path *path = &intake->path;
+	do
+		stack_walk(intake_code_map(intake, observation->pid, observation->tid),
+			   observation->user, STACK_WALK_FROM_SYSCALL, path);
+	while (intake->census && census_seek_code(intake->census, observation, path));
+}
+
 void intake_add_observation(struct intake *intake, const struct observation *observation)
 {
+	if (intake->census && !census_admit_observation(intake->census, observation))
+		return;
 	intake->path.count = 0;
 	intake->path.is_complete = false;
 	if (!observation->is_exit && observation->user)
-		stack_walk(process_maps_of_thread(intake->maps, observation->pid, observation->tid),
-			   observation->user, STACK_WALK_FROM_SYSCALL, &intake->path);
+		walk_stack(intake, observation);
 	sample_encode(observation, &intake->path, &intake->sample);
 	intake->counts.samples++;
 	perfdata_writer_add_record(intake->writer, &intake->sample.header);
@@ -82,6 +102,8 @@ void intake_add_observation(struct intake *intake, const struct observation *obs
 void intake_add_event(struct intake *intake, enum extension_event_type type,
 		      const struct extension_event *event)
 {
+	if (intake->census && !census_admit_event(intake->census, type, event))
+		return;
 	if (type == EXTENSION_EVENT_LOST)
 		intake->counts.lost_records += event->value;
 	perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, type, event, sizeof(*event));

@@ -2,11 +2,15 @@ subdir('bpf')
 
 record_sources = files(
   'aux_ring.c',
+  'census.c',
+  'cgroup_log.c',
+  'cgroup_tree.c',
   'code_files.c',
   'code_map.c',
   'command.c',
   'data_ring.c',
   'drain.c',
+  'echoes.c',
   'engine.c',
   'engine_pt.c',
   'engine_syscalls.c',
@@ -52,6 +56,7 @@ record_sources = files(
   'syscall_filter.c',
   'syscall_source.c',
   'target.c',
+  'target_choice.c',
   'tracefs.c',
   'vdso.c',
 )

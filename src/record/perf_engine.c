@@ -30,9 +30,13 @@ void perf_engine_begin(struct perf_engine *engine, struct intake *intake)
 {
 	report_shrinking(intake, "data", engine->request.ring_sizes.data, data_ring_size(engine));
 	report_shrinking(intake, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
+	event_set_start(engine->set);
 	struct drain_feed feed = { 0 };
 	if (engine->syscalls)
 		feed = syscall_source_begin(engine->syscalls, intake);
+	if (feed.set)
+		event_set_start(feed.set);
+	event_set_note_gaps(engine->set, intake);
 	engine->drain = drain_create(engine->set, feed, intake);
 }
 

@@ -1,11 +1,13 @@
 #include "record/record.h"
 
+#include "record/census.h"
 #include "record/engine.h"
 #include "record/headroom.h"
 #include "record/host.h"
 #include "record/lifetime.h"
 #include "record/output.h"
 #include "record/pt_terms.h"
+#include "record/target_choice.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -25,6 +27,8 @@ struct session {
 	struct output *output;
 	struct perfdata_writer *writer;
 	struct intake *intake;
+	struct census *census;
+	bool cut_command_short;
 };
 
 bool record_targets_any(const struct record_targets *targets)
@@ -41,6 +45,11 @@ void record_options_deinit(struct record_options *options)
 	g_clear_pointer(&options->targets.cgroups, g_ptr_array_unref);
 }
 
+static bool has_command(const struct record_options *options)
+{
+	return options->command && options->command[0];
+}
+
 static bool parse_request(const struct record_options *options, struct engine_request *ret,
 			  GError **error)
 {
@@ -52,7 +61,7 @@ static bool parse_request(const struct record_options *options, struct engine_re
 		.decode_fds = options->decode_fds,
 		.all_cgroups = options->all_cgroups,
 	};
-	if (!options->command || !options->command[0]) {
+	if (!has_command(options) && !record_targets_any(&options->targets)) {
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "no command to record");
 		return false;
 	}
@@ -62,7 +71,8 @@ static bool parse_request(const struct record_options *options, struct engine_re
 			    options->pt_event);
 		return false;
 	}
-	return (!options->pt_event || pt_terms_check(options->pt_event, error)) &&
+	return target_choice_check(&options->targets, error) &&
+	       (!options->pt_event || pt_terms_check(options->pt_event, error)) &&
 	       (!options->ring_sizes ||
 		ring_sizes_parse(options->ring_sizes, &ret->ring_sizes, error));
 }
@@ -81,12 +91,40 @@ static void reserve_standard_descriptors(void)
 		close(fd);
 }
 
+static bool choose_target(struct session *session, GError **error)
+{
+	const struct record_options *options = session->options;
+	if (!record_targets_any(&options->targets))
+		target_init_command(&session->target, session->command.pid);
+	else if (!target_choice_resolve(&options->targets, &session->target, error))
+		return false;
+	session->target.names_cgroups = options->all_cgroups;
+	return true;
+}
+
+static bool begin(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	uint64_t event_id = g_array_index(choice->events, struct perfdata_writer_event, 0).ids[0];
+	session->census =
+		census_create(session->intake, &session->target, session->options, event_id, error);
+	if (!session->census)
+		return false;
+	intake_set_census(session->intake, session->census);
+	if (choice->fallback)
+		intake_note(session->intake, "%s", choice->fallback);
+	choice->engine->begin(choice->state, session->intake);
+	census_describe_target(session->census, session->command.pid);
+	return perfdata_writer_end_round(session->writer, error);
+}
+
 /* Does all that can fail before the command runs. */
 static bool prepare(struct session *session, GError **error)
 {
 	const struct record_options *options = session->options;
 	struct engine_choice *choice = &session->choice;
-	target_init_command(&session->target, session->command.pid);
+	if (!choose_target(session, error))
+		return false;
 	session->output = output_open(options->output_path, options->output_fd, error);
 	if (!session->output ||
 	    !engine_choose(options->engine, &session->request, &session->target, choice, error))
@@ -98,14 +136,11 @@ static bool prepare(struct session *session, GError **error)
 		choice->events->len);
 	host_describe(session->writer, options->argv);
 	session->intake = intake_create(session->writer, options);
-	if (choice->fallback)
-		intake_note(session->intake, "%s", choice->fallback);
-	choice->engine->begin(choice->state, session->intake);
-	if (!perfdata_writer_end_round(session->writer, error))
+	if (!begin(session, error))
 		return false;
 
 	struct signals_request request;
-	if (!signals_next(&session->signals, &request))
+	if (!has_command(options) || !signals_next(&session->signals, &request))
 		return true;
 	session->lifetime.signal = request.number;
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "interrupted before %s started",
@@ -131,10 +166,24 @@ static bool end_round(struct session *session, GError **error)
 static bool start_command(struct session *session, GError **error)
 {
 	const struct engine_choice *choice = &session->choice;
+	if (!has_command(session->options))
+		return true;
 	if (choice->engine->start &&
 	    !choice->engine->start(choice->state, &session->command, error))
 		return false;
 	return command_start(&session->command, error);
+}
+
+/* Scripts wait for this line, so whatever happens after it is recorded. */
+static void announce(const struct session *session)
+{
+	const struct record_options *options = session->options;
+	g_autofree char *target = target_choice_describe(&options->targets, &session->target);
+	if (options->duration_ns)
+		intake_say(session->intake, "recording %s for %g s", target,
+			   (double)options->duration_ns / 1e9);
+	else
+		intake_say(session->intake, "recording %s; Ctrl-C stops", target);
 }
 
 static bool follow(struct session *session, GError **error)
@@ -142,9 +191,15 @@ static bool follow(struct session *session, GError **error)
 	const struct engine *engine = session->choice.engine;
 	void *state = session->choice.state;
 	bool tasks_remain = true;
+	int round_ms = is_live(session) ? LIVE_ROUND_MS : ROUND_MS;
+	if (session->options->duration_ns)
+		session->lifetime.deadline =
+			g_get_monotonic_time() + (int64_t)(session->options->duration_ns / 1000);
+	if (!has_command(session->options))
+		announce(session);
 	while (!lifetime_is_over(&session->lifetime, tasks_remain, session->intake)) {
 		tasks_remain = engine->wait(state, session->signals.fd,
-					    is_live(session) ? LIVE_ROUND_MS : ROUND_MS);
+					    lifetime_wait_ms(&session->lifetime, round_ms));
 		if (!engine->collect(state, error) || !end_round(session, error))
 			return false;
 	}
@@ -157,6 +212,9 @@ static bool follow(struct session *session, GError **error)
 static void wait_untraced(struct session *session)
 {
 	engine_choice_deinit(&session->choice);
+	if (!has_command(session->options))
+		return;
+	session->lifetime.deadline = 0;
 	if (!command_has_ended(&session->command))
 		intake_say(session->intake, "recording has failed; %s runs on untraced",
 			   session->command.name);
@@ -164,22 +222,52 @@ static void wait_untraced(struct session *session)
 		poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1, ROUND_MS);
 }
 
-static bool record_command(struct session *session, GError **error)
+static void leave_command(struct session *session)
+{
+	struct lifetime *lifetime = &session->lifetime;
+	const char *name = session->command.name;
+	if (command_has_ended(&session->command)) {
+		if (lifetime->command_is_target && (lifetime->signal || lifetime->timed_out))
+			intake_note(session->intake,
+				    "recording was stopped while descendants of %s still ran",
+				    name);
+		return;
+	}
+	intake_note(session->intake, "recording was stopped while %s (pid %d) still ran", name,
+		    (int)session->command.pid);
+	if (!lifetime->timed_out)
+		return;
+	session->cut_command_short = true;
+	intake_say(session->intake, "the time is up, so %s is sent SIGTERM", name);
+	if (!lifetime_end_command(lifetime))
+		intake_say(session->intake, "%s has not ended, and runs on", name);
+}
+
+/* A command always does something, but another target may well be idle. */
+static bool is_idle(const struct session *session)
+{
+	const struct intake_counts *counts = intake_counts(session->intake);
+	return session->target.kind != TARGET_COMMAND && !counts->samples && !counts->trace_bytes &&
+	       !counts->trace_starts && !counts->lost_records && !counts->partial &&
+	       !counts->truncated;
+}
+
+static bool record_target(struct session *session, GError **error)
 {
 	if (!output_publish(session->output, error) || !follow(session, error)) {
 		wait_untraced(session);
 		return false;
 	}
-	if (!command_has_ended(&session->command))
-		intake_note(session->intake, "recording was stopped while %s (pid %d) still ran",
-			    session->command.name, (int)session->command.pid);
-	else if (session->lifetime.signal)
-		intake_note(session->intake,
-			    "recording was stopped while descendants of %s still ran",
-			    session->command.name);
+	if (has_command(session->options))
+		leave_command(session);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
-	session->choice.engine->judge(session->choice.state, session->intake, &verdict);
+	if (is_idle(session))
+		intake_note(session->intake, "the target %s while it was recorded",
+			    session->request.selection ? "made none of the selected syscalls"
+						       : "was idle");
+	else
+		session->choice.engine->judge(session->choice.state, session->intake, &verdict);
 	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
 		return false;
 	if (!verdict)
@@ -190,7 +278,7 @@ static bool record_command(struct session *session, GError **error)
 
 static void fill_result(const struct session *session, struct record_result *ret)
 {
-	ret->command_ended = session->command.ended;
+	ret->command_ended = session->command.ended && !session->cut_command_short;
 	ret->wait_status = session->command.wait_status;
 	ret->stop_signal = session->lifetime.signal;
 	if (!session->intake)
@@ -207,16 +295,20 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 {
 	struct headroom headroom;
 	headroom_take(&headroom);
-	session->lifetime =
-		(struct lifetime){ .command = &session->command, .signals = &session->signals };
+	session->lifetime = (struct lifetime){
+		.command = has_command(session->options) ? &session->command : NULL,
+		.command_is_target = !record_targets_any(&session->options->targets),
+		.signals = &session->signals,
+	};
 
 	bool ok = prepare(session, error);
 	if (session->choice.engine)
 		ret->engine = session->choice.engine->id;
-	ok = ok && start_command(session, error) && record_command(session, error);
+	ok = ok && start_command(session, error) && record_target(session, error);
 	fill_result(session, ret);
 
 	engine_choice_deinit(&session->choice);
+	census_destroy(session->census);
 	intake_destroy(session->intake);
 	perfdata_writer_destroy(session->writer);
 	output_close(session->output);
@@ -228,13 +320,14 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 bool record_run(const struct record_options *options, struct record_result *ret, GError **error)
 {
 	*ret = (struct record_result){ .engine = options->engine };
-	struct session session = { .options = options };
+	struct session session = { .options = options, .command.channel = -1 };
 	if (!parse_request(options, &session.request, error))
 		return false;
 	reserve_standard_descriptors();
 	if (!signals_init(&session.signals, error))
 		return false;
-	bool ok = command_init(&session.command, options->command, &session.signals, error);
+	bool ok = !has_command(options) ||
+		  command_init(&session.command, options->command, &session.signals, error);
 	if (ok) {
 		ok = run_session(&session, ret, error);
 		command_deinit(&session.command);

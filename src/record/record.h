@@ -90,7 +90,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_deinit)
 
 struct record_result {
 	enum record_engine engine;
-	/* Whether the command was seen to end, and then its status as waitpid gives it. */
+	/* Whether the command was seen to end by itself, and then its status as waitpid gives it.
+	 */
 	bool command_ended;
 	int wait_status;
 	/* The signal that ended the recording while something still ran, or 0. */
@@ -106,8 +107,8 @@ struct record_result {
 };
 
 /*
- * Returns when the command and all its descendants have ended, or when a signal ends the
- * recording. Losses are reported through `message`. `ret` is filled in on failure too.
+ * Returns when the recording ends: see record/lifetime.h. Losses are reported through `message`.
+ * `ret` is filled in on failure too.
  *
  * The command inherits the caller's signal mask, dispositions, limits, environment and the
  * descriptors that are not close-on-exec, so call this before changing any, with one thread.

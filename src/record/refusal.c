@@ -36,9 +36,11 @@ static bool explain_denial(const char *name, const struct perf_event_attr *attr,
 			   const struct refusal_setting *setting, GError **error)
 {
 	int allowed = attr->exclude_kernel ? 2 : 1;
+	if (setting->is_cpu_wide)
+		allowed = attr->sample_type & PERF_SAMPLE_RAW ? -1 : 0;
 	/* Debian's levels above 2 yield to CAP_SYS_ADMIN alone. */
 	bool exempt = setting->has_sys_admin || (setting->has_perfmon && setting->paranoid <= 2);
-	if (cause == EACCES && setting->paranoid > allowed && !exempt) {
+	if ((cause == EACCES || allowed < 0) && setting->paranoid > allowed && !exempt) {
 		g_autofree char *remedy = g_strdup_printf(
 			"run as root, or: sudo sysctl kernel.perf_event_paranoid=%d", allowed);
 		return obstacle_set(error, remedy, "perf_event_paranoid is %d", setting->paranoid);

@@ -10,6 +10,8 @@ struct refusal_setting {
 	int paranoid;
 	bool has_perfmon, has_sys_admin;
 	bool under_seccomp;
+	/* The event is on a CPU or a cgroup, and not on a task. */
+	bool is_cpu_wide;
 };
 
 struct refusal_setting refusal_read_setting(void);

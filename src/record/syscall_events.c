@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <event-parse.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <unistd.h>
 
 #define SYSTEM "raw_syscalls"
@@ -137,12 +136,8 @@ static void set_filters(struct syscall_events *events, const struct event_set *s
 		return;
 	g_autofree char *text = syscall_filter_text(events->request->selection);
 	for (unsigned i = set->events->len - TRACEPOINT_COUNT; i < set->events->len; i++) {
-		const struct event *event = g_ptr_array_index(set->events, i);
-		for (unsigned slot = 0; slot < event->count; slot++) {
-			if (event->fds[slot] >= 0 &&
-			    ioctl(event->fds[slot], PERF_EVENT_IOC_SET_FILTER, text) < 0)
-				events->filter_error = errno;
-		}
+		if (!event_apply_filter(g_ptr_array_index(set->events, i), text))
+			events->filter_error = errno;
 	}
 }
 
@@ -230,7 +225,7 @@ void syscall_events_note_gaps(const struct syscall_events *events, struct intake
 			    g_strerror(events->filter_error));
 	if (events->request->all_cgroups && !events->cgroups)
 		intake_note(intake,
-			    "the cgroups of tasks are not recorded: without BPF, that takes "
+			    "moves between cgroups may be missed: without BPF, seeing them takes "
 			    "the syscalls engine and Linux 5.7");
 }
 

@@ -38,12 +38,8 @@ static bool open_bpf(struct syscall_source *source, const struct target *target,
 	if (!source->sensor)
 		return false;
 	unsigned count = target->ring_count;
-	source->cpus = (struct target){ .kind = TARGET_CPUS,
-					.slots = g_new(struct target_slot, count),
-					.slot_count = count,
-					.ring_count = count };
-	for (unsigned i = 0; i < count; i++)
-		source->cpus.slots[i] = (struct target_slot){ -1, target->slots[i].cpu, i };
+	target_init(&source->cpus, TARGET_CPUS, g_array_ref(target->cpus));
+	target_add_slots(&source->cpus, -1);
 	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
 					      .config = PERF_COUNT_SW_BPF_OUTPUT,
 					      .sample_type = PERF_SAMPLE_RAW };
@@ -88,7 +84,7 @@ void syscall_source_destroy(struct syscall_source *source)
 	sensor_destroy(source->sensor);
 	event_set_destroy(source->set);
 	syscall_events_destroy(source->tracepoints);
-	g_free(source->cpus.slots);
+	target_deinit(&source->cpus);
 	g_clear_error(&source->no_bpf);
 	g_free(source);
 }

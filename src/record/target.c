@@ -1,6 +1,7 @@
 #include "record/target.h"
 
 #include "record/kernel_file.h"
+#include "record/proc_task.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -35,7 +36,7 @@ GArray *target_parse_cpus(const char *text)
 	return cpus->len ? g_steal_pointer(&cpus) : NULL;
 }
 
-static GArray *online_cpus(void)
+GArray *target_online_cpus(void)
 {
 	g_autofree char *text = kernel_file_read(AT_FDCWD, "/sys/devices/system/cpu/online");
 	GArray *cpus = text ? target_parse_cpus(text) : NULL;
@@ -52,7 +53,7 @@ static void clear_cgroup(void *element)
 	close(cgroup->fd);
 }
 
-static void init_empty(struct target *target, enum target_kind kind, GArray *cpus)
+void target_init(struct target *target, enum target_kind kind, GArray *cpus)
 {
 	*target = (struct target){
 		.kind = kind,
@@ -61,11 +62,13 @@ static void init_empty(struct target *target, enum target_kind kind, GArray *cpu
 		.cpus = cpus,
 		.cgroups = g_array_new(false, false, sizeof(struct target_cgroup)),
 		.ring_count = cpus->len,
+		.inherit = kind == TARGET_COMMAND || kind == TARGET_TASKS,
+		.starts_at_exec = kind == TARGET_COMMAND,
 	};
 	g_array_set_clear_func(target->cgroups, clear_cgroup);
 }
 
-static void add_slots(struct target *target, pid_t pid)
+void target_add_slots(struct target *target, pid_t pid)
 {
 	target->slots =
 		g_renew(struct target_slot, target->slots, target->slot_count + target->ring_count);
@@ -74,21 +77,56 @@ static void add_slots(struct target *target, pid_t pid)
 			(struct target_slot){ pid, g_array_index(target->cpus, int, i), i };
 }
 
+void target_init_copy(struct target *target, const struct target *original)
+{
+	*target = *original;
+	g_array_ref(target->pids);
+	g_array_ref(target->tids);
+	g_array_ref(target->cpus);
+	g_array_ref(target->cgroups);
+	target->slots = g_memdup2(original->slots, original->slot_count * sizeof(*original->slots));
+}
+
+GArray *target_list_threads(const struct target *target)
+{
+	g_autoptr(GArray) pids =
+		target_is_cpu_wide(target) ? proc_list_processes() : g_array_ref(target->pids);
+	GArray *all = g_array_copy(target->tids);
+	for (unsigned i = 0; i < pids->len; i++) {
+		g_autoptr(GArray) threads = proc_list_threads(g_array_index(pids, pid_t, i));
+		g_array_append_vals(all, threads->data, threads->len);
+	}
+	return all;
+}
+
+bool target_add_new_threads(struct target *target)
+{
+	unsigned before = target->slot_count;
+	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
+	for (unsigned i = 0; i < before; i += target->ring_count)
+		g_hash_table_add(known, GINT_TO_POINTER(target->slots[i].pid));
+	g_autoptr(GArray) threads = target_list_threads(target);
+	for (unsigned i = 0; i < threads->len; i++) {
+		pid_t tid = g_array_index(threads, pid_t, i);
+		if (g_hash_table_add(known, GINT_TO_POINTER(tid)))
+			target_add_slots(target, tid);
+	}
+	return target->slot_count > before;
+}
+
 void target_init_command(struct target *target, pid_t pid)
 {
-	init_empty(target, TARGET_COMMAND, online_cpus());
-	target->inherit = true;
-	target->starts_at_exec = true;
+	target_init(target, TARGET_COMMAND, target_online_cpus());
 	g_array_append_val(target->pids, pid);
-	add_slots(target, pid);
+	target_add_slots(target, pid);
 }
 
 void target_init_self(struct target *target)
 {
 	const int any = -1;
 	GArray *cpus = g_array_new(false, false, sizeof(int));
-	init_empty(target, TARGET_SELF, g_array_append_val(cpus, any));
-	add_slots(target, 0);
+	target_init(target, TARGET_SELF, g_array_append_val(cpus, any));
+	target_add_slots(target, 0);
 }
 
 void target_deinit(struct target *target)

@@ -46,8 +46,13 @@ struct target {
 	bool inherit;
 	/* Events start by themselves when the task next calls exec. */
 	bool starts_at_exec;
+	/* Events report the cgroups that are created. */
+	bool names_cgroups;
 };
 
+/* A target without slots. Takes `cpus`. */
+void target_init(struct target *target, enum target_kind kind, GArray *cpus);
+void target_init_copy(struct target *target, const struct target *original);
 /* A command that has yet to call exec, with all its descendants, on every online CPU. */
 void target_init_command(struct target *target, pid_t pid);
 /* The calling thread alone, for probes. */
@@ -56,5 +61,19 @@ void target_deinit(struct target *target);
 typedef struct target Target;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_deinit)
 
+/* One on each CPU. */
+void target_add_slots(struct target *target, pid_t pid);
+/* For TARGET_TASKS: adds slots for the threads that have none, and says whether there were any. */
+bool target_add_new_threads(struct target *target);
+/* Of pid_t: the target's threads as of now. For a CPU-wide target, all of the machine's. */
+GArray *target_list_threads(const struct target *target);
+
+static inline bool target_is_cpu_wide(const struct target *target)
+{
+	return target->kind == TARGET_CPUS || target->kind == TARGET_CGROUPS;
+}
+
+/* Of int. */
+GArray *target_online_cpus(void);
 /* Reads the kernel's notation, "0-3,8", into an array of int. NULL if it is not that. */
 GArray *target_parse_cpus(const char *text);

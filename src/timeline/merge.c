@@ -143,7 +143,8 @@ static bool start_running(struct merge *merge, struct trace_stream *stream)
 		stream->time = slice->start;
 		return false;
 	}
-	if (!slice->process) {
+	/* Task 0 stands for those that a CPU-wide trace had no business with. */
+	if (!slice->process || !slice->tid) {
 		stream->thread = NULL;
 		return true;
 	}
