@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { ENTRY_INSTRUCTIONS_MAX = 128, CALL_SIZE_MAX = 7 };
+enum { ENTRY_INSTRUCTIONS_MAX = 128, EPILOGUE_INSTRUCTIONS_MAX = 64, CALL_SIZE_MAX = 7 };
 
 /* The `size` bytes that end with the one at `offset`, or NULL. */
 static const uint8_t *bytes_up_to(const struct image *image, uint64_t offset, size_t size)
@@ -91,4 +91,58 @@ uint64_t unwind_idioms_entry_end(const struct image *image)
 			break;
 	}
 	return end;
+}
+
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
+		       whole;
+}
+
+/* `leave`, or its first half; or V8's way, which loads the caller's frame pointer in place. */
+static bool ends_frame(const struct instruction *instruction)
+{
+	const ZydisDecodedOperand *to = &instruction->operands[0], *from = to + 1;
+	if (instruction->mnemonic != ZYDIS_MNEMONIC_MOV)
+		return instruction->mnemonic == ZYDIS_MNEMONIC_LEAVE;
+	if (is_register(to, ZYDIS_REGISTER_RSP))
+		return is_register(from, ZYDIS_REGISTER_RBP);
+	return is_register(to, ZYDIS_REGISTER_RBP) && from->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	       from->mem.base == ZYDIS_REGISTER_RBP && from->mem.index == ZYDIS_REGISTER_NONE &&
+	       !from->mem.disp.value;
+}
+
+static bool sets_frame_pointer(const struct instruction *instruction)
+{
+	for (unsigned i = 0; i < instruction->operand_count; i++)
+		if (is_register(&instruction->operands[i], ZYDIS_REGISTER_RBP) &&
+		    instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			return true;
+	return false;
+}
+
+bool unwind_idioms_leaves_by_frame_pointer(const struct image *image, uint64_t address)
+{
+	struct disassembler disassembler;
+	disassembler_init(&disassembler, image);
+	struct instruction instruction;
+	for (int i = 0; i < EPILOGUE_INSTRUCTIONS_MAX; i++) {
+		if (!disassembler_decode(&disassembler, address, &instruction))
+			return false;
+		if (ends_frame(&instruction))
+			return true;
+		ZydisMnemonic mnemonic = instruction.mnemonic;
+		if (sets_frame_pointer(&instruction) || mnemonic == ZYDIS_MNEMONIC_RET ||
+		    mnemonic == ZYDIS_MNEMONIC_INT3 || mnemonic == ZYDIS_MNEMONIC_UD2 ||
+		    mnemonic == ZYDIS_MNEMONIC_HLT)
+			return false;
+		address = instruction.next_address;
+		if (mnemonic != ZYDIS_MNEMONIC_JMP)
+			continue;
+		if (instruction.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+			return false;
+		address += instruction.operands[0].imm.value.u;
+	}
+	return false;
 }

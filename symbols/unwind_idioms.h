@@ -16,3 +16,6 @@ bool unwind_idioms_is_sigreturn(const struct image *image, uint64_t offset);
 
 /* Where the straight run of code from the entry point ends; the entry itself if that returns. */
 uint64_t unwind_idioms_entry_end(const struct image *image);
+/* Whether the path without branches from `address` ends a frame through the frame pointer as it is
+ * there. */
+bool unwind_idioms_leaves_by_frame_pointer(const struct image *image, uint64_t address);

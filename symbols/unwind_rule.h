@@ -44,6 +44,8 @@ struct unwind_rule {
 	bool is_i386;
 	/* The byte asked about is the last of what may be a call instruction. */
 	bool ends_call;
+	/* There is no CFI, but the code after that call leaves its frame by the frame pointer. */
+	bool has_frame_pointer;
 	uint8_t step_count;
 	/* The first gives UNWIND_CFA. */
 	struct unwind_step steps[];

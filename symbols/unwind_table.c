@@ -151,6 +151,8 @@ static struct unwind_rule *compile(struct unwind_table *table, uint64_t offset)
 	if (address >= table->entry_start && address < table->entry_end)
 		rule->kind = UNWIND_OUTERMOST;
 	rule->ends_call = unwind_idioms_ends_call(image, offset);
+	rule->has_frame_pointer = rule->kind == UNWIND_UNKNOWN && rule->ends_call &&
+				  unwind_idioms_leaves_by_frame_pointer(image, address + 1);
 	return rule;
 }
 

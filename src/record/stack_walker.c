@@ -59,28 +59,26 @@ static inline const struct unwind_rule *rule_for_return(struct walk *walk, uint6
  * If the function keeps no frame pointer, the register holds an outer frame's, and following it
  * would skip callers. But then the function's own return address lies below where it points.
  */
-static bool owns_frame_pointer(struct walk *walk, uint64_t word)
+static bool may_skip_callers(struct walk *walk, uint64_t bottom, uint64_t top, uint64_t word)
 {
-	uint64_t bottom = walk->registers.values[UNWIND_SP];
-	uint64_t top = walk->registers.values[UNWIND_BP];
-	if (!(walk->registers.known >> UNWIND_BP & 1) || top < bottom ||
-	    top - bottom > SEARCHED_FRAME_MAX || (top - bottom) % word)
-		return false;
+	if (top - bottom > SEARCHED_FRAME_MAX || (top - bottom) % word)
+		return true;
 	for (uint64_t at = 0; at <= top - bottom; at += word) {
 		uint64_t value;
 		if (!unwind_memory_read(&walk->memory, bottom + at, walk->is_32_bit, &value) ||
 		    rule_for_return(walk, value))
-			return false;
+			return true;
 	}
-	return true;
+	return false;
 }
 
-static bool follow_frame_pointer(struct walk *walk)
+static bool follow_frame_pointer(struct walk *walk, bool is_known_to_have_one)
 {
 	uint64_t word = walk->is_32_bit ? 4 : 8;
-	if (!owns_frame_pointer(walk, word))
-		return false;
 	uint64_t *values = walk->registers.values, frame = values[UNWIND_BP];
+	if (!(walk->registers.known >> UNWIND_BP & 1) || frame < values[UNWIND_SP] ||
+	    (!is_known_to_have_one && may_skip_callers(walk, values[UNWIND_SP], frame, word)))
+		return false;
 	values[UNWIND_SP] = frame + 2 * word;
 	walk->registers.known = 1U << UNWIND_SP | 1U << UNWIND_BP | 1U << UNWIND_IP;
 	return unwind_memory_read(&walk->memory, frame, walk->is_32_bit, &values[UNWIND_BP]) &&
@@ -91,7 +89,7 @@ static bool follow_frame_pointer(struct walk *walk)
 static inline bool leave_frame(struct walk *walk, const struct unwind_rule *rule, bool is_innermost)
 {
 	if (rule->kind == UNWIND_UNKNOWN)
-		return follow_frame_pointer(walk);
+		return follow_frame_pointer(walk, rule->has_frame_pointer && !is_innermost);
 	uint64_t before = walk->registers.values[UNWIND_SP];
 	if (!unwind_rule_apply(rule, &walk->memory, &walk->registers))
 		return false;
