@@ -58,15 +58,20 @@ static inline const struct unwind_rule *rule_for_return(struct walk *walk, uint6
 /*
  * If the function keeps no frame pointer, the register holds an outer frame's, and following it
  * would skip callers. But then the function's own return address lies below where it points.
+ *
+ * Generated code is full of stale addresses of its own kind, which cannot be told from live ones.
+ * They are passed over, so that the most that can be skipped is other code without a file.
  */
 static bool may_skip_callers(struct walk *walk, uint64_t bottom, uint64_t top, uint64_t word)
 {
 	if (top - bottom > SEARCHED_FRAME_MAX || (top - bottom) % word)
 		return true;
+	bool is_generated = !walk->range.file;
 	for (uint64_t at = 0; at <= top - bottom; at += word) {
 		uint64_t value;
-		if (!unwind_memory_read(&walk->memory, bottom + at, walk->is_32_bit, &value) ||
-		    rule_for_return(walk, value))
+		if (!unwind_memory_read(&walk->memory, bottom + at, walk->is_32_bit, &value))
+			return true;
+		if (rule_for_return(walk, value) && (walk->range.file || !is_generated))
 			return true;
 	}
 	return false;

@@ -4,7 +4,7 @@ foreach name : ['aux_ring', 'data_ring', 'output', 'pt_diagnosis', 'pt_terms', '
   test('record/' + name, exe, suite: 'unit', protocol: 'tap', env: unit_environment)
 endforeach
 
-foreach name : ['fixture_walks']
+foreach name : ['code_files', 'fixture_walks', 'process_maps', 'sample_encoder', 'stack_walker']
   exe = executable('test_' + name, 'test_' + name + '.c', link_with: workbench,
     c_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'fixtures'),
     dependencies: [record, cmocka])
