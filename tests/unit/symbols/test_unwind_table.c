@@ -91,7 +91,7 @@ static void knows_entry_code_that_cfi_does_not_mark(G_GNUC_UNUSED void **state)
 static void knows_a_trampoline_without_cfi(G_GNUC_UNUSED void **state)
 {
 	const int64_t saved_ip_slot = 21;
-	struct subject subject = assemble(START "restore: mov $15, %rax; syscall; end: nop\n");
+	struct subject subject = assemble(START "nop; restore: mov $15, %rax; syscall; end: nop\n");
 	assert_int_equal(rule_at(subject, "restore", -1)->kind, UNWIND_SIGNAL);
 	assert_int_equal(return_slot(rule_at(subject, "end", -1), 0), saved_ip_slot);
 	unwind_table_destroy(subject.table);
