@@ -96,6 +96,25 @@ static enum unwind_kind add_steps(struct unwind_rule *rule, Dwarf_Frame *frame)
 	return is_signal ? UNWIND_SIGNAL : UNWIND_CALL;
 }
 
+static void note_if_usual(struct unwind_rule *rule)
+{
+	if (rule->kind != UNWIND_CALL || rule->is_i386 || rule->steps->expression ||
+	    rule->steps->base == UNWIND_CFA)
+		return;
+	int32_t lowest = 0;
+	uint32_t targets = 0;
+	for (unsigned i = 1; i < rule->step_count; i++) {
+		const struct unwind_step *step = &rule->steps[i];
+		if (step->expression || !step->is_load || step->base != UNWIND_CFA ||
+		    step->offset > -(int32_t)sizeof(uint64_t) || step->offset < -UINT16_MAX)
+			return;
+		lowest = MIN(lowest, step->offset);
+		targets |= 1U << step->target;
+	}
+	rule->saved_size = (uint16_t)-lowest;
+	rule->saved_registers = targets;
+}
+
 static size_t rule_size(size_t step_count)
 {
 	return sizeof(struct unwind_rule) + step_count * sizeof(struct unwind_step);
@@ -106,6 +125,7 @@ struct unwind_rule *unwind_rule_compile(Dwarf_Frame *frame, bool is_i386)
 	struct unwind_rule *rule = g_malloc0(rule_size(UNWIND_REGISTERS));
 	rule->is_i386 = is_i386;
 	rule->kind = frame ? add_steps(rule, frame) : UNWIND_UNKNOWN;
+	note_if_usual(rule);
 	return g_realloc(rule, rule_size(rule->step_count));
 }
 
@@ -150,8 +170,9 @@ static inline bool take_step(const struct unwind_step *step, bool is_i386,
 	return !step->is_load || unwind_memory_read(memory, *ret, is_i386, ret);
 }
 
-bool unwind_rule_apply(const struct unwind_rule *rule, const struct unwind_memory *memory,
-		       struct unwind_registers *registers)
+static G_GNUC_NO_INLINE bool apply_any(const struct unwind_rule *rule,
+				       const struct unwind_memory *memory,
+				       struct unwind_registers *registers)
 {
 	uint64_t values[UNWIND_REGISTERS];
 	unsigned count = rule->step_count;
@@ -175,4 +196,24 @@ bool unwind_rule_apply(const struct unwind_rule *rule, const struct unwind_memor
 		registers->values[rule->steps[i].target] = values[i];
 	registers->known = known;
 	return known >> UNWIND_IP & known >> UNWIND_SP & 1;
+}
+
+bool unwind_rule_apply(const struct unwind_rule *rule, const struct unwind_memory *memory,
+		       struct unwind_registers *registers)
+{
+	const struct unwind_step *steps = rule->steps;
+	if (!rule->saved_size || !(registers->known >> steps->base & 1))
+		return apply_any(rule, memory, registers);
+	uint64_t cfa = registers->values[steps->base] + (uint64_t)steps->offset;
+	uint64_t inside = cfa - memory->address;
+	if (inside > memory->size || inside < rule->saved_size)
+		return apply_any(rule, memory, registers);
+	const uint8_t *frame = memory->bytes + inside;
+	registers->values[UNWIND_SP] = cfa;
+	for (unsigned i = 1, count = rule->step_count; i < count; i++)
+		memcpy(&registers->values[steps[i].target], frame + steps[i].offset,
+		       sizeof(uint64_t));
+	registers->known =
+		(registers->known & PRESERVED_X86_64) | 1U << UNWIND_SP | rule->saved_registers;
+	return true;
 }

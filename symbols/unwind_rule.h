@@ -46,6 +46,9 @@ struct unwind_rule {
 	bool ends_call;
 	/* There is no CFI, but the code after that call leaves its frame by the frame pointer. */
 	bool has_frame_pointer;
+	/* For the usual rule, which only reloads registers from this many bytes below the CFA. */
+	uint16_t saved_size;
+	uint32_t saved_registers;
 	uint8_t step_count;
 	/* The first gives UNWIND_CFA. */
 	struct unwind_step steps[];
