@@ -59,8 +59,8 @@ static inline const struct unwind_rule *rule_for_return(struct walk *walk, uint6
  * If the function keeps no frame pointer, the register holds an outer frame's, and following it
  * would skip callers. But then the function's own return address lies below where it points.
  *
- * Generated code is full of stale addresses of its own kind, which cannot be told from live ones.
- * They are passed over, so that the most that can be skipped is other code without a file.
+ * Frames of generated code are full of stale addresses in itself and its runtime's stubs, which
+ * cannot be told from live ones. There, only an address in code with CFI counts.
  */
 static bool may_skip_callers(struct walk *walk, uint64_t bottom, uint64_t top, uint64_t word)
 {
@@ -71,7 +71,8 @@ static bool may_skip_callers(struct walk *walk, uint64_t bottom, uint64_t top, u
 		uint64_t value;
 		if (!unwind_memory_read(&walk->memory, bottom + at, walk->is_32_bit, &value))
 			return true;
-		if (rule_for_return(walk, value) && (walk->range.file || !is_generated))
+		const struct unwind_rule *caller = rule_for_return(walk, value);
+		if (caller && (caller->kind != UNWIND_UNKNOWN || !is_generated))
 			return true;
 	}
 	return false;
