@@ -13,6 +13,11 @@ G_GNUC_NORETURN static void run_child(int channel, char *const *argv, const stru
 	char go = 0;
 	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
 		signals_restore(signals);
+		/* Otherwise the trace begins with a failed exec for each folder in PATH. */
+		bool is_in_path = !strchr(argv[0], '/') && g_getenv("PATH");
+		g_autofree char *found = is_in_path ? g_find_program_in_path(argv[0]) : NULL;
+		if (found)
+			execv(found, argv);
 		execvp(argv[0], argv);
 		int cause = errno;
 		send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);

@@ -40,7 +40,8 @@ static bool judge(void *state, struct intake *intake, GError **error)
 	const struct perf_engine *engine = state;
 	bool may_be_quiet =
 		engine->request.selection || engine->set->target->kind != TARGET_COMMAND;
-	return may_be_quiet || intake_counts(intake)->samples || perf_engine_fail_unseen(error);
+	/* The entry of the first exec is seen even if the program is then hidden. */
+	return may_be_quiet || intake_counts(intake)->samples > 1 || perf_engine_fail_unseen(error);
 }
 
 static void destroy(void *state)

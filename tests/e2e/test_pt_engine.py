@@ -16,6 +16,7 @@ from support.process import TIMEOUT_SECONDS, parse_jsonl
 from support.replay import (FIRST_PID, Replay, branches, device_for, long_run, replay, short_run,
                             steps_shown, steps_true, syscalls)
 from support.scenarios import FOUR_THREADS, MODES
+from support.scenes import named, needs_bpf
 from support.synthetic import Program, Settings, Thread, branches_program, simulate
 
 PT = "--engine=pt"
@@ -168,3 +169,12 @@ def interrupt_until_gone(process):
             return process.wait(1)
     os.killpg(process.pid, signal.SIGKILL)
     pytest.fail("ptflow ignores Ctrl-C")
+
+
+@needs_bpf
+def test_with_bpf_the_syscalls_have_strings(ptflow):
+    """BPF sees the real command, whose syscalls are recorded beside the replayed trace."""
+    done = replay(ptflow, short_run(), PT, bpf=1)
+    events = done.events()
+    assert "/etc/ld.so.cache" in [call["args"][1] for call in named(events, "openat")]
+    assert any(event["event"] == "call" and "kind" not in event for event in events)

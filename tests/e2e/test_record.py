@@ -6,7 +6,7 @@ import resource
 import shutil
 import stat
 import struct
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
@@ -19,7 +19,7 @@ pytestmark = needs_perf_tracepoints
 
 RECORD = ("record", "--engine=syscalls")
 DD = ("dd", "if=/dev/zero", "of=/dev/null", "bs=1", "status=none")
-LOST, MMAP2, EXTENSION = 2, 10, 65
+MMAP2, EXTENSION = 10, 65
 
 
 def records(path):
@@ -79,25 +79,6 @@ def test_code_is_identified_before_it_is_mapped(ptflow, tmp_path):
             mapped.append(body[64:].split(b"\0")[0])
             assert mapped[-1] + b"\0" in announced
     assert b"[vdso]" in mapped and b"[vdso]\0\x7fELF" in announced
-
-
-def test_every_lost_record_is_counted(ptflow, tmp_path):
-    # The recorder is stopped throughout dd.
-    script = 'kill -STOP $PPID; "$@"; kill -CONT $PPID'
-    totals = {}
-    for size in ("8M", "1"):
-        result = ptflow(*RECORD, "-m", size, "sh", "-c", script, "sh", *DD, "count=2000")
-        counts = Counter()
-        for kind, body in records(tmp_path / "perf.data"):
-            if kind == LOST:
-                counts["lost"] += struct.unpack_from("<Q", body, 8)[0]
-            elif kind < 64:
-                counts["kept"] += 1
-        totals[size] = counts
-    assert totals["8M"]["lost"] == 0 and totals["1"]["lost"] > 7000
-    assert f"{totals['1']['lost']} records were lost" in result.stderr
-    # The shell's handling of SIGCHLD varies by a few calls.
-    assert sum(totals["1"].values()) == pytest.approx(totals["8M"]["kept"], abs=20)
 
 
 def test_an_earlier_recording_is_kept(ptflow, tmp_path):

@@ -42,6 +42,8 @@ enum sensor_record_kind {
 	SENSOR_SIGNAL,
 	SENSOR_EXIT_STATUS,
 	SENSOR_CGROUP,
+	/* The thread has gained privileges, and is traced no further. */
+	SENSOR_HIDDEN,
 };
 
 enum sensor_record_flag {

@@ -108,6 +108,12 @@ void sensor_read_sample(const struct perf_event_header *record, struct intake *i
 	case SENSOR_CGROUP:
 		read_event(sample, header, EXTENSION_EVENT_CGROUP, intake);
 		break;
+	case SENSOR_HIDDEN:
+		intake_note(intake,
+			    "process %d is traced no further: the kernel hides a program that changes "
+			    "user or gains privileges when it starts",
+			    header->pid);
+		break;
 	default:
 		read_syscall(sample, header, intake);
 		break;

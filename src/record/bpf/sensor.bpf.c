@@ -223,15 +223,17 @@ int on_exec(__u64 *context)
 	thread->is_script = BPF_CORE_READ(program, interp) != BPF_CORE_READ(program, filename);
 	thread->stack_top = task->mm->start_stack;
 	thread->alternate_size = 0;
-	/* Without its mappings and its end, which perf events tell of, a task cannot be followed.
-	 */
-	if (scope_is_inherited() && !has_perf_events())
-		thread->is_hidden = true;
 	/* A thread that is not the first takes over the first's tid. Its drops stay under the old.
 	 */
 	if (thread->tid != thread->pid)
 		thread->lost = 0;
 	thread->tid = thread->pid;
+	/* Only perf events can tell of a task's mappings and of its end. */
+	if (scope_is_inherited() && running && !thread->is_hidden && !has_perf_events()) {
+		struct sensor_header hidden = { .kind = SENSOR_HIDDEN };
+		emit(context, thread, &hidden, sizeof(hidden));
+		thread->is_hidden = true;
+	}
 	return 0;
 }
 
