@@ -5,7 +5,7 @@
 # record OPTION... -- COMMAND: leaves the events in events.jsonl, and ptflow's notes in notes.
 record() {
 	$launcher ptflow record "$@" >stdout 2>notes || { cat notes && false; }
-	$launcher ptflow show --format=jsonl >events.jsonl 2>>notes
+	$launcher ptflow show --format=jsonl >events.jsonl 2>show-notes
 }
 
 # start NAME [LAUNCHER...]: starts a resident, and waits until it serves.
@@ -71,12 +71,12 @@ scenario_one_cpu() {
 }
 
 scenario_cgroup_v2() {
-	mount -t cgroup2 none /sys/fs/cgroup
+	mount_unified_cgroups
 	trace_cgroup /sys/fs/cgroup
 }
 
 scenario_all_cgroups_v2() {
-	mount -t cgroup2 none /sys/fs/cgroup
+	mount_unified_cgroups
 	name_cgroups /sys/fs/cgroup
 }
 
@@ -89,6 +89,13 @@ scenario_cgroup_v1() {
 scenario_all_cgroups_v1() {
 	mount_hybrid_cgroups
 	name_cgroups /sys/fs/cgroup/perf_event
+}
+
+# Linux gives v2 cgroups the perf_event controller only once the root's controllers have been set,
+# as an init system does.
+mount_unified_cgroups() {
+	mount -t cgroup2 none /sys/fs/cgroup
+	echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 }
 
 mount_hybrid_cgroups() {

@@ -88,7 +88,9 @@ def test_syscalls_come_under_their_call_paths(scenario):
     last = {call["name"]: call for call in result.syscalls}
     assert_whole_path(last["clock_nanosleep"], ["main", "wait_for_server"])
     assert_whole_path(last["write"], ["main", "greet"])
-    assert not [call for call in result.syscalls if call.get("stack_cut")]
+    launch, *calls = result.syscalls  # The stack at the first execve would be ptflow's own.
+    assert launch["name"] == "execve"
+    assert not [call for call in calls if call.get("stack_cut")]
 
 
 def outline(result):
