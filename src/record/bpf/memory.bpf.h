@@ -41,6 +41,16 @@ __noinline int copy_bytes(__u32 index, __u32 argument, __u64 address, __u64 leng
 	return true;
 }
 
+/* Returns the size with the NUL, or an error. Linux 6.1 gives 0 for an empty string. */
+static __always_inline long read_string(void *ret, __u32 room, __u64 address)
+{
+	long size = bpf_probe_read_user_str(ret, room, (void *)address);
+	if (size)
+		return size;
+	*(char *)ret = '\0';
+	return 1;
+}
+
 __noinline int copy_string(__u32 index, __u32 argument, __u64 address, __u64 limit)
 {
 	struct workspace *space = workspace_at(index);
@@ -48,7 +58,7 @@ __noinline int copy_string(__u32 index, __u32 argument, __u64 address, __u64 lim
 	if (!room || limit > SYSCALL_PLAN_MAX_SIZE)
 		return false;
 	/* One byte more than the limit, besides the NUL, tells whether the string goes on. */
-	long length = bpf_probe_read_user_str(room, limit + 2, (void *)address) - 1;
+	long length = read_string(room, limit + 2, address) - 1;
 	if (length < 0)
 		return false;
 	keep_capture(space, room, smaller(length, limit), argument,
@@ -81,7 +91,7 @@ __noinline int append_argv_string(__u32 index, __u64 array, __u64 position, __u6
 	OPAQUE(room);
 	if (at > SENSOR_CAPTURES_MAX || !room || room > SYSCALL_PLAN_MAX_SIZE)
 		return ARGV_CUT;
-	long size = bpf_probe_read_user_str(space->bytes + at, room + 1, (void *)string);
+	long size = read_string(space->bytes + at, room + 1, string);
 	if (size <= 0)
 		return ARGV_UNREADABLE;
 	space->argv_end += smaller(size, room);
