@@ -37,7 +37,9 @@ struct user_state {
 	uint64_t registers[USER_REGISTERS];
 	uint32_t known_registers; /* a bit for each */
 	bool is_32_bit;
-	/* The stack from the stack pointer up; a second piece for a handler on an alternate stack.
+	/*
+	 * The stack from the stack pointer up. A second piece is the stack that a handler on an
+	 * alternate one interrupted, or the outer end of a very large one.
 	 */
 	struct memory_copy copies[2];
 	/* For memory outside the copies, while the thread is stopped; NULL otherwise. */

@@ -8,6 +8,8 @@ enum {
 	STACK_SPAN_MAX = 16 << 20,
 	/* For a stack that the program made itself, such as a coroutine's. */
 	UNKNOWN_STACK_BYTES = 16 << 10,
+	/* How much of its outer end is kept of a stack that does not fit in a record. */
+	OUTER_BYTES = 12 << 10,
 	/* A new thread's first function may find its arguments above the stack pointer. */
 	TOP_MARGIN = 32,
 	RED_ZONE = 128,
@@ -58,6 +60,21 @@ __noinline int live_bytes(__u64 sp, __u64 thread_top)
 	return span <= STACK_SPAN_MAX ? span : UNKNOWN_STACK_BYTES;
 }
 
+/* A stack that is too large mostly has one huge frame, and unwinding skips the middle of that. */
+static __always_inline void copy_ordinary_stack(struct workspace *space, __u32 index, __u64 sp,
+						__u64 size)
+{
+	struct sensor_entry *entry = &space->entry;
+	__u64 room = SENSOR_RECORD_MAX - space->used;
+	if (size <= room) {
+		entry->stack_bytes[0] = copy_stack_piece(index, sp, size);
+		return;
+	}
+	entry->stack_bytes[0] = copy_stack_piece(index, sp, room - OUTER_BYTES);
+	entry->second_address = sp + size - OUTER_BYTES;
+	entry->stack_bytes[1] = copy_stack_piece(index, entry->second_address, OUTER_BYTES);
+}
+
 static __always_inline void copy_stack(struct workspace *space, __u32 index,
 				       const struct thread *thread)
 {
@@ -65,8 +82,7 @@ static __always_inline void copy_stack(struct workspace *space, __u32 index,
 	__u64 sp = entry->registers.sp;
 	__u64 height = sp - thread->alternate_base;
 	if (height >= thread->alternate_size) {
-		entry->stack_bytes[0] =
-			copy_stack_piece(index, sp, live_bytes(sp, thread->stack_top));
+		copy_ordinary_stack(space, index, sp, live_bytes(sp, thread->stack_top));
 		return;
 	}
 	entry->stack_bytes[0] = copy_stack_piece(index, sp, thread->alternate_size - height);
