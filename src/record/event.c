@@ -83,7 +83,8 @@ static bool explain_refusal(const struct event *event, const struct target *targ
 				    "%s can follow only one cgroup", event->name);
 	if ((cause == ENOENT || cause == EINVAL) && target->kind == TARGET_CGROUPS)
 		return obstacle_set(error,
-				    "it needs CONFIG_CGROUP_PERF, and the perf_event hierarchy",
+				    "it needs CONFIG_CGROUP_PERF, and the perf_event hierarchy or "
+				    "a controller in the v2 root's cgroup.subtree_control",
 				    "the kernel cannot open %s on this cgroup", event->name);
 	struct refusal_setting setting = refusal_read_setting();
 	setting.is_cpu_wide = slot->pid < 0 || target->kind == TARGET_CGROUPS;
