@@ -177,7 +177,8 @@ static struct code_file *try_path(struct code_files *files, const struct mmap2_r
 }
 
 /* /proc reaches what is deleted or in another mount namespace, while the process lives. */
-static struct code_file *find_file(struct code_files *files, const struct mmap2_record *mapping)
+static struct code_file *find_file(struct code_files *files, const struct mmap2_record *mapping,
+				   uint32_t parent_pid)
 {
 	struct code_file *file = try_path(files, mapping, mapping->path, true);
 	if (file)
@@ -187,13 +188,15 @@ static struct code_file *find_file(struct code_files *files, const struct mmap2_
 	g_autofree char *mapped =
 		g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, mapping->pid,
 				mapping->address, mapping->address + mapping->length);
-	const char *paths[] = { mapping->path, root, mapped, program };
+	g_autofree char *inherited = g_strdup_printf("/proc/%u/root%s", parent_pid, mapping->path);
+	const char *paths[] = { mapping->path, root, mapped, program, inherited };
 	for (size_t i = 0; !file && i < G_N_ELEMENTS(paths); i++)
 		file = try_path(files, mapping, paths[i], false);
 	return file;
 }
 
-struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping)
+struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping,
+				  uint32_t parent_pid)
 {
 	if (g_str_equal(mapping->path, MMAP2_VDSO_NAME))
 		return open_vdso(files, mapping);
@@ -207,7 +210,7 @@ struct code_file *code_files_open(struct code_files *files, const struct mmap2_r
 		unlist(file);
 		code_file_unref(file);
 	}
-	file = find_file(files, mapping);
+	file = find_file(files, mapping, parent_pid);
 	if (file) {
 		file->key = g_steal_pointer(&key);
 		g_hash_table_insert(files->by_identity, file->key, file);

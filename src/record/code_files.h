@@ -8,8 +8,12 @@ struct code_files *code_files_create(void);
 /* Every file must have been released. */
 void code_files_destroy(struct code_files *files);
 
-/* A reference to the very file that was mapped. NULL if it is not ELF, or is out of reach. */
-struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping);
+/*
+ * A reference to the very file that was mapped. NULL if it is not ELF, or is out of reach. The
+ * parent, if not 0, may still see a file of a process that has gone.
+ */
+struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping,
+				  uint32_t parent_pid);
 /* Both accept NULL. */
 struct code_file *code_file_ref(struct code_file *file);
 void code_file_unref(struct code_file *file);

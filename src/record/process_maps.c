@@ -12,7 +12,8 @@ struct comm_record {
 
 struct process {
 	struct code_map *map;
-	GHashTable *tids; /* the leader may be the first to exit */
+	GHashTable *tids;    /* the leader may be the first to exit */
+	uint32_t parent_pid; /* 0 if its fork was not seen */
 };
 
 struct process_maps {
@@ -77,24 +78,29 @@ static const struct code_file *add_mapping(struct process_maps *maps,
 	if (!mapping || mapping->header.misc & PERF_RECORD_MISC_MMAP_DATA ||
 	    mapping->address + mapping->length <= mapping->address)
 		return NULL;
+	struct process *process = note_thread(maps, mapping->pid, mapping->tid);
 	struct code_range range = { mapping->address, mapping->address + mapping->length,
-				    mapping->offset, code_files_open(maps->files, mapping) };
-	code_map_add(&note_thread(maps, mapping->pid, mapping->tid)->map, range);
+				    mapping->offset,
+				    code_files_open(maps->files, mapping, process->parent_pid) };
+	code_map_add(&process->map, range);
 	return range.file;
 }
 
 static void add_comm(struct process_maps *maps, const struct comm_record *comm)
 {
-	if (comm->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-		start(maps, comm->pid, code_map_create());
-	note_thread(maps, comm->pid, comm->tid);
+	uint32_t parent_pid = note_thread(maps, comm->pid, comm->tid)->parent_pid;
+	if (comm->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+		start(maps, comm->pid, code_map_create())->parent_pid = parent_pid;
+		note_thread(maps, comm->pid, comm->tid);
+	}
 }
 
 static void add_fork(struct process_maps *maps, const struct task_record *task)
 {
 	if (task->pid == task->tid && task->pid != task->parent_pid) {
 		const struct process *parent = find(maps, task->parent_pid);
-		start(maps, task->pid, parent ? code_map_ref(parent->map) : code_map_create());
+		struct code_map *map = parent ? code_map_ref(parent->map) : code_map_create();
+		start(maps, task->pid, map)->parent_pid = task->parent_pid;
 	}
 	note_thread(maps, task->pid, task->tid);
 }

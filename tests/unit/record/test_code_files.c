@@ -36,13 +36,13 @@ static void shares_a_file_and_refuses_its_replacement(G_GNUC_UNUSED void **state
 	union perfdata_built_record record;
 	const struct mmap2_record *mapping = describe("program", GONE_PID, &record);
 	struct code_files *early = code_files_create(), *late = code_files_create();
-	struct code_file *file = code_files_open(early, mapping);
+	struct code_file *file = code_files_open(early, mapping, 0);
 	assert_non_null(file);
 	code_file_unref(file);
 	shell("mv other program");
-	assert_ptr_equal(code_files_open(early, mapping), file);
+	assert_ptr_equal(code_files_open(early, mapping, 0), file);
 	assert_non_null(code_file_rule(file, 100));
-	assert_null(code_files_open(late, mapping));
+	assert_null(code_files_open(late, mapping, 0));
 	code_file_unref(file);
 	code_files_destroy(early);
 	code_files_destroy(late);
@@ -57,9 +57,9 @@ static void matches_by_build_id(G_GNUC_UNUSED void **state)
 	mapping->identity =
 		(union mmap2_identity){ .build_id_size = 4, .build_id = { 1, 2, 3, 5 } };
 	struct code_files *files = code_files_create();
-	assert_null(code_files_open(files, mapping));
+	assert_null(code_files_open(files, mapping, 0));
 	mapping->identity.build_id[3] = 4;
-	struct code_file *file = code_files_open(files, mapping);
+	struct code_file *file = code_files_open(files, mapping, 0);
 	assert_non_null(file);
 	code_file_unref(file);
 	code_files_destroy(files);
@@ -71,11 +71,11 @@ static void does_not_read_a_file_that_was_overwritten(G_GNUC_UNUSED void **state
 	union perfdata_built_record record;
 	const struct mmap2_record *mapping = describe("program", GONE_PID, &record);
 	struct code_files *files = code_files_create();
-	struct code_file *old = code_files_open(files, mapping);
+	struct code_file *old = code_files_open(files, mapping, 0);
 	shell(": > program");
 	assert_null(code_file_rule(old, 20000));
 	shell("cat /bin/true > program");
-	struct code_file *new = code_files_open(files, mapping);
+	struct code_file *new = code_files_open(files, mapping, 0);
 	assert_ptr_not_equal(new, old);
 	assert_non_null(code_file_rule(new, 20000));
 	code_file_unref(old);
@@ -96,7 +96,7 @@ static void reaches_a_deleted_file_through_proc(G_GNUC_UNUSED void **state)
 	unlink("library");
 	mapping->address = (uintptr_t)address;
 	struct code_files *files = code_files_create();
-	struct code_file *file = code_files_open(files, mapping);
+	struct code_file *file = code_files_open(files, mapping, 0);
 	munmap(address, PAGE);
 	assert_non_null(file);
 	assert_non_null(code_file_rule(file, 20000));
@@ -112,7 +112,7 @@ static void has_the_32_bit_vdso_of_a_process_that_has_gone(G_GNUC_UNUSED void **
 	struct perfdata_writer_mapping mapping = { 0xf7000000, PAGE, .path = "[vdso]" };
 	perfdata_build_mmap(&mapping, &(struct perfdata_writer_trailer){ GONE_PID }, &record);
 	struct code_files *files = code_files_create();
-	struct code_file *file = code_files_open(files, mmap2_record_from(&record.header));
+	struct code_file *file = code_files_open(files, mmap2_record_from(&record.header), 0);
 	assert_non_null(file);
 	const struct image *image = code_file_image(file);
 	assert_true(image->is_i386);
