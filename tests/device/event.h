@@ -13,7 +13,8 @@ struct event {
 	enum event_kind kind;
 	struct perf_event_attr attr;
 	int pid, cpu;
-	bool is_probe; /* it watches the recorder itself */
+	bool is_cgroup; /* then `pid` is the cgroup's first process, which stands for them all */
+	bool is_probe;	/* it watches the recorder itself */
 	bool enabled;
 	struct ring *ring; /* its own, or that of the event it was redirected to */
 	bool owns_ring;

@@ -3,6 +3,7 @@
 #include "driver.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,18 @@ static bool is_cpu_wide(const struct open_request *request)
 	return request->pid == -1 || (request->flags & PERF_FLAG_PID_CGROUP);
 }
 
+static int task_of(const struct open_request *request)
+{
+	if (!(request->flags & PERF_FLAG_PID_CGROUP))
+		return request->pid;
+	char text[32] = "";
+	int fd = openat(request->pid, "cgroup.procs", O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		device_abort("a cgroup without a process is not modelled");
+	close(fd);
+	return (int)strtol(text, NULL, 10);
+}
+
 static bool is_forbidden(const struct kernel *kernel, const struct open_request *request)
 {
 	long paranoid = kernel->scenario.paranoid;
@@ -52,7 +65,7 @@ static bool is_forbidden(const struct kernel *kernel, const struct open_request 
 bool kernel_handles(const struct kernel *kernel, const struct open_request *request)
 {
 	return is_pt(kernel, request->attr) || is_forbidden(kernel, request) ||
-	       (kernel->replay.state != REPLAY_IDLE && request->pid == kernel->replay.pid);
+	       (kernel->replay.state != REPLAY_IDLE && task_of(request) == kernel->replay.pid);
 }
 
 static int copy_attr(struct perf_event_attr *theirs, struct perf_event_attr *ret)
@@ -84,7 +97,8 @@ static int admit_pt(struct kernel *kernel, const struct event *event)
 	if (!machine_accepts(&kernel->machine, event->attr.config))
 		return -EINVAL;
 	for (const struct event *other = kernel->events; other; other = other->next)
-		if (other->kind == EVENT_PT && other->pid == event->pid &&
+		if (other->kind == EVENT_PT &&
+		    (other->pid == event->pid || (other->is_cgroup && event->is_cgroup)) &&
 		    (other->cpu == event->cpu || other->cpu < 0 || event->cpu < 0))
 			return -EBUSY;
 	return 0;
@@ -115,10 +129,11 @@ static int admit(struct kernel *kernel, const struct open_request *request, stru
 		return -EACCES;
 	if (request->cpu < -1 || request->cpu >= kernel->machine.processors)
 		return -EINVAL;
-	if (is_cpu_wide(request) || request->group != -1 || !event_format_is_modelled(&ret->attr))
-		device_abort("only ungrouped events on tasks, with plain samples, are modelled");
+	if (request->pid == -1 || request->group != -1 || !event_format_is_modelled(&ret->attr))
+		device_abort("only plain, ungrouped events on tasks and cgroups are modelled");
 	ret->kind = kind_of(kernel, &ret->attr);
-	ret->pid = request->pid ? request->pid : gettid();
+	ret->is_cgroup = is_cpu_wide(request);
+	ret->pid = request->pid ? task_of(request) : gettid();
 	ret->cpu = request->cpu;
 	ret->is_probe = ret->pid == gettid() || ret->pid == getpid();
 	ret->enabled = !ret->attr.disabled;
@@ -323,7 +338,8 @@ int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long reque
 
 short kernel_poll(const struct kernel *kernel, struct event *event)
 {
-	if (!event->ring || (!event->is_probe && kernel->replay.state == REPLAY_HUNG_UP))
+	if (!event->ring ||
+	    (!event->is_probe && !event->is_cgroup && kernel->replay.state == REPLAY_HUNG_UP))
 		return POLLHUP;
 	bool readable = event->ring->readable;
 	event->ring->readable = false;

@@ -103,7 +103,7 @@ static struct origin origin_of(const struct replay *replay, const struct happeni
 static bool watches(const struct event *event, const struct origin *origin)
 {
 	return !event->is_probe && (event->cpu < 0 || event->cpu == (int)origin->cpu) &&
-	       (event->attr.inherit || event->pid == (int)origin->tid);
+	       (event->attr.inherit || event->is_cgroup || event->pid == (int)origin->tid);
 }
 
 static bool wants(const struct event *event, const struct happening *happening)
@@ -167,12 +167,16 @@ static void play_sideband(const struct replay *replay, struct event *event,
 static void play_record(const struct replay *replay, struct event *events,
 			const struct happening *happening)
 {
+	static const uint32_t idle_task[2];
 	struct origin origin = origin_of(replay, happening);
 	for (struct event *event = events; event; event = event->next) {
 		if (!event->enabled || !watches(event, &origin) || !wants(event, happening))
 			continue;
 		if (happening->type == PERF_RECORD_SAMPLE)
 			event_write_sample(event, happening->misc, &happening->sample, &origin);
+		else if (happening->type == PERF_RECORD_SWITCH && event->is_cgroup)
+			event_write(event, PERF_RECORD_SWITCH_CPU_WIDE, happening->misc, idle_task,
+				    sizeof(idle_task), &origin);
 		else
 			play_sideband(replay, event, happening, &origin);
 	}
