@@ -40,7 +40,9 @@ static bool record_and_print(struct record_options *options, const struct displa
 	bool was_live = live.file;
 	if (!live_finish(&live, error))
 		return false;
-	return was_live || *status || print_recording(display, options->output_fd, error);
+	bool was_idle = !result->pt_bytes && !result->samples;
+	return was_live || *status || was_idle ||
+	       print_recording(display, options->output_fd, error);
 }
 
 int command_trace(const struct invocation *invocation)

@@ -261,22 +261,23 @@ static void start_process(struct census *census, uint32_t pid)
 }
 
 /*
- * A CPU-wide Intel PT trace cannot leave us out. Our turns on the CPU are given to task 0, so that
- * the reader passes over them and does not take them for another task's.
+ * Some records are about a CPU, and only happen to bear our number. They are kept without it. A
+ * CPU-wide Intel PT trace cannot leave us out, so our turns are given to task 0, which the reader
+ * passes over.
  */
-static void disown_switch(struct census *census, const struct perf_event_header *record)
+static void disown(struct census *census, const struct perf_event_header *record)
 {
-	struct {
-		struct perf_event_header header;
-		uint32_t pid, tid;
-		struct perfdata_writer_trailer trailer;
-	} copy;
-	if (record->size != sizeof(copy))
+	union perfdata_built_record copy;
+	if (record->type != PERF_RECORD_SWITCH_CPU_WIDE &&
+	    record->type != PERF_RECORD_ITRACE_START && record->type != PERF_RECORD_LOST &&
+	    record->type != PERF_RECORD_AUX)
 		return;
-	memcpy(&copy, record, sizeof(copy));
-	copy.trailer.pid = copy.trailer.tid = 0;
+	memcpy(&copy, record, MIN(record->size, sizeof(copy)));
+	struct perfdata_writer_trailer *end =
+		(void *)(copy.bytes + MIN(record->size, sizeof(copy)));
+	end[-1].pid = end[-1].tid = record->type == PERF_RECORD_LOST ? UINT32_MAX : 0;
 	if (record->type == PERF_RECORD_ITRACE_START)
-		copy.pid = copy.tid = 0;
+		memset(&copy.header + 1, 0, 2 * sizeof(uint32_t));
 	intake_add_record(census->intake, &copy.header);
 }
 
@@ -319,9 +320,7 @@ static void take_record(struct census *census, const struct perf_event_header *r
 
 bool census_admit_record(struct census *census, const struct perf_event_header *record)
 {
-	/* What the kernel says of its rings is not about the task that happened to run. */
-	if (census->is_describing || record->type == PERF_RECORD_LOST ||
-	    record->type == PERF_RECORD_AUX ||
+	if (census->is_describing ||
 	    record->size < sizeof(*record) + sizeof(struct perfdata_writer_trailer))
 		return true;
 	struct perfdata_writer_trailer thread = thread_of_record(record);
@@ -334,8 +333,7 @@ bool census_admit_record(struct census *census, const struct perf_event_header *
 		take_record(census, record, thread);
 		return true;
 	}
-	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE || record->type == PERF_RECORD_ITRACE_START)
-		disown_switch(census, record);
+	disown(census, record);
 	return false;
 }
 

@@ -133,6 +133,8 @@ static void take_fed_record(const struct perf_event_header *record, struct ring_
 		uint64_t count = ((const uint64_t *)(record + 1))[1];
 		struct perfdata_writer_trailer trailer = *trailer_of(record);
 		trailer.id = SAMPLE_EVENTS_ENTER_ID;
+		if (trailer.pid == (uint32_t)drain->own_pid)
+			trailer.pid = trailer.tid = UINT32_MAX;
 		state->announced_lost += count;
 		intake_add_lost(drain->intake, count, &trailer);
 	}

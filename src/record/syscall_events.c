@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <event-parse.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define SYSTEM "raw_syscalls"
@@ -129,12 +130,30 @@ void syscall_events_destroy(struct syscall_events *events)
 	g_free(events);
 }
 
+/* Tracepoints know a task only by its number in the first pid namespace. */
+static bool knows_own_global_pid(void)
+{
+	const ino_t first_namespace = 0xeffffffc;
+	struct stat status;
+	return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_namespace;
+}
+
+/* Our own samples would be dropped later in any case, but would have filled the rings. */
+static char *filter_for(const struct syscall_selection *selection, const struct target *target)
+{
+	g_autofree char *selected = selection ? syscall_filter_text(selection) : NULL;
+	if (!target_is_cpu_wide(target) || !knows_own_global_pid())
+		return g_steal_pointer(&selected);
+	return selected ? g_strdup_printf("common_pid!=%d&&(%s)", (int)getpid(), selected)
+			: g_strdup_printf("common_pid!=%d", (int)getpid());
+}
+
 /* For the last two events of the set. Children consult their parent's filter. */
 static void set_filters(struct syscall_events *events, const struct event_set *set)
 {
-	if (!events->request->selection)
+	g_autofree char *text = filter_for(events->request->selection, set->target);
+	if (!text)
 		return;
-	g_autofree char *text = syscall_filter_text(events->request->selection);
 	for (unsigned i = set->events->len - TRACEPOINT_COUNT; i < set->events->len; i++) {
 		if (!event_apply_filter(g_ptr_array_index(set->events, i), text))
 			events->filter_error = errno;
@@ -220,7 +239,7 @@ void syscall_events_read_sample(struct syscall_events *events,
 
 void syscall_events_note_gaps(const struct syscall_events *events, struct intake *intake)
 {
-	if (events->filter_error)
+	if (events->filter_error && events->request->selection)
 		intake_note(intake, "the kernel does not apply -e, and reports every syscall: %s",
 			    g_strerror(events->filter_error));
 	if (events->request->all_cgroups && !events->cgroups)

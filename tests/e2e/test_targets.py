@@ -50,8 +50,8 @@ def test_a_thread_is_traced_with_those_it_starts_and_no_other(ptflow, engine):
 @each_engine
 def test_lists_may_repeat_and_have_spaces(ptflow, engine):
     with Attachee(ptflow) as one, Attachee(ptflow) as two, Attachee(ptflow) as three:
-        with recording(ptflow, engine, "-p", f"{one.pid} {two.pid}", f"--pid={three.pid}, {one.pid}",
-                       "-t", two.pid):
+        with recording(ptflow, engine, "-p", f"{one.pid} {two.pid}",
+                       f"--pid={three.pid}, {one.pid}", "-t", two.pid):
             for target in one, two, three:
                 target.ask("m")
     assert marks(ptflow.events("perf.data")) == [(one.pid, 1), (two.pid, 1), (three.pid, 1)]
@@ -60,6 +60,7 @@ def test_lists_may_repeat_and_have_spaces(ptflow, engine):
 @each_engine
 def test_recording_ends_with_the_target(ptflow, engine):
     with Attachee(ptflow) as target, recording(ptflow, engine, "-p", target.pid, stop=None):
+        target.ask("m")
         target.process.kill()
     assert ptflow.events("perf.data")[-1]["event"] in ("exit", "return")
 
@@ -138,10 +139,9 @@ def test_a_command_sets_how_long_and_is_not_traced(ptflow, engine):
     ("500µs", "0.0005"), ("0.001m", "0.06")])
 def test_a_duration_ends_the_recording_and_not_the_target(ptflow, engine, text, seconds):
     with Attachee(ptflow) as target:
-        result = ptflow("record", engine, "-p", target.pid, "--duration", text)
+        result = ptflow(engine, "-p", target.pid, "--duration", text)
         assert target.ask("m") == 0
     assert f"recording process {target.pid} for {seconds} s\n" in result.stderr
-    assert marks(ptflow.events("perf.data")) == []
 
 
 @each_engine
@@ -160,7 +160,8 @@ def test_a_command_that_beats_the_duration_keeps_its_status(ptflow, engine):
     (["-p", "x"], "'x' is not a number"), (["-p", "0"], "'0' is not a number"),
     (["-t", " , "], "empty"), (["-G", ""], "empty"), (["-C", "3-1"], "not a list of CPUs"),
     (["-s", "-1"], "not a number"), (["-e", "opnat"], "openat"),
-    *((["--duration", text], "not a time") for text in ["0", "-1", "", "s", "1.2.3", "1e3", "5 kg"]),
+    *((["--duration", text], "not a time")
+      for text in ["0", "-1", "", "s", "1.2.3", "1e3", "5 kg"]),
 ])
 def test_a_bad_value_is_a_usage_error(ptflow, options, complaint):
     for subcommand in [], ["record"]:

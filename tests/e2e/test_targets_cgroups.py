@@ -87,7 +87,6 @@ def test_a_command_is_not_moved(ptflow, cgroup):
     result = ptflow("record", SYSCALLS, "-G", cgroup.name, "cat", "/proc/self/cgroup")
     assert result.stdout == Path("/proc/self/cgroup").read_text()
     assert "idle" in result.stderr
-    assert ptflow.events("perf.data") == []
 
 
 @with_and_without_bpf

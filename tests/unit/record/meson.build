@@ -1,5 +1,5 @@
-foreach name : ['aux_ring', 'data_ring', 'output', 'pt_diagnosis', 'pt_terms', 'refusal',
-    'ring_size', 'target', 'writer']
+foreach name : ['aux_ring', 'cgroup_tree', 'data_ring', 'echoes', 'output', 'proc_task',
+    'pt_diagnosis', 'pt_terms', 'refusal', 'ring_size', 'target', 'writer']
   exe = executable('test_' + name, 'test_' + name + '.c', dependencies: [record, cmocka])
   test('record/' + name, exe, suite: 'unit', protocol: 'tap', env: unit_environment)
 endforeach
