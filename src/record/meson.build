@@ -37,6 +37,7 @@ record_sources = files(
   'ptrace/engine_ptrace.c',
   'ptrace/job_control.c',
   'ptrace/memory.c',
+  'ptrace/restart.c',
   'ptrace/sideband.c',
   'ptrace/status_file.c',
   'ptrace/syscall_log.c',

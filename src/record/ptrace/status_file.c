@@ -33,3 +33,9 @@ bool status_file_is_dead(pid_t tid)
 	g_auto(GStrv) state = read_field(tid, "State");
 	return !state || !state[0] || state[0][0] == 'Z' || state[0][0] == 'X';
 }
+
+bool status_file_has_signal(pid_t tid, const char *field, int signal)
+{
+	g_auto(GStrv) mask = read_field(tid, field);
+	return mask && mask[0] && (g_ascii_strtoull(mask[0], NULL, 16) >> (signal - 1) & 1);
+}

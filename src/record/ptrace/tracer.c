@@ -2,6 +2,7 @@
 
 #include "record/proc_task.h"
 #include "record/ptrace/diagnosis.h"
+#include "record/ptrace/restart.h"
 #include "record/ptrace/status_file.h"
 #include "record/ptrace/waiter.h"
 
@@ -231,8 +232,10 @@ static void take_syscall(struct tracer *tracer, struct tracee *tracee)
 static void take_signal(struct tracer *tracer, struct tracee *tracee)
 {
 	struct tracer_stop stop = { .kind = TRACER_SIGNAL, .tracee = tracee };
-	if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &stop.signal) == 0)
-		present(tracer, &stop);
+	if (ptrace(PTRACE_GETSIGINFO, tracee->tid, NULL, &stop.signal) < 0)
+		return;
+	restart_if_ignored(tracee, stop.signal.si_signo);
+	present(tracer, &stop);
 }
 
 static void resume(struct tracer *tracer, struct tracee *tracee, long signal)
@@ -249,6 +252,8 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 	int signal = WSTOPSIG(status);
 	int to_deliver = 0;
 	tracee->stop_signal = 0;
+	if (tracer->is_detaching || (tracee->origin == TRACEE_FOUND && !tracee->has_stopped_before))
+		restart_after_interrupt(tracee);
 	switch (status >> 16) {
 	case 0:
 		if (signal == SYSCALL_TRAP) {

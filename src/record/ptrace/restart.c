@@ -1,0 +1,70 @@
+#include "record/ptrace/restart.h"
+
+#include "record/ptrace/status_file.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+/* The kernel's own result for "restart, unless a handler runs". */
+enum { RESTART_UNLESS_HANDLED = -514, NR_EPOLL_PWAIT2 = 441 };
+
+enum wait_kind { NOT_A_WAIT, WAIT_WITH_TIMEOUT, WAIT_FOREVER };
+
+static enum wait_kind interrupted_wait(const struct tracee *tracee)
+{
+	struct user_regs_struct r;
+	/* Only the 64-bit `syscall` instruction leaves its address in rcx. */
+	if (!tracee_read_registers(tracee, &r) || (int64_t)r.rax != -EINTR || r.rcx != r.rip)
+		return NOT_A_WAIT;
+	switch (r.orig_rax) {
+	case SYS_epoll_wait:
+	case SYS_epoll_pwait:
+		return (int)r.r10 < 0 ? WAIT_FOREVER : WAIT_WITH_TIMEOUT;
+	case NR_EPOLL_PWAIT2:
+	case SYS_semtimedop:
+		return r.r10 ? WAIT_WITH_TIMEOUT : WAIT_FOREVER;
+	case SYS_rt_sigtimedwait:
+		return r.rdx ? WAIT_WITH_TIMEOUT : WAIT_FOREVER;
+	case SYS_io_getevents:
+		return r.r8 ? WAIT_WITH_TIMEOUT : WAIT_FOREVER;
+	case SYS_semop:
+		return WAIT_FOREVER;
+	/* On a socket with SO_RCVTIMEO. */
+	case SYS_read:
+	case SYS_recvfrom:
+	case SYS_recvmsg:
+	case SYS_accept:
+	case SYS_accept4:
+		return WAIT_WITH_TIMEOUT;
+	default:
+		return NOT_A_WAIT;
+	}
+}
+
+static void restart(const struct tracee *tracee)
+{
+	ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user, regs.rax),
+	       (long)RESTART_UNLESS_HANDLED);
+}
+
+void restart_after_interrupt(const struct tracee *tracee)
+{
+	if (interrupted_wait(tracee) != NOT_A_WAIT)
+		restart(tracee);
+}
+
+static bool is_ignored(pid_t tid, int signal)
+{
+	if (signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG)
+		return !status_file_has_signal(tid, "SigCgt", signal);
+	return status_file_has_signal(tid, "SigIgn", signal);
+}
+
+void restart_if_ignored(const struct tracee *tracee, int signal)
+{
+	if (tracee->call.result == -EINTR && interrupted_wait(tracee) == WAIT_FOREVER &&
+	    is_ignored(tracee->tid, signal))
+		restart(tracee);
+}

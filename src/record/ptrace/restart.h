@@ -1,0 +1,14 @@
+/*
+ * A few calls, such as epoll_wait, fail with EINTR whenever their thread is woken. Tracing wakes a
+ * thread for reasons that an untraced one never meets, so these have the kernel restart the call.
+ * If a handler runs first, the call still fails, as it should.
+ */
+#pragma once
+
+#include "record/ptrace/tracee.h"
+
+/* At the stop that attaching or detaching caused. A timeout starts anew. */
+void restart_after_interrupt(const struct tracee *tracee);
+/* At a signal's stop. Leaves a call with a timeout alone, or a stream of signals would defeat it.
+ */
+void restart_if_ignored(const struct tracee *tracee, int signal);
