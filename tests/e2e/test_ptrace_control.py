@@ -23,6 +23,11 @@ def heed_signals():
         signal.signal(number, signal.SIG_DFL)
 
 
+def so_far(ptflow):
+    """The events of a recording that is under way, and may have none yet."""
+    return ptflow.events("perf.data", status=None)
+
+
 @pytest.fixture
 def tracee(user_ptflow):
     return install_tracee(user_ptflow)
@@ -76,7 +81,8 @@ def test_exit_statuses(user_ptflow):
     assert select(record(user_ptflow, "sh", "-c", "exit 42", status=42), "exit")[0]["status"] == 42
     events = record(user_ptflow, "sh", "-c", "kill -9 $$", status=-signal.SIGKILL)
     assert [e["signal"] for e in select(events, "exit")] == ["SIGKILL"]
-    assert "command not found" in user_ptflow(*RECORD, "no-such-command", status=127).stderr
+    assert "command not found" in user_ptflow(*RECORD, "no-such-command", status=127,
+                                              env={"PATH": os.defpath}).stderr
 
 
 def test_descendants_are_followed_after_the_command_ends(user_ptflow, tracee):
@@ -88,7 +94,7 @@ def test_stop_and_continue(user_ptflow, tracee, start):
     server = Server(start(user_ptflow.path, *RECORD, "sh", "-c",
                           "echo $$ $$; read word; echo $word"))
     os.kill(server.pid, signal.SIGSTOP)
-    wait_until(lambda: select(user_ptflow.events("perf.data"), "signal", "SIGSTOP"))
+    wait_until(lambda: select(so_far(user_ptflow), "signal", "SIGSTOP"))
     server.process.stdin.write(b"awake\n")
     assert not io.select([server.process.stdout], [], [], 0.2)[0]
     os.kill(server.pid, signal.SIGCONT)
@@ -102,7 +108,7 @@ def test_an_ignored_signal_interrupts_no_wait(user_ptflow, tracee, start):
     server = Server(start(user_ptflow.path, *RECORD, tracee, "server-without-leader"))
     wait_until(lambda: status_field(server.pid, "State") == "Z")
     os.kill(server.pid, signal.SIGWINCH)
-    wait_until(lambda: select(user_ptflow.events("perf.data"), "signal", "SIGWINCH"))
+    wait_until(lambda: select(so_far(user_ptflow), "signal", "SIGWINCH"))
     server.ask()
     server.process.stdin.close()
     assert server.process.wait(TIMEOUT_SECONDS) == 0
@@ -125,7 +131,7 @@ def test_attach_follows_later_threads_and_leaves_no_harm(user_ptflow, tracee, st
     server = Server(start(tracee, case))
     tracer = server.attach(start, user_ptflow, "-p", server.pid)
     server.ask()
-    wait_until(lambda: markers(user_ptflow.events("perf.data")))
+    wait_until(lambda: markers(so_far(user_ptflow)))
     server.settle()
     tracer.send_signal(ending)
     tracer.wait(TIMEOUT_SECONDS)
