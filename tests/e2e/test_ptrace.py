@@ -113,7 +113,8 @@ def test_buffers_and_descriptors(user_ptflow, flags):
                     r'read\(3<pipe:\[\d+\]>, "01234567"\.\.\., 64\) = 10',
                     r'writev\(.*iov_base="first"}, \.\.\.\], 2\) = 11',
                     r'readv\(.*iov_base="firstsec"\.\.\.}\], 1\) = 11',
-                    r'"/dev/null", O_RDONLY\) = 5</dev/null>', r"close\(5</dev/null>\)",
+                    r'AT_FDCWD</.+>, "/dev/null", O_RDONLY\) = 5</dev/null>',
+                    r"close\(5</dev/null>\)",
                     r'access\("/edge", F_OK\)', r"access\(0x\w+000, F_OK\) = -1 EFAULT"):
         assert re.search(pattern, text), pattern
 

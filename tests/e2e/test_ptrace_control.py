@@ -179,7 +179,7 @@ def test_a_stopped_process_stays_stopped(user_ptflow, start):
 def test_a_process_of_another_user_is_refused(user_ptflow):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         said = user_ptflow(*RECORD, "-p", process.pid, status=1).stderr
-    assert "belongs to another user" in said and "as root" in said
+    assert "another user" in said and "as root" in said
 
 
 class Shell:

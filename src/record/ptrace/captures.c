@@ -1,5 +1,6 @@
 #include "record/ptrace/captures.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -118,10 +119,13 @@ static void take_bytes(const struct job *job, const struct syscall_step *step, u
 
 static void take_descriptor(struct captures *captures, pid_t tid, unsigned argument, int fd)
 {
-	if (fd < 0)
-		return;
 	char link[64];
-	snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tid, fd);
+	if (fd == AT_FDCWD)
+		snprintf(link, sizeof(link), "/proc/%d/cwd", (int)tid);
+	else if (fd < 0)
+		return;
+	else
+		snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)tid, fd);
 	ssize_t size = readlink(link, (char *)next_bytes(captures), SYSCALL_PLAN_MAX_SIZE);
 	if (size > 0)
 		keep(captures, argument, (size_t)size,
