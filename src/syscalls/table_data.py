@@ -137,7 +137,8 @@ def parse_variant(
         for position, argument in enumerate(variant.arguments)
     ]
     condition = Condition(index, int(match[2] or "0xffffffff", 0), values)
-    return condition, replace(variant, arguments=arguments)
+    result = variant.result if "->" in match[4] else base.result
+    return condition, replace(variant, arguments=arguments, result=result)
 
 
 def read_signatures(path: Path, sets: dict[str, list[Constant]]) -> dict[str, Signature]:

@@ -212,6 +212,7 @@ class Shell:
 def test_job_control_in_a_shell(user_ptflow, tracee, mode):
     command = f"./ptflow {mode} --engine=ptrace ./tracee editor\n"
     with contextlib.closing(Shell(user_ptflow)) as shell:
+        shell.type("PS1=prom'pt>'\n", "prompt>")
         shell.type(command, "ready")
         shell.type("\x1a", "tidied", "Stopped", "editor")
         shell.type("fg; echo status=$?\n", "editor")
@@ -219,5 +220,5 @@ def test_job_control_in_a_shell(user_ptflow, tracee, mode):
         shell.type("fg; echo status=$?\n", "editor")
         shell.type("q\n", "status=7")
         shell.type(command, "ready")
-        shell.type("\x03", "^C")
+        shell.type("\x03", "^C", "prompt>")
         shell.type("echo status=$?\n", "status=130")

@@ -73,8 +73,6 @@ static void begin(void *state, struct intake *intake)
 	engine->sideband = tracee_sideband_create(intake, SAMPLE_EVENTS_ENTER_ID);
 	engine->log = syscall_log_create(&engine->request, intake);
 	sample_events_describe(intake_writer(intake));
-	if (engine->request.all_cgroups)
-		intake_note(intake, "the ptrace engine records no cgroups");
 }
 
 static void take_stop(const struct tracer_stop *stop, void *context)

@@ -47,8 +47,8 @@ struct tracee_sideband {
 	uint64_t id;
 	/* enum effect, by ABI and number. */
 	uint8_t effects[2][SYSCALL_NR_LIMIT];
-	/* The processes that were running already and have been described; the notes given. */
-	GHashTable *described, *told;
+	/* The notes given so far. */
+	GHashTable *told;
 	/* Of the stop at hand. */
 	struct perfdata_writer_trailer trailer;
 	union perfdata_built_record record;
@@ -59,7 +59,6 @@ struct tracee_sideband *tracee_sideband_create(struct intake *intake, uint64_t i
 	struct tracee_sideband *sideband = g_new0(struct tracee_sideband, 1);
 	sideband->intake = intake;
 	sideband->id = id;
-	sideband->described = g_hash_table_new(NULL, NULL);
 	sideband->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(effects); i++) {
 		for (enum syscall_abi abi = SYSCALL_ABI_X86_64; abi <= SYSCALL_ABI_I386; abi++) {
@@ -75,7 +74,6 @@ void tracee_sideband_destroy(struct tracee_sideband *sideband)
 {
 	if (!sideband)
 		return;
-	g_hash_table_unref(sideband->described);
 	g_hash_table_unref(sideband->told);
 	g_free(sideband);
 }
@@ -210,14 +208,6 @@ static void add_effect(struct tracee_sideband *sideband, struct tracee *tracee)
 	}
 }
 
-static void describe_found(struct tracee_sideband *sideband, const struct tracee *tracee)
-{
-	bool is_new = g_hash_table_add(sideband->described, GINT_TO_POINTER(tracee->pid));
-	add_name(sideband, tracee->pid, tracee->tid, false);
-	if (is_new)
-		add_code(sideband, 0, UINT64_MAX);
-}
-
 void tracee_sideband_add(struct tracee_sideband *sideband, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
@@ -228,8 +218,6 @@ void tracee_sideband_add(struct tracee_sideband *sideband, const struct tracer_s
 							      .time = stop->time,
 							      .cpu = UINT32_MAX,
 							      .id = sideband->id };
-	if (stop->is_first && tracee->origin == TRACEE_FOUND)
-		describe_found(sideband, tracee);
 	switch (stop->kind) {
 	case TRACER_SYSCALL_EXIT:
 		add_effect(sideband, tracee);
