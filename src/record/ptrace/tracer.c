@@ -300,6 +300,10 @@ static void take_report(struct tracer *tracer, struct wait_report report)
 	} else if (tracee) {
 		end(tracer, tracee, report.status);
 		forget(tracer, tracee);
+	} else if (report.status >> 16 == PTRACE_EVENT_EXIT) {
+		/* Killed before it ran, and its process's exec or exit waits for it. */
+		ptrace(PTRACE_CONT, report.tid, NULL, NULL);
+		g_hash_table_remove(tracer->early, GINT_TO_POINTER(report.tid));
 	} else if (!ends_command) {
 		struct early_report early = { report.status, waiter_now() };
 		g_hash_table_insert(tracer->early, GINT_TO_POINTER(report.tid),
