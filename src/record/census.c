@@ -378,7 +378,10 @@ bool census_admit_observation(struct census *census, const struct observation *o
 bool census_admit_event(struct census *census, enum extension_event_type type,
 			const struct extension_event *event)
 {
-	if (is_ours(census, (uint32_t)event->pid))
+	/* A cgroup is reported only when it changes, so the command's is needed before its exec. */
+	bool is_commands_cgroup =
+		type == EXTENSION_EVENT_CGROUP && (uint32_t)event->pid == census->held;
+	if (is_ours(census, (uint32_t)event->pid) && !is_commands_cgroup)
 		return false;
 	if (type == EXTENSION_EVENT_SIGNAL)
 		meet(census,
