@@ -42,8 +42,12 @@ __noinline int copy_bytes(__u32 index, __u32 argument, __u64 address, __u64 leng
 }
 
 /* Returns the size with the NUL, or an error. Linux 6.1 gives 0 for an empty string. */
-static __always_inline long read_string(void *ret, __u32 room, __u64 address)
+static __always_inline long read_string(void *ret, __u64 room, __u64 address)
 {
+	/* Bounded here, since that kernel's verifier forgets a caller's check across a spill. */
+	OPAQUE(room);
+	if (room > SYSCALL_PLAN_MAX_SIZE + 2)
+		return -1;
 	long size = bpf_probe_read_user_str(ret, room, (void *)address);
 	if (size)
 		return size;
