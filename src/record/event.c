@@ -73,11 +73,11 @@ static bool explain_refusal(const struct event *event, const struct target *targ
 	const struct target_slot *slot = &target->slots[event->count];
 	bool is_first = event->count < target->ring_count;
 	if (cause == EMFILE && target->kind == TARGET_TASKS && !is_first)
-		return obstacle_set(error, "raise the limit with ulimit -n, or choose some with -t",
-				    "%u threads on %u CPUs need up to %u open files",
-				    target->slot_count / target->ring_count, target->ring_count,
-				    (target->slot_count + target->ring_count) * EVENTS_MAX +
-					    OTHER_FILES);
+		return obstacle_set(
+			error, "raise the limit with ulimit -n, or choose some with -t",
+			"%u threads on %u CPUs need up to %u open files",
+			target->slot_count / MAX(target->ring_count, 1), target->ring_count,
+			(target->slot_count + target->ring_count) * EVENTS_MAX + OTHER_FILES);
 	if (cause == EBUSY && target->kind == TARGET_CGROUPS && !is_first)
 		return obstacle_set(error, "name one that contains them all",
 				    "%s can follow only one cgroup", event->name);
