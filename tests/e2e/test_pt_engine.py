@@ -174,7 +174,7 @@ def interrupt_until_gone(process):
 @needs_bpf
 def test_with_bpf_the_syscalls_have_strings(ptflow):
     """BPF sees the real command, whose syscalls are recorded beside the replayed trace."""
-    done = replay(ptflow, short_run(), PT, bpf=1)
+    done = replay(ptflow, short_run(), PT, bpf=1, cpus=None)
     events = done.events()
     assert "/etc/ld.so.cache" in [call["args"][1] for call in named(events, "openat")]
     assert any(event["event"] == "call" and "kind" not in event for event in events)
