@@ -76,6 +76,16 @@ static struct event *enter_event(int fd)
 	return event;
 }
 
+/* The BPF program lets go of a task that has none. It stays open until the recorder exits. */
+static void give_real_event(pid_t pid)
+{
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.config = PERF_COUNT_SW_DUMMY,
+					.inherit = 1 };
+	REAL(syscall)(SYS_perf_event_open, &attr, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
 static long hook_syscall(long number, void *a, long b, long c, long d, long e, long f)
 {
 	/* A BPF program would see the real command, and not the replay. */
@@ -85,6 +95,8 @@ static long hook_syscall(long number, void *a, long b, long c, long d, long e, l
 	}
 	if (number == SYS_perf_event_open && a && enter()) {
 		struct open_request request = { a, (int)b, (int)c, (int)d, (unsigned)e };
+		if (kernel_handles(&kernel, &request) && request.pid > 0 && getenv("PT_DEVICE_BPF"))
+			give_real_event(request.pid);
 		if (kernel_handles(&kernel, &request))
 			return leave(kernel_open(&kernel, &request));
 		leave(0);

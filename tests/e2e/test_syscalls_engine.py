@@ -57,6 +57,7 @@ def test_descriptors_are_spelled_as_in_proc(ptflow):
     assert [line for line in expected if f"fsync({line})" not in tree] == []
     assert f'openat(AT_FDCWD<{ptflow.folder}>, "kept"' in tree
     assert f"0600) = {expected[0]}" in tree
+    assert f"O_RDONLY) = {expected[2]}" in tree
 
 
 def test_a_selection_holds_in_a_grandchild(ptflow):
