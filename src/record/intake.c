@@ -86,13 +86,26 @@ static void walk_stack(struct intake *intake, const struct observation *observat
 	while (intake->census && census_seek_code(intake->census, observation, path));
 }
 
+static void take_address(struct intake *intake, const struct observation *observation)
+{
+	struct call_path *path = &intake->path;
+	path->is_complete = true;
+	if (!observation->user)
+		return;
+	path->addresses[path->count++] = observation->user->registers[USER_IP];
+	if (intake->census)
+		census_seek_code(intake->census, observation, path);
+}
+
 void intake_add_observation(struct intake *intake, const struct observation *observation)
 {
 	if (intake->census && !census_admit_observation(intake->census, observation))
 		return;
 	intake->path.count = 0;
 	intake->path.is_complete = false;
-	if (!observation->is_exit && observation->user)
+	if (observation->is_pathless)
+		take_address(intake, observation);
+	else if (!observation->is_exit && observation->user)
 		walk_stack(intake, observation);
 	sample_encode(observation, &intake->path, &intake->sample);
 	intake->counts.samples++;

@@ -55,4 +55,6 @@ struct observation {
 	struct syscall_call call;
 	/* Of an entry. Without a stack or `read`, only its address is written. */
 	const struct user_state *user;
+	/* The engine wants no call path, so its absence is no cut. */
+	bool is_pathless;
 };

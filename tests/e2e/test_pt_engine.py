@@ -178,3 +178,4 @@ def test_with_bpf_the_syscalls_have_strings(ptflow):
     events = done.events()
     assert "/etc/ld.so.cache" in [call["args"][1] for call in named(events, "openat")]
     assert any(event["event"] == "call" and "kind" not in event for event in events)
+    assert not any(event.get("stack_cut") for event in events)

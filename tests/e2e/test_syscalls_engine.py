@@ -23,6 +23,7 @@ def test_the_command_starts_with_its_one_execve(ptflow):
     first = of_kind(events, "syscall")[0]
     assert named(events, "execve") == [first]
     assert (first["args"][0], first["ret"]) == ("/bin/true", 0)
+    assert not first.get("stack_cut")
     assert 'execve("/bin/true", ["true", "two words", ""], 0x' in ptflow("show").stdout
 
 

@@ -52,6 +52,7 @@ enum sensor_record_flag {
 	SENSOR_32_BIT_CODE = 1 << 1,
 	/* The exec that starts the command, whose caller is the recorder's own code. */
 	SENSOR_LAUNCH = 1 << 2,
+	SENSOR_STACK_WANTED = 1 << 3,
 };
 
 /* The raw part of a sample. */

@@ -68,6 +68,7 @@ static void read_syscall(const struct ring_sample *sample, const struct sensor_h
 		memcpy(observation.call.args, args, sizeof(args));
 		read_user_state(entry, &user);
 		observation.user = header->flags & SENSOR_LAUNCH ? NULL : &user;
+		observation.is_pathless = !(header->flags & SENSOR_STACK_WANTED);
 		rest = entry + 1;
 	}
 	observation.call.capture_count = read_captures(rest, header->capture_bytes, captures);
@@ -109,10 +110,11 @@ void sensor_read_sample(const struct perf_event_header *record, struct intake *i
 		read_event(sample, header, EXTENSION_EVENT_CGROUP, intake);
 		break;
 	case SENSOR_HIDDEN:
-		intake_note(intake,
-			    "process %d is traced no further: the kernel hides a program that changes "
-			    "user or gains privileges when it starts",
-			    header->pid);
+		intake_note(
+			intake,
+			"process %d is traced no further: the kernel hides a program that changes "
+			"user or gains privileges when it starts",
+			header->pid);
 		break;
 	default:
 		read_syscall(sample, header, intake);

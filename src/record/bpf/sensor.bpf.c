@@ -130,10 +130,12 @@ int on_entry(__u64 *context)
 	}
 	entry->header.capture_bytes = space->used - sizeof(*entry);
 	entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
-	if (settings.scope == SENSOR_SCOPE_COMMAND && !thread->stack_top)
+	if (settings.scope == SENSOR_SCOPE_COMMAND && !thread->stack_top) {
 		entry->header.flags |= SENSOR_LAUNCH;
-	else if (settings.stacks)
+	} else if (settings.stacks) {
+		entry->header.flags |= SENSOR_STACK_WANTED;
 		copy_stack(space, index, thread);
+	}
 	emit(context, thread, &entry->header, space->used);
 	return 0;
 }
