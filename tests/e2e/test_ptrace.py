@@ -12,6 +12,9 @@ from support.perf import perf
 from support.process import NOBODY, run
 from support.tracee import RECORD, as_user, install_tracee, markers, record, select
 
+# LeakSanitizer needs ptrace itself.
+NO_LEAK_CHECK = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
+
 
 @pytest.fixture
 def tracee(user_ptflow):
@@ -172,15 +175,14 @@ def test_auto_says_in_one_line_why_it_took_ptrace(user_ptflow):
 @pytest.mark.parametrize("refusal", ["deny-ptrace", "kill-ptrace"])
 def test_a_seccomp_filter_is_named(user_ptflow, tracee, refusal):
     result = run(*as_user(user_ptflow, tracee, refusal, user_ptflow.path, *RECORD, "touch", "ran"),
-                 cwd=user_ptflow.folder, status=1)
+                 cwd=user_ptflow.folder, status=1, env=NO_LEAK_CHECK)
     assert re.fullmatch(r"ptflow: no ptrace \(a seccomp filter.*SYS_PTRACE\n", result.stderr)
     assert not (user_ptflow.folder / "ran").exists()
 
 
 def test_a_command_that_is_traced_already(user_ptflow):
-    # LeakSanitizer needs ptrace itself.
-    result = user_ptflow(*RECORD, "-o", "outer.data", "env", "ASAN_OPTIONS=detect_leaks=0",
-                         user_ptflow.path, *RECORD, "true", status=1)
+    result = user_ptflow(*RECORD, "-o", "outer.data", user_ptflow.path, *RECORD, "true", status=1,
+                         env=NO_LEAK_CHECK)
     assert "the command is already traced by process" in result.stderr
 
 
