@@ -35,10 +35,14 @@ scenario_bpf() {
 }
 
 # Root with CAP_PERFMON but not CAP_BPF. At Debian's level 3, perf events need CAP_SYS_ADMIN.
-scenario_without_bpf() {
+give_up_bpf() {
 	echo 2 >/proc/sys/kernel/perf_event_paranoid
 	mount -t tracefs none /sys/kernel/tracing
 	launcher="/usr/bin/setpriv --bounding-set=-bpf,-sys_admin"
+}
+
+scenario_without_bpf() {
+	give_up_bpf
 	record -- demo
 }
 
@@ -64,6 +68,11 @@ scenario_all_cpus() {
 	record -a -- sh -e /scenarios.sh ask_both
 }
 
+scenario_all_cpus_without_bpf() {
+	give_up_bpf
+	scenario_all_cpus
+}
+
 scenario_one_cpu() {
 	start first taskset 1
 	start second taskset 2
@@ -73,6 +82,11 @@ scenario_one_cpu() {
 scenario_cgroup_v2() {
 	mount_unified_cgroups
 	trace_cgroup /sys/fs/cgroup
+}
+
+scenario_cgroup_without_bpf() {
+	give_up_bpf
+	scenario_cgroup_v2
 }
 
 scenario_all_cgroups_v2() {

@@ -145,7 +145,21 @@ def test_one_cpu_shows_only_what_ran_there(scenario):
     assert result.pid("first") not in {call["pid"] for call in result.syscalls}
 
 
-@pytest.mark.parametrize("name", ["all_cpus", "one_cpu", "all_cgroups_v1", "all_cgroups_v2"])
+@pytest.mark.parametrize("name, visitors", [
+    ("all_cpus_without_bpf", ["first", "second"]),
+    ("cgroup_without_bpf", ["member", "nested", "latecomer", "member"])])
+def test_wide_targets_work_without_bpf(scenario, name, visitors):
+    result = scenario(name)
+    assert "BPF" in result.notes
+    visits = [call for call in result.syscalls
+              if (call["comm"], call["name"]) == ("resident", "openat")]
+    assert [call["pid"] for call in visits] == list(map(result.pid, visitors))
+    for call in visits:
+        assert_whole_path(call, RESIDENT_PATH)
+
+
+@pytest.mark.parametrize("name", ["all_cpus", "all_cpus_without_bpf", "one_cpu",
+                                  "all_cgroups_v1", "all_cgroups_v2"])
 def test_ptflow_never_traces_itself(scenario, name):
     result = scenario(name)
     recorder = int(result.text("recorder.pid"))
