@@ -2,40 +2,41 @@
 #include "record/bpf/sensor.h"
 #include "record/obstacle.h"
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-
-struct sensor *sensor_create(const struct engine_request *request, const struct target *target,
-			     bool with_stacks, GError **error)
+struct sensor *sensor_create(G_GNUC_UNUSED const struct engine_request *request,
+			     G_GNUC_UNUSED const struct target *target,
+			     G_GNUC_UNUSED bool with_stacks, GError **error)
 {
 	obstacle_set(error, "build it with clang and libbpf", "ptflow was built without BPF");
 	return NULL;
 }
 
-void sensor_destroy(struct sensor *sensor)
+void sensor_destroy(G_GNUC_UNUSED struct sensor *sensor)
 {
 }
 
-bool sensor_add_ring(struct sensor *sensor, int cpu, int fd, GError **error)
-{
-	g_assert_not_reached();
-}
-
-void sensor_set_running(struct sensor *sensor, bool running)
+bool sensor_add_ring(G_GNUC_UNUSED struct sensor *sensor, G_GNUC_UNUSED int cpu,
+		     G_GNUC_UNUSED int fd, G_GNUC_UNUSED GError **error)
 {
 	g_assert_not_reached();
 }
 
-bool sensor_take_loss(struct sensor *sensor, int32_t *tid, struct sensor_loss *ret)
+void sensor_set_running(G_GNUC_UNUSED struct sensor *sensor, G_GNUC_UNUSED bool running)
 {
 	g_assert_not_reached();
 }
 
-uint64_t sensor_stray_losses(const struct sensor *sensor)
+bool sensor_take_loss(G_GNUC_UNUSED struct sensor *sensor, G_GNUC_UNUSED int32_t *tid,
+		      G_GNUC_UNUSED struct sensor_loss *ret)
 {
 	g_assert_not_reached();
 }
 
-uint64_t sensor_skipped_runs(const struct sensor *sensor)
+uint64_t sensor_stray_losses(G_GNUC_UNUSED const struct sensor *sensor)
+{
+	g_assert_not_reached();
+}
+
+uint64_t sensor_skipped_runs(G_GNUC_UNUSED const struct sensor *sensor)
 {
 	g_assert_not_reached();
 }
