@@ -48,6 +48,12 @@ enum extension_event_type {
 	EXTENSION_EVENT_LOST = 3,
 	/* From now on the thread is in the cgroup with id `value`, named by a CGROUP record. */
 	EXTENSION_EVENT_CGROUP = 4,
+	/*
+	 * The frames that are open where the thread's trace is about to start, with the function
+	 * that it starts in. `value` addresses follow the event, laid out as a sample's callchain
+	 * after its first PERF_CONTEXT_USER, and `code` holds sample_tail_flags.
+	 */
+	EXTENSION_EVENT_STACK = 5,
 };
 
 struct extension_event {

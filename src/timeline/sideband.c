@@ -92,8 +92,9 @@ static bool from_extension(struct sideband *sideband, const struct perfdata_reco
 		event->type = SIDE_CGROUP;
 		event->cgroup = value;
 		return true;
+	default:
+		return false;
 	}
-	return false;
 }
 
 static void name_cgroup(struct sideband *sideband, uint64_t id, const char *path)
