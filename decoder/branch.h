@@ -69,6 +69,9 @@ struct branch {
 	uint8_t detail;
 	/* Length of the instruction at `from` for calls and stops that ran one; otherwise 0. */
 	uint8_t size;
+	/* With trace_config.counts_instructions: those run since the branch before, this one
+	 * included. */
+	uint32_t instructions;
 };
 
 /* A growing array, reused from segment to segment. Zeroed means empty. */

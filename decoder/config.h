@@ -21,6 +21,8 @@ struct trace_config {
 	uint8_t nominal_ratio;
 	/* The trace holds kernel-mode stretches too. */
 	bool has_kernel;
+	/* Fill in branch.instructions. Only libipt counts, so this is for small traces. */
+	bool counts_instructions;
 	struct trace_clock clock;
 };
 

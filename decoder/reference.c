@@ -186,8 +186,12 @@ static int on_interrupt(struct pass *pass, const struct pt_event *event, int sta
 	uint64_t target = event->variant.async_disabled.ip;
 
 	arrive(pass, at);
-	if (!event->ip_suppressed && target == SCRIPT_END_IP)
+	if (!event->ip_suppressed && target == SCRIPT_END_IP) {
+		/* The next period may be another decoder's, so the count cannot wait for it. */
+		if (pass->report->instructions)
+			report_start(pass->report, BRANCH_SYNC, at, 0);
 		return STATUS_DONE;
+	}
 	take_time(pass, event);
 	report_interrupt(pass->report, at, kernel_flag(pass, event, target));
 	stop(pass);
@@ -256,6 +260,8 @@ static int next_block(struct pass *pass)
 	arrive(pass, block.ip);
 	if (!block.ninsn)
 		return status;
+	if (pass->timing->config->counts_instructions)
+		pass->report->instructions += block.ninsn;
 	pass->last = *report_site(pass->report, block.end_ip);
 	pass->is_pending = true;
 	if (status < 0 || instruction_needs_trace(pass->last.instruction))

@@ -3,6 +3,8 @@
 static void append(struct report *report, struct branch branch)
 {
 	branch.time = report->time;
+	branch.instructions = report->instructions;
+	report->instructions = 0;
 	if (report->in_transaction)
 		branch.flags |= BRANCH_IN_TRANSACTION;
 	branch_batch_reserve(report->batch, 1);

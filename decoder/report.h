@@ -12,6 +12,7 @@ struct report {
 	const void *space;
 	enum pt_exec_mode mode;
 	uint64_t time;
+	uint32_t instructions;
 	bool in_transaction;
 };
 

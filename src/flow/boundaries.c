@@ -30,6 +30,7 @@ static void start(struct call_stack *stack, const struct branch *branch)
 
 void call_stack_cross_boundary(struct call_stack *stack, const struct branch *branch)
 {
+	stack->instructions += branch->instructions;
 	if (stack->output->wants_raw && branch->kind != BRANCH_SYNC) {
 		struct flow_event *event = call_stack_emit(stack, FLOW_RAW_BRANCH, branch);
 		event->kind = branch->kind;

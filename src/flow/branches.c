@@ -120,6 +120,7 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 {
 	stack->is_in_gap = false;
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
+		stack->instructions += branch->instructions;
 		if (branch->kind == BRANCH_CALL)
 			follow_call(stack, branch);
 		else if (branch->kind == BRANCH_RETURN)

@@ -42,7 +42,7 @@ struct flow_event {
 	uint64_t from, to;
 	const struct function *from_function, *to_function;
 	union {
-		uint64_t duration;		/* of a return's frame */
+		uint64_t duration; /* of a return's frame; in instructions where they are counted */
 		struct syscall_record *syscall; /* NULL if only the instruction was seen */
 		struct gap *gap;
 		struct signal_delivery *signal;

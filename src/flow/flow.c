@@ -40,6 +40,7 @@ struct flow *flow_create(struct timeline *timeline, const struct flow_options *o
 		.filter = options->filter,
 		.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
+		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 	};
 	return flow;
@@ -126,8 +127,8 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
 		break;
 	case TIMELINE_SYSCALL:
-		if (flow->is_sampled && item->syscall->stack)
-			call_stack_match_sample(stack, item->syscall, flow->time);
+		if (flow->is_sampled && (item->syscall->stack.words || item->syscall->stack.is_cut))
+			call_stack_match_sample(stack, &item->syscall->stack, flow->time);
 		emit(flow, stack, FLOW_SYSCALL)->syscall =
 			flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
@@ -155,6 +156,9 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 	case TIMELINE_SIGNAL:
 		emit(flow, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(
 			flow->output.batch, &item->signal, sizeof(item->signal));
+		break;
+	case TIMELINE_STACK:
+		call_stack_start_from_sample(stack, &item->stack, flow->time);
 		break;
 	case TIMELINE_IDLE:
 		break;

@@ -4,6 +4,8 @@
 struct sample_walk {
 	const uint64_t *words;
 	uint32_t left;
+	/* The leaf is about to run its instruction, rather than inside a syscall. */
+	bool is_leaf_exact;
 	/* Where the frame at hand was running, and the same for its caller; 0 at the root. */
 	uint64_t address, return_address;
 	/* An address inside the frame's function. */
@@ -27,7 +29,7 @@ static bool next_frame(struct sample_walk *walk)
 	/* A call or a syscall may be its function's last instruction; an interrupt may come at its
 	 * first. */
 	bool was_interrupted = walk->left && is_marker(walk->words[walk->left - 1]);
-	bool is_exact = was_interrupted || (is_trampoline && walk->left);
+	bool is_exact = walk->left ? was_interrupted || is_trampoline : walk->is_leaf_exact;
 	walk->inside = walk->address - !is_exact;
 	return true;
 }
@@ -39,15 +41,14 @@ static bool has_same_caller(const struct call_stack *stack, uint32_t depth,
 	return depth < stack->depth && stack->frames[depth].return_address == walk->return_address;
 }
 
-void call_stack_match_sample(struct call_stack *stack, const struct syscall_record *syscall,
-			     uint64_t time)
+static void match(struct call_stack *stack, struct sample_walk walk, uint64_t time)
 {
 	const struct address_space *space = process_space(stack->thread->process);
 	const struct branch moment = { .time = time };
-	struct sample_walk walk = { .words = syscall->stack, .left = syscall->stack_size };
 	uint32_t depth = 0;
 	for (; next_frame(&walk); depth++) {
-		bool may_stay = has_same_caller(stack, depth, &walk);
+		bool is_entered = walk.is_leaf_exact && !walk.left;
+		bool may_stay = !is_entered && has_same_caller(stack, depth, &walk);
 		/* Waiting for the same call as before, it needs no look-up to be the same function.
 		 */
 		if (may_stay && depth + 1 < stack->depth &&
@@ -67,8 +68,25 @@ void call_stack_match_sample(struct call_stack *stack, const struct syscall_reco
 			.from_owner = depth ? stack->frames[depth - 1].function : NULL,
 			.to_owner = function,
 		};
-		call_stack_open(stack, &call, FRAME_INFERRED);
+		struct frame *frame = call_stack_open(stack, &call, FRAME_INFERRED);
+		if (is_entered && address_space_function(space, walk.address - 1) != function)
+			frame->enter_time = call_stack_clock(stack, &call);
 	}
 	call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);
 	stack->sampled_space = space;
+}
+
+void call_stack_match_sample(struct call_stack *stack, const struct stack_sample *sample,
+			     uint64_t time)
+{
+	match(stack, (struct sample_walk){ .words = sample->words, .left = sample->size }, time);
+}
+
+void call_stack_start_from_sample(struct call_stack *stack, const struct stack_sample *sample,
+				  uint64_t time)
+{
+	match(stack, (struct sample_walk){ sample->words, sample->size, .is_leaf_exact = true },
+	      time);
+	stack->resume_address = stack->interrupted_address = 0;
+	stack->doubtful_depth = 0;
 }

@@ -1,8 +1,12 @@
-/* What a syscall's stack sample says about a call stack. */
+/* What a sample of the stack says about a call stack. */
 #pragma once
 
 #include "flow/stack.h"
 
-/* Closes and opens inferred frames until the stack is the sample's. */
-void call_stack_match_sample(struct call_stack *stack, const struct syscall_record *syscall,
+/* Closes and opens inferred frames until the stack is that of a syscall's sample. */
+void call_stack_match_sample(struct call_stack *stack, const struct stack_sample *sample,
 			     uint64_t time);
+
+/* The same where a trace starts, so that its returns find their frames. */
+void call_stack_start_from_sample(struct call_stack *stack, const struct stack_sample *sample,
+				  uint64_t time);

@@ -10,7 +10,7 @@ struct frame {
 	/* The function that holds `return_address`, or NULL. */
 	const struct function *caller;
 	const struct function *function;
-	uint64_t enter_time; /* FLOW_NO_DURATION if its start was not seen */
+	uint64_t enter_time; /* by call_stack_clock(); FLOW_NO_DURATION if its start was not seen */
 	/* While it is named after a stub: the number of the event that opened it, plus one. */
 	uint64_t unnamed_event;
 	/* The kernel made it. `return_address` is then where the interrupted code goes on. */
@@ -23,7 +23,7 @@ struct flow_output {
 	uint64_t first_event; /* the number of the batch's first event */
 	/* Events in the batch that may yet be renamed. */
 	size_t unnamed_events;
-	bool wants_raw;
+	bool wants_raw, counts_instructions;
 	/* Times so far that records were lost, and with them who ran some stretch of trace. */
 	uint64_t switches_lost;
 	struct gap_totals gaps;
@@ -38,6 +38,8 @@ struct call_stack {
 	/* Of the item at hand. */
 	const struct thread *thread;
 	int16_t cpu;
+
+	uint64_t instructions; /* that the thread has run, where they are counted */
 
 	/* Where the thread goes on when its trace starts again; 0 if not known. */
 	uint64_t resume_address;
@@ -59,6 +61,12 @@ void call_stack_grow(struct call_stack *stack);
 static inline struct frame *call_stack_top(const struct call_stack *stack)
 {
 	return stack->depth ? &stack->frames[stack->depth - 1] : NULL;
+}
+
+/* What frames are measured by. */
+static inline uint64_t call_stack_clock(const struct call_stack *stack, const struct branch *branch)
+{
+	return stack->output->counts_instructions ? stack->instructions : branch->time;
 }
 
 /* An event at the present depth, whose addresses and time are those of `branch`. */
@@ -95,7 +103,8 @@ static inline struct frame *call_stack_open(struct call_stack *stack, const stru
 		.return_address = branch->from + branch->size,
 		.caller = branch->from_owner,
 		.function = branch->to_owner,
-		.enter_time = kind == FRAME_INFERRED ? FLOW_NO_DURATION : branch->time,
+		.enter_time =
+			kind == FRAME_INFERRED ? FLOW_NO_DURATION : call_stack_clock(stack, branch),
 	};
 	return frame;
 }
@@ -118,7 +127,7 @@ static inline void call_stack_close(struct call_stack *stack, const struct branc
 	event->kind = (uint8_t)kind;
 	event->duration = kind == FRAME_INFERRED || frame->enter_time == FLOW_NO_DURATION
 				  ? FLOW_NO_DURATION
-				  : branch->time - frame->enter_time;
+				  : call_stack_clock(stack, branch) - frame->enter_time;
 }
 
 /* Closes frames until `depth` are left. */

@@ -180,7 +180,7 @@ static bool read_event(struct cursor *bytes, struct perfdata_record *ret)
 		.pid = event.pid,
 		.tid = event.tid,
 		.cpu = event.cpu,
-		.event = { record.key, event.code, event.value, event.detail },
+		.event = { record.key, event.code, event.value, event.detail, *bytes },
 	};
 	return !bytes->overrun;
 }

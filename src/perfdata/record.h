@@ -45,6 +45,7 @@ struct perfdata_record {
 			enum extension_event_type type;
 			int32_t code;
 			uint64_t value, detail;
+			struct cursor rest;
 		} event;
 		struct {
 			uint64_t id;

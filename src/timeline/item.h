@@ -49,6 +49,8 @@ enum timeline_item_type {
 	TIMELINE_EXEC,
 	TIMELINE_EXIT,
 	TIMELINE_SIGNAL,
+	/* The frames that are open where the thread's trace is about to start. */
+	TIMELINE_STACK,
 	/* A live recording has no more for now. It has no thread. */
 	TIMELINE_IDLE,
 };
@@ -67,6 +69,7 @@ struct timeline_item {
 		struct syscall_record *syscall;
 		struct gap gap;
 		struct signal_delivery signal;
+		struct stack_sample stack;
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */
 		const struct thread *parent;
 	};

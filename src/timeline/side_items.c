@@ -32,6 +32,11 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 	case SIDE_CGROUP:
 		threads_set_cgroup(threads, thread, sideband_cgroup_name(sideband, event->cgroup));
 		return false;
+	case SIDE_STACK:
+		ret->type = TIMELINE_STACK;
+		ret->stack = event->stack;
+		thread->resume_address = 0;
+		return true;
 	case SIDE_SIGNAL:
 		ret->type = TIMELINE_SIGNAL;
 		ret->signal = event->signal;

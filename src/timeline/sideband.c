@@ -1,6 +1,7 @@
 #include "timeline/sideband.h"
 
 #include "perfdata/reader.h"
+#include "perfdata/sample_tail.h"
 #include "symbols/name.h"
 #include "timeline/syscall_pairing.h"
 
@@ -64,8 +65,8 @@ static bool from_sample(struct sideband *sideband, const struct perfdata_record 
 	if (sideband->pass == SIDEBAND_LIVE)
 		event->syscall->arrival = g_get_monotonic_time();
 	/* perf follows frame pointers, and does not say how far that took it. */
-	if (!sideband->metadata->engine && event->syscall->stack)
-		event->syscall->is_stack_cut = true;
+	if (!sideband->metadata->engine && event->syscall->stack.words)
+		event->syscall->stack.is_cut = true;
 	return true;
 }
 
@@ -88,6 +89,17 @@ static bool from_extension(struct sideband *sideband, const struct perfdata_reco
 		event->lost = value;
 		syscall_pairing_end_thread(&sideband->pairing, record->tid);
 		return true;
+	case EXTENSION_EVENT_STACK: {
+		struct cursor rest = record->event.rest;
+		const uint8_t *words = cursor_take_array(&rest, value, sizeof(uint64_t));
+		event->type = SIDE_STACK;
+		event->stack = (struct stack_sample){
+			.words = g_memdup2(words, value * sizeof(uint64_t)),
+			.size = (uint32_t)value,
+			.is_cut = record->event.code & SAMPLE_TAIL_STACK_CUT,
+		};
+		return words;
+	}
 	case EXTENSION_EVENT_CGROUP:
 		event->type = SIDE_CGROUP;
 		event->cgroup = value;
@@ -259,6 +271,8 @@ void sideband_pop(struct sideband *sideband)
 	const struct side_event *event = ahead(sideband, 0);
 	if (event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT)
 		syscall_record_unref(event->syscall);
+	else if (event->type == SIDE_STACK)
+		g_free(event->stack.words);
 	sideband->count--;
 	sideband->first = sideband->count ? (sideband->first + 1) % CAPACITY : 0;
 }

@@ -18,6 +18,8 @@ enum side_type {
 	SIDE_SWITCH_IN,
 	SIDE_SWITCH_OUT,
 	SIDE_SIGNAL,
+	/* The frames that are open where the thread's trace starts. */
+	SIDE_STACK,
 	SIDE_EXIT_STATUS,
 	/* The thread is in this cgroup. */
 	SIDE_CGROUP,
@@ -53,6 +55,7 @@ struct side_event {
 			bool is_existing;
 		} parent;
 		struct signal_delivery signal;
+		struct stack_sample stack;
 		int32_t wait_status;
 		uint64_t cgroup;
 		uint64_t lost;

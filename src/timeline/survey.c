@@ -13,7 +13,7 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 	case SIDE_SYSCALL_EXIT:
 		survey->syscalls += event->type == SIDE_SYSCALL || !event->syscall->call.has_args;
 		survey->syscalls_with_stack +=
-			event->type == SIDE_SYSCALL && event->syscall->stack_size > 1;
+			event->type == SIDE_SYSCALL && event->syscall->stack.size > 1;
 		survey->syscalls_are_timed |= event->time != 0;
 		survey->has_cgroups |= event->syscall->cgroup != 0;
 		break;

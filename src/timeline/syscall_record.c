@@ -29,10 +29,10 @@ static void take_user_stack(struct syscall_record *syscall, struct cursor callch
 		continue;
 	if (!callchain.left)
 		return;
-	syscall->stack_size = (uint32_t)(callchain.left / sizeof(uint64_t));
-	syscall->stack = g_memdup2(callchain.at, callchain.left);
+	syscall->stack.size = (uint32_t)(callchain.left / sizeof(uint64_t));
+	syscall->stack.words = g_memdup2(callchain.at, callchain.left);
 	if (!syscall->return_address)
-		syscall->return_address = syscall->stack[0];
+		syscall->return_address = syscall->stack.words[0];
 }
 
 /* Passes over one capture. */
@@ -99,7 +99,7 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 	uint8_t flags = take_tail(syscall, record->sample.tail);
 	if (flags & SAMPLE_TAIL_I386)
 		syscall->call.abi = SYSCALL_ABI_I386;
-	syscall->is_stack_cut = flags & SAMPLE_TAIL_STACK_CUT;
+	syscall->stack.is_cut = flags & SAMPLE_TAIL_STACK_CUT;
 	syscall->is_settled = !syscall_returns(syscall->call.abi, sample->nr);
 	return syscall;
 }
@@ -119,7 +119,7 @@ struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
 {
 	struct syscall_record *copy = g_memdup2(syscall, sizeof(*syscall));
 	copy->references = 1;
-	copy->stack = g_memdup2(syscall->stack, syscall->stack_size * sizeof(uint64_t));
+	copy->stack.words = g_memdup2(syscall->stack.words, syscall->stack.size * sizeof(uint64_t));
 	copy->captured = g_memdup2(syscall->captured, syscall->captured_size);
 	index_captures(copy, syscall->call.capture_count);
 	return copy;
@@ -135,7 +135,7 @@ void syscall_record_unref(struct syscall_record *syscall)
 {
 	if (!syscall || --syscall->references)
 		return;
-	g_free(syscall->stack);
+	g_free(syscall->stack.words);
 	g_free(syscall->captured);
 	g_free((void *)syscall->call.captures);
 	g_free(syscall);

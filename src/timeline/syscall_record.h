@@ -5,17 +5,21 @@
 #include "perfdata/syscall_layout.h"
 #include "syscalls/call.h"
 
+/* A user stack, leaf first, as perfdata/sample_tail.h describes it. */
+struct stack_sample {
+	uint64_t *words; /* NULL if there is none */
+	uint32_t size;
+	/* It is not known to reach the thread's entry point. */
+	bool is_cut;
+};
+
 struct syscall_record {
 	struct syscall_call call;
 	uint64_t enter_time, exit_time; /* 0 where not recorded */
 	/* The address after the syscall instruction; 0 if not known. */
 	uint64_t return_address;
 
-	/* The user stack at entry, leaf first, as perfdata/sample_tail.h describes it; or NULL. */
-	uint64_t *stack;
-	uint32_t stack_size;
-	/* It is not known to reach the thread's entry point. */
-	bool is_stack_cut;
+	struct stack_sample stack; /* at entry */
 
 	/* In live output: handed out before its exit; and the copy that brings the exit. */
 	bool is_blocked, is_resumed;

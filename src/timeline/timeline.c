@@ -95,6 +95,7 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 	facts->is_timed =
 		facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
 	facts->tick = timeline->setup.tick;
+	facts->counts_instructions = timeline->setup.config.counts_instructions;
 	facts->has_cycles = timeline->setup.has_cycles;
 	if (!facts->has_branches && !facts->has_syscalls) {
 		explain_emptiness(timeline, file, error);

@@ -17,6 +17,8 @@ struct timeline_facts {
 	/* Nanoseconds by which a branch's time may lag; 0 if by any amount. */
 	uint64_t tick;
 	bool has_cycles;
+	/* Frames are measured in instructions rather than time. */
+	bool counts_instructions;
 	/* Printable lines (char *) on what the recording lacks. */
 	GPtrArray *notes;
 };

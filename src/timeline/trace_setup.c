@@ -40,6 +40,8 @@ struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 			field(attr->config, words[PERFDATA_PT_MTC_PERIOD_MASK]), max_mtc_period),
 		.config.nominal_ratio = (uint8_t)words[PERFDATA_PT_NOMINAL_RATIO],
 		.config.has_kernel = !attr->exclude_kernel,
+		/* Stepping distorts time. */
+		.config.counts_instructions = !g_strcmp0(metadata->engine, "step"),
 		.is_timed = words[PERFDATA_PT_CAP_USER_TIME_ZERO] && words[PERFDATA_PT_TIME_MULT] &&
 			    words[PERFDATA_PT_TIME_SHIFT] < 64 &&
 			    (attr->config & words[PERFDATA_PT_TSC_MASK]) &&

@@ -94,6 +94,9 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		at = put_address(put_string(at, ",\"from\":"), event->from);
 		at = put_address(put_string(at, ",\"to\":"), event->to);
 	}
+	if (view->facts->counts_instructions && event->type == FLOW_RETURN &&
+	    event->duration != FLOW_NO_DURATION)
+		at = put_unsigned(put_string(at, ",\"instructions\":"), event->duration);
 	if (event->kind != FRAME_INSTRUCTION)
 		at = put_string(at, kinds[event->kind]);
 	text_commit(view->out, put_string(at, "}\n"));
@@ -138,7 +141,7 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	uint64_t duration = 0;
 	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
 	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed);
-	if (syscall && syscall->is_stack_cut)
+	if (syscall && syscall->stack.is_cut)
 		g_string_append(out, ",\"stack_cut\":true");
 }
 

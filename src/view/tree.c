@@ -91,6 +91,8 @@ static inline char *put_frame_time(char *at, const struct timeline_facts *facts,
 {
 	if (event->duration == FLOW_NO_DURATION)
 		return put_mark(at, '?');
+	if (facts->counts_instructions)
+		return put_string(put_padded(at, event->duration, DURATION_WIDTH, ' '), " in");
 	/* No timing packet came between the two ends: all that is known is that it was short. */
 	if (!event->duration)
 		return put_mark(at, ' ');
@@ -192,7 +194,7 @@ static void append_syscall(GString *out, const struct syscall_record *syscall)
 			g_string_append_c(out, '?');
 		g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall");
 	}
-	g_string_append(out, syscall->is_stack_cut ? ", stack cut>\n" : ">\n");
+	g_string_append(out, syscall->stack.is_cut ? ", stack cut>\n" : ">\n");
 }
 
 static void write_syscall(struct tree *tree, const struct flow_event *event)
@@ -250,6 +252,11 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 			GString *out)
 {
 	struct tree tree = { .context = context, .out = out, .thread = context->previous_thread };
+	if (!context->previous_thread && context->facts->counts_instructions)
+		g_string_append(
+			out,
+			"# Stepping distorts time, so calls are measured in instructions (in). "
+			"Syscalls have their real durations.\n");
 	if (!context->previous_thread && context->facts->has_stacks &&
 	    !context->facts->has_branches)
 		g_string_append(out, "# Frames are inferred (?) from each syscall's stack: "
