@@ -79,6 +79,12 @@ scenario_one_cpu() {
 	record -C 1 -- sh -e /scenarios.sh ask_both
 }
 
+# Before any controller has been set, so that no cgroup but the root has perf_event's.
+scenario_all_cgroups_v2() {
+	mount -t cgroup2 none /sys/fs/cgroup
+	name_cgroups /sys/fs/cgroup
+}
+
 scenario_cgroup_v2() {
 	mount_unified_cgroups
 	trace_cgroup /sys/fs/cgroup
@@ -87,11 +93,6 @@ scenario_cgroup_v2() {
 scenario_cgroup_without_bpf() {
 	give_up_bpf
 	scenario_cgroup_v2
-}
-
-scenario_all_cgroups_v2() {
-	mount_unified_cgroups
-	name_cgroups /sys/fs/cgroup
 }
 
 # These come last, since a v1 hierarchy takes the perf_event controller away from v2.

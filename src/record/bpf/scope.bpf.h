@@ -50,6 +50,16 @@ static __always_inline __u64 cgroup_id(struct cgroup_subsys_state *state)
 	return BPF_CORE_READ(state, cgroup, kn, id);
 }
 
+/* A v2 cgroup can lack the controller, whose state is then an ancestor's. */
+static __always_inline __u64 current_cgroup_id(void)
+{
+	struct cgroup_subsys_state *state = current_cgroup();
+	if (BPF_CORE_READ(state, cgroup, root, hierarchy_id))
+		return cgroup_id(state);
+	struct task_struct *task = (void *)bpf_get_current_task();
+	return BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+}
+
 static __always_inline bool is_root(__u64 id)
 {
 	return bpf_map_lookup_elem(&roots, &id);

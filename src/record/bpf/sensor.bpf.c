@@ -44,7 +44,7 @@ static __always_inline void report_cgroup(void *context, struct thread *thread)
 {
 	if (!settings.cgroup_changes)
 		return;
-	__u64 id = cgroup_id(current_cgroup());
+	__u64 id = current_cgroup_id();
 	struct sensor_event event = { .header = { .kind = SENSOR_CGROUP, .value = id } };
 	if (id != thread->cgroup && output(context, thread, &event.header, sizeof(event)))
 		thread->cgroup = id;
