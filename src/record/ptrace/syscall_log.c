@@ -104,10 +104,12 @@ static void add_entry(struct syscall_log *log, const struct tracer_stop *stop)
 /* Of all that ptflow's child does to start the command, only the exec that succeeds is shown. */
 static void add_before_exec(struct syscall_log *log, const struct tracer_stop *stop)
 {
-	if (stop->kind == TRACER_SYSCALL_ENTRY)
+	if (stop->kind == TRACER_SYSCALL_ENTRY) {
 		log->held = observe_with_captures(log, stop);
-	else if (stop->kind == TRACER_EXEC)
+		log->held.is_pathless = true;
+	} else if (stop->kind == TRACER_EXEC) {
 		intake_add_observation(log->intake, &log->held);
+	}
 }
 
 void syscall_log_add(struct syscall_log *log, const struct tracer_stop *stop)
