@@ -29,6 +29,8 @@ enum record_engine {
 	RECORD_ENGINE_PT,
 	RECORD_ENGINE_SYSCALLS,
 	RECORD_ENGINE_PTRACE,
+	/* Only by name. */
+	RECORD_ENGINE_STEP,
 };
 
 bool record_engine_parse(const char *name, enum record_engine *ret, GError **error);

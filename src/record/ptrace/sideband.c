@@ -216,7 +216,7 @@ void tracee_sideband_add(struct tracee_sideband *sideband, const struct tracer_s
 	sideband->trailer = (struct perfdata_writer_trailer){ .pid = (uint32_t)tracee->pid,
 							      .tid = (uint32_t)tracee->tid,
 							      .time = stop->time,
-							      .cpu = UINT32_MAX,
+							      .cpu = (uint32_t)stop->cpu,
 							      .id = sideband->id };
 	switch (stop->kind) {
 	case TRACER_SYSCALL_EXIT:

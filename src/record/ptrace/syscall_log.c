@@ -14,7 +14,7 @@ struct syscall_log {
 	uint64_t stack_pointer, stack_top;
 	/* The command's latest entry before its exec. `captures` holds its captures. */
 	struct observation held;
-	bool told_of_denial;
+	bool omits_paths, told_of_denial;
 };
 
 struct syscall_log *syscall_log_create(const struct engine_request *request, struct intake *intake)
@@ -34,6 +34,11 @@ void syscall_log_destroy(struct syscall_log *log)
 		return;
 	tracee_memory_destroy(log->memory);
 	g_free(log);
+}
+
+void syscall_log_omit_paths(struct syscall_log *log)
+{
+	log->omits_paths = true;
 }
 
 static bool is_selected(const struct syscall_log *log, const struct syscall_call *call)
@@ -57,7 +62,7 @@ static struct observation observe(const struct tracer_stop *stop)
 		.time = stop->time,
 		.pid = tracee->pid,
 		.tid = tracee->tid,
-		.cpu = -1,
+		.cpu = stop->cpu,
 		.is_exit = tracee->call.has_result,
 		.call = tracee->call,
 	};
@@ -89,6 +94,7 @@ static void add_entry(struct syscall_log *log, const struct tracer_stop *stop)
 				     tracee->stack_top - log->stack_pointer);
 	struct observation observation = observe_with_captures(log, stop);
 	observation.user = &user;
+	observation.is_pathless = log->omits_paths;
 	intake_add_observation(log->intake, &observation);
 	tracee->stack_top = log->stack_top;
 

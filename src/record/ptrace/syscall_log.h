@@ -7,6 +7,8 @@
 /* Borrows `intake` and the request's selection. */
 struct syscall_log *syscall_log_create(const struct engine_request *request, struct intake *intake);
 void syscall_log_destroy(struct syscall_log *log);
+/* For an engine whose trace shows the callers. */
+void syscall_log_omit_paths(struct syscall_log *log);
 
 /* Takes every stop. The command's exec is written at TRACER_EXEC, so call this before sideband. */
 void syscall_log_add(struct syscall_log *log, const struct tracer_stop *stop);

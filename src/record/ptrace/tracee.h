@@ -15,6 +15,17 @@ enum tracee_origin {
 	TRACEE_BORN,
 };
 
+/* How a thread goes on from a stop. */
+enum tracee_motion {
+	TRACEE_RUN,
+	/* One instruction. A syscall would make no stops. */
+	TRACEE_STEP,
+	/* It stays stopped until tracer_resume. */
+	TRACEE_STAY,
+	/* It runs, though the tracer is detaching or job control has stopped it: a trap is due. */
+	TRACEE_DRAIN,
+};
+
 struct tracee {
 	pid_t pid, tid;
 	enum tracee_origin origin;
@@ -23,6 +34,12 @@ struct tracee {
 	bool has_ended;
 	/* The signal with which job control has stopped it, or 0. */
 	int stop_signal;
+
+	/* A handler may change these. Each stop presets them to run on, with its signal if any. */
+	enum tracee_motion motion;
+	int signal_to_deliver;
+	/* The handler's own. */
+	void *data;
 
 	bool is_in_syscall;
 	/* The latest syscall, without captures. A child starts with the one that made it. */

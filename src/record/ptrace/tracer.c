@@ -145,6 +145,7 @@ void tracer_watch_command(struct tracer *tracer, struct command *command)
 static void present(struct tracer *tracer, struct tracer_stop *stop)
 {
 	stop->time = waiter_now();
+	stop->cpu = -1;
 	stop->is_first = !stop->tracee->has_stopped_before;
 	stop->tracee->has_stopped_before = true;
 	if (tracer->handler)
@@ -238,19 +239,29 @@ static void take_signal(struct tracer *tracer, struct tracee *tracee)
 	present(tracer, &stop);
 }
 
-static void resume(struct tracer *tracer, struct tracee *tracee, long signal)
+void tracer_resume(struct tracer *tracer, struct tracee *tracee)
 {
-	if (!tracer->is_detaching)
-		ptrace(tracee->stop_signal ? PTRACE_LISTEN : PTRACE_SYSCALL, tracee->tid, NULL,
-		       signal);
-	else if (ptrace(PTRACE_DETACH, tracee->tid, NULL, signal) == 0)
-		forget(tracer, tracee);
+	long signal = tracee->signal_to_deliver;
+	enum tracee_motion motion = tracee->motion;
+	if (motion == TRACEE_STAY)
+		return;
+	tracee->motion = TRACEE_RUN;
+	tracee->signal_to_deliver = 0;
+	if (tracer->is_detaching && motion != TRACEE_DRAIN) {
+		if (ptrace(PTRACE_DETACH, tracee->tid, NULL, signal) == 0)
+			forget(tracer, tracee);
+	} else if (tracee->stop_signal && motion != TRACEE_DRAIN) {
+		ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
+	} else {
+		ptrace(motion == TRACEE_STEP ? PTRACE_SINGLESTEP : PTRACE_SYSCALL, tracee->tid,
+		       NULL, signal);
+	}
 }
 
 static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 {
 	int signal = WSTOPSIG(status);
-	int to_deliver = 0;
+	tracee->motion = TRACEE_RUN;
 	tracee->stop_signal = 0;
 	if (tracer->is_detaching || (tracee->origin == TRACEE_FOUND && !tracee->has_stopped_before))
 		restart_after_interrupt(tracee);
@@ -259,8 +270,8 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 		if (signal == SYSCALL_TRAP) {
 			take_syscall(tracer, tracee);
 		} else {
+			tracee->signal_to_deliver = signal;
 			take_signal(tracer, tracee);
-			to_deliver = signal;
 		}
 		break;
 	case PTRACE_EVENT_FORK:
@@ -277,13 +288,13 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 		present(tracer, &(struct tracer_stop){ .kind = TRACER_PAUSE, .tracee = tracee });
 		break;
 	}
-	resume(tracer, tracee, to_deliver);
+	tracer_resume(tracer, tracee);
 }
 
 static void take_report(struct tracer *tracer, struct wait_report report)
 {
 	if (report.status >> 16 == PTRACE_EVENT_EXEC) {
-		resume(tracer, take_exec(tracer, report.tid), 0);
+		tracer_resume(tracer, take_exec(tracer, report.tid));
 		return;
 	}
 	struct command *command = tracer->command;
@@ -369,6 +380,11 @@ void tracer_run_to_exec(struct tracer *tracer, tracer_handler *handler, void *co
 
 unsigned tracer_detach(struct tracer *tracer)
 {
+	return tracer_detach_with(tracer, NULL, NULL);
+}
+
+unsigned tracer_detach_with(struct tracer *tracer, tracer_handler *handler, void *context)
+{
 	if (tracer->is_detaching)
 		return tracer->living;
 	tracer->is_detaching = true;
@@ -379,7 +395,7 @@ unsigned tracer_detach(struct tracer *tracer)
 		ptrace(PTRACE_INTERRUPT, GPOINTER_TO_INT(tid), NULL, NULL);
 	uint64_t deadline = waiter_now() + DETACH_MS * NS_PER_MS;
 	while (tracer_has_threads(tracer) && waiter_now() < deadline)
-		tracer_run(tracer, SLICE_MS, NULL, NULL);
+		tracer_run(tracer, SLICE_MS, handler, context);
 	if (tracer->command)
 		tracer->command->is_watched = false;
 	return tracer->living;

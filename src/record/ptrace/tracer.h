@@ -27,6 +27,8 @@ struct tracer_stop {
 	enum tracer_stop_kind kind;
 	struct tracee *tracee;
 	uint64_t time;
+	/* For the records of this stop; -1 unless a handler makes one up. */
+	int32_t cpu;
 	/* The thread has had no stop before. */
 	bool is_first;
 	union {
@@ -39,7 +41,7 @@ struct tracer_stop {
 	};
 };
 
-/* The thread goes on when this returns. */
+/* The thread goes on when this returns, as its `motion` says. */
 typedef void tracer_handler(const struct tracer_stop *stop, void *context);
 
 /* All calls must come from one thread. */
@@ -62,6 +64,10 @@ unsigned tracer_run(struct tracer *tracer, int milliseconds, tracer_handler *han
 void tracer_run_to_exec(struct tracer *tracer, tracer_handler *handler, void *context);
 /* Lets every thread go. Returns how many did not stop for that; they are free once we exit. */
 unsigned tracer_detach(struct tracer *tracer);
+/* The same, and presents the stops on the way. No thread may be left with TRACEE_STAY. */
+unsigned tracer_detach_with(struct tracer *tracer, tracer_handler *handler, void *context);
+/* Lets a thread that stayed go on, as its `motion` now says. */
+void tracer_resume(struct tracer *tracer, struct tracee *tracee);
 
 bool tracer_has_threads(const struct tracer *tracer);
 /* Whether job control has stopped this process. */
