@@ -13,3 +13,11 @@ void say(const char *format, ...)
 	g_autofree char *printable = name_printable(line);
 	fprintf(stderr, "ptflow: %s\n", printable);
 }
+
+bool finish_output(void)
+{
+	if (!fflush(stdout) && !ferror(stdout))
+		return true;
+	say("cannot write to standard output");
+	return false;
+}

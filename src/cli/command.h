@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 /* ptflow's own exit statuses. A command that it runs passes its status through. */
 enum exit_status {
@@ -22,6 +23,10 @@ struct invocation {
 int command_trace(const struct invocation *invocation);
 int command_record(const struct invocation *invocation);
 int command_show(const struct invocation *invocation);
+int command_info(const struct invocation *invocation);
+int command_doctor(const struct invocation *invocation);
 
 /* Prints `ptflow: ` and one line to standard error. */
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
+/* Flushes standard output. If any of it could not be written, says so and returns false. */
+bool finish_output(void);

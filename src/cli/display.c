@@ -56,21 +56,13 @@ static bool set_jobs(void *target, const char *value, GError **error)
 	return true;
 }
 
-static bool set_symfs(void *target, const char *value, GError **error)
-{
-	((struct display *)target)->timeline.binaries.symfs = value;
-	if (g_file_test(value, G_FILE_TEST_IS_DIR))
-		return true;
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s is not a folder", value);
-	return false;
-}
-
 const struct flag display_flags[] = {
 	{ "output", 'o', "FILE", "print the trace to FILE", flag_set_text,
 	  offsetof(struct display, output_path) },
 	{ "format", 0, "NAME", "tree (the default), callindent or jsonl", set_format },
 	{ "names", 0, "STYLE", "C++ and Rust names: short (the default), full or raw", set_names },
-	{ "symfs", 0, "DIR", "look for the recorded files under DIR", set_symfs },
+	{ "symfs", 0, "DIR", "look for the recorded files under DIR", flag_set_folder,
+	  offsetof(struct display, timeline.binaries.symfs) },
 	{ "decoder", 0, "NAME", "fast (the default), or libipt alone", set_decoder },
 	{ "jobs", 'j', "N", "decode and format with N threads", set_jobs },
 	{ 0 },

@@ -24,6 +24,15 @@ bool flag_set_text(void *target, const char *value, G_GNUC_UNUSED GError **error
 	return true;
 }
 
+bool flag_set_folder(void *target, const char *value, GError **error)
+{
+	*(const char **)target = value;
+	if (g_file_test(value, G_FILE_TEST_IS_DIR))
+		return true;
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s is not a folder", value);
+	return false;
+}
+
 bool flag_set_true(void *target, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
 {
 	*(bool *)target = true;

@@ -46,6 +46,8 @@ G_GNUC_PRINTF(2, 3) int usage_error(const struct usage *usage, const char *forma
 /* Setters for a `const char *` and a `bool`. */
 bool flag_set_text(void *target, const char *value, GError **error);
 bool flag_set_true(void *target, const char *value, GError **error);
+/* A `const char *` that must name a folder. */
+bool flag_set_folder(void *target, const char *value, GError **error);
 /* A `uint64_t` of nanoseconds, above 0, from "1.5" (seconds), "500ms", "20us", "2m" and the like.
  */
 bool flag_set_duration(void *target, const char *value, GError **error);

@@ -1,12 +1,24 @@
+# `ptflow doctor` looks for these names in its recordings, also once ptflow is stripped.
+self_test_exports = []
+foreach suffix : ['', '_outer', '_inner', '_leaf']
+  self_test_exports += '-Wl,--export-dynamic-symbol=ptflow_test' + suffix
+endforeach
+
 ptflow = executable('ptflow',
   'capture.c',
   'command.c',
   'display.c',
+  'doctor.c',
   'flags.c',
+  'info.c',
   'live.c',
   'main.c',
   'record.c',
+  'self_test.c',
+  'self_test_calls.S',
   'show.c',
   'trace.c',
+  'trial.c',
+  link_args: self_test_exports,
   dependencies: [record, view],
   install: true)

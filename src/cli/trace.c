@@ -11,6 +11,8 @@ static const struct usage usage = {
 		    "       ptflow [OPTIONS] -p PID            the same for a running process\n"
 		    "       ptflow record [OPTIONS] COMMAND... save that in perf.data instead\n"
 		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
+		    "       ptflow info [OPTIONS] [RECORDING]  summarise one\n"
+		    "       ptflow doctor                      find out which engines work here\n"
 		    "\n"
 		    "The trace goes to standard error, and ptflow exits as COMMAND did.\n"
 		    "Each subcommand has a --help of its own.\n",

@@ -36,6 +36,9 @@ enum extension_kind {
 	EXTENSION_EVENT = 5,
 };
 
+/* How the note begins that says why a recording holds neither trace nor syscalls. */
+#define EXTENSION_NOTE_EMPTY "nothing was recorded: "
+
 enum extension_event_type {
 	/*
 	 * A signal is delivered. `value` is its number and `code` its si_code. `detail` is the

@@ -35,6 +35,11 @@ const char *record_engine_name(enum record_engine engine)
 	return AUTO_NAME;
 }
 
+const struct engine *const *engine_list(void)
+{
+	return engines;
+}
+
 void engine_choice_deinit(struct engine_choice *choice)
 {
 	g_clear_pointer(&choice->events, g_array_unref);

@@ -15,6 +15,7 @@ struct engine_request {
 	struct ring_sizes ring_sizes;
 	/* The engine was asked for by name, so nothing less than its full result will do. */
 	bool by_name;
+	enum record_bpf bpf;
 	/* The syscalls to record; NULL for all. */
 	const struct syscall_selection *selection;
 	uint32_t string_limit;
@@ -54,6 +55,9 @@ struct engine {
 };
 
 extern const struct engine engine_pt, engine_syscalls, engine_ptrace;
+
+/* Best first, and NULL-terminated. */
+const struct engine *const *engine_list(void);
 
 /* An engine that is ready to trace a target. */
 struct engine_choice {

@@ -57,7 +57,8 @@ static bool redirect(const struct event_set *set, const struct event *event, uns
 static bool explain_map_failure(int cause, GError **error)
 {
 	if (cause == EPERM)
-		return obstacle_set(error, "raise ulimit -l or kernel.perf_event_mlock_kb",
+		return obstacle_set(error,
+				    "raise ulimit -l: sudo prlimit --memlock=unlimited --pid $$",
 				    "the locked-memory limit leaves no room for the rings");
 	return obstacle_set(error, NULL, "the rings cannot be mapped: %s", g_strerror(cause));
 }

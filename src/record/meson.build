@@ -9,6 +9,7 @@ record_sources = files(
   'code_map.c',
   'command.c',
   'data_ring.c',
+  'doctor.c',
   'drain.c',
   'echoes.c',
   'engine.c',

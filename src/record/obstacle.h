@@ -6,6 +6,8 @@
 
 #include "record/record.h"
 
+#define OBSTACLE_RUN_AS_ROOT "run as root: sudo ptflow ..."
+
 /* `remedy` may be NULL. Returns false, for the caller to pass on. */
 bool obstacle_set(GError **error, const char *remedy, const char *cause_format, ...)
 	G_GNUC_PRINTF(3, 4);

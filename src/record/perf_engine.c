@@ -71,7 +71,8 @@ void perf_engine_report_loss(const struct perf_engine *engine, const struct inta
 bool perf_engine_fail_unseen(GError **error)
 {
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY,
-		    "nothing was recorded; the kernel hides a program that changes user or gains "
+		    EXTENSION_NOTE_EMPTY
+		    "the kernel hides a program that changes user or gains "
 		    "privileges when it starts, so run such a one as its owner");
 	return false;
 }

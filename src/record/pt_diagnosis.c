@@ -4,7 +4,7 @@
 
 bool pt_diagnose_absence(const struct processor *processor, GError **error)
 {
-	static const char other_machine[] = "it takes an Intel processor, Broadwell or later";
+	static const char other_machine[] = "use an Intel processor, Broadwell or later";
 	if (!*processor->vendor)
 		return obstacle_set(error, "check that /sys and /proc are mounted",
 				    "the kernel has no intel_pt PMU");
@@ -14,7 +14,8 @@ bool pt_diagnose_absence(const struct processor *processor, GError **error)
 		return obstacle_set(error, other_machine, "this is a %s processor",
 				    processor->vendor);
 	if (processor->has_pt)
-		return obstacle_set(error, "check that /sys is mounted, and read the kernel log",
+		return obstacle_set(error,
+				    "check that /sys is mounted, then: sudo dmesg | grep intel_pt",
 				    "the processor has it, but the kernel has no intel_pt PMU");
 	if (processor->is_guest)
 		return obstacle_set(error, "run on the host, or on a bare-metal instance",

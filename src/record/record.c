@@ -11,6 +11,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 /* The longest that a record waits in a ring, and so the most that killing ptflow can lose. */
@@ -56,6 +57,7 @@ static bool parse_request(const struct record_options *options, struct engine_re
 	*ret = (struct engine_request){
 		.pt_event = options->pt_event,
 		.by_name = options->engine != RECORD_ENGINE_AUTO,
+		.bpf = options->bpf,
 		.selection = options->selects_syscalls ? &options->selection : NULL,
 		.string_limit = options->string_limit,
 		.decode_fds = options->decode_fds,
@@ -102,6 +104,12 @@ static bool choose_target(struct session *session, GError **error)
 	return true;
 }
 
+/* For whoever views the recording. Unlike intake_note(), it says nothing now. */
+static void save_note(struct session *session, const char *line)
+{
+	perfdata_writer_add_extension(session->writer, EXTENSION_NOTE, 0, line, strlen(line));
+}
+
 static bool begin(struct session *session, GError **error)
 {
 	const struct engine_choice *choice = &session->choice;
@@ -113,6 +121,8 @@ static bool begin(struct session *session, GError **error)
 	intake_set_census(session->intake, session->census);
 	if (choice->fallback)
 		intake_note(session->intake, "%s", choice->fallback);
+	if (session->request.selection)
+		save_note(session, "only the syscalls that -e selected were recorded");
 	choice->engine->begin(choice->state, session->intake);
 	census_describe_target(session->census, session->command.pid);
 	return perfdata_writer_end_round(session->writer, error);
@@ -197,6 +207,8 @@ static bool follow(struct session *session, GError **error)
 			g_get_monotonic_time() + (int64_t)(session->options->duration_ns / 1000);
 	if (!has_command(session->options))
 		announce(session);
+	if (session->options->started)
+		session->options->started(session->options->context);
 	while (!lifetime_is_over(&session->lifetime, tasks_remain, session->intake)) {
 		tasks_remain = engine->wait(state, session->signals.fd,
 					    lifetime_wait_ms(&session->lifetime, round_ms));
@@ -252,6 +264,29 @@ static bool is_idle(const struct session *session)
 	       !counts->truncated;
 }
 
+/* Where the recording is empty, leaves the reason in it for `ptflow show` to give. */
+static void judge(struct session *session, GError **verdict)
+{
+	const char *why = session->request.selection
+				  ? "the target made none of the syscalls that -e selected"
+				  : "the target was idle";
+	if (is_idle(session)) {
+		intake_note(session->intake, EXTENSION_NOTE_EMPTY "%s", why);
+		return;
+	}
+	session->choice.engine->judge(session->choice.state, session->intake, verdict);
+	const struct intake_counts *counts = intake_counts(session->intake);
+	if (counts->samples || counts->trace_bytes || counts->lost_records)
+		return;
+	if (*verdict)
+		why = (*verdict)->message;
+	else if (!session->request.selection)
+		return;
+	g_autofree char *note = g_strconcat(
+		g_str_has_prefix(why, EXTENSION_NOTE_EMPTY) ? "" : EXTENSION_NOTE_EMPTY, why, NULL);
+	save_note(session, note);
+}
+
 static bool record_target(struct session *session, GError **error)
 {
 	if (!output_publish(session->output, error) || !follow(session, error)) {
@@ -262,12 +297,7 @@ static bool record_target(struct session *session, GError **error)
 		leave_command(session);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
-	if (is_idle(session))
-		intake_note(session->intake, "the target %s while it was recorded",
-			    session->request.selection ? "made none of the selected syscalls"
-						       : "was idle");
-	else
-		session->choice.engine->judge(session->choice.state, session->intake, &verdict);
+	judge(session, &verdict);
 	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
 		return false;
 	if (!verdict)

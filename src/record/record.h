@@ -36,6 +36,9 @@ enum record_engine {
 bool record_engine_parse(const char *name, enum record_engine *ret, GError **error);
 const char *record_engine_name(enum record_engine engine);
 
+/* Whether syscalls come from the BPF program or from plain tracepoint events. */
+enum record_bpf { RECORD_BPF_PREFERRED, RECORD_BPF_ONLY, RECORD_BPF_NEVER };
+
 /* What to trace in place of the command. Each array is NULL or not empty. */
 struct record_targets {
 	/* Of pid_t: -p and -t. */
@@ -53,6 +56,7 @@ enum { RECORD_DEFAULT_STRING_LIMIT = 32 };
 
 struct record_options {
 	enum record_engine engine;
+	enum record_bpf bpf;
 	/* NULL-terminated. command[0] is looked up in PATH. With targets it may be empty. */
 	char *const *command;
 	struct record_targets targets;
@@ -82,6 +86,8 @@ struct record_options {
 	 * round, with how much of the file is written. Only engines that record no trace call it.
 	 */
 	void (*progress)(uint64_t file_bytes, void *context);
+	/* Called once, when all that the target does from then on is recorded. May be NULL. */
+	void (*started)(void *context);
 	void *context;
 };
 

@@ -46,11 +46,12 @@ static bool explain_denial(const char *name, const struct perf_event_attr *attr,
 		return obstacle_set(error, remedy, "perf_event_paranoid is %d", setting->paranoid);
 	}
 	if (setting->under_seccomp)
-		return obstacle_set(error, "in a container, add the capability PERFMON",
+		return obstacle_set(error, "in a container: docker run --cap-add PERFMON",
 				    "permission for %s is denied, under a seccomp filter", name);
 	return obstacle_set(error,
-			    exempt ? "look for a security module's denial in the kernel log"
-				   : "run as root",
+			    exempt ? "look for a security module's denial: "
+				     "sudo dmesg | grep -i denied"
+				   : OBSTACLE_RUN_AS_ROOT,
 			    "permission for %s is denied", name);
 }
 
@@ -62,7 +63,9 @@ bool refusal_explain(const char *name, const struct perf_event_attr *attr, int c
 	case EPERM:
 		return explain_denial(name, attr, cause, setting, error);
 	case EBUSY:
-		return obstacle_set(error, "stop the other tracer or profiler",
+		return obstacle_set(error,
+				    "stop the other tracer or profiler, which is among: "
+				    "sudo find /proc/[0-9]*/fd -lname '*perf_event*'",
 				    "the PMU is busy with another PT, LBR or BTS user");
 	case ENOSYS:
 		return obstacle_set(error,
@@ -70,7 +73,8 @@ bool refusal_explain(const char *name, const struct perf_event_attr *attr, int c
 				    "perf_event_open is not available");
 	case EMFILE:
 	case ENFILE:
-		return obstacle_set(error, "raise the limit with ulimit -n",
+		return obstacle_set(error,
+				    "raise ulimit -n: sudo prlimit --nofile=1048576 --pid $$",
 				    "too many files are open");
 	case ENOENT:
 		return obstacle_set(error, NULL, "the kernel does not know the event %s", name);

@@ -49,7 +49,7 @@ static bool read_text(int tracefs, const char *path, char **ret, GError **error)
 	if (errno == ENOENT)
 		return obstacle_set(error, "use one with CONFIG_FTRACE_SYSCALLS",
 				    "this kernel has no " SYSTEM " tracepoints");
-	return obstacle_set(error, geteuid() ? "run as root" : NULL,
+	return obstacle_set(error, geteuid() ? OBSTACLE_RUN_AS_ROOT : NULL,
 			    "%s in tracefs cannot be read: %s", path, g_strerror(errno));
 }
 

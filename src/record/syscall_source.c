@@ -2,6 +2,7 @@
 
 #include "record/bpf/reader.h"
 #include "record/bpf/sensor.h"
+#include "record/obstacle.h"
 #include "record/ring_sample.h"
 #include "record/sample_events.h"
 #include "record/syscall_events.h"
@@ -34,6 +35,8 @@ static struct ring_sizes sample_ring_sizes(const struct syscall_source *source,
 
 static bool open_bpf(struct syscall_source *source, const struct target *target, GError **error)
 {
+	if (source->request->bpf == RECORD_BPF_NEVER)
+		return obstacle_set(error, NULL, "that takes BPF");
 	source->sensor = sensor_create(source->request, target, source->with_stacks, error);
 	if (!source->sensor)
 		return false;
@@ -71,7 +74,9 @@ struct syscall_source *syscall_source_create(const struct engine_request *reques
 {
 	struct syscall_source *source = g_new(struct syscall_source, 1);
 	*source = (struct syscall_source){ .request = request, .with_stacks = with_stacks };
-	if (open_bpf(source, target, &source->no_bpf) || open_tracepoints(source, target, error))
+	bool may_do_without = request->bpf != RECORD_BPF_ONLY;
+	if (open_bpf(source, target, may_do_without ? &source->no_bpf : error) ||
+	    (may_do_without && open_tracepoints(source, target, error)))
 		return source;
 	syscall_source_destroy(source);
 	return NULL;

@@ -60,14 +60,15 @@ int tracefs_open(GError **error)
 	if (fd >= 0)
 		return fd;
 	if (unreadable)
-		obstacle_set(error, "run as root", "%s is not readable", unreadable);
+		obstacle_set(error, OBSTACLE_RUN_AS_ROOT, "%s is not readable", unreadable);
 	else if (errno == ENODEV)
 		obstacle_set(error, "use one with CONFIG_FTRACE_SYSCALLS",
 			     "this kernel has no tracefs");
 	else
 		obstacle_set(error,
-			     geteuid() ? "run as root"
-				       : "in a container, bind /sys/kernel/tracing into it",
+			     geteuid() ? OBSTACLE_RUN_AS_ROOT
+				       : "in a container: docker run "
+					 "-v /sys/kernel/tracing:/sys/kernel/tracing:ro",
 			     "tracefs is not mounted, and we may not mount it");
 	return -1;
 }

@@ -116,6 +116,11 @@ const char *module_path(const struct module *module)
 	return module->printable_path;
 }
 
+bool module_has_build_id(const struct module *module)
+{
+	return module->id.size;
+}
+
 static char *id_in_hex(const struct build_id *id)
 {
 	GString *hex = g_string_new(id->size ? "" : "none");

@@ -38,5 +38,7 @@ const GPtrArray *modules_all(const struct modules *modules);
 
 /* Printable. */
 const char *module_path(const struct module *module);
+/* Without one on record, any file at its path is taken for it. */
+bool module_has_build_id(const struct module *module);
 /* Searches on first use. May be called from any thread. */
 const struct module_contents *module_contents(struct module *module);

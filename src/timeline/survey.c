@@ -2,16 +2,32 @@
 
 #include "timeline/syscall_pairing.h"
 
+/* An exit without an entry counts, unless it is a child's side of the fork that made it. */
+static bool is_new_syscall(struct thread *thread, const struct side_event *event)
+{
+	const struct syscall_call *call = &event->syscall->call;
+	bool is_birth = thread->is_newborn && !call->result;
+	thread->is_newborn = false;
+	return event->type == SIDE_SYSCALL || (!call->has_args && !is_birth);
+}
+
 static void take_event(struct survey *survey, const struct side_event *event, bool has_pt)
 {
-	const struct thread *thread = threads_apply(survey->threads, event);
+	struct thread *thread = threads_apply(survey->threads, event);
 	if (has_pt)
 		schedule_apply(survey->schedule, event, thread);
+	if (event->time && (!survey->first_time || event->time < survey->first_time))
+		survey->first_time = event->time;
+	survey->last_time = MAX(survey->last_time, event->time);
 
 	switch (event->type) {
+	case SIDE_LOST:
+	case SIDE_THREAD_LOST:
+		survey->lost_records += event->lost;
+		break;
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
-		survey->syscalls += event->type == SIDE_SYSCALL || !event->syscall->call.has_args;
+		survey->syscalls += is_new_syscall(thread, event);
 		survey->syscalls_with_stack +=
 			event->type == SIDE_SYSCALL && event->syscall->stack.size > 1;
 		survey->syscalls_are_timed |= event->time != 0;

@@ -20,7 +20,9 @@ struct survey {
 	GArray *trace_losses; /* struct trace_loss */
 	GHashTable *distant_syscalls;
 	uint64_t syscalls, syscalls_with_stack;
-	uint64_t malformed_records;
+	uint64_t malformed_records, lost_records;
+	/* Of the earliest and the latest event that has a time; 0 if none has. */
+	uint64_t first_time, last_time;
 	bool syscalls_are_timed;
 	bool has_cgroups;
 	bool was_suppressed_by_vmx;

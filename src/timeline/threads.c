@@ -117,6 +117,11 @@ static struct thread *add_thread(struct threads *threads, struct process *proces
 	return thread;
 }
 
+const GPtrArray *threads_all(const struct threads *threads)
+{
+	return threads->all;
+}
+
 struct thread *threads_find(const struct threads *threads, int32_t tid)
 {
 	return g_hash_table_lookup(threads->by_tid, GINT_TO_POINTER(tid));

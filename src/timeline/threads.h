@@ -37,6 +37,8 @@ struct threads;
 struct threads *threads_create(void);
 void threads_destroy(struct threads *threads);
 
+/* Every thread so far, by index. */
+const GPtrArray *threads_all(const struct threads *threads);
 /* NULL if no such thread has been seen. */
 struct thread *threads_find(const struct threads *threads, int32_t tid);
 /* Makes up the thread if need be. `pid` may be PERFDATA_NO_ID. */

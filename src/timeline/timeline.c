@@ -54,6 +54,16 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 			       "order or told apart by thread; all of it is shown as one thread");
 }
 
+static const char *recorded_reason(const struct perfdata_metadata *metadata)
+{
+	for (guint i = 0; i < metadata->notes->len; i++) {
+		const char *line = metadata->notes->pdata[i];
+		if (g_str_has_prefix(line, EXTENSION_NOTE_EMPTY))
+			return line + strlen(EXTENSION_NOTE_EMPTY);
+	}
+	return NULL;
+}
+
 static void explain_emptiness(const struct timeline *timeline, const struct perfdata_file *file,
 			      GError **error)
 {
@@ -64,8 +74,12 @@ static void explain_emptiness(const struct timeline *timeline, const struct perf
 		why = "VT-x kept Intel PT from running; record with --engine=syscalls";
 	else if (file->is_cut_short || file->damage_offset)
 		why = "it is cut short or damaged; copy or record it again";
+	else if (recorded_reason(metadata))
+		why = recorded_reason(metadata);
+	else if (timeline->survey.lost_records || timeline->survey.trace_losses->len)
+		why = "they were lost to a full ring; record again with a larger -m";
 	else if (metadata->has_pt || metadata->syscalls.enter.is_known)
-		why = "its target did nothing while it was recorded; record again";
+		why = "its target was idle, or a filter left everything out; record again";
 	g_set_error(error, PERFDATA_FILE_ERROR, 0, "%s holds neither branches nor syscalls: %s",
 		    file->name, why);
 }

@@ -26,9 +26,15 @@ enum { MILLISECOND = 1000 * 1000, SECOND = 1000 * MILLISECOND };
 
 /* libc's signatures leave no other place for these. */
 static struct kernel kernel;
-static pid_t recorder;
+static pid_t recorder, parent_of_recorders;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static __thread bool inside __attribute__((tls_model("initial-exec")));
+
+static void become_recorder(void)
+{
+	if (getppid() == parent_of_recorders)
+		recorder = getpid();
+}
 
 __attribute__((constructor)) static void start(void)
 {
@@ -37,6 +43,10 @@ __attribute__((constructor)) static void start(void)
 		return;
 	kernel_init(&kernel);
 	recorder = getpid();
+	if (getenv("PT_DEVICE_CHILDREN")) {
+		parent_of_recorders = recorder;
+		pthread_atfork(NULL, NULL, become_recorder);
+	}
 }
 
 /* False in other processes, and for the device's own calls. */

@@ -130,7 +130,10 @@ static int attach(struct sensor *sensor)
 static void explain(int cause, GError **error)
 {
 	if (cause == EPERM)
-		obstacle_set(error, geteuid() ? "run as root" : NULL,
+		obstacle_set(error,
+			     geteuid() ? OBSTACLE_RUN_AS_ROOT
+				       : "in a container: docker run "
+					 "--cap-add BPF --cap-add PERFMON",
 			     "BPF is not permitted (it takes CAP_BPF and CAP_PERFMON)");
 	else if (cause == ENOSYS)
 		obstacle_set(error, NULL, "this kernel has no BPF");

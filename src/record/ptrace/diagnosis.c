@@ -28,7 +28,7 @@ bool diagnosis_probe(GError **error)
 	int status = 0;
 	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0 || status == 0)
 		return true;
-	return obstacle_set(error, "in a container, add the capability SYS_PTRACE",
+	return obstacle_set(error, "in a container: docker run --cap-add SYS_PTRACE",
 			    "a seccomp filter forbids it");
 }
 
@@ -45,24 +45,27 @@ bool diagnosis_judge(const struct diagnosis_facts *facts, GError **error)
 				    "a thread can have one tracer only, so end that one first",
 				    "%s is already traced by process %d", who, (int)facts->tracer);
 	if (facts->yama_scope >= YAMA_NEVER)
-		return obstacle_set(error, "lower it in /etc/sysctl.d and restart the machine",
+		return obstacle_set(error,
+				    "restart the machine after: echo kernel.yama.ptrace_scope=1 | "
+				    "sudo tee /etc/sysctl.d/99-ptrace.conf",
 				    "kernel.yama.ptrace_scope is 3, which forbids ptrace");
 	if (facts->is_of_another_user)
 		return obstacle_set(error, "run as that user, or as root",
 				    "%s belongs to another user", who);
 	if (facts->yama_scope == YAMA_ADMIN_ONLY)
-		return obstacle_set(error,
-				    facts->is_command
-					    ? "run as root, or `sysctl kernel.yama.ptrace_scope=1`"
-					    : "run as root, or `sysctl kernel.yama.ptrace_scope=0`",
-				    "kernel.yama.ptrace_scope is 2, which keeps ptrace for root");
+		return obstacle_set(
+			error,
+			facts->is_command
+				? "run as root, or: sudo sysctl kernel.yama.ptrace_scope=1"
+				: "run as root, or: sudo sysctl kernel.yama.ptrace_scope=0",
+			"kernel.yama.ptrace_scope is 2, which keeps ptrace for root");
 	if (facts->is_undumpable)
-		return obstacle_set(error, "run as root",
+		return obstacle_set(error, OBSTACLE_RUN_AS_ROOT,
 				    "%s is privileged or has made itself undumpable", who);
 	if (facts->yama_scope == YAMA_DESCENDANTS_ONLY && !facts->is_command)
 		return obstacle_set(error,
-				    "start the program under ptflow, run as root, or "
-				    "`sysctl kernel.yama.ptrace_scope=0`",
+				    "start the program under ptflow, run as root, or: "
+				    "sudo sysctl kernel.yama.ptrace_scope=0",
 				    "kernel.yama.ptrace_scope is 1, which forbids attaching");
 	return obstacle_set(error, "look for a denial by SELinux or AppArmor in the kernel's log",
 			    "ptrace is refused for %s: %s", who, g_strerror(facts->cause));

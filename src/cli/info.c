@@ -1,0 +1,314 @@
+/* `ptflow info`: what a recording holds and needs, learned without decoding its trace. */
+#include "cli/flags.h"
+#include "perfdata/scan.h"
+#include "symbols/name.h"
+#include "timeline/survey.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const struct usage usage = {
+	.command = "ptflow info",
+	.synopsis = "Usage: ptflow info [OPTIONS] [RECORDING]\n"
+		    "\n"
+		    "Summarises a recording made by 'ptflow record' or 'perf record': how it was\n"
+		    "made, its threads, sizes and losses, and whether its binaries are found.\n"
+		    "The default is perf.data, and - is standard input.\n",
+	.examples = "  ptflow info\n"
+		    "  ptflow info --symfs=/mnt/target crash.data\n",
+};
+
+struct info_options {
+	const char *input;
+	struct binary_options binaries;
+};
+
+static const struct flag info_flags[] = {
+	{ "input", 'i', "FILE", "the recording, as perf spells it", flag_set_text,
+	  offsetof(struct info_options, input) },
+	{ "symfs", 0, "DIR", "look for the recorded files under DIR", flag_set_folder,
+	  offsetof(struct info_options, binaries.symfs) },
+	{ 0 },
+};
+
+/* Everything is printed through this, which escapes what the file may hold. */
+G_GNUC_PRINTF(2, 3) static void field(const char *label, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *value = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	g_autofree char *printable = name_printable(value);
+	printf("%-10s %s\n", label, printable);
+}
+
+static void text_field(const char *label, const char *text, const char *aside)
+{
+	if (!text || !*text)
+		text = "not recorded";
+	if (aside && *aside)
+		field(label, "%s (%s)", text, aside);
+	else
+		field(label, "%s", text);
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void print_command(const GPtrArray *words)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	for (guint i = 0; i < words->len; i++) {
+		const char *word = words->pdata[i];
+		bool is_plain = *word && !strpbrk(word, " \t\n'\"\\$`;&|<>()*?[]{}#~!");
+		g_autofree char *quoted = is_plain ? g_strdup(word) : g_shell_quote(word);
+		g_string_append_printf(line, "%s%s", i ? " " : "", quoted);
+	}
+	text_field("command", line->str, NULL);
+}
+
+static void print_origin(const struct perfdata_file *file)
+{
+	const struct perfdata_metadata *metadata = &file->metadata;
+	g_autofree char *size = g_format_size(file->size);
+	field("file", "%s, %s", file->name, size);
+	if (metadata->engine) {
+		field("engine", "%s", metadata->engine);
+		field("format", "ptflow's perf.data, version %" PRIu32, metadata->format_version);
+	} else {
+		field("format", "perf's own perf.data");
+	}
+	print_command(metadata->command_line);
+	text_field("host", metadata->hostname, NULL);
+	text_field("kernel", metadata->kernel, metadata->arch);
+	text_field("processor", metadata->cpu_description, metadata->cpuid);
+}
+
+static void print_pt_configuration(const struct perfdata_metadata *metadata)
+{
+	static const struct {
+		const char *name;
+		enum perfdata_pt_word mask;
+	} terms[] = {
+		{ "tsc", PERFDATA_PT_TSC_MASK },
+		{ "mtc", PERFDATA_PT_MTC_MASK },
+		{ "mtc_period", PERFDATA_PT_MTC_PERIOD_MASK },
+		{ "cyc", PERFDATA_PT_CYC_MASK },
+		{ "noretcomp", PERFDATA_PT_NORETCOMP_MASK },
+	};
+	const uint64_t *words = metadata->pt;
+	const struct perf_event_attr *attr =
+		perfdata_attrs_of_type(&metadata->attrs, words[PERFDATA_PT_PMU_TYPE]);
+	if (!metadata->has_pt || !attr)
+		return;
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(terms); i++) {
+		uint64_t mask = words[terms[i].mask];
+		if (mask)
+			g_string_append_printf(text, " %s=%llu", terms[i].name,
+					       (attr->config & mask) >> __builtin_ctzll(mask));
+	}
+	const char *modes = attr->exclude_user ? "kernel" : "user and kernel";
+	field("pt", "config=0x%llx%s; %s mode, per %s%s", attr->config, text->str,
+	      attr->exclude_kernel ? "user" : modes, words[PERFDATA_PT_PER_CPU] ? "CPU" : "thread",
+	      words[PERFDATA_PT_SNAPSHOT] ? ", snapshots" : "");
+}
+
+/* As they are once decompressed. */
+static uint64_t count_syscall_bytes(struct perfdata_file *file)
+{
+	const struct syscall_layout *layout = &file->metadata.syscalls;
+	struct perfdata_scan *scan = perfdata_scan_create(file);
+	uint64_t bytes = 0;
+	struct cursor record;
+	enum perfdata_scan_result result;
+	while ((result = perfdata_scan_next(scan, &record)) != PERFDATA_SCAN_END) {
+		struct perf_event_header header = { 0 };
+		if (result != PERFDATA_SCAN_ROUND_END)
+			cursor_copy(&record, &header, sizeof(header));
+		if (header.type != PERF_RECORD_SAMPLE)
+			continue;
+		const struct perf_event_attr *attr =
+			perfdata_attrs_of_record(&file->metadata.attrs, header.type, record);
+		if (attr && attr->type == PERF_TYPE_TRACEPOINT &&
+		    (attr->config == layout->enter.id || attr->config == layout->exit.id))
+			bytes += header.size;
+	}
+	perfdata_scan_destroy(scan);
+	return bytes;
+}
+
+static void print_amounts(struct perfdata_file *file, const struct survey *survey)
+{
+	if (survey->last_time)
+		field("duration", "%.6f s", (double)(survey->last_time - survey->first_time) / 1e9);
+	else
+		field("duration", "not recorded");
+
+	const GArray *chunks = file->metadata.chunks;
+	uint64_t trace_bytes = 0;
+	for (guint i = 0; i < chunks->len; i++)
+		trace_bytes += g_array_index(chunks, struct perfdata_chunk, i).size;
+	g_autofree char *trace_size = g_format_size(trace_bytes);
+	field("trace", "%s", trace_bytes ? trace_size : "none");
+
+	if (!survey->syscalls) {
+		field("syscalls", "none");
+		return;
+	}
+	g_autofree char *syscall_size = g_format_size(count_syscall_bytes(file));
+	field("syscalls", "%" PRIu64 " in %s, %" PRIu64 " with call paths", survey->syscalls,
+	      syscall_size, survey->syscalls_with_stack);
+}
+
+static void print_losses(const struct perfdata_file *file, const struct survey *survey)
+{
+	uint64_t silences = 0;
+	for (guint i = 0; i < survey->trace_losses->len; i++)
+		silences +=
+			g_array_index(survey->trace_losses, struct trace_loss, i).hole == HOLE_VMX;
+	const struct {
+		uint64_t count;
+		const char *noun, *rest;
+	} losses[] = {
+		{ survey->lost_records, "record", "dropped while recording" },
+		{ survey->trace_losses->len - silences, "gap", "in the trace, from a full ring" },
+		{ silences, "gap", "in the trace, from VT-x" },
+		{ survey->malformed_records, "record", "malformed" },
+	};
+	unsigned lines = 0;
+	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++) {
+		if (losses[i].count)
+			field(lines++ ? "" : "losses", "%" PRIu64 " %s%s %s", losses[i].count,
+			      losses[i].noun, plural(losses[i].count), losses[i].rest);
+	}
+	if (file->is_cut_short)
+		field(lines++ ? "" : "losses", "the file is cut short");
+	if (file->damage_offset)
+		field(lines++ ? "" : "losses", "the file is damaged near byte %" PRIu64,
+		      file->damage_offset);
+	if (!lines)
+		field("losses", "none on record");
+}
+
+/* By process, with each one's first thread first. */
+static int compare_threads(const void *first, const void *second)
+{
+	const struct thread *a = *(const struct thread *const *)first;
+	const struct thread *b = *(const struct thread *const *)second;
+	if (a->identity->pid != b->identity->pid)
+		return a->identity->pid < b->identity->pid ? -1 : 1;
+	return (a->index > b->index) - (a->index < b->index);
+}
+
+static void print_threads(const struct threads *threads)
+{
+	const GPtrArray *all = threads_all(threads);
+	g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < all->len; i++) {
+		struct thread *thread = all->pdata[i];
+		/* Records of the kernel and of the idle task name no thread. */
+		if (thread->identity->tid <= 0)
+			continue;
+		g_ptr_array_add(tasks, thread);
+		g_hash_table_add(processes, thread->process);
+	}
+	g_ptr_array_sort(tasks, compare_threads);
+
+	guint process_count = g_hash_table_size(processes);
+	putchar('\n');
+	field("threads", "%u in %u process%s", tasks->len, process_count,
+	      process_count == 1 ? "" : "es");
+	for (guint i = 0; i < tasks->len; i++) {
+		const struct thread_identity *who = ((struct thread *)tasks->pdata[i])->identity;
+		const char *name = who->comm ? who->comm : "(no name on record)";
+		if (who->tid == who->pid)
+			field("", "%d %s", who->pid, name);
+		else
+			field("", "%d/%d %s", who->pid, who->tid, name);
+	}
+}
+
+static void print_binary(struct module *module)
+{
+	static const char *const states[] = { [MODULE_FOUND] = "found",
+					      [MODULE_ANONYMOUS] = "no file",
+					      [MODULE_MISSING] = "missing",
+					      [MODULE_DIFFERS] = "differs" };
+	const struct module_contents *contents = module_contents(module);
+	const char *path = module_path(module);
+	g_autoptr(GString) line = g_string_new(NULL);
+	g_string_printf(line, "%-8s %s", states[contents->state], path);
+	if (contents->state == MODULE_FOUND && *path == '/') {
+		g_autofree char *place = name_printable(binary_path(contents->binary));
+		if (!g_str_equal(place, path))
+			g_string_append_printf(line, " at %s", place);
+		if (!module_has_build_id(module))
+			g_string_append(line, " (no build id on record to check it by)");
+	}
+	field("", "%s", line->str);
+	if (contents->state == MODULE_MISSING || contents->state == MODULE_DIFFERS)
+		field("", "%-8s %s", "", contents->problem);
+}
+
+static void print_binaries(const struct modules *modules)
+{
+	const GPtrArray *all = modules_all(modules);
+	unsigned found = 0;
+	for (guint i = 0; i < all->len; i++)
+		found += module_contents(all->pdata[i])->state == MODULE_FOUND;
+	putchar('\n');
+	field("binaries", "%u of %u found", found, all->len);
+	for (guint i = 0; i < all->len; i++)
+		print_binary(all->pdata[i]);
+}
+
+static void print_summary(struct perfdata_file *file, const struct binary_options *binaries)
+{
+	struct modules *modules = modules_create(&file->metadata, binaries);
+	struct survey survey;
+	survey_init(&survey);
+	survey_run(&survey, file, modules);
+
+	print_origin(file);
+	print_pt_configuration(&file->metadata);
+	print_amounts(file, &survey);
+	print_losses(file, &survey);
+	const GPtrArray *notes = file->metadata.notes;
+	for (guint i = 0; i < notes->len; i++)
+		field(i ? "" : "notes", "%s", (const char *)notes->pdata[i]);
+	g_autoptr(GError) unsupported = NULL;
+	if (!perfdata_file_check_supported(file, &unsupported))
+		field("warning", "%s", unsupported->message);
+	print_threads(survey.threads);
+	print_binaries(modules);
+
+	survey_deinit(&survey);
+	modules_destroy(modules);
+}
+
+int command_info(const struct invocation *invocation)
+{
+	struct info_options options = { 0 };
+	const struct flag_group groups[] = { { "Options", info_flags, &options }, { 0 } };
+	char **operands;
+	int status = flags_parse(invocation, &usage, groups, &operands);
+	if (status != FLAGS_PARSED)
+		return status;
+	if (operands[0] && (options.input || operands[1]))
+		return usage_error(&usage, "more than one recording was named");
+	if (!options.input)
+		options.input = operands[0] ? operands[0] : "perf.data";
+
+	g_autoptr(GError) error = NULL;
+	g_autoptr(PerfdataFile) file = perfdata_file_open(options.input, &error);
+	if (!file) {
+		say("%s", error->message);
+		return EXIT_FAILED;
+	}
+	print_summary(file, &options.binaries);
+	return finish_output() ? 0 : EXIT_FAILED;
+}
