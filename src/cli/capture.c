@@ -3,9 +3,11 @@
 #include "record/target.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 enum { STRING_LIMIT_MAX = INT32_MAX };
 
@@ -119,7 +121,7 @@ const struct flag capture_flags[] = {
 	  set_string_limit, OPTION(string_limit) },
 	{ "decode-fds", 'y', NULL, "record the path behind each descriptor", flag_set_true,
 	  OPTION(decode_fds) },
-	{ "engine", 0, "NAME", "auto (the default), pt, syscalls or ptrace", set_engine },
+	{ "engine", 0, "NAME", "auto (the default), pt, syscalls, ptrace or step", set_engine },
 	{ "mmap-pages", 'm', "N[,N]", "sizes of the data and trace rings, in pages or as 4M",
 	  flag_set_text, OPTION(ring_sizes) },
 	{ 0 },
@@ -133,6 +135,20 @@ struct record_options capture_defaults(void)
 static void say_line(const char *line, G_GNUC_UNUSED void *context)
 {
 	say("%s", line);
+}
+
+/* Right of the cursor, which stays where the program left it. */
+static void show_steps(uint64_t instructions)
+{
+	if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+		return;
+	if (instructions)
+		fprintf(stderr,
+			"\0337\033[?7lptflow: stepped %" G_GUINT64_FORMAT
+			"k instructions\033[K\033[?7h\0338",
+			instructions / 1000);
+	else
+		fputs("\033[K", stderr);
 }
 
 static int status_of_error(const GError *error)
@@ -151,6 +167,8 @@ int capture_run(struct record_options *options, const struct invocation *invocat
 {
 	options->argv = invocation->all;
 	options->message = say_line;
+	if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb"))
+		options->show_steps = show_steps;
 	g_autoptr(GError) error = NULL;
 	if (record_run(options, ret, &error))
 		return 0;

@@ -55,6 +55,9 @@ enum perfdata_record_type {
 };
 
 /* `size` bytes of trace follow, outside header.size. */
+/* PERFDATA_PT_SWITCH_MODE: threads are told apart by SWITCH, or by SWITCH_CPU_WIDE, records. */
+enum { PERFDATA_PT_SWITCH_PER_TASK = 2, PERFDATA_PT_SWITCH_CPU_WIDE = 3 };
+
 struct perfdata_auxtrace {
 	struct perf_event_header header;
 	uint64_t size; /* padded to 8 */

@@ -80,15 +80,20 @@ void code_file_unref(struct code_file *file)
 		file_destroy(g_queue_pop_head_link(idle)->data);
 }
 
+struct code_file *code_files_adopt(struct code_files *files, const char *name, const void *bytes,
+				   size_t size)
+{
+	struct image *image = image_from_bytes(name, bytes, size, NULL);
+	return image ? file_create(files, image, NULL) : NULL;
+}
+
 /* Takes `bytes`, which may be NULL. */
 static struct code_file *vdso_create(struct code_files *files, GBytes *bytes)
 {
-	if (!bytes)
-		return NULL;
-	struct image *image = image_from_bytes(MMAP2_VDSO_NAME, g_bytes_get_data(bytes, NULL),
-					       g_bytes_get_size(bytes), NULL);
-	g_bytes_unref(bytes);
-	return image ? file_create(files, image, NULL) : NULL;
+	g_autoptr(GBytes) taken = bytes;
+	return taken ? code_files_adopt(files, MMAP2_VDSO_NAME, g_bytes_get_data(taken, NULL),
+					g_bytes_get_size(taken))
+		     : NULL;
 }
 
 struct code_files *code_files_create(void)

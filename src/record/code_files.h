@@ -14,6 +14,9 @@ void code_files_destroy(struct code_files *files);
  */
 struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping,
 				  uint32_t parent_pid);
+/* The same for an image that has no file, which is copied. */
+struct code_file *code_files_adopt(struct code_files *files, const char *name, const void *bytes,
+				   size_t size);
 /* Both accept NULL. */
 struct code_file *code_file_ref(struct code_file *file);
 void code_file_unref(struct code_file *file);

@@ -6,7 +6,7 @@
 
 /* Best first. */
 static const struct engine *const engines[] = { &engine_pt, &engine_syscalls, &engine_ptrace,
-						NULL };
+						&engine_step, NULL };
 
 bool record_engine_parse(const char *name, enum record_engine *ret, GError **error)
 {
@@ -67,13 +67,14 @@ bool engine_choose(enum record_engine id, const struct engine_request *request,
 	g_autoptr(GString) causes = g_string_new(NULL);
 	g_autoptr(GError) failure = NULL;
 	for (const struct engine *const *engine = engines; *engine; engine++) {
-		if (id != RECORD_ENGINE_AUTO && id != (*engine)->id)
+		if (id == RECORD_ENGINE_AUTO ? *engine == &engine_step : id != (*engine)->id)
 			continue;
 		g_clear_error(&failure);
 		if (try_engine(*engine, request, target, ret, &failure)) {
 			if (causes->len)
-				ret->fallback =
-					g_strdup_printf("%s; %s", causes->str, (*engine)->service);
+				ret->fallback = g_strdup_printf(
+					"%s; %s (--engine=step shows every call, slowly)",
+					causes->str, (*engine)->service);
 			return true;
 		}
 		if (!obstacle_is(failure)) {

@@ -22,6 +22,8 @@ struct engine_request {
 	bool decode_fds;
 	/* Record which cgroup each task is in. */
 	bool all_cgroups;
+	/* As in struct record_options. */
+	void (*show_steps)(uint64_t instructions);
 };
 
 struct engine {
@@ -54,7 +56,7 @@ struct engine {
 	void (*destroy)(void *state);
 };
 
-extern const struct engine engine_pt, engine_syscalls, engine_ptrace;
+extern const struct engine engine_pt, engine_syscalls, engine_ptrace, engine_step;
 
 /* Best first, and NULL-terminated. */
 const struct engine *const *engine_list(void);

@@ -7,9 +7,6 @@
 
 #include <inttypes.h>
 
-/* AUXTRACE_INFO's names for threads told apart by SWITCH, or by SWITCH_CPU_WIDE, records. */
-enum { SWITCH_MODE_PER_TASK = 2, SWITCH_MODE_CPU_WIDE = 3 };
-
 struct pt_engine {
 	struct perf_engine base;
 	struct pt_pmu pmu;
@@ -94,8 +91,8 @@ static void describe_trace(const struct pt_engine *engine, const struct data_rin
 		[PERFDATA_PT_TSC_MASK] = pt_pmu_term_mask(pmu, "tsc"),
 		[PERFDATA_PT_NORETCOMP_MASK] = pt_pmu_term_mask(pmu, "noretcomp"),
 		[PERFDATA_PT_SWITCH_MODE] = target_is_cpu_wide(engine->base.set->target)
-						    ? SWITCH_MODE_CPU_WIDE
-						    : SWITCH_MODE_PER_TASK,
+						    ? PERFDATA_PT_SWITCH_CPU_WIDE
+						    : PERFDATA_PT_SWITCH_PER_TASK,
 		[PERFDATA_PT_PER_CPU] = 1,
 		[PERFDATA_PT_MTC_MASK] = pt_pmu_term_mask(pmu, "mtc"),
 		[PERFDATA_PT_MTC_PERIOD_MASK] = pt_pmu_term_mask(pmu, "mtc_period"),

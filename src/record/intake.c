@@ -1,12 +1,14 @@
 #include "record/intake.h"
 
 #include "record/census.h"
+#include "record/generated_code.h"
 #include "record/mapped_code.h"
 #include "record/process_maps.h"
 #include "record/sample_encoder.h"
 #include "record/stack_walker.h"
 
 #include <string.h>
+#include <sys/mman.h>
 
 struct intake {
 	struct perfdata_writer *writer;
@@ -16,6 +18,7 @@ struct intake {
 	struct intake_counts counts;
 	struct census *census;
 	struct call_path path;
+	unsigned generated_images;
 	union sample_buffer sample;
 };
 
@@ -134,6 +137,27 @@ void intake_add_lost(struct intake *intake, uint64_t count,
 {
 	intake->counts.lost_records += count;
 	perfdata_writer_add_lost(intake->writer, count, trailer);
+}
+
+void intake_add_generated_code(struct intake *intake, const struct perfdata_writer_trailer *trailer,
+			       uint64_t address, const void *code, size_t size)
+{
+	g_autofree char *name = g_strdup_printf("[generated-%u]", ++intake->generated_images);
+	g_autoptr(GByteArray) image = g_byte_array_new();
+	generated_code_wrap(address, code, size, image);
+	mapped_code_save_image(intake->code, name, 64, image->data, image->len);
+	const struct perfdata_writer_mapping mapping = {
+		.start = address,
+		.size = size,
+		.offset = GENERATED_CODE_OFFSET,
+		.protection = PROT_READ | PROT_EXEC,
+		.flags = MAP_PRIVATE,
+		.path = name,
+	};
+	union perfdata_built_record record;
+	perfdata_writer_add_record(intake->writer, perfdata_build_mmap(&mapping, trailer, &record));
+	process_maps_add_image(intake->maps, mmap2_record_from(&record.header), image->data,
+			       image->len);
 }
 
 void intake_say(const struct intake *intake, const char *format, ...)

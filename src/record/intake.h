@@ -39,6 +39,9 @@ void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
 		      const struct iovec pieces[2]);
 void intake_add_lost(struct intake *intake, uint64_t count,
 		     const struct perfdata_writer_trailer *trailer);
+/* Saves code that no file holds, and maps it at `address` in the process of `trailer`. */
+void intake_add_generated_code(struct intake *intake, const struct perfdata_writer_trailer *trailer,
+			       uint64_t address, const void *code, size_t size);
 
 /* One line for the user who is recording. */
 void intake_say(const struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -16,24 +16,26 @@ struct mapped_code {
 	bool has_vdso32;
 };
 
-/*
- * The vDSO gets no build id. Given one, perf looks only in its own cache; without, it uses the
- * running kernel's.
- */
-static void save_vdso(struct mapped_code *code, unsigned bits, const void *image, size_t size)
+void mapped_code_save_image(struct mapped_code *code, const char *name, unsigned bits,
+			    const void *image, size_t size)
 {
 	g_autoptr(GByteArray) payload = g_byte_array_new();
-	g_byte_array_append(payload, (const uint8_t *)MMAP2_VDSO_NAME, sizeof(MMAP2_VDSO_NAME));
+	g_byte_array_append(payload, (const uint8_t *)name, (guint)strlen(name) + 1);
 	g_byte_array_append(payload, image, (guint)size);
 	perfdata_writer_add_extension(code->writer, EXTENSION_IMAGE, bits, payload->data,
 				      payload->len);
 }
 
+/*
+ * The vDSO gets no build id. Given one, perf looks only in its own cache; without, it uses the
+ * running kernel's.
+ */
 static void save_own_vdso(struct mapped_code *code)
 {
 	g_autoptr(GBytes) image = vdso_copy_64();
 	if (image)
-		save_vdso(code, 64, g_bytes_get_data(image, NULL), g_bytes_get_size(image));
+		mapped_code_save_image(code, MMAP2_VDSO_NAME, 64, g_bytes_get_data(image, NULL),
+				       g_bytes_get_size(image));
 }
 
 static void save_vdso32(struct mapped_code *code, const struct image *image)
@@ -41,7 +43,7 @@ static void save_vdso32(struct mapped_code *code, const struct image *image)
 	if (code->has_vdso32 || !image || image->is_elf64)
 		return;
 	code->has_vdso32 = true;
-	save_vdso(code, 32, image->bytes, image->size);
+	mapped_code_save_image(code, MMAP2_VDSO_NAME, 32, image->bytes, image->size);
 }
 
 /* Stacked file systems report another device, and then the inodes cannot be compared. */

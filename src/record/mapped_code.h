@@ -10,3 +10,6 @@ void mapped_code_destroy(struct mapped_code *code);
 /* To be called before the MMAP2 record itself is written. `image` is what it maps, or NULL. */
 void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2,
 		     const struct image *image);
+/* For the mappings of that name. `bits` is as for EXTENSION_IMAGE. */
+void mapped_code_save_image(struct mapped_code *code, const char *name, unsigned bits,
+			    const void *image, size_t size);

@@ -17,6 +17,7 @@ record_sources = files(
   'engine_syscalls.c',
   'event.c',
   'event_set.c',
+  'generated_code.c',
   'headroom.c',
   'host.c',
   'intake.c',
@@ -41,9 +42,11 @@ record_sources = files(
   'ptrace/restart.c',
   'ptrace/sideband.c',
   'ptrace/status_file.c',
+  'ptrace/stop_log.c',
   'ptrace/syscall_log.c',
   'ptrace/tracee.c',
   'ptrace/tracer.c',
+  'ptrace/tracer_engine.c',
   'ptrace/waiter.c',
   'record.c',
   'refusal.c',
@@ -54,6 +57,12 @@ record_sources = files(
   'signals.c',
   'stack_walker.c',
   'stack_sample.c',
+  'step/disguise.c',
+  'step/engine_step.c',
+  'step/fetch.c',
+  'step/processors.c',
+  'step/pt_stream.c',
+  'step/stepper.c',
   'syscall_events.c',
   'syscall_filter.c',
   'syscall_source.c',
@@ -63,6 +72,6 @@ record_sources = files(
   'vdso.c',
 )
 record_library = static_library('record', record_sources, bpf_sources,
-  include_directories: includes, dependencies: [glib, libbpf, libtraceevent, perfdata, symbols])
+  include_directories: includes, dependencies: [glib, libbpf, libtraceevent, decoder, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
-  dependencies: [glib, symbols, perfdata, syscalls])
+  dependencies: [glib, decoder, symbols, perfdata, syscalls])

@@ -128,6 +128,16 @@ const struct code_file *process_maps_add_record(struct process_maps *maps,
 	return NULL;
 }
 
+void process_maps_add_image(struct process_maps *maps, const struct mmap2_record *mapping,
+			    const void *image, size_t size)
+{
+	maps->recent = NULL;
+	code_map_add(&note_thread(maps, mapping->pid, mapping->tid)->map,
+		     (struct code_range){
+			     mapping->address, mapping->address + mapping->length, mapping->offset,
+			     code_files_adopt(maps->files, mapping->path, image, size) });
+}
+
 const struct code_map *process_maps_of_thread(struct process_maps *maps, uint32_t pid, uint32_t tid)
 {
 	if (!maps->recent || maps->recent_tid != tid) {

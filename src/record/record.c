@@ -62,6 +62,7 @@ static bool parse_request(const struct record_options *options, struct engine_re
 		.string_limit = options->string_limit,
 		.decode_fds = options->decode_fds,
 		.all_cgroups = options->all_cgroups,
+		.show_steps = options->show_steps,
 	};
 	if (!has_command(options) && !record_targets_any(&options->targets)) {
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "no command to record");

@@ -86,6 +86,8 @@ struct record_options {
 	 * round, with how much of the file is written. Only engines that record no trace call it.
 	 */
 	void (*progress)(uint64_t file_bytes, void *context);
+	/* Shows how many instructions have been stepped; with 0, takes that away. May be NULL. */
+	void (*show_steps)(uint64_t instructions);
 	/* Called once, when all that the target does from then on is recorded. May be NULL. */
 	void (*started)(void *context);
 	void *context;

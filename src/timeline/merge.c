@@ -112,7 +112,8 @@ static uint64_t upper_bound(const struct merge *merge, const struct trace_stream
  */
 static bool slice_is_over(const struct merge *merge, const struct trace_stream *stream)
 {
-	if (merge->setup->tick || stream->slice + 1 == stream->source->slices->len)
+	if (merge->setup->tick || merge->setup->times_every_switch ||
+	    stream->slice + 1 == stream->source->slices->len)
 		return false;
 	const struct time_slice *slice = slice_at(stream, stream->slice);
 	const struct thread *thread = threads_find(merge->threads, slice->tid);

@@ -48,7 +48,10 @@ struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 			    (attr->sample_type & PERF_SAMPLE_TIME),
 		.is_snapshot = words[PERFDATA_PT_SNAPSHOT],
 	};
-	read_processor(metadata->cpuid, &setup.config);
+	/* A stepped trace has none of the errata of the processor that it ran on. */
+	setup.times_every_switch = setup.config.counts_instructions;
+	if (!setup.config.counts_instructions)
+		read_processor(metadata->cpuid, &setup.config);
 	if (!setup.is_timed)
 		return setup;
 

@@ -11,6 +11,8 @@ struct trace_setup {
 	/* Nanoseconds between MTC packets; 0 if time moves only now and then. */
 	uint64_t tick;
 	bool has_cycles;
+	/* Even without MTC. */
+	bool times_every_switch;
 };
 
 struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata);

@@ -10,7 +10,7 @@ MAY_INCLUDE: Dict[str, Set[str]] = {
     "symbols": set(),
     "perfdata": set(),
     "syscalls": set(),
-    "record": {"symbols", "perfdata", "syscalls"},
+    "record": {"decoder", "symbols", "perfdata", "syscalls"},
     "timeline": {"decoder", "symbols", "perfdata", "syscalls"},
     "flow": {"decoder", "symbols", "syscalls", "timeline"},
     "view": {"decoder", "symbols", "syscalls", "timeline", "flow"},

@@ -16,6 +16,11 @@ bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct 
 	return ptrace(PTRACE_GETREGS, tracee->tid, NULL, ret) == 0;
 }
 
+bool tracee_is_32_bit(const struct user_regs_struct *registers)
+{
+	return registers->cs == CODE_SEGMENT_32;
+}
+
 /* For kernels before 5.3. The aligned words cannot reach into a page that is not mapped. */
 static bool follows_int_80(const struct tracee *tracee, uint64_t ip)
 {
@@ -30,7 +35,7 @@ static bool follows_int_80(const struct tracee *tracee, uint64_t ip)
 static enum syscall_abi abi_at_entry(const struct tracee *tracee,
 				     const struct user_regs_struct *registers)
 {
-	if (registers->cs == CODE_SEGMENT_32)
+	if (tracee_is_32_bit(registers))
 		return SYSCALL_ABI_I386;
 	/* The `syscall` instruction leaves these copies, which saves asking the kernel. */
 	if (registers->rcx == registers->rip && registers->r11 == registers->eflags)
@@ -74,6 +79,6 @@ struct user_state tracee_user_state(const struct user_regs_struct *registers)
 			       r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
 			       r->rip },
 		.known_registers = (1U << USER_REGISTERS) - 1,
-		.is_32_bit = r->cs == CODE_SEGMENT_32,
+		.is_32_bit = tracee_is_32_bit(r),
 	};
 }

@@ -56,5 +56,6 @@ struct tracee {
 bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct *ret);
 /* At a syscall stop: tells an entry from an exit, and brings `call` up to date. */
 void tracee_note_syscall(struct tracee *tracee, const struct user_regs_struct *registers);
+bool tracee_is_32_bit(const struct user_regs_struct *registers);
 /* Fills in the registers, and leaves memory to the caller. */
 struct user_state tracee_user_state(const struct user_regs_struct *registers);

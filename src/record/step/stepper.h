@@ -1,8 +1,8 @@
 /*
  * Decides at each of a tracer's stops how the thread goes on, and records it. A thread is either
  * stepped, with its instructions and syscalls recorded, or runs free, with only its sideband.
- * Stepped threads take turns on one virtual processor.
  *
+
  * The stepper uses debug register 3, and leaves the other bits of register 7 alone.
  */
 #pragma once
@@ -21,6 +21,9 @@ struct stepper_guide {
 	/* A stepped thread is about to run the instruction at rip. May come twice for one. */
 	void (*before_step)(void *context, struct tracee *tracee,
 			    const struct user_regs_struct *registers);
+	/* It stands at a signal handler's first instruction; `before_step` follows. */
+	void (*enter_handler)(void *context, struct tracee *tracee,
+			      const struct user_regs_struct *registers);
 	/* Takes the guide's own patches out of code that was just read from a process. */
 	void (*unpatch)(void *context, pid_t pid, uint64_t address, uint8_t *bytes, size_t size);
 	void *context;
@@ -43,9 +46,9 @@ uint64_t stepper_now(struct stepper *stepper);
 
 /* Takes every stop. */
 void stepper_take_stop(struct stepper *stepper, const struct tracer_stop *stop);
-/* Between the tracer's runs: writes the trace so far, and passes over a thread that is stuck. */
+/* Between the tracer's runs: writes the trace so far. */
 void stepper_end_round(struct stepper *stepper);
-/* Lets every thread go, as tracer_detach does, and completes the trace. */
-unsigned stepper_detach(struct stepper *stepper);
+/* As tracer_detach_with, and completes the trace. The handler must pass each stop on to here. */
+unsigned stepper_detach(struct stepper *stepper, tracer_handler *handler, void *context);
 
 uint64_t stepper_instruction_count(const struct stepper *stepper);

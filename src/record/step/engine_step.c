@@ -1,0 +1,121 @@
+/* The step engine: threads run one instruction at a time, and that is written as Intel PT. */
+#include "record/ptrace/tracer_engine.h"
+#include "record/sample_events.h"
+#include "record/step/processors.h"
+#include "record/step/stepper.h"
+
+/* A short run needs no progress line. */
+enum { QUIET_INSTRUCTIONS = 30000 };
+
+struct step_engine {
+	struct tracer_engine base;
+	struct stepper *stepper;
+	/* The count at the last round, and whether it is on the terminal. */
+	uint64_t instructions;
+	bool is_progress_shown;
+};
+
+static void hide_progress(struct step_engine *engine)
+{
+	if (engine->is_progress_shown)
+		engine->base.request.show_steps(0);
+	engine->is_progress_shown = false;
+}
+
+static void take_stop(const struct tracer_stop *stop, void *state)
+{
+	struct step_engine *engine = state;
+	/* The program may be about to write to the same terminal. */
+	if (stop->kind == TRACER_SYSCALL_ENTRY)
+		hide_progress(engine);
+	stepper_take_stop(engine->stepper, stop);
+}
+
+static void *probe(const struct engine_request *request, GError **error)
+{
+	g_autofree struct step_engine *engine = g_new0(struct step_engine, 1);
+	return tracer_engine_init(&engine->base, request, take_stop, error)
+		       ? g_steal_pointer(&engine)
+		       : NULL;
+}
+
+static GArray *attach(void *state, const struct target *target, GError **error)
+{
+	if (!tracer_engine_seize(state, target, error))
+		return NULL;
+	GArray *events = g_array_new(false, false, sizeof(struct perfdata_writer_event));
+	processors_append_event(events);
+	sample_events_append(events);
+	return events;
+}
+
+static void begin(void *state, struct intake *intake)
+{
+	struct step_engine *engine = state;
+	engine->base.intake = intake;
+	engine->stepper = stepper_create(&engine->base.request, engine->base.tracer, intake, NULL);
+}
+
+static bool collect(void *state, G_GNUC_UNUSED GError **error)
+{
+	struct step_engine *engine = state;
+	stepper_end_round(engine->stepper);
+	uint64_t count = stepper_instruction_count(engine->stepper);
+	if (count == engine->instructions || count < QUIET_INSTRUCTIONS) {
+		hide_progress(engine);
+	} else if (engine->base.request.show_steps) {
+		engine->base.request.show_steps(count);
+		engine->is_progress_shown = true;
+	}
+	engine->instructions = count;
+	return true;
+}
+
+static unsigned detach(struct step_engine *engine)
+{
+	hide_progress(engine);
+	return stepper_detach(engine->stepper, take_stop, engine);
+}
+
+static bool finish(void *state, G_GNUC_UNUSED GError **error)
+{
+	tracer_engine_report_left(state, detach(state));
+	return true;
+}
+
+static bool judge(void *state, G_GNUC_UNUSED struct intake *intake, GError **error)
+{
+	const struct step_engine *engine = state;
+	if (stepper_instruction_count(engine->stepper))
+		return true;
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY, "the target ran no instruction");
+	return false;
+}
+
+static void destroy(void *state)
+{
+	struct step_engine *engine = state;
+	/* A thread that is simply let go in mid-step would die of its trap. */
+	if (engine->stepper)
+		detach(engine);
+	tracer_engine_deinit(&engine->base);
+	stepper_destroy(engine->stepper);
+	g_free(engine);
+}
+
+const struct engine engine_step = {
+	.id = RECORD_ENGINE_STEP,
+	.name = "step",
+	.source = "ptrace",
+	.service = "tracing every call, slowly",
+	.records_trace = true,
+	.probe = probe,
+	.attach = attach,
+	.begin = begin,
+	.start = tracer_engine_start,
+	.wait = tracer_engine_wait,
+	.collect = collect,
+	.finish = finish,
+	.judge = judge,
+	.destroy = destroy,
+};

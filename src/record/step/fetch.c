@@ -1,0 +1,105 @@
+#include "record/step/fetch.h"
+
+#include "record/code_map.h"
+#include "record/sample_events.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+enum { CODE_PAGE = 4096, INSTRUCTION_MAX = 15, PUSHF = 0x9c, OPERAND_SIZE_PREFIX = 0x66 };
+
+/* Slow, but it reaches code that is not readable. */
+static size_t peek(pid_t tid, uint64_t address, uint8_t *ret, size_t size)
+{
+	size_t done = 0;
+	while (done < size) {
+		size_t skipped = (address + done) % sizeof(long);
+		errno = 0;
+		long word = ptrace(PTRACE_PEEKTEXT, tid, address + done - skipped, NULL);
+		if (errno)
+			break;
+		size_t piece = MIN(sizeof(word) - skipped, size - done);
+		memcpy(ret + done, (const uint8_t *)&word + skipped, piece);
+		done += piece;
+	}
+	return done;
+}
+
+/* Returns how many bytes, from the first on, could be read. */
+static size_t read_live(const struct fetcher *fetcher, const struct tracee *tracee,
+			uint64_t address, uint8_t *ret, size_t size)
+{
+	const struct iovec ours = { ret, size };
+	const struct iovec theirs = { GSIZE_TO_POINTER(address), size };
+	if (process_vm_readv(tracee->tid, &ours, 1, &theirs, 1, 0) != (ssize_t)size)
+		size = peek(tracee->tid, address, ret, size);
+	if (fetcher->guide->unpatch)
+		fetcher->guide->unpatch(fetcher->guide->context, tracee->pid, address, ret, size);
+	return size;
+}
+
+/* The same for the bytes that a decoder would find. */
+static size_t read_recorded(const struct code_map *map, uint64_t address, uint8_t *ret, size_t size)
+{
+	size_t done = 0;
+	while (done < size) {
+		const struct code_range *range = code_map_find(map, address + done);
+		if (!range || !range->file)
+			break;
+		const struct image *image = code_file_image(range->file);
+		uint64_t offset = range->offset + (address + done - range->start);
+		if (offset >= image->size)
+			break;
+		size_t piece =
+			MIN(MIN(size - done, range->end - (address + done)), image->size - offset);
+		memcpy(ret + done, image->bytes + offset, piece);
+		done += piece;
+	}
+	return done;
+}
+
+static void copy_pages(const struct fetcher *fetcher, const struct tracee *tracee, uint64_t address,
+		       const uint8_t *instruction, size_t size)
+{
+	uint8_t pages[2 * CODE_PAGE];
+	size_t inside = address % CODE_PAGE;
+	size_t length = inside + size > CODE_PAGE ? 2 * CODE_PAGE : CODE_PAGE;
+	if (read_live(fetcher, tracee, address - inside, pages, length) != length)
+		return;
+	/* Another thread may have rewritten it since. */
+	memcpy(pages + inside, instruction, size);
+	processors_interrupt(fetcher->processors);
+	const struct perfdata_writer_trailer trailer = {
+		.pid = (uint32_t)tracee->pid,
+		.tid = (uint32_t)tracee->tid,
+		.time = processors_now(fetcher->processors),
+		.cpu = UINT32_MAX,
+		.id = SAMPLE_EVENTS_ENTER_ID,
+	};
+	intake_add_generated_code(fetcher->intake, &trailer, address - inside, pages, length);
+}
+
+struct fetched fetch_instruction(const struct fetcher *fetcher, const struct tracee *tracee,
+				 struct code_position position)
+{
+	uint8_t live[INSTRUCTION_MAX];
+	uint8_t recorded[INSTRUCTION_MAX];
+	size_t live_size = read_live(fetcher, tracee, position.address, live, sizeof(live));
+	size_t recorded_size =
+		read_recorded(intake_code_map(fetcher->intake, tracee->pid, tracee->tid),
+			      position.address, recorded, sizeof(recorded));
+	/* The memory of a process that is not dumpable is closed to an ordinary user. */
+	const uint8_t *bytes = live_size ? live : recorded;
+	struct instruction instruction =
+		instruction_decode(bytes, live_size ? live_size : recorded_size, position.mode);
+	size_t size = instruction.size;
+	if (size > recorded_size || memcmp(bytes, recorded, size) != 0)
+		copy_pages(fetcher, tracee, position.address, bytes, size);
+	return (struct fetched){
+		.position = position,
+		.instruction = instruction,
+		.pushes_flags = size && size <= 2 && bytes[size - 1] == PUSHF &&
+				(size == 1 || bytes[0] == OPERAND_SIZE_PREFIX),
+	};
+}

@@ -1,0 +1,383 @@
+#include "record/step/stepper.h"
+
+#include "record/ptrace/status_file.h"
+#include "record/ptrace/stop_log.h"
+#include "record/step/disguise.h"
+#include "record/step/fetch.h"
+
+#include <errno.h>
+#include <sys/ptrace.h>
+
+enum {
+	/* A rep instruction with more rounds left than this runs to a breakpoint behind it. */
+	REPEATS_STEPPED = 3,
+	DEBUG_REGISTER = 3,
+	DEBUG_CONTROL = 7,
+	/* The kernel's results for a syscall that is to be restarted. */
+	FIRST_RESTART = -516,
+	LAST_RESTART = -512,
+	SYSCALL_SIZE = 2,
+};
+
+/* What a recorded thread was last sent to do. */
+enum errand {
+	/* It runs no instruction before its next stop. */
+	ERRAND_NONE,
+	ERRAND_STEP,
+	ERRAND_SYSCALL,
+	ERRAND_FINISH_REPEATS,
+	ERRAND_ENTER_HANDLER,
+};
+
+/* A recorded tracee's `data`. */
+struct thread {
+	struct virtual_cpu *cpu;
+	enum errand errand;
+	struct fetched next;
+	struct trap_mask mask;
+};
+
+struct stepper {
+	struct tracer *tracer;
+	struct stepper_guide guide;
+	bool is_guided, is_detaching;
+	struct stop_log log;
+	struct fetcher fetcher;
+	struct processors *processors;
+	/* Owns each struct thread. */
+	GHashTable *threads;
+	uint64_t instructions;
+};
+
+struct stepper *stepper_create(const struct engine_request *request, struct tracer *tracer,
+			       struct intake *intake, const struct stepper_guide *guide)
+{
+	struct stepper *stepper = g_new0(struct stepper, 1);
+	stepper->tracer = tracer;
+	stepper->is_guided = guide;
+	if (guide)
+		stepper->guide = *guide;
+	stepper->processors = processors_create(intake);
+	stepper->fetcher = (struct fetcher){ intake, stepper->processors, &stepper->guide };
+	stepper->threads = g_hash_table_new_full(NULL, NULL, g_free, NULL);
+	stop_log_init(&stepper->log, request, intake);
+	syscall_log_omit_paths(stepper->log.syscalls);
+	return stepper;
+}
+
+void stepper_destroy(struct stepper *stepper)
+{
+	if (!stepper)
+		return;
+	stop_log_deinit(&stepper->log);
+	g_hash_table_unref(stepper->threads);
+	processors_destroy(stepper->processors);
+	g_free(stepper);
+}
+
+/* With 0, takes the breakpoint away. */
+static bool set_breakpoint(const struct tracee *tracee, uint64_t address)
+{
+	const size_t control_offset = offsetof(struct user, u_debugreg[DEBUG_CONTROL]);
+	const long enable = 1L << 2 * DEBUG_REGISTER;
+	long control = ptrace(PTRACE_PEEKUSER, tracee->tid, control_offset, NULL);
+	if (address && ptrace(PTRACE_POKEUSER, tracee->tid,
+			      offsetof(struct user, u_debugreg[DEBUG_REGISTER]), address) < 0)
+		return false;
+	return ptrace(PTRACE_POKEUSER, tracee->tid, control_offset,
+		      address ? control | enable : control & ~enable) == 0;
+}
+
+bool stepper_is_recording(const struct tracee *tracee)
+{
+	return tracee->data;
+}
+
+void stepper_record(struct stepper *stepper, struct tracee *tracee)
+{
+	if (tracee->data)
+		return;
+	struct thread *thread = g_new0(struct thread, 1);
+	thread->cpu = processors_acquire(stepper->processors, tracee->pid, tracee->tid);
+	g_hash_table_add(stepper->threads, thread);
+	tracee->data = thread;
+}
+
+void stepper_release(struct stepper *stepper, struct tracee *tracee)
+{
+	struct thread *thread = g_steal_pointer(&tracee->data);
+	if (!thread)
+		return;
+	if (!tracee->has_ended)
+		trap_mask_restore(&thread->mask, tracee);
+	processors_release(stepper->processors, thread->cpu);
+	g_hash_table_remove(stepper->threads, thread);
+}
+
+uint64_t stepper_now(struct stepper *stepper)
+{
+	processors_interrupt(stepper->processors);
+	return processors_now(stepper->processors);
+}
+
+static struct code_position position_of(const struct user_regs_struct *registers)
+{
+	return (struct code_position){ registers->rip,
+				       tracee_is_32_bit(registers) ? ptem_32bit : ptem_64bit };
+}
+
+static bool is_syscall(const struct fetched *fetched)
+{
+	return fetched->instruction.kind == INSTRUCTION_SYSCALL ||
+	       fetched->instruction.kind == INSTRUCTION_SYSCALL_I386;
+}
+
+static void retire(struct stepper *stepper, struct thread *thread,
+		   const struct user_regs_struct *registers)
+{
+	struct pt_stream *stream = thread->cpu->stream;
+	if (!pt_stream_is_enabled(stream))
+		pt_stream_enable(stream, thread->next.position,
+				 processors_now(stepper->processors));
+	pt_stream_retire(stream, thread->next.instruction, position_of(registers));
+	stepper->instructions++;
+}
+
+/* Without a handler to run, the kernel goes back to the syscall instruction. */
+static bool will_restart(const struct user_regs_struct *registers)
+{
+	int64_t result =
+		tracee_is_32_bit(registers) ? (int32_t)registers->rax : (int64_t)registers->rax;
+	return (int32_t)registers->orig_rax >= 0 && result >= FIRST_RESTART &&
+	       result <= LAST_RESTART;
+}
+
+/* After such a syscall, the mask in force may be a temporary one, which setting it would fix. */
+static bool was_interrupted(const struct user_regs_struct *registers)
+{
+	return (int32_t)registers->orig_rax >= 0 && (int32_t)registers->rax == -EINTR;
+}
+
+/* Sends the thread on to its next instruction. */
+static void advance(struct stepper *stepper, struct tracee *tracee,
+		    const struct user_regs_struct *registers)
+{
+	struct code_position position = position_of(registers);
+	if (will_restart(registers))
+		position.address -= SYSCALL_SIZE;
+	else if (stepper->guide.before_step)
+		stepper->guide.before_step(stepper->guide.context, tracee, registers);
+	struct thread *thread = tracee->data;
+	if (!thread)
+		return;
+	thread->next = fetch_instruction(&stepper->fetcher, tracee, position);
+	if (is_syscall(&thread->next)) {
+		trap_mask_restore(&thread->mask, tracee);
+		thread->errand = ERRAND_SYSCALL;
+		return;
+	}
+	if (!was_interrupted(registers))
+		trap_mask_lift(&thread->mask, tracee);
+	thread->errand = ERRAND_STEP;
+	tracee->motion = TRACEE_STEP;
+}
+
+/* Whether this is the trap that ends the thread's errand, rather than a signal of the program's. */
+static bool ends_errand(const struct thread *thread, const struct tracer_stop *stop)
+{
+	if (stop->kind != TRACER_SIGNAL || stop->signal.si_signo != SIGTRAP)
+		return false;
+	switch (thread->errand) {
+	case ERRAND_STEP:
+		return stop->signal.si_code == TRAP_TRACE &&
+		       thread->next.instruction.kind != INSTRUCTION_TRAP;
+	case ERRAND_FINISH_REPEATS:
+		return stop->signal.si_code == TRAP_HWBKPT;
+	case ERRAND_ENTER_HANDLER:
+		return stop->signal.si_code == SIGTRAP;
+	default:
+		return false;
+	}
+}
+
+/* Only a rep instruction stays in place without being a jump. */
+static bool is_repeating(const struct thread *thread, const struct user_regs_struct *registers)
+{
+	return thread->next.instruction.kind == INSTRUCTION_PLAIN &&
+	       registers->rip == thread->next.position.address;
+}
+
+static void take_errand_end(struct stepper *stepper, struct tracee *tracee,
+			    const struct user_regs_struct *registers)
+{
+	struct thread *thread = tracee->data;
+	enum errand errand = thread->errand;
+	thread->errand = ERRAND_NONE;
+	tracee->signal_to_deliver = 0;
+	if (errand == ERRAND_FINISH_REPEATS)
+		set_breakpoint(tracee, 0);
+	if (errand == ERRAND_ENTER_HANDLER) {
+		if (stepper->guide.enter_handler)
+			stepper->guide.enter_handler(stepper->guide.context, tracee, registers);
+	} else if (!is_repeating(thread, registers)) {
+		retire(stepper, thread, registers);
+		if (thread->next.pushes_flags)
+			disguise_pushed_flags(tracee, registers->rsp);
+	} else if (!stepper->is_detaching && registers->rcx > REPEATS_STEPPED &&
+		   set_breakpoint(tracee, registers->rip + thread->next.instruction.size)) {
+		thread->errand = ERRAND_FINISH_REPEATS;
+	}
+}
+
+/* A pause is reported ahead of a trap that is already due, and that trap must not be left behind.
+ */
+static bool is_trap_due(const struct thread *thread, const struct tracer_stop *stop)
+{
+	return stop->kind == TRACER_PAUSE && thread->errand != ERRAND_NONE &&
+	       thread->errand != ERRAND_SYSCALL &&
+	       status_file_has_signal(stop->tracee->tid, "SigPnd", SIGTRAP) &&
+	       !status_file_has_signal(stop->tracee->tid, "SigBlk", SIGTRAP);
+}
+
+/* Any other stop ends an errand too, and takes the thread into the kernel. */
+static void take_interruption(struct stepper *stepper, const struct tracer_stop *stop,
+			      const struct user_regs_struct *registers)
+{
+	struct thread *thread = stop->tracee->data;
+	bool has_moved = registers->rip != thread->next.position.address;
+	if (thread->errand == ERRAND_FINISH_REPEATS)
+		set_breakpoint(stop->tracee, 0);
+
+	bool has_run = thread->errand == ERRAND_SYSCALL
+			       ? stop->kind == TRACER_SYSCALL_ENTRY
+			       : (thread->errand == ERRAND_STEP ||
+				  thread->errand == ERRAND_FINISH_REPEATS) &&
+					 has_moved && stop->kind != TRACER_END;
+	if (has_run)
+		retire(stepper, thread, registers);
+	pt_stream_interrupt(thread->cpu->stream);
+	thread->errand = ERRAND_NONE;
+}
+
+static void write_records(struct stepper *stepper, const struct tracer_stop *original)
+{
+	const struct thread *thread = original->tracee->data;
+	struct tracer_stop stop = *original;
+	/* A syscall's exit may bring new code. */
+	stop.time = stop.kind == TRACER_SYSCALL_EXIT ? stepper_now(stepper)
+						     : processors_now(stepper->processors);
+	if (thread) {
+		stop.cpu = thread->cpu->number;
+		stop_log_add(&stepper->log, &stop);
+	} else {
+		tracee_sideband_add(stepper->log.sideband, &stop);
+	}
+}
+
+/* Returns whether a signal is kept from the program, for now or for good. */
+static bool withhold_signal(struct stepper *stepper, const struct tracer_stop *stop)
+{
+	if (stepper->guide.at_stop && stepper->guide.at_stop(stepper->guide.context, stop))
+		return true;
+	struct thread *thread = stop->tracee->data;
+	if (!thread || !thread->mask.is_lifted || stop->signal.si_signo != SIGTRAP ||
+	    stop->signal.si_code > 0)
+		return false;
+	thread->mask.holds_signal = true;
+	return true;
+}
+
+static void take_event(struct stepper *stepper, const struct tracer_stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	if (stop->kind == TRACER_SIGNAL) {
+		if (withhold_signal(stepper, stop))
+			tracee->signal_to_deliver = 0;
+		else
+			write_records(stepper, stop);
+		return;
+	}
+	write_records(stepper, stop);
+	if (stepper->guide.at_stop)
+		stepper->guide.at_stop(stepper->guide.context, stop);
+	if (stop->kind == TRACER_END)
+		stepper_release(stepper, tracee);
+}
+
+/* The processor of a thread whose exec has changed its id passes to the new id. */
+static void follow_exec(struct stepper *stepper, struct tracee *tracee)
+{
+	const struct thread *thread = tracee->data;
+	if (thread->cpu->tid == tracee->tid)
+		return;
+	stepper_release(stepper, tracee);
+	stepper_record(stepper, tracee);
+}
+
+static void send_on(struct stepper *stepper, struct tracee *tracee,
+		    const struct user_regs_struct *registers)
+{
+	struct thread *thread = tracee->data;
+	if (stepper->is_detaching) {
+		stepper_release(stepper, tracee);
+	} else if (thread->errand != ERRAND_NONE || tracee->is_in_syscall || tracee->stop_signal ||
+		   tracee->origin == TRACEE_HELD) {
+		return;
+	} else if (tracee->signal_to_deliver &&
+		   status_file_has_signal(tracee->tid, "SigCgt", tracee->signal_to_deliver)) {
+		trap_mask_restore(&thread->mask, tracee);
+		thread->errand = ERRAND_ENTER_HANDLER;
+		tracee->motion = TRACEE_STEP;
+	} else {
+		advance(stepper, tracee, registers);
+	}
+}
+
+void stepper_take_stop(struct stepper *stepper, const struct tracer_stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	if (!stepper->is_guided && stop->is_first && !stepper->is_detaching)
+		stepper_record(stepper, tracee);
+	const struct thread *thread = tracee->data;
+	if (thread && is_trap_due(thread, stop)) {
+		tracee->motion = stepper->is_detaching ? TRACEE_DRAIN : TRACEE_STEP;
+		return;
+	}
+
+	/* If this fails the thread was killed, and its end is yet to be reported. */
+	struct user_regs_struct registers = { 0 };
+	if (thread && !tracee_read_registers(tracee, &registers) && stop->kind != TRACER_END)
+		return;
+	if (thread && ends_errand(thread, stop)) {
+		take_errand_end(stepper, tracee, &registers);
+	} else {
+		if (thread)
+			take_interruption(stepper, stop, &registers);
+		if (thread && stop->kind == TRACER_EXEC)
+			follow_exec(stepper, tracee);
+		take_event(stepper, stop);
+		if (tracee->data && stepper->is_guided &&
+		    !tracee_read_registers(tracee, &registers))
+			return;
+	}
+	if (tracee->data)
+		send_on(stepper, tracee, &registers);
+}
+
+void stepper_end_round(struct stepper *stepper)
+{
+	processors_flush(stepper->processors);
+}
+
+unsigned stepper_detach(struct stepper *stepper, tracer_handler *handler, void *context)
+{
+	stepper->is_detaching = true;
+	unsigned left = tracer_detach_with(stepper->tracer, handler, context);
+	processors_flush(stepper->processors);
+	return left;
+}
+
+uint64_t stepper_instruction_count(const struct stepper *stepper)
+{
+	return stepper->instructions;
+}
