@@ -37,7 +37,7 @@ static void add_main_if_unnamed(const struct image *image, GArray *symbols)
 	g_array_insert_val(symbols, extents_after(symbols, code.offset), symbol);
 }
 
-static GArray *read_symbols(const struct image *image, const struct image *debug)
+GArray *catalog_symbols(const struct image *image, const struct image *debug)
 {
 	struct symtab tables[] = {
 		symtab_full(image),
@@ -157,7 +157,7 @@ static void add_unnamed(struct catalog *catalog)
 
 GArray *catalog_functions(const struct image *image, const struct image *debug)
 {
-	g_autoptr(GArray) symbols = read_symbols(image, debug);
+	g_autoptr(GArray) symbols = catalog_symbols(image, debug);
 	g_autoptr(GArray) unnamed = read_unnamed(image);
 	struct catalog catalog = { image, symbols, unnamed, extents_create() };
 	add_named(&catalog);

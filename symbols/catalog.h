@@ -9,3 +9,5 @@
  * images.
  */
 GArray *catalog_functions(const struct image *image, const struct image *debug);
+/* The same for the symbols alone, with every alias, and `main` where it can be told without one. */
+GArray *catalog_symbols(const struct image *image, const struct image *debug);

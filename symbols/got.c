@@ -109,3 +109,8 @@ unsigned got_lazy_count(const struct got *got)
 {
 	return got->lazy_slots->len;
 }
+
+GList *got_slots(const struct got *got)
+{
+	return g_hash_table_get_keys(got->slots);
+}

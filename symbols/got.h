@@ -22,3 +22,5 @@ const struct got_slot *got_slot_at(const struct got *got, uint64_t address);
 /* By position among the PLT's relocations, of which there are got_lazy_count(). */
 const struct got_slot *got_lazy_slot(const struct got *got, uint64_t index);
 unsigned got_lazy_count(const struct got *got);
+/* Every slot, in no order. The caller frees the list, and not its elements. */
+GList *got_slots(const struct got *got);
