@@ -44,6 +44,11 @@ static bool set_string_limit(void *target, const char *value, GError **error)
 	return true;
 }
 
+static bool set_count(void *target, const char *value, GError **error)
+{
+	return flag_parse_number(value, 1, INT64_MAX, target, error);
+}
+
 static bool fail_as_empty(GError **error)
 {
 	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
@@ -122,6 +127,10 @@ const struct flag capture_flags[] = {
 	{ "decode-fds", 'y', NULL, "record the path behind each descriptor", flag_set_true,
 	  OPTION(decode_fds) },
 	{ "engine", 0, "NAME", "auto (the default), pt, syscalls, ptrace or step", set_engine },
+	{ "from", 0, "FUNCTION", "with --engine=step, trace only the calls of FUNCTION",
+	  flag_set_text, OPTION(from) },
+	{ "count", 0, "N", "with --from, trace only the first N calls", set_count,
+	  OPTION(from_count) },
 	{ "mmap-pages", 'm', "N[,N]", "sizes of the data and trace rings, in pages or as 4M",
 	  flag_set_text, OPTION(ring_sizes) },
 	{ 0 },

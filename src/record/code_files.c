@@ -228,6 +228,11 @@ const struct image *code_file_image(const struct code_file *file)
 	return file->image;
 }
 
+const char *code_file_path(const struct code_file *file)
+{
+	return file->path;
+}
+
 const struct unwind_rule *code_file_rule(struct code_file *file, uint64_t offset)
 {
 	const struct unwind_rule *rule = unwind_table_cached(file->table, offset);

@@ -23,6 +23,8 @@ struct engine_request {
 	/* Record which cgroup each task is in. */
 	bool all_cgroups;
 	/* As in struct record_options. */
+	const char *from;
+	uint64_t from_count;
 	void (*show_steps)(uint64_t instructions);
 };
 
@@ -49,6 +51,8 @@ struct engine {
 	bool (*wait)(void *state, int other_fd, int timeout_ms);
 	/* Hands the intake one round of records. */
 	bool (*collect)(void *state, GError **error);
+	/* Optional: it has all that was asked for, though the target may run on. */
+	bool (*is_done)(const void *state);
 	/* Stops tracing, and hands over the rest. */
 	bool (*finish)(void *state, GError **error);
 	/* Says what is missing from the recording. Fails if it is empty. */

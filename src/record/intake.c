@@ -1,5 +1,6 @@
 #include "record/intake.h"
 
+#include "perfdata/sample_tail.h"
 #include "record/census.h"
 #include "record/generated_code.h"
 #include "record/mapped_code.h"
@@ -9,6 +10,8 @@
 
 #include <string.h>
 #include <sys/mman.h>
+
+enum { STACK_EVENT_FRAMES_MAX = 4000 };
 
 struct intake {
 	struct perfdata_writer *writer;
@@ -123,6 +126,27 @@ void intake_add_event(struct intake *intake, enum extension_event_type type,
 	if (type == EXTENSION_EVENT_LOST)
 		intake->counts.lost_records += event->value;
 	perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, type, event, sizeof(*event));
+}
+
+const struct call_path *intake_add_stack(struct intake *intake, struct extension_event event,
+					 const struct user_state *user)
+{
+	struct call_path *path = &intake->path;
+	stack_walk(intake_code_map(intake, event.pid, event.tid), user, STACK_WALK_FROM_INSTRUCTION,
+		   path);
+	/* An event is ordered by its time only if it fits in one record. */
+	size_t count = MIN(path->count, STACK_EVENT_FRAMES_MAX);
+	if (count && path->addresses[count - 1] == PERF_CONTEXT_USER)
+		count--;
+	event.value = count;
+	event.code = (user->is_32_bit ? SAMPLE_TAIL_I386 : 0) |
+		     (count < path->count || !path->is_complete ? SAMPLE_TAIL_STACK_CUT : 0);
+	g_autoptr(GByteArray) payload = g_byte_array_new();
+	g_byte_array_append(payload, (const uint8_t *)&event, sizeof(event));
+	g_byte_array_append(payload, (const uint8_t *)path->addresses, count * sizeof(uint64_t));
+	perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, EXTENSION_EVENT_STACK,
+				      payload->data, payload->len);
+	return path;
 }
 
 void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,

@@ -35,6 +35,9 @@ void intake_add_observation(struct intake *intake, const struct observation *obs
 /* EXTENSION_EVENT_LOST adds to the count of lost records. */
 void intake_add_event(struct intake *intake, enum extension_event_type type,
 		      const struct extension_event *event);
+/* Unwinds a thread whose trace starts at its next instruction. Valid until the next unwinding. */
+const struct call_path *intake_add_stack(struct intake *intake, struct extension_event event,
+					 const struct user_state *user);
 void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
 		      const struct iovec pieces[2]);
 void intake_add_lost(struct intake *intake, uint64_t count,

@@ -51,6 +51,20 @@ static bool has_command(const struct record_options *options)
 	return options->command && options->command[0];
 }
 
+static bool check_from(const struct record_options *options, GError **error)
+{
+	const char *fault = NULL;
+	if (options->from_count && !options->from)
+		fault = "--count counts the calls of a function; name it with --from";
+	else if (options->from && !*options->from)
+		fault = "--from needs the name of a function";
+	else if (options->from && options->engine != RECORD_ENGINE_STEP)
+		fault = "--from works only with the step engine; use --engine=step";
+	if (fault)
+		g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE, fault);
+	return !fault;
+}
+
 static bool parse_request(const struct record_options *options, struct engine_request *ret,
 			  GError **error)
 {
@@ -62,6 +76,8 @@ static bool parse_request(const struct record_options *options, struct engine_re
 		.string_limit = options->string_limit,
 		.decode_fds = options->decode_fds,
 		.all_cgroups = options->all_cgroups,
+		.from = options->from,
+		.from_count = options->from_count,
 		.show_steps = options->show_steps,
 	};
 	if (!has_command(options) && !record_targets_any(&options->targets)) {
@@ -74,7 +90,7 @@ static bool parse_request(const struct record_options *options, struct engine_re
 			    options->pt_event);
 		return false;
 	}
-	return target_choice_check(&options->targets, error) &&
+	return check_from(options, error) && target_choice_check(&options->targets, error) &&
 	       (!options->pt_event || pt_terms_check(options->pt_event, error)) &&
 	       (!options->ring_sizes ||
 		ring_sizes_parse(options->ring_sizes, &ret->ring_sizes, error));
@@ -197,6 +213,27 @@ static void announce(const struct session *session)
 		intake_say(session->intake, "recording %s; Ctrl-C stops", target);
 }
 
+static void await_command(struct session *session)
+{
+	struct lifetime *lifetime = &session->lifetime;
+	while (!lifetime_is_over(lifetime, false, session->intake))
+		poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1,
+		     lifetime_wait_ms(lifetime, ROUND_MS));
+}
+
+/* The engine needs no more, so a command runs on at full speed. */
+static bool finish_early(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	if (!choice->engine->finish(choice->state, error) || !end_round(session, error))
+		return false;
+	if (has_command(session->options))
+		await_command(session);
+	if (session->command.ended)
+		session->lifetime.signal = 0;
+	return true;
+}
+
 static bool follow(struct session *session, GError **error)
 {
 	const struct engine *engine = session->choice.engine;
@@ -215,6 +252,8 @@ static bool follow(struct session *session, GError **error)
 					    lifetime_wait_ms(&session->lifetime, round_ms));
 		if (!engine->collect(state, error) || !end_round(session, error))
 			return false;
+		if (engine->is_done && engine->is_done(state))
+			return finish_early(session, error);
 	}
 	if (!tasks_remain && session->command.ended)
 		session->lifetime.signal = 0;
@@ -231,8 +270,7 @@ static void wait_untraced(struct session *session)
 	if (!command_has_ended(&session->command))
 		intake_say(session->intake, "recording has failed; %s runs on untraced",
 			   session->command.name);
-	while (!lifetime_is_over(&session->lifetime, false, session->intake))
-		poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1, ROUND_MS);
+	await_command(session);
 }
 
 static void leave_command(struct session *session)
@@ -271,7 +309,7 @@ static void judge(struct session *session, GError **verdict)
 	const char *why = session->request.selection
 				  ? "the target made none of the syscalls that -e selected"
 				  : "the target was idle";
-	if (is_idle(session)) {
+	if (!session->request.from && is_idle(session)) {
 		intake_note(session->intake, EXTENSION_NOTE_EMPTY "%s", why);
 		return;
 	}

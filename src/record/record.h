@@ -62,6 +62,10 @@ struct record_options {
 	struct record_targets targets;
 	/* The longest to record for, or 0. */
 	uint64_t duration_ns;
+	/* Trace only the calls of this function (see symbols/lookup.h), or NULL. */
+	const char *from;
+	/* Only so many of them, or 0 for all. */
+	uint64_t from_count;
 	bool all_cgroups;
 	/* Without `selects_syscalls`, all are recorded. */
 	bool selects_syscalls;

@@ -64,7 +64,8 @@ static bool is_ignored(pid_t tid, int signal)
 
 void restart_if_ignored(const struct tracee *tracee, int signal)
 {
-	if (tracee->call.result == -EINTR && interrupted_wait(tracee) == WAIT_FOREVER &&
+	bool may_have_failed = tracee->call.result == -EINTR || !tracee->call.has_args;
+	if (may_have_failed && interrupted_wait(tracee) == WAIT_FOREVER &&
 	    is_ignored(tracee->tid, signal))
 		restart(tracee);
 }

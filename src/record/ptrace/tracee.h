@@ -18,6 +18,8 @@ enum tracee_origin {
 /* How a thread goes on from a stop. */
 enum tracee_motion {
 	TRACEE_RUN,
+	/* Its syscalls make no stops, so `call` is not kept up. */
+	TRACEE_RUN_UNWATCHED,
 	/* One instruction. A syscall would make no stops. */
 	TRACEE_STEP,
 	/* It stays stopped until tracer_resume. */

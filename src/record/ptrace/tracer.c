@@ -252,6 +252,9 @@ void tracer_resume(struct tracer *tracer, struct tracee *tracee)
 			forget(tracer, tracee);
 	} else if (tracee->stop_signal && motion != TRACEE_DRAIN) {
 		ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
+	} else if (motion == TRACEE_RUN_UNWATCHED) {
+		tracee->call = (struct syscall_call){ .nr = -1 };
+		ptrace(PTRACE_CONT, tracee->tid, NULL, signal);
 	} else {
 		ptrace(motion == TRACEE_STEP ? PTRACE_SINGLESTEP : PTRACE_SYSCALL, tracee->tid,
 		       NULL, signal);

@@ -1,6 +1,7 @@
 /* The step engine: threads run one instruction at a time, and that is written as Intel PT. */
 #include "record/ptrace/tracer_engine.h"
 #include "record/sample_events.h"
+#include "record/step/from.h"
 #include "record/step/processors.h"
 #include "record/step/stepper.h"
 
@@ -9,6 +10,9 @@ enum { QUIET_INSTRUCTIONS = 30000 };
 
 struct step_engine {
 	struct tracer_engine base;
+	const struct target *target;
+	/* NULL without --from. It owns the stepper. */
+	struct from *from;
 	struct stepper *stepper;
 	/* The count at the last round, and whether it is on the terminal. */
 	uint64_t instructions;
@@ -28,7 +32,10 @@ static void take_stop(const struct tracer_stop *stop, void *state)
 	/* The program may be about to write to the same terminal. */
 	if (stop->kind == TRACER_SYSCALL_ENTRY)
 		hide_progress(engine);
-	stepper_take_stop(engine->stepper, stop);
+	if (engine->from)
+		from_take_stop(engine->from, stop);
+	else
+		stepper_take_stop(engine->stepper, stop);
 }
 
 static void *probe(const struct engine_request *request, GError **error)
@@ -41,7 +48,9 @@ static void *probe(const struct engine_request *request, GError **error)
 
 static GArray *attach(void *state, const struct target *target, GError **error)
 {
-	if (!tracer_engine_seize(state, target, error))
+	struct step_engine *engine = state;
+	engine->target = target;
+	if (!tracer_engine_seize(&engine->base, target, error))
 		return NULL;
 	GArray *events = g_array_new(false, false, sizeof(struct perfdata_writer_event));
 	processors_append_event(events);
@@ -53,7 +62,13 @@ static void begin(void *state, struct intake *intake)
 {
 	struct step_engine *engine = state;
 	engine->base.intake = intake;
-	engine->stepper = stepper_create(&engine->base.request, engine->base.tracer, intake, NULL);
+	const struct engine_request *request = &engine->base.request;
+	if (request->from) {
+		engine->from = from_create(request, engine->target, engine->base.tracer, intake);
+		engine->stepper = from_stepper(engine->from);
+	} else {
+		engine->stepper = stepper_create(request, engine->base.tracer, intake, NULL);
+	}
 }
 
 static bool collect(void *state, G_GNUC_UNUSED GError **error)
@@ -68,12 +83,23 @@ static bool collect(void *state, G_GNUC_UNUSED GError **error)
 		engine->is_progress_shown = true;
 	}
 	engine->instructions = count;
+	/* A command is yet to load its libraries, but a running process may never end. */
+	if (engine->from && engine->target->kind != TARGET_COMMAND)
+		from_warn_of_miss(engine->from);
 	return true;
+}
+
+static bool is_done(const void *state)
+{
+	const struct step_engine *engine = state;
+	return engine->from && from_is_done(engine->from);
 }
 
 static unsigned detach(struct step_engine *engine)
 {
 	hide_progress(engine);
+	if (engine->from)
+		from_finish(engine->from);
 	return stepper_detach(engine->stepper, take_stop, engine);
 }
 
@@ -86,6 +112,8 @@ static bool finish(void *state, G_GNUC_UNUSED GError **error)
 static bool judge(void *state, G_GNUC_UNUSED struct intake *intake, GError **error)
 {
 	const struct step_engine *engine = state;
+	if (engine->from)
+		return from_judge(engine->from, error);
 	if (stepper_instruction_count(engine->stepper))
 		return true;
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY, "the target ran no instruction");
@@ -99,7 +127,10 @@ static void destroy(void *state)
 	if (engine->stepper)
 		detach(engine);
 	tracer_engine_deinit(&engine->base);
-	stepper_destroy(engine->stepper);
+	if (engine->from)
+		from_destroy(engine->from);
+	else
+		stepper_destroy(engine->stepper);
 	g_free(engine);
 }
 
@@ -115,6 +146,7 @@ const struct engine engine_step = {
 	.start = tracer_engine_start,
 	.wait = tracer_engine_wait,
 	.collect = collect,
+	.is_done = is_done,
 	.finish = finish,
 	.judge = judge,
 	.destroy = destroy,

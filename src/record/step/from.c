@@ -1,0 +1,499 @@
+#include "record/step/from.h"
+
+#include "record/call_path.h"
+#include "record/code_map.h"
+#include "record/proc_task.h"
+#include "record/ptrace/memory.h"
+#include "record/ptrace/restart.h"
+#include "record/sample_events.h"
+#include "record/step/lookout.h"
+#include "record/step/traps.h"
+#include "record/step/window.h"
+
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+enum {
+	/* In eflags, where a hardware breakpoint has stopped a thread before its instruction. */
+	RESUME_FLAG = 1 << 16,
+	NR_CLONE_32 = 120,
+	NR_VFORK_32 = 190,
+	NR_CLONE3 = 435,
+	PENDING_AT_ONCE = 32,
+};
+
+/* Shared by the thread that made a call and by those started during it. Counted by g_rc_box. */
+struct call {
+	bool is_over;
+};
+
+struct thread {
+	struct lookout_thread base;
+	/* Not NULL while it is recorded. */
+	struct call *call;
+	/* It made the call, or is a fork of the thread that did; others follow that thread. */
+	bool has_window;
+	struct window window;
+	/* Of a child before its first stop: its parent's stack pointer. */
+	uint64_t parent_stack;
+	/* The IFUNC resolver that it is stepped through, or 0, and the stack pointer on entry. */
+	uint64_t resolver, resolver_stack;
+	/* It is not recorded, and a step of ours is under way. */
+	bool is_scouting;
+	/* The latest page that it ran in, for which the mappings were read in vain. */
+	uint64_t unmapped_page;
+};
+
+struct from {
+	const char *name;
+	/* 0 for no limit. */
+	uint64_t call_limit;
+	uint64_t calls, late_calls;
+	unsigned recorded_threads;
+	bool is_finishing, has_warned;
+	struct intake *intake;
+	struct lookup *lookup;
+	struct lookout *lookout;
+	struct stepper *stepper;
+	struct tracee_memory *memory;
+	/* struct thread, by its tracee. */
+	GHashTable *threads;
+};
+
+static struct thread *add_thread(struct from *from, struct tracee *tracee,
+				 const struct thread *relative, bool shares)
+{
+	struct thread *thread = g_new0(struct thread, 1);
+	thread->base.tracee = tracee;
+	lookout_add_thread(from->lookout, &thread->base, relative ? &relative->base : NULL, shares);
+	g_hash_table_insert(from->threads, tracee, thread);
+	return thread;
+}
+
+static void join_call(struct from *from, struct thread *thread, struct call *call)
+{
+	thread->call = call;
+	thread->base.is_stepped = true;
+	from->recorded_threads++;
+}
+
+static void leave_call(struct from *from, struct thread *thread)
+{
+	if (!thread->call)
+		return;
+	/* The threads of `main` may outlive it, and are what the program is. */
+	if (thread->has_window && !g_str_equal(from->name, "main"))
+		thread->call->is_over = true;
+	g_clear_pointer(&thread->call, g_rc_box_release);
+	thread->has_window = thread->base.is_stepped = false;
+	from->recorded_threads--;
+}
+
+static void remove_thread(struct from *from, struct thread *thread)
+{
+	leave_call(from, thread);
+	lookout_remove_thread(from->lookout, &thread->base);
+	g_hash_table_remove(from->threads, thread->base.tracee);
+}
+
+static gboolean is_of_process(void *tracee, G_GNUC_UNUSED void *thread, void *pid)
+{
+	return ((const struct tracee *)tracee)->pid == *(const pid_t *)pid;
+}
+
+static struct perfdata_writer_trailer trailer_of(struct from *from, const struct thread *thread)
+{
+	return (struct perfdata_writer_trailer){ .pid = (uint32_t)thread->base.tracee->pid,
+						 .tid = (uint32_t)thread->base.tracee->tid,
+						 .time = stepper_now(from->stepper),
+						 .id = SAMPLE_EVENTS_ENTER_ID };
+}
+
+/* Free threads make no syscall stops, so nothing else tells of their mappings. */
+static void refresh(struct from *from, struct thread *thread, bool describes)
+{
+	struct perfdata_writer_trailer trailer = trailer_of(from, thread);
+	lookout_refresh(from->lookout, &thread->base, &trailer, describes);
+}
+
+static bool read_memory(void *memory, uint64_t address, void *ret, size_t size)
+{
+	return tracee_memory_read(memory, address, ret, size) == size;
+}
+
+/* Returns whether one of the frames is a signal handler's. */
+static bool write_stack(struct from *from, struct thread *thread,
+			const struct user_regs_struct *registers)
+{
+	struct perfdata_writer_trailer trailer = trailer_of(from, thread);
+	proc_describe_thread(from->intake, &trailer);
+	struct user_state user = tracee_user_state(registers);
+	user.read = read_memory;
+	user.context = from->memory;
+	tracee_memory_reset(from->memory, (pid_t)trailer.tid);
+	struct extension_event event = { stepper_now(from->stepper), (int32_t)trailer.pid,
+					 (int32_t)trailer.tid };
+	const struct call_path *path = intake_add_stack(from->intake, event, &user);
+	for (size_t i = 0; i < path->count; i++)
+		if (path->addresses[i] == PERF_CONTEXT_USER)
+			return true;
+	return false;
+}
+
+static void open_window(struct from *from, struct thread *thread,
+			const struct user_regs_struct *registers)
+{
+	if (++from->calls == from->call_limit)
+		lookout_disarm(from->lookout);
+	refresh(from, thread, true);
+	window_init(&thread->window, thread->base.tracee->tid, registers,
+		    write_stack(from, thread, registers));
+	thread->has_window = true;
+	join_call(from, thread, g_rc_box_new0(struct call));
+	stepper_record(from->stepper, thread->base.tracee);
+}
+
+/* The thread is about to run the instruction at rip. */
+static void arrive(struct from *from, struct thread *thread,
+		   const struct user_regs_struct *registers)
+{
+	if (thread->resolver && registers->rsp > thread->resolver_stack) {
+		lookout_resolve(from->lookout, &thread->base, thread->resolver, registers->rax);
+		thread->resolver = 0;
+	}
+	unsigned kinds = lookout_sites_at(&thread->base, registers->rip);
+	if (kinds & SITE_LOADER)
+		refresh(from, thread, true);
+	if (kinds & SITE_RESOLVER && !thread->resolver) {
+		thread->resolver = registers->rip;
+		thread->resolver_stack = registers->rsp;
+	}
+	if (kinds & SITE_ENTRY && !thread->call && !thread->resolver)
+		open_window(from, thread, registers);
+}
+
+/* A free thread may have mapped the code that a recorded one is about to run. */
+static void know_code(struct from *from, struct thread *thread, uint64_t address)
+{
+	const struct tracee *tracee = thread->base.tracee;
+	uint64_t page = address >> 12;
+	if (page == thread->unmapped_page ||
+	    code_map_find(intake_code_map(from->intake, tracee->pid, tracee->tid), address))
+		return;
+	thread->unmapped_page = page;
+	refresh(from, thread, true);
+}
+
+static void before_step(void *context, struct tracee *tracee,
+			const struct user_regs_struct *registers)
+{
+	struct from *from = context;
+	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
+	if (!thread || !thread->call)
+		return;
+	if (thread->has_window ? window_is_left(&thread->window, tracee->tid, registers)
+			       : thread->call->is_over) {
+		leave_call(from, thread);
+		stepper_release(from->stepper, tracee);
+	} else {
+		know_code(from, thread, registers->rip);
+	}
+	arrive(from, thread, registers);
+	lookout_arm(from->lookout, &thread->base);
+}
+
+static void enter_handler(void *context, struct tracee *tracee,
+			  const struct user_regs_struct *registers)
+{
+	struct from *from = context;
+	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
+	if (thread && thread->has_window)
+		window_enter_handler(&thread->window, tracee->tid, registers);
+}
+
+static bool shares_memory(const struct tracee *parent, const struct user_regs_struct *registers)
+{
+	bool is_32_bit = tracee_is_32_bit(registers);
+	uint64_t first = is_32_bit ? registers->rbx : registers->rdi;
+	if (registers->orig_rax == NR_CLONE3)
+		return ptrace(PTRACE_PEEKDATA, parent->tid, first, NULL) & CLONE_VM;
+	if (registers->orig_rax == (is_32_bit ? NR_CLONE_32 : SYS_clone))
+		return first & CLONE_VM;
+	return registers->orig_rax == (is_32_bit ? NR_VFORK_32 : SYS_vfork);
+}
+
+static void take_clone(struct from *from, const struct thread *parent, struct tracee *tracee)
+{
+	struct user_regs_struct registers = { 0 };
+	tracee_read_registers(parent->base.tracee, &registers);
+	struct thread *child = add_thread(from, tracee, parent,
+					  tracee->pid == parent->base.tracee->pid ||
+						  shares_memory(parent->base.tracee, &registers));
+	if (!parent->call)
+		return;
+	join_call(from, child, g_rc_box_acquire(parent->call));
+	child->window = parent->window;
+	child->parent_stack = parent->has_window ? registers.rsp : 0;
+}
+
+/* A child that goes on with its parent's stack is in the call too, and returns from it. */
+static void start_child(struct from *from, struct thread *child)
+{
+	struct user_regs_struct registers;
+	if (tracee_read_registers(child->base.tracee, &registers) &&
+	    registers.rsp == child->parent_stack) {
+		g_rc_box_release(child->call);
+		child->call = g_rc_box_new0(struct call);
+		child->has_window = true;
+	}
+	stepper_record(from->stepper, child->base.tracee);
+}
+
+static void take_exec(struct from *from, struct tracee *tracee)
+{
+	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
+	if (stepper_is_recording(tracee))
+		stepper_release(from->stepper, tracee);
+	if (thread)
+		remove_thread(from, thread);
+	refresh(from, add_thread(from, tracee, NULL, false), false);
+}
+
+/* A scout's step ends with one of these; the last is for entering a signal handler. */
+static bool is_step_trap(const siginfo_t *signal)
+{
+	return signal->si_signo == SIGTRAP &&
+	       (signal->si_code == TRAP_TRACE || signal->si_code == TRAP_BRKPT ||
+		signal->si_code == SIGTRAP);
+}
+
+static bool is_int3(const siginfo_t *signal)
+{
+	return signal->si_signo == SIGTRAP && signal->si_code == SI_KERNEL;
+}
+
+/* Puts a thread that has run one of our int3 back before it. */
+static bool rewind_trap(const struct thread *thread, const siginfo_t *signal,
+			struct user_regs_struct *registers)
+{
+	const struct traps *traps = lookout_traps(&thread->base);
+	if (!traps || !is_int3(signal) || !traps_was_planted(traps, registers->rip - 1))
+		return false;
+	registers->rip--;
+	ptrace(PTRACE_SETREGS, thread->base.tracee->tid, NULL, registers);
+	return true;
+}
+
+static bool take_signal(struct from *from, struct thread *thread, const siginfo_t *signal)
+{
+	struct user_regs_struct registers;
+	if (!tracee_read_registers(thread->base.tracee, &registers))
+		return false;
+	bool is_trap = rewind_trap(thread, signal, &registers);
+	if (thread->call)
+		return is_trap || (signal->si_signo == SIGSTOP && breakpoints_sent(signal));
+	bool is_step = thread->is_scouting && is_step_trap(signal);
+	bool is_breakpoint = breakpoints_sent(signal);
+	if (is_step || is_trap)
+		thread->is_scouting = false;
+	/* Another signal may come ahead of a breakpoint's, so each one counts as an arrival. */
+	arrive(from, thread, &registers);
+	if (is_breakpoint && !thread->call && !thread->resolver &&
+	    !(registers.eflags & RESUME_FLAG))
+		from->late_calls++;
+	return is_trap || is_step || is_breakpoint;
+}
+
+static struct thread *adopt(struct from *from, struct tracee *tracee)
+{
+	const struct thread *sibling =
+		g_hash_table_find(from->threads, is_of_process, &tracee->pid);
+	struct thread *thread = add_thread(from, tracee, sibling, sibling != NULL);
+	if (!sibling)
+		refresh(from, thread, true);
+	return thread;
+}
+
+static bool at_stop(void *context, const struct tracer_stop *stop)
+{
+	struct from *from = context;
+	struct tracee *tracee = stop->tracee;
+	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
+	if (stop->kind == TRACER_EXEC) {
+		take_exec(from, tracee);
+	} else if (stop->kind == TRACER_END) {
+		if (thread)
+			remove_thread(from, thread);
+	} else if (tracee->origin != TRACEE_HELD) {
+		thread = thread ? thread : adopt(from, tracee);
+		if (stop->is_first && thread->call)
+			start_child(from, thread);
+		if (stop->kind == TRACER_CLONE)
+			take_clone(from, thread, (struct tracee *)stop->child);
+		if (stop->kind == TRACER_SIGNAL)
+			return take_signal(from, thread, &stop->signal);
+	}
+	return false;
+}
+
+static void unpatch(void *context, pid_t pid, uint64_t address, uint8_t *bytes, size_t size)
+{
+	struct from *from = context;
+	const struct thread *thread = g_hash_table_find(from->threads, is_of_process, &pid);
+	if (thread && lookout_traps(&thread->base))
+		traps_unpatch(lookout_traps(&thread->base), address, bytes, size);
+}
+
+struct from *from_create(const struct engine_request *request, const struct target *target,
+			 struct tracer *tracer, struct intake *intake)
+{
+	struct from *from = g_new0(struct from, 1);
+	from->name = request->from;
+	from->call_limit = request->from_count;
+	from->intake = intake;
+	from->lookup = lookup_create(request->from);
+	from->lookout = lookout_create(from->lookup, intake, !target->tids || !target->tids->len);
+	from->memory = tracee_memory_create();
+	from->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	struct stepper_guide guide = { at_stop, before_step, enter_handler, unpatch, from };
+	from->stepper = stepper_create(request, tracer, intake, &guide);
+	return from;
+}
+
+void from_destroy(struct from *from)
+{
+	if (!from)
+		return;
+	g_autoptr(GList) threads = g_hash_table_get_values(from->threads);
+	for (const GList *link = threads; link; link = link->next)
+		remove_thread(from, link->data);
+	stepper_destroy(from->stepper);
+	g_hash_table_unref(from->threads);
+	tracee_memory_destroy(from->memory);
+	lookout_destroy(from->lookout);
+	lookup_destroy(from->lookup);
+	g_free(from);
+}
+
+struct stepper *from_stepper(const struct from *from)
+{
+	return from->stepper;
+}
+
+/* A recorded thread that has run an int3 runs the real instruction, unknown to the stepper. */
+static bool redo_step(struct thread *thread, const struct tracer_stop *stop)
+{
+	struct user_regs_struct registers;
+	if (stop->kind != TRACER_SIGNAL || !is_int3(&stop->signal) || !thread->call ||
+	    !tracee_read_registers(stop->tracee, &registers) ||
+	    !rewind_trap(thread, &stop->signal, &registers))
+		return false;
+	lookout_step_over(&thread->base, registers.rip);
+	stop->tracee->motion = TRACEE_STAY;
+	return true;
+}
+
+static bool has_our_signal_pending(const struct thread *thread)
+{
+	siginfo_t signals[PENDING_AT_ONCE];
+	struct __ptrace_peeksiginfo_args range = { .nr = PENDING_AT_ONCE };
+	for (long count;
+	     (count = ptrace(PTRACE_PEEKSIGINFO, thread->base.tracee->tid, &range, signals)) > 0;
+	     range.off += (uint64_t)count) {
+		for (long i = 0; i < count; i++)
+			if (breakpoints_sent(&signals[i]) || is_int3(&signals[i]) ||
+			    (thread->is_scouting && is_step_trap(&signals[i])))
+				return true;
+	}
+	return false;
+}
+
+/* Chooses how a thread that is not recorded goes on. */
+static void steer(struct thread *thread, const struct tracer_stop *stop)
+{
+	struct tracee *tracee = thread->base.tracee;
+	const struct traps *traps = lookout_traps(&thread->base);
+	struct user_regs_struct registers;
+	if (traps && stop->kind == TRACER_SIGNAL && is_int3(&stop->signal) &&
+	    !tracee->signal_to_deliver && tracee_read_registers(tracee, &registers) &&
+	    traps_is_planted(traps, registers.rip)) {
+		thread->is_scouting = true;
+		lookout_step_over(&thread->base, registers.rip);
+		tracee->motion = TRACEE_STAY;
+	} else if (thread->resolver) {
+		thread->is_scouting = true;
+		tracee->motion = TRACEE_STEP;
+	} else if (!traps && !tracee->is_in_syscall) {
+		/* With int3, knowing who is in a syscall saves interrupting them at each step over.
+		 */
+		tracee->motion = TRACEE_RUN_UNWATCHED;
+	}
+}
+
+void from_take_stop(struct from *from, const struct tracer_stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
+	if (thread && thread->base.is_interrupted) {
+		restart_after_interrupt(tracee);
+		thread->base.is_interrupted = stop->kind != TRACER_PAUSE;
+	}
+	if (thread && redo_step(thread, stop))
+		return;
+	stepper_take_stop(from->stepper, stop);
+	thread = g_hash_table_lookup(from->threads, tracee);
+	if (!thread)
+		return;
+	if (thread->call && !from->is_finishing)
+		return;
+	lookout_arm(from->lookout, &thread->base);
+	if (from->is_finishing && has_our_signal_pending(thread))
+		tracee->motion = TRACEE_DRAIN;
+	else if (from->is_finishing && tracee->motion == TRACEE_RUN)
+		remove_thread(from, thread);
+	else if (tracee->motion == TRACEE_RUN)
+		steer(thread, stop);
+}
+
+void from_warn_of_miss(struct from *from)
+{
+	if (from->has_warned || !g_hash_table_size(from->threads) ||
+	    lookup_has_matched(from->lookup))
+		return;
+	from->has_warned = true;
+	g_autofree char *miss = lookup_explain_miss(from->lookup);
+	intake_say(from->intake, "--from waits for a library or a program to be loaded, as %s",
+		   miss);
+}
+
+bool from_is_done(const struct from *from)
+{
+	return from->call_limit && from->calls == from->call_limit && !from->recorded_threads;
+}
+
+void from_finish(struct from *from)
+{
+	from->is_finishing = true;
+	lookout_disarm(from->lookout);
+}
+
+bool from_judge(const struct from *from, GError **error)
+{
+	if (from->late_calls)
+		intake_note(from->intake,
+			    "%" G_GUINT64_FORMAT " breakpoints reported too late, so calls of %s "
+			    "may be missing",
+			    from->late_calls, from->name);
+	if (from->calls)
+		return true;
+	g_autofree char *cause = NULL;
+	if (lookout_has_failed(from->lookout))
+		cause = g_strdup_printf("no call of %s was seen", from->name);
+	else if (lookup_has_matched(from->lookup))
+		cause = g_strdup_printf("%s was found, but never entered", from->name);
+	else
+		cause = lookup_explain_miss(from->lookup);
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY, "--from: %s", cause);
+	return false;
+}

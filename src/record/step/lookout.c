@@ -1,0 +1,262 @@
+#include "record/step/lookout.h"
+
+#include "record/ptrace/status_file.h"
+#include "record/step/traps.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+/* A thread that takes longer to stop is in the kernel, and stops before it leaves it. */
+enum { FREEZE_US = 20000 };
+
+struct lookout_space {
+	struct sites *sites;
+	/* Of uint64_t: where breakpoints belong. */
+	GArray *addresses;
+	unsigned version;
+	struct traps *traps;
+	GPtrArray *threads;
+};
+
+struct lookout {
+	struct intake *intake;
+	struct site_files *files;
+	GPtrArray *spaces;
+	bool may_plant, is_disarmed, has_failed, told_of_registers, told_of_traps;
+};
+
+struct lookout *lookout_create(struct lookup *lookup, struct intake *intake, bool may_plant)
+{
+	struct lookout *lookout = g_new(struct lookout, 1);
+	*lookout = (struct lookout){ intake, site_files_create(lookup, intake), g_ptr_array_new(),
+				     may_plant };
+	return lookout;
+}
+
+void lookout_destroy(struct lookout *lookout)
+{
+	g_ptr_array_unref(lookout->spaces);
+	site_files_destroy(lookout->files);
+	g_free(lookout);
+}
+
+static void fail(struct lookout *lookout, const char *cause)
+{
+	if (!lookout->has_failed)
+		intake_note(lookout->intake, "--from will miss calls: %s", cause);
+	lookout->has_failed = true;
+}
+
+static bool is_stopped(pid_t tid)
+{
+	errno = 0;
+	ptrace(PTRACE_PEEKUSER, tid, NULL, NULL);
+	return !errno;
+}
+
+/* Returns whether a stop is on its way. Any other thread stops before it runs on freely. */
+static bool interrupt(struct lookout_thread *thread)
+{
+	const struct tracee *tracee = thread->tracee;
+	if (thread->is_stepped || tracee->is_in_syscall || tracee->stop_signal ||
+	    !tracee->has_stopped_before || is_stopped(tracee->tid))
+		return false;
+	thread->is_interrupted = true;
+	return ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+}
+
+static bool set_hardware(struct lookout *lookout, struct lookout_thread *thread)
+{
+	const struct lookout_space *space = thread->space;
+	unsigned count = space->traps ? 0 : space->addresses->len;
+	if (count > BREAKPOINTS_MAX)
+		count = 0;
+	if ((count || thread->breakpoints.count) &&
+	    !breakpoints_set(&thread->breakpoints, thread->tracee->tid,
+			     (const uint64_t *)space->addresses->data, count))
+		return false;
+	thread->version = space->version;
+	if (count && thread->breakpoints.uses_ptrace && !lookout->told_of_registers) {
+		lookout->told_of_registers = true;
+		intake_say(
+			lookout->intake,
+			"perf's breakpoints are denied, so ptrace sets them; if ptflow is killed, "
+			"the program dies at the next one");
+	}
+	return true;
+}
+
+static void start_planting(struct lookout *lookout, struct lookout_thread *thread,
+			   const char *reason)
+{
+	struct lookout_space *space = thread->space;
+	if (!lookout->may_plant) {
+		g_autofree char *cause = g_strdup_printf(
+			"%s, and int3 is not safe with -t; use -p, or a narrower name", reason);
+		fail(lookout, cause);
+		return;
+	}
+	space->traps = traps_create(thread->tracee->tid, NULL);
+	if (!space->traps) {
+		fail(lookout, "the program's memory cannot be written; use a narrower name");
+	} else if (!lookout->told_of_traps) {
+		lookout->told_of_traps = true;
+		intake_say(lookout->intake,
+			   "%s, so int3 is planted; if ptflow is killed, the program dies at the "
+			   "next one",
+			   reason);
+	}
+}
+
+/* Takes the space's addresses to its memory and its threads. */
+static void publish(struct lookout *lookout, struct lookout_space *space)
+{
+	if (space->traps && traps_set(space->traps, space->addresses))
+		fail(lookout, "int3 cannot be planted in some of the functions");
+	space->version++;
+	for (unsigned i = 0; i < space->threads->len; i++) {
+		struct lookout_thread *thread = space->threads->pdata[i];
+		if (!set_hardware(lookout, thread) && !space->traps && !lookout->is_disarmed)
+			interrupt(thread);
+	}
+}
+
+static void follow_sites(struct lookout *lookout, struct lookout_thread *thread)
+{
+	struct lookout_space *space = thread->space;
+	if (lookout->is_disarmed)
+		return;
+	g_array_unref(space->addresses);
+	space->addresses = sites_addresses(space->sites);
+	if (space->addresses->len > BREAKPOINTS_MAX && !space->traps)
+		start_planting(lookout, thread, "there are too many functions for debug registers");
+	publish(lookout, space);
+}
+
+static struct lookout_space *space_create(struct lookout *lookout, pid_t tid,
+					  const struct lookout_space *parent)
+{
+	struct lookout_space *space = g_new(struct lookout_space, 1);
+	*space = (struct lookout_space){
+		.sites = sites_create(lookout->files, parent ? parent->sites : NULL),
+		.addresses = parent ? g_array_copy(parent->addresses)
+				    : g_array_new(false, false, sizeof(uint64_t)),
+		.traps = parent && parent->traps ? traps_create(tid, parent->traps) : NULL,
+		.threads = g_ptr_array_new(),
+	};
+	g_ptr_array_add(lookout->spaces, space);
+	publish(lookout, space);
+	return space;
+}
+
+void lookout_add_thread(struct lookout *lookout, struct lookout_thread *thread,
+			const struct lookout_thread *relative, bool shares)
+{
+	thread->space = shares ? relative->space
+			       : space_create(lookout, thread->tracee->tid,
+					      relative ? relative->space : NULL);
+	thread->version = 0;
+	g_ptr_array_add(thread->space->threads, thread);
+}
+
+void lookout_remove_thread(struct lookout *lookout, struct lookout_thread *thread)
+{
+	struct lookout_space *space = g_steal_pointer(&thread->space);
+	breakpoints_forget(&thread->breakpoints);
+	g_ptr_array_remove_fast(space->threads, thread);
+	if (space->threads->len)
+		return;
+	g_ptr_array_remove_fast(lookout->spaces, space);
+	sites_destroy(space->sites);
+	traps_destroy(space->traps);
+	g_array_unref(space->addresses);
+	g_ptr_array_unref(space->threads);
+	g_free(space);
+}
+
+void lookout_refresh(struct lookout *lookout, struct lookout_thread *thread,
+		     const struct perfdata_writer_trailer *trailer, bool describes)
+{
+	if (sites_refresh(thread->space->sites, trailer, describes))
+		follow_sites(lookout, thread);
+}
+
+void lookout_resolve(struct lookout *lookout, struct lookout_thread *thread, uint64_t resolver,
+		     uint64_t function)
+{
+	sites_resolve(thread->space->sites, resolver, function);
+	follow_sites(lookout, thread);
+}
+
+void lookout_arm(struct lookout *lookout, struct lookout_thread *thread)
+{
+	pid_t tid = thread->tracee->tid;
+	breakpoints_pause(&thread->breakpoints, tid, thread->is_stepped);
+	if (thread->version == thread->space->version || set_hardware(lookout, thread) ||
+	    !is_stopped(tid) || thread->space->traps)
+		return;
+	start_planting(lookout, thread, "no debug registers are free");
+	if (thread->space->traps)
+		publish(lookout, thread->space);
+	thread->version = thread->space->version;
+}
+
+void lookout_disarm(struct lookout *lookout)
+{
+	lookout->is_disarmed = true;
+	for (unsigned i = 0; i < lookout->spaces->len; i++) {
+		struct lookout_space *space = lookout->spaces->pdata[i];
+		g_array_set_size(space->addresses, 0);
+		publish(lookout, space);
+	}
+}
+
+unsigned lookout_sites_at(const struct lookout_thread *thread, uint64_t address)
+{
+	return thread->space->addresses->len ? sites_at(thread->space->sites, address) : 0;
+}
+
+bool lookout_has_failed(const struct lookout *lookout)
+{
+	return lookout->has_failed;
+}
+
+const struct traps *lookout_traps(const struct lookout_thread *thread)
+{
+	return thread->space->traps;
+}
+
+/* They stay stopped until the tracer serves them. */
+static void freeze_others(const struct lookout_thread *thread)
+{
+	const GPtrArray *threads = thread->space->threads;
+	g_autoptr(GPtrArray) stopping = g_ptr_array_new();
+	for (unsigned i = 0; i < threads->len; i++)
+		if (threads->pdata[i] != thread && interrupt(threads->pdata[i]))
+			g_ptr_array_add(stopping, threads->pdata[i]);
+	int64_t deadline = g_get_monotonic_time() + FREEZE_US;
+	for (unsigned i = 0; i < stopping->len; i++) {
+		const struct lookout_thread *other = stopping->pdata[i];
+		while (!is_stopped(other->tracee->tid) && g_get_monotonic_time() < deadline)
+			sched_yield();
+	}
+}
+
+void lookout_step_over(struct lookout_thread *thread, uint64_t address)
+{
+	const struct traps *traps = thread->space->traps;
+	pid_t tid = thread->tracee->tid;
+	freeze_others(thread);
+	traps_lift(traps, address, true);
+	siginfo_t report;
+	if (ptrace(traps_covers_syscall(traps, address) ? PTRACE_SYSCALL : PTRACE_SINGLESTEP, tid,
+		   NULL, NULL) == 0) {
+		while (waitid(P_PID, (id_t)tid, &report, WEXITED | WSTOPPED | WNOWAIT | __WALL) <
+			       0 &&
+		       errno == EINTR && !status_file_is_dead(tid))
+			continue;
+	}
+	traps_lift(traps, address, false);
+}
