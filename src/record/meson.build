@@ -67,6 +67,7 @@ record_sources = files(
   'step/pt_stream.c',
   'step/sites.c',
   'step/stepper.c',
+  'step/trap_signals.c',
   'step/traps.c',
   'step/window.c',
   'syscall_events.c',

@@ -9,8 +9,8 @@ import pytest
 
 from support.build import compile_fixture
 from support.paths import syscalls_with_paths
-from support.process import TIMEOUT_SECONDS, parse_jsonl
-from support.tracee import as_user, select, status_field, wait_until
+from support.process import TIMEOUT_SECONDS, parse_jsonl, run
+from support.tracee import as_user, install_tracee, select, status_field, wait_until
 
 RECORD = ("record", "--engine=step", "--from")
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
@@ -75,6 +75,20 @@ def test_a_forked_child_may_enter(user_ptflow, pattern):
     events = trace(user_ptflow, pattern, "forks")
     assert marks(events) == ["/1", "/2", "/3", "/4"]
     assert len({call["pid"] for call in select(events, "syscall")}) == 2
+
+
+def test_a_child_does_not_inherit_the_callers_of_an_earlier_call(user_ptflow):
+    user_ptflow(*RECORD, "write", "sh", "-c", "echo; (exit 0); echo")
+    events = user_ptflow.events("perf.data")
+    [fork] = select(events, "fork")
+    assert len(select(events, "syscall", "write")) == 2
+    assert not [call for call in select(events, "call") if call["pid"] == fork["pid"]]
+
+
+def test_an_exec_ends_a_call(user_ptflow):
+    user_ptflow(*RECORD, "execve", "env", install(user_ptflow), "thrice")
+    calls = select(user_ptflow.events("perf.data"), "syscall")
+    assert [(call["name"], call["ret"]) for call in calls] == [("execve", 0)]
 
 
 @pytest.mark.parametrize("count, depths", [(1, [3, 2, 1]), (2, [3, 2, 1, 1])])
@@ -234,3 +248,11 @@ def test_with_a_process_a_wrong_name_is_told_at_once(server):
     server.tracer.send_signal(signal.SIGINT)
     assert server.tracer.wait(TIMEOUT_SECONDS) == 1
     server.assert_unharmed()
+
+
+def test_without_perf_events_ptrace_sets_and_clears_the_breakpoints(user_ptflow):
+    result = run(*as_user(user_ptflow, install_tracee(user_ptflow), "deny-perf", user_ptflow.path,
+                          *RECORD, "wanted", "--count=2", install(user_ptflow), "outlast"),
+                 cwd=user_ptflow.folder, status=7)
+    assert "so ptrace sets them" in result.stderr
+    assert marks(user_ptflow.events("perf.data")) == ["/1", "/2"]

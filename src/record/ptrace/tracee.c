@@ -2,13 +2,18 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 enum {
 	CODE_SEGMENT_32 = 0x23,
 	/* The two bytes of `int $0x80`, read as a number. */
 	INT_80 = 0x80cd,
+	NR_CLONE_32 = 120,
+	NR_VFORK_32 = 190,
+	NR_CLONE3 = 435,
 };
 
 bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct *ret)
@@ -19,6 +24,18 @@ bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct 
 bool tracee_is_32_bit(const struct user_regs_struct *registers)
 {
 	return registers->cs == CODE_SEGMENT_32;
+}
+
+bool tracee_clone_shares_memory(const struct tracee *parent,
+				const struct user_regs_struct *registers)
+{
+	bool is_32_bit = tracee_is_32_bit(registers);
+	uint64_t first = is_32_bit ? registers->rbx : registers->rdi;
+	if (registers->orig_rax == NR_CLONE3)
+		return ptrace(PTRACE_PEEKDATA, parent->tid, first, NULL) & CLONE_VM;
+	if (registers->orig_rax == (is_32_bit ? NR_CLONE_32 : SYS_clone))
+		return first & CLONE_VM;
+	return registers->orig_rax == (is_32_bit ? NR_VFORK_32 : SYS_vfork);
 }
 
 /* For kernels before 5.3. The aligned words cannot reach into a page that is not mapped. */

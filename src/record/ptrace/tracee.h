@@ -59,5 +59,8 @@ bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct 
 /* At a syscall stop: tells an entry from an exit, and brings `call` up to date. */
 void tracee_note_syscall(struct tracee *tracee, const struct user_regs_struct *registers);
 bool tracee_is_32_bit(const struct user_regs_struct *registers);
+/* At a TRACER_CLONE stop: whether the child has the same address space. */
+bool tracee_clone_shares_memory(const struct tracee *parent,
+				const struct user_regs_struct *registers);
 /* Fills in the registers, and leaves memory to the caller. */
 struct user_state tracee_user_state(const struct user_regs_struct *registers);

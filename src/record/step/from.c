@@ -7,20 +7,13 @@
 #include "record/ptrace/restart.h"
 #include "record/sample_events.h"
 #include "record/step/lookout.h"
+#include "record/step/trap_signals.h"
 #include "record/step/traps.h"
 #include "record/step/window.h"
-
-#include <sched.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 enum {
 	/* In eflags, where a hardware breakpoint has stopped a thread before its instruction. */
 	RESUME_FLAG = 1 << 16,
-	NR_CLONE_32 = 120,
-	NR_VFORK_32 = 190,
-	NR_CLONE3 = 435,
-	PENDING_AT_ONCE = 32,
 };
 
 /* Shared by the thread that made a call and by those started during it. Counted by g_rc_box. */
@@ -41,6 +34,8 @@ struct thread {
 	uint64_t resolver, resolver_stack;
 	/* It is not recorded, and a step of ours is under way. */
 	bool is_scouting;
+	/* The recording still has it in the callers of a call that it has left. */
+	bool has_stale_frames;
 	/* The latest page that it ran in, for which the mappings were read in vain. */
 	uint64_t unmapped_page;
 };
@@ -87,6 +82,7 @@ static void leave_call(struct from *from, struct thread *thread)
 		thread->call->is_over = true;
 	g_clear_pointer(&thread->call, g_rc_box_release);
 	thread->has_window = thread->base.is_stepped = false;
+	thread->has_stale_frames = true;
 	from->recorded_threads--;
 }
 
@@ -212,24 +208,14 @@ static void enter_handler(void *context, struct tracee *tracee,
 		window_enter_handler(&thread->window, tracee->tid, registers);
 }
 
-static bool shares_memory(const struct tracee *parent, const struct user_regs_struct *registers)
-{
-	bool is_32_bit = tracee_is_32_bit(registers);
-	uint64_t first = is_32_bit ? registers->rbx : registers->rdi;
-	if (registers->orig_rax == NR_CLONE3)
-		return ptrace(PTRACE_PEEKDATA, parent->tid, first, NULL) & CLONE_VM;
-	if (registers->orig_rax == (is_32_bit ? NR_CLONE_32 : SYS_clone))
-		return first & CLONE_VM;
-	return registers->orig_rax == (is_32_bit ? NR_VFORK_32 : SYS_vfork);
-}
-
 static void take_clone(struct from *from, const struct thread *parent, struct tracee *tracee)
 {
 	struct user_regs_struct registers = { 0 };
 	tracee_read_registers(parent->base.tracee, &registers);
-	struct thread *child = add_thread(from, tracee, parent,
-					  tracee->pid == parent->base.tracee->pid ||
-						  shares_memory(parent->base.tracee, &registers));
+	struct thread *child =
+		add_thread(from, tracee, parent,
+			   tracee->pid == parent->base.tracee->pid ||
+				   tracee_clone_shares_memory(parent->base.tracee, &registers));
 	if (!parent->call)
 		return;
 	join_call(from, child, g_rc_box_acquire(parent->call));
@@ -250,39 +236,13 @@ static void start_child(struct from *from, struct thread *child)
 	stepper_record(from->stepper, child->base.tracee);
 }
 
+/* An exec ends the call, though the stepper keeps the thread until the syscall's exit. */
 static void take_exec(struct from *from, struct tracee *tracee)
 {
 	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
-	if (stepper_is_recording(tracee))
-		stepper_release(from->stepper, tracee);
 	if (thread)
 		remove_thread(from, thread);
 	refresh(from, add_thread(from, tracee, NULL, false), false);
-}
-
-/* A scout's step ends with one of these; the last is for entering a signal handler. */
-static bool is_step_trap(const siginfo_t *signal)
-{
-	return signal->si_signo == SIGTRAP &&
-	       (signal->si_code == TRAP_TRACE || signal->si_code == TRAP_BRKPT ||
-		signal->si_code == SIGTRAP);
-}
-
-static bool is_int3(const siginfo_t *signal)
-{
-	return signal->si_signo == SIGTRAP && signal->si_code == SI_KERNEL;
-}
-
-/* Puts a thread that has run one of our int3 back before it. */
-static bool rewind_trap(const struct thread *thread, const siginfo_t *signal,
-			struct user_regs_struct *registers)
-{
-	const struct traps *traps = lookout_traps(&thread->base);
-	if (!traps || !is_int3(signal) || !traps_was_planted(traps, registers->rip - 1))
-		return false;
-	registers->rip--;
-	ptrace(PTRACE_SETREGS, thread->base.tracee->tid, NULL, registers);
-	return true;
 }
 
 static bool take_signal(struct from *from, struct thread *thread, const siginfo_t *signal)
@@ -290,10 +250,10 @@ static bool take_signal(struct from *from, struct thread *thread, const siginfo_
 	struct user_regs_struct registers;
 	if (!tracee_read_registers(thread->base.tracee, &registers))
 		return false;
-	bool is_trap = rewind_trap(thread, signal, &registers);
+	bool is_trap = trap_signal_rewind(&thread->base, signal, &registers);
 	if (thread->call)
 		return is_trap || (signal->si_signo == SIGSTOP && breakpoints_sent(signal));
-	bool is_step = thread->is_scouting && is_step_trap(signal);
+	bool is_step = thread->is_scouting && trap_signal_is_step(signal);
 	bool is_breakpoint = breakpoints_sent(signal);
 	if (is_step || is_trap)
 		thread->is_scouting = false;
@@ -329,6 +289,8 @@ static bool at_stop(void *context, const struct tracer_stop *stop)
 		thread = thread ? thread : adopt(from, tracee);
 		if (stop->is_first && thread->call)
 			start_child(from, thread);
+		if (stop->kind == TRACER_SYSCALL_EXIT && !thread->call)
+			stepper_release(from->stepper, tracee);
 		if (stop->kind == TRACER_CLONE)
 			take_clone(from, thread, (struct tracee *)stop->child);
 		if (stop->kind == TRACER_SIGNAL)
@@ -385,28 +347,13 @@ struct stepper *from_stepper(const struct from *from)
 static bool redo_step(struct thread *thread, const struct tracer_stop *stop)
 {
 	struct user_regs_struct registers;
-	if (stop->kind != TRACER_SIGNAL || !is_int3(&stop->signal) || !thread->call ||
+	if (stop->kind != TRACER_SIGNAL || !trap_signal_is_int3(&stop->signal) || !thread->call ||
 	    !tracee_read_registers(stop->tracee, &registers) ||
-	    !rewind_trap(thread, &stop->signal, &registers))
+	    !trap_signal_rewind(&thread->base, &stop->signal, &registers))
 		return false;
 	lookout_step_over(&thread->base, registers.rip);
 	stop->tracee->motion = TRACEE_STAY;
 	return true;
-}
-
-static bool has_our_signal_pending(const struct thread *thread)
-{
-	siginfo_t signals[PENDING_AT_ONCE];
-	struct __ptrace_peeksiginfo_args range = { .nr = PENDING_AT_ONCE };
-	for (long count;
-	     (count = ptrace(PTRACE_PEEKSIGINFO, thread->base.tracee->tid, &range, signals)) > 0;
-	     range.off += (uint64_t)count) {
-		for (long i = 0; i < count; i++)
-			if (breakpoints_sent(&signals[i]) || is_int3(&signals[i]) ||
-			    (thread->is_scouting && is_step_trap(&signals[i])))
-				return true;
-	}
-	return false;
 }
 
 /* Chooses how a thread that is not recorded goes on. */
@@ -415,7 +362,7 @@ static void steer(struct thread *thread, const struct tracer_stop *stop)
 	struct tracee *tracee = thread->base.tracee;
 	const struct traps *traps = lookout_traps(&thread->base);
 	struct user_regs_struct registers;
-	if (traps && stop->kind == TRACER_SIGNAL && is_int3(&stop->signal) &&
+	if (traps && stop->kind == TRACER_SIGNAL && trap_signal_is_int3(&stop->signal) &&
 	    !tracee->signal_to_deliver && tracee_read_registers(tracee, &registers) &&
 	    traps_is_planted(traps, registers.rip)) {
 		thread->is_scouting = true;
@@ -431,6 +378,18 @@ static void steer(struct thread *thread, const struct tracer_stop *stop)
 	}
 }
 
+/* A child inherits its parent's frames, which must not be those of some earlier call. */
+static void close_stale_frames(struct from *from, struct thread *thread)
+{
+	const struct tracee *tracee = thread->base.tracee;
+	if (thread->call || !thread->has_stale_frames)
+		return;
+	thread->has_stale_frames = false;
+	intake_add_event(
+		from->intake, EXTENSION_EVENT_STACK,
+		&(struct extension_event){ stepper_now(from->stepper), tracee->pid, tracee->tid });
+}
+
 void from_take_stop(struct from *from, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
@@ -441,6 +400,8 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 	}
 	if (thread && redo_step(thread, stop))
 		return;
+	if (thread && stop->kind == TRACER_CLONE && stop->child->pid != tracee->pid)
+		close_stale_frames(from, thread);
 	stepper_take_stop(from->stepper, stop);
 	thread = g_hash_table_lookup(from->threads, tracee);
 	if (!thread)
@@ -448,7 +409,7 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 	if (thread->call && !from->is_finishing)
 		return;
 	lookout_arm(from->lookout, &thread->base);
-	if (from->is_finishing && has_our_signal_pending(thread))
+	if (from->is_finishing && trap_signal_is_pending(tracee->tid, thread->is_scouting))
 		tracee->motion = TRACEE_DRAIN;
 	else if (from->is_finishing && tracee->motion == TRACEE_RUN)
 		remove_thread(from, thread);
