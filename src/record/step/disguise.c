@@ -1,6 +1,7 @@
 #include "record/step/disguise.h"
 
 #include <signal.h>
+#include <stddef.h>
 #include <sys/ptrace.h>
 
 enum { TRAP_BIT = 1 << (SIGTRAP - 1), TRAP_FLAG = 1 << 8 };
@@ -30,6 +31,14 @@ void trap_mask_restore(struct trap_mask *mask, const struct tracee *tracee)
 	if (mask->holds_signal)
 		tgkill(tracee->pid, tracee->tid, SIGTRAP);
 	*mask = (struct trap_mask){ 0 };
+}
+
+void disguise_flags(const struct tracee *tracee, struct user_regs_struct *registers)
+{
+	if (!(registers->eflags & TRAP_FLAG))
+		return;
+	registers->eflags &= ~(uint64_t)TRAP_FLAG;
+	ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user, regs.eflags), registers->eflags);
 }
 
 void disguise_pushed_flags(const struct tracee *tracee, uint64_t stack_pointer)

@@ -20,5 +20,10 @@ struct trap_mask {
 void trap_mask_lift(struct trap_mask *mask, const struct tracee *tracee);
 void trap_mask_restore(struct trap_mask *mask, const struct tracee *tracee);
 
+/*
+ * At every stop. From a popf on, the kernel takes the trap flag for the program's own, and would
+ * leave it set when the thread runs free.
+ */
+void disguise_flags(const struct tracee *tracee, struct user_regs_struct *registers);
 /* After a pushf, which has saved the trap flag. */
 void disguise_pushed_flags(const struct tracee *tracee, uint64_t stack_pointer);

@@ -182,9 +182,11 @@ static void advance(struct stepper *stepper, struct tracee *tracee,
 	tracee->motion = TRACEE_STEP;
 }
 
-/* Whether this is the trap that ends the thread's errand, rather than a signal of the program's. */
+/* Whether this is the stop that ends the thread's errand, rather than a signal of the program's. */
 static bool ends_errand(const struct thread *thread, const struct tracer_stop *stop)
 {
+	if (thread->errand == ERRAND_ENTER_HANDLER)
+		return stop->kind == TRACER_PAUSE;
 	if (stop->kind != TRACER_SIGNAL || stop->signal.si_signo != SIGTRAP)
 		return false;
 	switch (thread->errand) {
@@ -193,8 +195,6 @@ static bool ends_errand(const struct thread *thread, const struct tracer_stop *s
 		       thread->next.instruction.kind != INSTRUCTION_TRAP;
 	case ERRAND_FINISH_REPEATS:
 		return stop->signal.si_code == TRAP_HWBKPT;
-	case ERRAND_ENTER_HANDLER:
-		return stop->signal.si_code == SIGTRAP;
 	default:
 		return false;
 	}
@@ -229,12 +229,15 @@ static void take_errand_end(struct stepper *stepper, struct tracee *tracee,
 	}
 }
 
-/* A pause is reported ahead of a trap that is already due, and that trap must not be left behind.
- */
+static bool is_running_code(const struct thread *thread)
+{
+	return thread->errand == ERRAND_STEP || thread->errand == ERRAND_FINISH_REPEATS;
+}
+
+/* A pause is reported ahead of a trap that is already due, which must not be left behind. */
 static bool is_trap_due(const struct thread *thread, const struct tracer_stop *stop)
 {
-	return stop->kind == TRACER_PAUSE && thread->errand != ERRAND_NONE &&
-	       thread->errand != ERRAND_SYSCALL &&
+	return stop->kind == TRACER_PAUSE && is_running_code(thread) &&
 	       status_file_has_signal(stop->tracee->tid, "SigPnd", SIGTRAP) &&
 	       !status_file_has_signal(stop->tracee->tid, "SigBlk", SIGTRAP);
 }
@@ -250,9 +253,7 @@ static void take_interruption(struct stepper *stepper, const struct tracer_stop 
 
 	bool has_run = thread->errand == ERRAND_SYSCALL
 			       ? stop->kind == TRACER_SYSCALL_ENTRY
-			       : (thread->errand == ERRAND_STEP ||
-				  thread->errand == ERRAND_FINISH_REPEATS) &&
-					 has_moved && stop->kind != TRACER_END;
+			       : is_running_code(thread) && has_moved && stop->kind != TRACER_END;
 	if (has_run)
 		retire(stepper, thread, registers);
 	pt_stream_interrupt(thread->cpu->stream);
@@ -326,8 +327,9 @@ static void send_on(struct stepper *stepper, struct tracee *tracee,
 	} else if (tracee->signal_to_deliver &&
 		   status_file_has_signal(tracee->tid, "SigCgt", tracee->signal_to_deliver)) {
 		trap_mask_restore(&thread->mask, tracee);
+		/* It pauses once the frame is built. A step could save the trap flag in there. */
 		thread->errand = ERRAND_ENTER_HANDLER;
-		tracee->motion = TRACEE_STEP;
+		ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
 	} else {
 		advance(stepper, tracee, registers);
 	}
@@ -348,6 +350,8 @@ void stepper_take_stop(struct stepper *stepper, const struct tracer_stop *stop)
 	struct user_regs_struct registers = { 0 };
 	if (thread && !tracee_read_registers(tracee, &registers) && stop->kind != TRACER_END)
 		return;
+	if (thread)
+		disguise_flags(tracee, &registers);
 	if (thread && ends_errand(thread, stop)) {
 		take_errand_end(stepper, tracee, &registers);
 	} else {

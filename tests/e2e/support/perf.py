@@ -39,7 +39,8 @@ def normalize_flags(flags: str) -> str:
 
 def perf_branches(recording: Path) -> List[Branch]:
     """The calls, returns, starts and stops that perf decodes. Any error fails the test."""
-    script = perf("script", "-i", recording, "--itrace=cre", "-F", "tid,event,flags,ip,addr")
+    script = perf("script", "-i", recording, "--itrace=cre", "--hide-call-graph",
+                  "-F", "tid,event,flags,ip,addr")
     branches = []
     for line in script.stdout.splitlines():
         if "raw_syscalls:" in line:
