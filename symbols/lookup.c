@@ -217,6 +217,6 @@ char *lookup_explain_miss(const struct lookup *lookup)
 	if (*names)
 		return g_strdup_printf("no function matches '%s'; the nearest are: %s", pattern,
 				       names);
-	return g_strdup_printf("no function matches '%s'; it may be inlined, or its symbol stripped",
-			       pattern);
+	return g_strdup_printf(
+		"no function matches '%s'; it may be inlined, or its symbol stripped", pattern);
 }

@@ -48,7 +48,8 @@ static int count_edits(const char *wanted, const char *name)
 		const int *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
 		row[0] = i;
 		for (int j = 1; j <= length; j++) {
-			bool differs = g_ascii_tolower(name[i - 1]) != g_ascii_tolower(wanted[j - 1]);
+			bool differs =
+				g_ascii_tolower(name[i - 1]) != g_ascii_tolower(wanted[j - 1]);
 			row[j] = MIN(above[j - 1] + differs, MIN(above[j], row[j - 1]) + 1);
 			if (i > 1 && j > 1 && name[i - 1] == wanted[j - 2] &&
 			    name[i - 2] == wanted[j - 1])

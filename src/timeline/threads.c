@@ -175,6 +175,15 @@ void threads_set_cgroup(struct threads *threads, struct thread *thread, const ch
 	((struct thread_identity *)thread->identity)->cgroup = cgroup;
 }
 
+/* A name that is only told again leaves the identity, so views do not announce the thread anew. */
+static void apply_rename(struct threads *threads, struct thread *thread,
+			 const struct side_event *event)
+{
+	g_autofree char *comm = name_printable(event->name.comm);
+	if (g_strcmp0(comm, thread->identity->comm))
+		set_identity(threads, thread, event->tid, g_steal_pointer(&comm));
+}
+
 struct thread *threads_apply(struct threads *threads, const struct side_event *event)
 {
 	if (event->type == SIDE_FORK)
@@ -192,7 +201,7 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
 	case SIDE_RENAME:
-		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
+		apply_rename(threads, thread, event);
 		break;
 	case SIDE_EXIT_STATUS:
 		thread->wait_status = event->wait_status;

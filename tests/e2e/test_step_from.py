@@ -47,6 +47,11 @@ def test_each_call_is_traced_under_its_callers(user_ptflow, flags):
     assert len(select(events, "return", "wanted")) == 3
 
 
+def test_the_tree_names_a_thread_once(user_ptflow):
+    result = user_ptflow("--engine=step", "--from=wanted", install(user_ptflow), "thrice")
+    assert result.stderr.count("took  from_cases[") == 1
+
+
 @PATTERNS
 def test_after_the_count_the_command_runs_on_untraced(user_ptflow, pattern):
     events = trace(user_ptflow, pattern, "outlast", "--count=2", status=7)
