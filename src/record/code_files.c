@@ -228,6 +228,11 @@ const struct image *code_file_image(const struct code_file *file)
 	return file->image;
 }
 
+bool code_file_is_vdso(const struct code_file *file)
+{
+	return file == file->owner->vdso_64 || file == file->owner->vdso_32;
+}
+
 const char *code_file_path(const struct code_file *file)
 {
 	return file->path;

@@ -22,6 +22,7 @@ struct code_file *code_file_ref(struct code_file *file);
 void code_file_unref(struct code_file *file);
 
 const struct image *code_file_image(const struct code_file *file);
+bool code_file_is_vdso(const struct code_file *file);
 /* The path by which it was opened; NULL for a vDSO. */
 const char *code_file_path(const struct code_file *file);
 /* As unwind_table_rule, but NULL if the rule is new and the file has been overwritten. */

@@ -58,6 +58,7 @@ record_sources = files(
   'stack_walker.c',
   'stack_sample.c',
   'step/breakpoints.c',
+  'step/clock_watch.c',
   'step/disguise.c',
   'step/engine_step.c',
   'step/fetch.c',

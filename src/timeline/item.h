@@ -12,6 +12,7 @@ enum gap_reason {
 	GAP_MISMATCH,
 	GAP_BAD_PACKET,
 	GAP_VMX,
+	GAP_UNSTEPPED,
 	GAP_REASONS,
 };
 

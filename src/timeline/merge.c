@@ -182,13 +182,15 @@ static void take_syscall(struct merge *merge, struct trace_stream *stream,
 		thread->resume_time = MAX(syscall->enter_time, syscall->exit_time);
 }
 
-static struct gap describe_gap(const struct branch *branch, const struct address_space *space)
+static struct gap describe_gap(const struct merge *merge, const struct branch *branch,
+			       const struct address_space *space)
 {
 	struct gap gap = { .extent = GAP_IN_TRACE, .address = branch->from };
 	struct mapping mapping;
 	switch ((enum branch_gap)branch->detail) {
 	case BRANCH_GAP_OVERFLOW:
-		gap.reason = GAP_OVERFLOW;
+		gap.reason =
+			merge->setup->config.counts_instructions ? GAP_UNSTEPPED : GAP_OVERFLOW;
 		break;
 	case BRANCH_GAP_MISMATCH:
 		gap.reason = GAP_MISMATCH;
@@ -232,10 +234,10 @@ static void take_boundary(struct merge *merge, struct trace_stream *stream,
 	case BRANCH_GAP: {
 		const struct time_slice *slice = slice_at(stream, stream->slice);
 		item->type = TIMELINE_GAP;
-		item->gap =
-			describe_gap(branch, merge->setup->is_timed
-						     ? process_space_at(slice->process, item->time)
-						     : process_space(slice->process));
+		item->gap = describe_gap(merge, branch,
+					 merge->setup->is_timed
+						 ? process_space_at(slice->process, item->time)
+						 : process_space(slice->process));
 		stop_running(stream, 0);
 		break;
 	}

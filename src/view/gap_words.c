@@ -18,6 +18,7 @@ static const struct {
 	[GAP_MISMATCH] = { "mismatch", "the trace and the code disagree",
 			   "the code changed as it ran, or the file is not the one that ran" },
 	[GAP_BAD_PACKET] = { "bad-packet", "the trace is damaged", NULL },
+	[GAP_UNSTEPPED] = { "unstepped", "some instructions could not be stepped", NULL },
 	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",
 		      "stop virtual machines and unload kvm_intel while recording" },
 };

@@ -82,6 +82,21 @@ def test_a_32_bit_scene_does_too(user_ptflow, scene):
     play(user_ptflow, scene, "-m32")
 
 
+@pytest.mark.parametrize("width", ["-m64", "-m32"])
+def test_a_thread_too_slow_for_the_clock_gets_its_answer(ptflow, width):
+    assert ptflow(*RECORD, install(ptflow, width), "slow_clock", env=BARE).stdout == "clock 1\n"
+    events = ptflow.events("perf.data")
+    assert len(select(events, "call", "leaf")) == 1
+    assert [gap["reason"] for gap in select(events, "gap")] in ([], ["unstepped"])
+
+
+def test_instructions_that_cannot_be_stepped_are_a_gap(ptflow):
+    ptflow(*RECORD, install(ptflow), "stack_segment", env=BARE)
+    events = ptflow.events("perf.data")
+    assert [gap["reason"] for gap in select(events, "gap")] == ["unstepped"]
+    assert len(select(events, "call", "leaf")) == 1
+
+
 @needs_perf
 @pytest.mark.parametrize("scene", ["threads", "forks", "vforks", "thread_exec", "timer", "faults",
                                    "traps", "vdso"])

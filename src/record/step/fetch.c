@@ -80,15 +80,29 @@ static void copy_pages(const struct fetcher *fetcher, const struct tracee *trace
 	intake_add_generated_code(fetcher->intake, &trailer, address - inside, pages, length);
 }
 
+static bool reads_clock(const uint8_t *bytes, size_t size)
+{
+	static const uint8_t rdtsc[] = { 0x0f, 0x31 };
+	static const uint8_t rdtscp[] = { 0x0f, 0x01, 0xf9 };
+	return (size == sizeof(rdtsc) && memcmp(bytes, rdtsc, size) == 0) ||
+	       (size == sizeof(rdtscp) && memcmp(bytes, rdtscp, size) == 0);
+}
+
+static bool is_in_vdso(const struct code_map *map, uint64_t address)
+{
+	const struct code_range *range = code_map_find(map, address);
+	return range && range->file && code_file_is_vdso(range->file);
+}
+
 struct fetched fetch_instruction(const struct fetcher *fetcher, const struct tracee *tracee,
 				 struct code_position position)
 {
 	uint8_t live[INSTRUCTION_MAX];
 	uint8_t recorded[INSTRUCTION_MAX];
 	size_t live_size = read_live(fetcher, tracee, position.address, live, sizeof(live));
-	size_t recorded_size =
-		read_recorded(intake_code_map(fetcher->intake, tracee->pid, tracee->tid),
-			      position.address, recorded, sizeof(recorded));
+	const struct code_map *map = intake_code_map(fetcher->intake, tracee->pid, tracee->tid);
+	bool in_vdso = is_in_vdso(map, position.address);
+	size_t recorded_size = read_recorded(map, position.address, recorded, sizeof(recorded));
 	/* The memory of a process that is not dumpable is closed to an ordinary user. */
 	const uint8_t *bytes = live_size ? live : recorded;
 	struct instruction instruction =
@@ -101,5 +115,7 @@ struct fetched fetch_instruction(const struct fetcher *fetcher, const struct tra
 		.instruction = instruction,
 		.pushes_flags = size && size <= 2 && bytes[size - 1] == PUSHF &&
 				(size == 1 || bytes[0] == OPERAND_SIZE_PREFIX),
+		.reads_clock = reads_clock(bytes, size),
+		.is_in_vdso = in_vdso,
 	};
 }

@@ -8,7 +8,7 @@ struct fetched {
 	struct code_position position;
 	/* Its size is 0 if it cannot be read or is invalid. */
 	struct instruction instruction;
-	bool pushes_flags;
+	bool pushes_flags, reads_clock, is_in_vdso;
 };
 
 struct fetcher {

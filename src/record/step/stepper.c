@@ -2,6 +2,7 @@
 
 #include "record/ptrace/status_file.h"
 #include "record/ptrace/stop_log.h"
+#include "record/step/clock_watch.h"
 #include "record/step/disguise.h"
 #include "record/step/fetch.h"
 
@@ -25,7 +26,7 @@ enum errand {
 	ERRAND_NONE,
 	ERRAND_STEP,
 	ERRAND_SYSCALL,
-	ERRAND_FINISH_REPEATS,
+	ERRAND_RUN_TO_BREAKPOINT,
 	ERRAND_ENTER_HANDLER,
 };
 
@@ -35,6 +36,7 @@ struct thread {
 	enum errand errand;
 	struct fetched next;
 	struct trap_mask mask;
+	struct clock_watch clock;
 };
 
 struct stepper {
@@ -170,7 +172,10 @@ static void advance(struct stepper *stepper, struct tracee *tracee,
 	struct thread *thread = tracee->data;
 	if (!thread)
 		return;
+	const struct fetched previous = thread->next;
 	thread->next = fetch_instruction(&stepper->fetcher, tracee, position);
+	uint64_t way_out = clock_watch_follow(&thread->clock, tracee, &previous, &thread->next,
+					      registers->rsp);
 	if (is_syscall(&thread->next)) {
 		trap_mask_restore(&thread->mask, tracee);
 		thread->errand = ERRAND_SYSCALL;
@@ -178,6 +183,11 @@ static void advance(struct stepper *stepper, struct tracee *tracee,
 	}
 	if (!was_interrupted(registers))
 		trap_mask_lift(&thread->mask, tracee);
+	/* The instruction will seem to have led there, which is written as a gap. */
+	if (way_out && set_breakpoint(tracee, way_out)) {
+		thread->errand = ERRAND_RUN_TO_BREAKPOINT;
+		return;
+	}
 	thread->errand = ERRAND_STEP;
 	tracee->motion = TRACEE_STEP;
 }
@@ -193,7 +203,7 @@ static bool ends_errand(const struct thread *thread, const struct tracer_stop *s
 	case ERRAND_STEP:
 		return stop->signal.si_code == TRAP_TRACE &&
 		       thread->next.instruction.kind != INSTRUCTION_TRAP;
-	case ERRAND_FINISH_REPEATS:
+	case ERRAND_RUN_TO_BREAKPOINT:
 		return stop->signal.si_code == TRAP_HWBKPT;
 	default:
 		return false;
@@ -214,7 +224,7 @@ static void take_errand_end(struct stepper *stepper, struct tracee *tracee,
 	enum errand errand = thread->errand;
 	thread->errand = ERRAND_NONE;
 	tracee->signal_to_deliver = 0;
-	if (errand == ERRAND_FINISH_REPEATS)
+	if (errand == ERRAND_RUN_TO_BREAKPOINT)
 		set_breakpoint(tracee, 0);
 	if (errand == ERRAND_ENTER_HANDLER) {
 		if (stepper->guide.enter_handler)
@@ -225,13 +235,13 @@ static void take_errand_end(struct stepper *stepper, struct tracee *tracee,
 			disguise_pushed_flags(tracee, registers->rsp);
 	} else if (!stepper->is_detaching && registers->rcx > REPEATS_STEPPED &&
 		   set_breakpoint(tracee, registers->rip + thread->next.instruction.size)) {
-		thread->errand = ERRAND_FINISH_REPEATS;
+		thread->errand = ERRAND_RUN_TO_BREAKPOINT;
 	}
 }
 
 static bool is_running_code(const struct thread *thread)
 {
-	return thread->errand == ERRAND_STEP || thread->errand == ERRAND_FINISH_REPEATS;
+	return thread->errand == ERRAND_STEP || thread->errand == ERRAND_RUN_TO_BREAKPOINT;
 }
 
 /* A pause is reported ahead of a trap that is already due, which must not be left behind. */
@@ -248,7 +258,7 @@ static void take_interruption(struct stepper *stepper, const struct tracer_stop 
 {
 	struct thread *thread = stop->tracee->data;
 	bool has_moved = registers->rip != thread->next.position.address;
-	if (thread->errand == ERRAND_FINISH_REPEATS)
+	if (thread->errand == ERRAND_RUN_TO_BREAKPOINT)
 		set_breakpoint(stop->tracee, 0);
 
 	bool has_run = thread->errand == ERRAND_SYSCALL

@@ -2,7 +2,6 @@
  * Decides at each of a tracer's stops how the thread goes on, and records it. A thread is either
  * stepped, with its instructions and syscalls recorded, or runs free, with only its sideband.
  *
-
  * The stepper uses debug register 3, and leaves the other bits of register 7 alone.
  */
 #pragma once
