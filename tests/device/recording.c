@@ -79,6 +79,9 @@ static struct origin take_origin(struct span *span, uint64_t type)
 	take_field(span, type, PERF_SAMPLE_ID);
 	take_field(span, type, PERF_SAMPLE_STREAM_ID);
 	origin.cpu = (uint32_t)take_field(span, type, PERF_SAMPLE_CPU);
+	/* A step recording gives a thread no processor while it runs free. */
+	if (origin.cpu == UINT32_MAX)
+		origin.cpu = 0;
 	return origin;
 }
 

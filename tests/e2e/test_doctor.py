@@ -161,7 +161,7 @@ def step_recording(folder, function):
     return folder / "source.data"
 
 
-def doctor_replaying(ptflow, function="ptflow_test", **scenario):
+def doctor_replaying(ptflow, function="self_test_run", **scenario):
     device = Device(ptflow.folder, step_recording(ptflow.folder, function), children=1, **scenario)
     return ptflow("doctor", env=device.environment)
 
