@@ -96,6 +96,8 @@ static bool step_until(struct walk *walk, uint64_t goal, struct site *ret)
 		address += ret->instruction.size;
 		if (instruction_pushes_return(ret->instruction))
 			return_stack_push(&walk->returns, address);
+		else if (ret->instruction.kind == INSTRUCTION_RETURN)
+			(void)return_stack_pop(&walk->returns);
 		if (instruction_needs_trace(ret->instruction))
 			break;
 		address += (uint64_t)ret->instruction.displacement;

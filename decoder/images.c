@@ -26,6 +26,7 @@ struct images {
 	const void *space;
 	struct shelf *shelf;
 	struct pt_image *image;
+	struct pt_image *calls;
 	uint64_t last_missing;
 };
 
@@ -52,11 +53,25 @@ static void shelf_init(struct shelf *shelf)
 	pt_iscache_set_limit(shelf->sections, MAX_MAPPED_BYTES);
 }
 
+static int read_call(uint8_t *buffer, size_t size, const struct pt_asid *asid G_GNUC_UNUSED,
+		     uint64_t address G_GNUC_UNUSED, void *context G_GNUC_UNUSED)
+{
+	static const uint8_t call_rax[] = { 0xff, 0xd0 };
+
+	size = MIN(size, sizeof(call_rax));
+	memcpy(buffer, call_rax, size);
+	return (int)size;
+}
+
 struct images *images_create(void)
 {
 	struct images *images = g_new0(struct images, 1);
 
 	images->unopenable = g_hash_table_new(NULL, NULL);
+	images->calls = pt_image_alloc(NULL);
+	if (!images->calls)
+		g_error("out of memory for a code image");
+	pt_image_set_callback(images->calls, read_call, NULL);
 	return images;
 }
 
@@ -67,6 +82,7 @@ void images_destroy(struct images *images)
 	for (size_t i = 0; i < G_N_ELEMENTS(images->shelves); i++)
 		shelf_deinit(&images->shelves[i]);
 	g_hash_table_unref(images->unopenable);
+	pt_image_free(images->calls);
 	g_free(images);
 }
 
@@ -128,6 +144,11 @@ struct pt_image *images_select(struct images *images, const struct code_source *
 	images->shelf = shelf;
 	images->image = image;
 	return image;
+}
+
+struct pt_image *images_of_calls(const struct images *images)
+{
+	return images->calls;
 }
 
 uint64_t images_last_missing(const struct images *images)

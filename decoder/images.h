@@ -14,5 +14,8 @@ void images_destroy(struct images *images);
 struct pt_image *images_select(struct images *images, const struct code_source *code,
 			       const void *space, enum pt_exec_mode mode);
 
+/* An image with an indirect call of two bytes at every address. */
+struct pt_image *images_of_calls(const struct images *images);
+
 /* The address at which libipt last found no code. */
 uint64_t images_last_missing(const struct images *images);

@@ -1,10 +1,10 @@
 #include "decoder/reference.h"
 
 #include "decoder/images.h"
-#include "decoder/script.h"
+#include "decoder/shadow.h"
 
 /* Statuses of our own, beyond libipt's errors. */
-enum { STATUS_DONE = -1000, STATUS_LOOP = -1001 };
+enum { STATUS_DONE = -1000, STATUS_LOOP = -1001, STATUS_MISLED = -1002 };
 
 struct reference {
 	struct pt_config config;
@@ -32,9 +32,24 @@ struct pass {
 	/* The entries before this one are behind us. */
 	size_t next_entry;
 	struct loop_guard guard;
+	struct shadow shadow;
+	struct checkpoint *checkpoint;
+	bool has_checkpoint;
+	/* A call or return turned tracing off, and libipt's stack took no notice of it. */
+	bool diverges_at_enable;
 	/* After a gap the return stack is incomplete, and that is blamed on the same cause. */
 	enum branch_gap gap_reason;
 	uint64_t missing;
+};
+
+/*
+ * The last point at which libipt's return stack went stale. Mostly no compressed return reaches
+ * that deep. If one does, the stretch from here is decoded once more, with the right stack.
+ */
+struct checkpoint {
+	struct pass pass;
+	struct report report;
+	size_t branch_count;
 };
 
 struct reference *reference_create(const struct trace_config *config)
@@ -85,6 +100,18 @@ static void reset_guard(struct pass *pass)
 	pass->guard = (struct loop_guard){ .branch_count = pass->report->batch->count };
 }
 
+static void save_checkpoint(struct pass *pass)
+{
+	pass->shadow.shared_depth = 0;
+	pass->diverges_at_enable = pass->has_checkpoint = false;
+	if (!pass->shadow.returns.depth)
+		return;
+	pass->checkpoint->pass = *pass;
+	pass->checkpoint->report = *pass->report;
+	pass->checkpoint->branch_count = pass->report->batch->count;
+	pass->has_checkpoint = true;
+}
+
 static bool is_looping(struct loop_guard *guard, uint64_t address)
 {
 	if (guard->steps && address == guard->address)
@@ -102,6 +129,8 @@ static void arrive(struct pass *pass, uint64_t address)
 		return;
 	pass->is_pending = false;
 	report_step(pass->report, &pass->last, address);
+	if (pass->last.instruction.kind == INSTRUCTION_UNUSUAL)
+		shadow_pass_unusual(&pass->shadow, &pass->last, address);
 	if (instruction_needs_trace(pass->last.instruction))
 		reset_guard(pass);
 }
@@ -140,6 +169,7 @@ static void add_gap(struct pass *pass, enum branch_gap reason)
 	report_gap(pass->report, reason, pass->last.address,
 		   reason == BRANCH_GAP_NO_CODE ? pass->missing : 0);
 	pass->gap_reason = reason;
+	shadow_forget_returns(&pass->shadow);
 	stop(pass);
 }
 
@@ -158,6 +188,7 @@ static int on_mark(struct pass *pass, const struct pt_event *event, int status)
 	if (is_enable && pass->is_running)
 		return -pte_bad_context;
 	pass->next_entry = (event->variant.mnt.payload >> 8) + 1;
+	shadow_seek(&pass->shadow, pass->next_entry - 1);
 	pass->enable_flags = mark == SCRIPT_MARK_KERNEL_EXIT ? BRANCH_KERNEL_SKIPPED : 0;
 
 	if (mark == SCRIPT_MARK_OVERFLOW)
@@ -177,7 +208,19 @@ static void on_disable(struct pass *pass, const struct pt_event *event)
 	take_time(pass, event);
 	report_stop(pass->report, pass->is_pending ? &pass->last : NULL,
 		    event->ip_suppressed || flags ? 0 : target, flags);
+	if (pass->is_pending)
+		pass->diverges_at_enable = pass->last.instruction.kind == INSTRUCTION_RETURN ||
+					   instruction_pushes_return(pass->last.instruction);
 	stop(pass);
+}
+
+static void on_enable(struct pass *pass, const struct pt_event *event)
+{
+	take_time(pass, event);
+	start(pass, BRANCH_ENABLE, event->variant.enabled.ip, pass->enable_flags);
+	shadow_pass_tip(&pass->shadow);
+	if (pass->diverges_at_enable)
+		save_checkpoint(pass);
 }
 
 static int on_interrupt(struct pass *pass, const struct pt_event *event, int status)
@@ -217,8 +260,7 @@ static int next_event(struct pass *pass)
 		on_disable(pass, &event);
 		break;
 	case ptev_enabled:
-		take_time(pass, &event);
-		start(pass, BRANCH_ENABLE, event.variant.enabled.ip, pass->enable_flags);
+		on_enable(pass, &event);
 		break;
 	case ptev_overflow:
 		take_time(pass, &event);
@@ -230,6 +272,7 @@ static int next_event(struct pass *pass)
 		take_time(pass, &event);
 		report_async(pass->report, event.variant.async_branch.from,
 			     event.variant.async_branch.to);
+		shadow_pass_tip(&pass->shadow);
 		reset_guard(pass);
 		break;
 	case ptev_tsx:
@@ -264,6 +307,14 @@ static int next_block(struct pass *pass)
 		pass->report->instructions += block.ninsn;
 	pass->last = *report_site(pass->report, block.end_ip);
 	pass->is_pending = true;
+
+	enum shadow_verdict verdict = shadow_step(&pass->shadow, &pass->last);
+	if (verdict == SHADOW_MISLED)
+		return pass->has_checkpoint ? STATUS_MISLED : -pte_bad_retcomp;
+	if (verdict == SHADOW_EMPTY && status >= 0)
+		return -pte_retstack_empty;
+	if (verdict == SHADOW_DIVERGES)
+		save_checkpoint(pass);
 	if (status < 0 || instruction_needs_trace(pass->last.instruction))
 		return status;
 	/* A branch that libipt knows and Zydis does not may have used trace too. */
@@ -275,12 +326,51 @@ static int next_block(struct pass *pass)
 	return is_looping(&pass->guard, block.end_ip) ? STATUS_LOOP : status;
 }
 
+/* Starts libipt at an entry. Made-up calls, which are not reported, fill its return stack. */
+static int enter(struct pass *pass, const struct script_entry *entry)
+{
+	const struct return_stack *returns = &pass->shadow.returns;
+	int status = pt_blk_sync_set(pass->decoder,
+				     script_enter(&pass->reference->script, entry, returns));
+
+	pt_blk_set_image(pass->decoder, images_of_calls(pass->reference->images));
+	for (uint32_t calls = 0; calls < returns->depth && status >= 0;) {
+		struct pt_event event;
+		struct pt_block block = { 0 };
+
+		status = status & pts_event_pending
+				 ? pt_blk_event(pass->decoder, &event, sizeof(event))
+				 : pt_blk_next(pass->decoder, &block, sizeof(block));
+		calls += block.ninsn;
+	}
+	pass->shadow.shared_depth = returns->depth;
+	select_image(pass);
+	return status;
+}
+
+static int return_to_checkpoint(struct pass *pass)
+{
+	const struct checkpoint *checkpoint = pass->checkpoint;
+
+	*pass = checkpoint->pass;
+	*pass->report = checkpoint->report;
+	pass->report->batch->count = checkpoint->branch_count;
+
+	const struct script_entry *entry =
+		script_entry_at(&pass->reference->script, pass->shadow.next_entry - 1);
+	pass->next_entry = pass->shadow.next_entry;
+	pass->report->mode = entry->state.mode;
+	report_advance(pass->report, timing_now(&entry->state.timing));
+	return enter(pass, entry);
+}
+
 static int run_from(struct pass *pass, size_t index)
 {
-	struct script *script = &pass->reference->script;
-	const struct script_entry *entry =
-		&g_array_index(script->entries, struct script_entry, index);
+	const struct script_entry *entry = script_entry_at(&pass->reference->script, index);
 
+	shadow_seek(&pass->shadow, index);
+	shadow_forget_returns(&pass->shadow);
+	pass->has_checkpoint = false;
 	pass->next_entry = index + 1;
 	pass->report->mode = entry->state.mode;
 	pass->report->in_transaction = entry->is_running && entry->state.in_transaction;
@@ -288,9 +378,12 @@ static int run_from(struct pass *pass, size_t index)
 	if (entry->is_running)
 		start(pass, BRANCH_SYNC, entry->state.last_ip, 0);
 
-	int status = pt_blk_sync_set(pass->decoder, script_enter(script, entry));
-	while (status >= 0)
+	int status = enter(pass, entry);
+	while (status >= 0) {
 		status = status & pts_event_pending ? next_event(pass) : next_block(pass);
+		if (status == STATUS_MISLED)
+			status = return_to_checkpoint(pass);
+	}
 	return status;
 }
 
@@ -325,7 +418,7 @@ static size_t find_entry(struct pass *pass)
 			&g_array_index(entries, struct script_entry, index);
 
 		if (!entry->is_running ||
-		    (entry->offset > offset &&
+		    (entry->ends_gap && entry->offset > offset &&
 		     report_site(pass->report, entry->state.last_ip)->has_code))
 			break;
 	}
@@ -341,11 +434,14 @@ void reference_decode(struct reference *reference, const struct period *period,
 	reference->config.begin = script->bytes;
 	reference->config.end = script->bytes + script->size;
 
+	struct checkpoint checkpoint;
 	struct pass pass = {
 		.reference = reference,
 		.report = report,
 		.timing = &period->header.state.timing,
 		.decoder = pt_blk_alloc_decoder(&reference->config),
+		.shadow.script = script,
+		.checkpoint = &checkpoint,
 		.gap_reason = BRANCH_GAP_MISMATCH,
 	};
 	if (!pass.decoder)

@@ -1,8 +1,8 @@
 #include "decoder/script.h"
 
 enum {
-	/* Room for the PSB+ of script_enter. */
-	HEADROOM = 64,
+	/* Room for the PSB+ and the TIPs of script_enter. */
+	HEADROOM = 64 + 9 * RETURN_STACK_DEPTH,
 	/* More than any one packet turns into. Also slack, for libipt 2.0.5 can read too far. */
 	TAILROOM = 64,
 	/* TNT packets of the short form hold up to this many bits. */
@@ -28,6 +28,7 @@ struct writer {
 	struct script *script;
 	struct packet_reader reader;
 	uint8_t *out;
+	size_t bits;
 	bool has_kernel;
 	enum place place;
 	enum pt_exec_mode written_mode;
@@ -86,7 +87,16 @@ static uint8_t *put_timing(uint8_t *out, const struct timing *timing)
 	return out;
 }
 
-size_t script_enter(struct script *script, const struct script_entry *entry)
+/* Where execution is once `count` of the made-up calls have run. */
+static uint64_t entering_ip(const struct script_entry *entry, const struct return_stack *returns,
+			    uint32_t count)
+{
+	return count < returns->depth ? return_stack_at(returns, count) - SCRIPT_CALL_SIZE
+				      : entry->state.last_ip;
+}
+
+size_t script_enter(struct script *script, const struct script_entry *entry,
+		    const struct return_stack *returns)
 {
 	const uint64_t half_psb = UINT64_C(0x8202820282028202);
 	uint8_t header[HEADROOM];
@@ -95,9 +105,11 @@ size_t script_enter(struct script *script, const struct script_entry *entry)
 	out = put_mode(put_timing(out, &entry->state.timing), entry->state.mode);
 	if (entry->is_running) {
 		out = put(put(out, OPCODE_MODE, 1), pt_mol_tsx | entry->state.in_transaction, 1);
-		out = put_ip(out, OPCODE_FUP, entry->state.last_ip);
+		out = put_ip(out, OPCODE_FUP, entering_ip(entry, returns, 0));
 	}
 	out = put(out, OPCODE_PSBEND, 2);
+	for (uint32_t count = 1; count <= returns->depth; count++)
+		out = put_ip(out, OPCODE_TIP, entering_ip(entry, returns, count));
 
 	size_t size = (size_t)(out - header);
 	memcpy(script->bytes + entry->offset - size, header, size);
@@ -121,9 +133,10 @@ static size_t written(const struct writer *writer)
 	return (size_t)(writer->out - writer->script->bytes);
 }
 
-static void add_entry(struct writer *writer, bool is_running)
+static void add_entry(struct writer *writer, bool is_running, bool ends_gap)
 {
-	struct script_entry entry = { written(writer), is_running, writer->reader.state };
+	struct script_entry entry = { written(writer), writer->bits, is_running, ends_gap,
+				      writer->reader.state };
 
 	g_array_append_val(writer->script->entries, entry);
 }
@@ -132,7 +145,7 @@ static void write_mark(struct writer *writer, enum script_mark mark)
 {
 	uint64_t payload = (uint64_t)writer->script->entries->len << 8 | mark;
 
-	add_entry(writer, false);
+	add_entry(writer, false, true);
 	writer->out = put(put(writer->out, OPCODE_MNT, 3), payload, 8);
 	writer->is_in_event = writer->tips_may_be_late = false;
 }
@@ -154,6 +167,7 @@ static void write_enable(struct writer *writer, enum script_mark mark, uint64_t 
 	write_mark(writer, mark);
 	writer->written_mode = writer->reader.state.mode;
 	writer->out = put_ip(put_mode(writer->out, writer->written_mode), OPCODE_TIP_PGE, ip);
+	add_entry(writer, true, false);
 	writer->place = PLACE_USER;
 }
 
@@ -171,8 +185,7 @@ static void write_tip(struct writer *writer, uint64_t ip)
 		writer->written_mode = writer->reader.state.mode;
 		writer->out = put_ip(writer->out, OPCODE_TIP, ip);
 		writer->place = PLACE_USER;
-		if (!writer->tips_may_be_late)
-			add_entry(writer, true);
+		add_entry(writer, true, !writer->tips_may_be_late);
 	}
 	writer->is_in_event = false;
 }
@@ -219,8 +232,10 @@ static bool write_packet(struct writer *writer, const struct pt_packet *packet)
 	case ppt_tnt_8:
 	case ppt_tnt_64:
 		writer->tips_may_be_late = packet->payload.tnt.bit_size >= SHORT_TNT_BITS;
-		if (writer->place != PLACE_KERNEL)
+		if (writer->place != PLACE_KERNEL) {
 			copy_packet(writer, packet);
+			writer->bits += packet->payload.tnt.bit_size;
+		}
 		return true;
 	case ppt_tip:
 		write_tip(writer, packet->payload.ip.ip);
@@ -309,7 +324,7 @@ void script_write(struct script *script, const struct period *period,
 			   &header->state);
 	make_room(&writer, HEADROOM);
 	g_array_set_size(script->entries, 0);
-	add_entry(&writer, writer.place == PLACE_USER);
+	add_entry(&writer, writer.place == PLACE_USER, true);
 	g_array_index(script->entries, struct script_entry, 0).state.last_ip = header->ip;
 
 	write_mark(&writer, write_body(&writer, period, errata));

@@ -9,11 +9,14 @@
 #pragma once
 
 #include "decoder/period.h"
+#include "decoder/return_stack.h"
 
 #include <glib.h>
 
 /* The target of the made-up interrupt. No code can have this address. */
 #define SCRIPT_END_IP UINT64_C(0x7e57000000000000)
+
+enum { SCRIPT_CALL_SIZE = 2 };
 
 /* The low byte of a mark. The rest counts the entries before it. */
 enum script_mark {
@@ -26,11 +29,15 @@ enum script_mark {
 	SCRIPT_MARK_BAD_PACKET,
 };
 
-/* A point from which decoding can go on: the start, a mark, or the end of a TIP. */
+/* A point from which decoding can go on: the start, a mark, or the end of a TIP or TIP.PGE. */
 struct script_entry {
 	size_t offset;
+	/* The TNT bits before it. */
+	size_t bits;
 	/* Tracing is on there, and the next instruction is at state.last_ip. */
 	bool is_running;
+	/* It will do after a gap: it is a mark, or a TIP that no earlier bit can belong after. */
+	bool ends_gap;
 	struct packet_state state;
 };
 
@@ -40,6 +47,11 @@ struct script {
 	GArray *entries; /* of struct script_entry, by offset; the first is the start */
 };
 
+static inline const struct script_entry *script_entry_at(const struct script *script, size_t index)
+{
+	return &g_array_index(script->entries, struct script_entry, index);
+}
+
 void script_init(struct script *script);
 void script_deinit(struct script *script);
 
@@ -47,5 +59,9 @@ void script_deinit(struct script *script);
 void script_write(struct script *script, const struct period *period,
 		  const struct pt_errata *errata);
 
-/* Writes a PSB+ for the entry over the bytes before it, and returns the PSB's offset. */
-size_t script_enter(struct script *script, const struct script_entry *entry);
+/*
+ * Writes a PSB+ for the entry over the bytes before it, and returns the PSB's offset. Before a
+ * running entry it makes up an indirect call of SCRIPT_CALL_SIZE bytes for each of `returns`.
+ */
+size_t script_enter(struct script *script, const struct script_entry *entry,
+		    const struct return_stack *returns);

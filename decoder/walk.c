@@ -208,8 +208,7 @@ HOT bool take_compressed_return(struct cursor *cursor)
 
 	if (G_UNLIKELY(!stack->depth))
 		return false;
-	stack->depth--;
-	return take_to(cursor, stack->addresses[--stack->top % WALK_RETURN_DEPTH], false);
+	return take_to(cursor, return_stack_pop(stack), false);
 }
 
 HOT bool is_tip(uint8_t opcode)
@@ -234,6 +233,8 @@ HOT bool take_tip(struct cursor *cursor)
 	cursor->time = cursor->packet_time;
 	if (link_kind(cursor->link) == LINK_INDIRECT_CALL)
 		push_return(cursor, current_exit(cursor));
+	else if (link_kind(cursor->link) == LINK_RETURN)
+		(void)return_stack_pop(&cursor->walk->returns);
 	return take_to(cursor, cursor->last_ip, link_kind(cursor->link) == LINK_INDIRECT_JUMP);
 }
 

@@ -4,18 +4,12 @@
 #include "decoder/graph.h"
 #include "decoder/packet.h"
 #include "decoder/report.h"
+#include "decoder/return_stack.h"
 
 enum {
-	WALK_RETURN_DEPTH = 64,
 	/* The packets must be followed by this many bytes of WALK_PADDING, which stop the loop. */
 	WALK_PADDING_SIZE = 16,
 	WALK_PADDING = 0x02,
-};
-
-/* As in libipt, the oldest entries are overwritten and only compressed returns pop. */
-struct return_stack {
-	uint64_t addresses[WALK_RETURN_DEPTH];
-	uint32_t top, depth;
 };
 
 struct walk {
@@ -29,12 +23,6 @@ struct walk {
 	int64_t budget;
 	struct return_stack returns;
 };
-
-static inline void return_stack_push(struct return_stack *stack, uint64_t address)
-{
-	stack->addresses[stack->top++ % WALK_RETURN_DEPTH] = address;
-	stack->depth += stack->depth < WALK_RETURN_DEPTH;
-}
 
 /* Makes `address` the next to run. False if it is not known user code. */
 bool walk_enter(struct walk *walk, uint64_t address);

@@ -38,9 +38,12 @@ struct generator {
 	struct generator_options options;
 	struct slot slots[FUNCTIONS * SLOTS];
 	GArray *truth;
-	/* The program's own stack, and how many of its top entries the processor remembers. */
+	/* The program's own stack. */
 	unsigned stack[STEPS];
-	unsigned depth, remembered;
+	unsigned depth;
+	/* The calls that no return has popped, and how many of the last the processor remembers. */
+	unsigned calls[STEPS];
+	unsigned call_count, remembered;
 	struct pt_packet_tnt tnt;
 	uint64_t deferred[MAX_DEFERRED];
 	unsigned deferred_count;
@@ -254,20 +257,47 @@ static void visit_kernel(struct generator *generator, uint64_t resume)
 static void push(struct generator *generator, unsigned index)
 {
 	generator->stack[generator->depth++] = index;
+	generator->calls[generator->call_count++] = index;
 	generator->remembered = MIN(generator->remembered + 1, (unsigned)HARDWARE_STACK);
+}
+
+static unsigned return_target(struct generator *generator)
+{
+	bool strays = generator->options.has_stray_returns && !below(generator, 4);
+	unsigned anywhere = below(generator, FUNCTIONS) * SLOTS;
+
+	if (!generator->depth)
+		return anywhere;
+	if (!strays)
+		return generator->stack[--generator->depth];
+	switch (below(generator, 8)) {
+	case 0: /* push; ret */
+		return anywhere;
+	case 1: /* a return thunk, or the first return after a longjmp */
+		generator->depth -= below(generator, MIN(generator->depth, 4U));
+		return generator->stack[--generator->depth];
+	default: /* a retpoline */
+		generator->depth--;
+		return anywhere;
+	}
 }
 
 static unsigned run_return(struct generator *generator)
 {
-	unsigned next = generator->depth ? generator->stack[--generator->depth]
-					 : below(generator, FUNCTIONS) * SLOTS;
+	unsigned next = return_target(generator);
+	bool matches = false;
 
-	if (generator->options.compresses_returns && generator->remembered) {
+	if (generator->remembered) {
 		generator->remembered--;
-		write_bit(generator, true);
-	} else {
-		write_ip(generator, ppt_tip, address_of(generator, next));
+		matches = generator->calls[--generator->call_count] == next;
 	}
+	/* Nothing obliges a processor to compress a return that matches. */
+	if (generator->options.has_stray_returns && !below(generator, 16))
+		matches = false;
+	if (generator->options.compresses_returns && matches)
+		write_bit(generator, true);
+	else
+		write_ip(generator, ppt_tip, address_of(generator, next));
 	return next;
 }
 

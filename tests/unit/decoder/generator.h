@@ -7,6 +7,8 @@ enum generator_timing { GENERATOR_UNTIMED, GENERATOR_TSC, GENERATOR_MTC, GENERAT
 
 struct generator_options {
 	enum generator_timing timing;
+	/* Some returns do not go back to their call. */
+	bool has_stray_returns;
 	bool compresses_returns;
 	bool uses_long_tnt;
 	bool defers_tips;

@@ -26,6 +26,10 @@ struct scripted {
 /* 1001: call *%rax; syscall.  1100: ret.  1200: jz 1203; nop; syscall. */
 #define INDIRECT "1001: ff d0 0f 05  1100: c3  1200: 74 01 90 0f 05"
 
+/* 1001: call 1100; syscall.  1100: call 1109; 1105: pause; jmp 1105; 1109: ret.  1200: ret. */
+#define RETPOLINE "1001: e8 fa 00 00 00 0f 05  1100: e8 04 00 00 00 f3 90 eb fc c3  1200: c3"
+#define THROUGH_RETPOLINE CALLED "call 1100+5>1109, return 1109>1200 entry, "
+
 static const struct scripted cases[] = {
 	{ "compressed return", BY_FAST, CALL_AND_SYSCALL, START "tnt:1 pgd",
 	  ENABLED CALLED RETURNED },
@@ -82,6 +86,39 @@ static const struct scripted cases[] = {
 	{ "transaction", BY_LIBIPT, "1001: c7 f8 f9 01 00 00 e8 f4 00 00 00  1200: 0f 05",
 	  START "xbegin fup:1001 xabort fup:1101 tip:1200 pgd",
 	  ENABLED "call 1007+5>1100 entry tx, async 1101>1200 entry, syscall 1200+2" },
+
+	{ "retpoline", BY_FAST, RETPOLINE, START "tip:1200 tnt:1 pgd",
+	  ENABLED THROUGH_RETPOLINE "return 1200>1006, syscall 1006+2" },
+	{ "time around a retpoline", BY_FAST, RETPOLINE,
+	  "psb tsc:1000 tma:0 psbend mode64 pge:1001 mtc:1 tip:1200 mtc:2 tnt:1 mtc:3 pgd",
+	  "enable >1001 @1000, call 1001+5>1100 entry @1000, call 1100+5>1109 @1000, "
+	  "return 1109>1200 entry @1050, return 1200>1006 @10a0, syscall 1006+2 @10f0" },
+	{ "interrupt after a retpoline", BY_FAST, RETPOLINE,
+	  START "tip:1200 fup:1200 pgd pge:1200 tnt:1 pgd",
+	  ENABLED THROUGH_RETPOLINE
+	  "interrupt 1200, enable >1200 entry, return 1200>1006, syscall 1006+2" },
+	{ "return that stops tracing pops", BY_FAST, RETPOLINE, START "pgd:9000 pge:1200 tnt:1 pgd",
+	  ENABLED CALLED "call 1100+5>1109, disable:return 1109+1>9000?, enable >1200 entry, "
+			 "return 1200>1006, syscall 1006+2" },
+	/* 1200: call 1300; ret.  1300: jmp 1400, a thunk that drops its own return address. */
+	{ "return thunk", BY_FAST,
+	  "1001: e8 fa 01 00 00 0f 05  1200: e8 fb 00 00 00 c3  1300: e9 fb 00 00 00"
+	  " 1400: e8 04 00 00 00 f3 90 eb fc 48 8d 64 24 08 c3",
+	  START "tip:1205 tip:1006 pgd",
+	  ENABLED "call 1001+5>1200 entry, call 1200+5>1300 entry, jump 1300>1400 entry, call "
+		  "1400+5>1409, return 140e>1205, return 1205>1006, syscall 1006+2" },
+	/* 1100: jz 1108; call 1100; ret; 1108: call 1200.  1200: jmp *%rax, which leaves two
+	   frames. */
+	{ "longjmp in recursion", BY_FAST,
+	  "1001: e8 fa 00 00 00 0f 05  1100: 74 06 e8 f9 ff ff ff c3 e8 f3 00 00 00  1200: ff e0",
+	  START "tnt:0001 tip:1107 tip:1107 tnt:1 tip:1006 pgd",
+	  ENABLED CALLED "call 1102+5>1100 entry, call 1102+5>1100 entry, call 1102+5>1100 entry, "
+			 "call 1108+5>1200 entry, "
+			 "jump 1200>1107 indirect, return 1107>1107, return 1107>1107, return "
+			 "1107>1006, syscall 1006+2" },
+	{ "push and return use up the call", BY_LIBIPT,
+	  "1001: e8 fa 00 00 00 0f 05  1100: 50 c3  1200: c3", START "tip:1200 tnt:1 pgd",
+	  ENABLED CALLED "return 1101>1200 entry, gap:mismatch 1200" },
 
 	{ "PSB before a call", BY_FAST, CALL_AND_SYSCALL,
 	  START "psb mode64 fup:1001 psbend tnt:1 pgd", ENABLED "sync >1001, " CALLED RETURNED },
@@ -149,11 +186,6 @@ static const struct scripted cases[] = {
 	  "gap:bad-packet, " ENABLED "interrupt 1001" },
 	{ "loop of jumps", BY_LIBIPT, "1001: 90 eb fd  1100: 0f 05", START "tnt:1 pgd pge:1100 pgd",
 	  ENABLED "gap:mismatch, enable >1100 entry, syscall 1100+2" },
-	{ "retpoline, whose return does not pop", BY_LIBIPT,
-	  "1001: e8 fa 00 00 00 0f 05  1100: e8 04 00 00 00 f3 90 eb fc c3  1200: c3",
-	  START "tip:1200 tnt:1 pgd",
-	  ENABLED CALLED
-	  "call 1100+5>1109, return 1109>1200 entry, return 1200>1105, gap:mismatch" },
 	{ "loop of calls", BY_LIBIPT, "1001: e8 fb ff ff ff", START "tnt:1 pgd",
 	  ENABLED "gap:mismatch" },
 	{ "loop across mappings", BY_LIBIPT, "1001: eb 10  1013: eb ec", START "tnt:1 pgd",

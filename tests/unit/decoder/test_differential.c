@@ -44,6 +44,7 @@ static struct trial trial_create(unsigned seed)
 
 	trial.options.timing = seed % 4;
 	trial.options.compresses_returns = seed / 4 % 2;
+	trial.options.has_stray_returns = seed / 8 % 2;
 	trial.options.uses_long_tnt = one_in(random, 4);
 	trial.options.defers_tips = one_in(random, 3);
 	trial.options.is_32_bit = one_in(random, 4);
