@@ -430,6 +430,8 @@ void reference_decode(struct reference *reference, const struct period *period,
 {
 	struct script *script = &reference->script;
 
+	/* Damaged trace can run without an enable. That must not depend on the period before. */
+	report->space = NULL;
 	script_write(script, period, &reference->config.errata);
 	reference->config.begin = script->bytes;
 	reference->config.end = script->bytes + script->size;
