@@ -3,9 +3,11 @@
 #include "symbols/catalog.h"
 #include "symbols/debugfile.h"
 #include "symbols/image.h"
+#include "symbols/landing_pads.h"
 #include "symbols/name.h"
 #include "symbols/partition.h"
 #include "symbols/role.h"
+#include "symbols/stack_use.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -28,6 +30,7 @@ struct binary {
 	pthread_mutex_t lock;
 	struct image *debug; /* NULL if there is none */
 	struct cfi *cfi;
+	struct landing_pads *_Atomic landing_pads;
 	/* Published last: once it is set, `functions` can be read without the lock. */
 	struct partition *_Atomic partition;
 	struct function *_Atomic *functions; /* by the extent's number; NULL until first used */
@@ -99,6 +102,7 @@ void binary_close(struct binary *binary)
 	g_free((void *)binary->functions);
 	partition_destroy(partition);
 	cfi_destroy(binary->cfi);
+	landing_pads_destroy(binary->landing_pads);
 	image_close(binary->debug);
 	image_close(binary->image);
 	if (binary->memory_fd >= 0)
@@ -169,6 +173,7 @@ static struct function *function_create(struct binary *binary, const struct exte
 		.name = memcpy(function + 1, name, length + 1),
 		.name_length = length,
 		.role = role_of(extent, binary->image, binary->cfi),
+		.stack_use = stack_use_of(extent, binary->image),
 		.name_is_json_safe = !strpbrk(name, "\"\\"),
 		.has_symbol = extent->symbol != NULL,
 		.start = extent->start,
@@ -197,4 +202,25 @@ const struct function *binary_function_at(struct binary *binary, uint64_t offset
 	const struct function *function =
 		partition ? binary->functions[partition_find(partition, offset)] : NULL;
 	return function ? function : intern_function_at(binary, offset);
+}
+
+static const struct landing_pads *landing_pads_of(struct binary *binary)
+{
+	if (!binary->landing_pads) {
+		pthread_mutex_lock(&binary->lock);
+		if (!binary->landing_pads)
+			binary->landing_pads = landing_pads_create(binary->image);
+		pthread_mutex_unlock(&binary->lock);
+	}
+	return binary->landing_pads;
+}
+
+uint64_t binary_landing_pad(struct binary *binary, uint64_t offset)
+{
+	return landing_pads_find(landing_pads_of(binary), offset);
+}
+
+bool binary_is_landing_pad(struct binary *binary, uint64_t offset)
+{
+	return landing_pads_has(landing_pads_of(binary), offset);
 }

@@ -1,95 +1,16 @@
 #include "symbols/eh_frame.h"
 
+#include "symbols/eh_cursor.h"
 #include "symbols/extent.h"
 
-#include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <string.h>
-
-enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
-
-/* Reads part of an image. A read that cannot be made gives 0 and sets `failed`. */
-struct cursor {
-	const struct image *image;
-	const uint8_t *next, *end;
-	bool failed;
-};
 
 /* What a group of entries has in common (a CIE). */
 struct common_entry {
 	Dwarf_Off offset;
-	uint8_t address_encoding;
+	uint8_t address_encoding, table_encoding;
 	bool is_signal_frame;
 };
-
-static uint64_t read_unsigned(struct cursor *cursor, unsigned size)
-{
-	uint64_t value = 0;
-	if (cursor->end - cursor->next < (ptrdiff_t)size) {
-		cursor->failed = true;
-		return 0;
-	}
-	memcpy(&value, cursor->next, size);
-	cursor->next += size;
-	return value;
-}
-
-static uint64_t extend_sign(uint64_t value, unsigned bits)
-{
-	uint64_t sign = UINT64_C(1) << (MIN(bits, 64) - 1);
-	return (value ^ sign) - sign;
-}
-
-static uint64_t read_leb128(struct cursor *cursor, bool is_signed)
-{
-	uint64_t value = 0;
-	for (unsigned shift = 0; shift < 64; shift += 7) {
-		uint64_t byte = read_unsigned(cursor, 1);
-		value |= (byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return is_signed ? extend_sign(value, shift + 7) : value;
-	}
-	cursor->failed = true;
-	return 0;
-}
-
-static uint64_t read_number(struct cursor *cursor, uint8_t encoding)
-{
-	switch (encoding & ENCODING_FORMAT) {
-	case DW_EH_PE_absptr:
-		return read_unsigned(cursor, cursor->image->is_elf64 ? 8 : 4);
-	case DW_EH_PE_uleb128:
-		return read_leb128(cursor, false);
-	case DW_EH_PE_sleb128:
-		return read_leb128(cursor, true);
-	case DW_EH_PE_udata2:
-		return read_unsigned(cursor, 2);
-	case DW_EH_PE_sdata2:
-		return extend_sign(read_unsigned(cursor, 2), 16);
-	case DW_EH_PE_udata4:
-		return read_unsigned(cursor, 4);
-	case DW_EH_PE_sdata4:
-		return extend_sign(read_unsigned(cursor, 4), 32);
-	case DW_EH_PE_udata8:
-	case DW_EH_PE_sdata8:
-		return read_unsigned(cursor, 8);
-	default:
-		cursor->failed = true;
-		return 0;
-	}
-}
-
-static uint64_t read_address(struct cursor *cursor, uint8_t encoding)
-{
-	const struct image *image = cursor->image;
-	uint64_t base = 0;
-	if ((encoding & ENCODING_BASE) == DW_EH_PE_pcrel)
-		base = image_address_of(image, cursor->next - image->bytes);
-	else if (encoding & ~ENCODING_FORMAT)
-		cursor->failed = true;
-	uint64_t address = base + read_number(cursor, encoding);
-	return image->is_elf64 ? address : (uint32_t)address;
-}
 
 /* Without sections, the index says where the table starts, and the table ends itself. */
 static struct region find_table(const struct image *image)
@@ -98,11 +19,11 @@ static struct region find_table(const struct image *image)
 	if (section)
 		return section->region;
 	const uint8_t *index = image->bytes + image->eh_frame_index.offset;
-	struct cursor cursor = { image, index, index + image->eh_frame_index.size };
-	uint64_t version = read_unsigned(&cursor, 1);
-	uint8_t encoding = read_unsigned(&cursor, 1);
-	read_unsigned(&cursor, 2); /* the encodings of the index itself */
-	uint64_t address = read_address(&cursor, encoding);
+	struct eh_cursor cursor = { image, index, index + image->eh_frame_index.size };
+	uint64_t version = eh_read_unsigned(&cursor, 1);
+	uint8_t encoding = eh_read_unsigned(&cursor, 1);
+	eh_read_unsigned(&cursor, 2); /* the encodings of the index itself */
+	uint64_t address = eh_read_address(&cursor, encoding);
 	if (cursor.failed || version != 1)
 		return (struct region){ 0 };
 	return image_region_at(image, address, UINT64_MAX);
@@ -113,17 +34,17 @@ static bool read_augmentation(const struct image *image, const Dwarf_CIE *cie,
 {
 	if (cie->augmentation[0] != 'z')
 		return !cie->augmentation[0];
-	struct cursor cursor = { image, cie->augmentation_data,
-				 cie->augmentation_data + cie->augmentation_data_size };
+	struct eh_cursor cursor = { image, cie->augmentation_data,
+				    cie->augmentation_data + cie->augmentation_data_size };
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
 		if (*letter == 'R')
-			ret->address_encoding = read_unsigned(&cursor, 1);
+			ret->address_encoding = eh_read_unsigned(&cursor, 1);
 		else if (*letter == 'S')
 			ret->is_signal_frame = true;
 		else if (*letter == 'L')
-			read_unsigned(&cursor, 1);
+			ret->table_encoding = eh_read_unsigned(&cursor, 1);
 		else if (*letter == 'P')
-			read_number(&cursor, read_unsigned(&cursor, 1));
+			eh_read_number(&cursor, eh_read_unsigned(&cursor, 1));
 		else
 			return false;
 	}
@@ -134,7 +55,7 @@ static bool read_augmentation(const struct image *image, const Dwarf_CIE *cie,
 static struct common_entry read_common_entry(const struct image *image, Elf_Data *table,
 					     Dwarf_Off offset)
 {
-	struct common_entry common = { offset, DW_EH_PE_absptr };
+	struct common_entry common = { offset, DW_EH_PE_absptr, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 	if (offset >= table->d_size ||
@@ -144,12 +65,24 @@ static struct common_entry read_common_entry(const struct image *image, Elf_Data
 	return common;
 }
 
-static void add_entry(const struct image *image, const struct common_entry *common,
-		      const Dwarf_FDE *fde, GArray *extents)
+/* A stored 0 means that there is none, whatever the encoding would add to it. */
+static uint64_t read_table_address(struct eh_cursor cursor, uint8_t encoding)
 {
-	struct cursor cursor = { image, fde->start, fde->end };
-	uint64_t address = read_address(&cursor, common->address_encoding);
-	uint64_t size = read_number(&cursor, common->address_encoding);
+	if (encoding == DW_EH_PE_omit)
+		return 0;
+	eh_read_number(&cursor, DW_EH_PE_uleb128); /* the size of what follows */
+	struct eh_cursor probe = cursor;
+	uint64_t address =
+		eh_read_number(&probe, encoding) ? eh_read_address(&cursor, encoding) : 0;
+	return cursor.failed ? 0 : address;
+}
+
+static void visit_entry(const struct image *image, const struct common_entry *common,
+			const Dwarf_FDE *fde, eh_frame_visitor *visit, void *context)
+{
+	struct eh_cursor cursor = { image, fde->start, fde->end };
+	uint64_t address = eh_read_address(&cursor, common->address_encoding);
+	uint64_t size = eh_read_number(&cursor, common->address_encoding);
 	/* A signal trampoline's entry starts a byte early, for unwinders that look up `pc - 1`. */
 	if (common->is_signal_frame && size && (address + 1) % 8 == 0) {
 		address++;
@@ -159,15 +92,10 @@ static void add_entry(const struct image *image, const struct common_entry *comm
 	/* Linkers leave the entries of discarded functions at address 0. */
 	if (cursor.failed || !address || !code.size)
 		return;
-	struct extent extent = {
-		.start = code.offset,
-		.end = code.offset + code.size,
-		.source = EXTENT_UNWIND_ENTRY,
-	};
-	g_array_append_val(extents, extent);
+	visit(code, read_table_address(cursor, common->table_encoding), context);
 }
 
-void eh_frame_collect(const struct image *image, GArray *extents)
+void eh_frame_visit(const struct image *image, eh_frame_visitor *visit, void *context)
 {
 	Elf_Data *table = image_table(image, find_table(image), ELF_T_BYTE);
 	struct common_entry common = { DW_CIE_ID_64, DW_EH_PE_omit };
@@ -178,6 +106,21 @@ void eh_frame_collect(const struct image *image, GArray *extents)
 			continue;
 		if (entry.fde.CIE_pointer != common.offset)
 			common = read_common_entry(image, table, entry.fde.CIE_pointer);
-		add_entry(image, &common, &entry.fde, extents);
+		visit_entry(image, &common, &entry.fde, visit, context);
 	}
+}
+
+static void add_extent(struct region code, G_GNUC_UNUSED uint64_t exception_table, void *extents)
+{
+	struct extent extent = {
+		.start = code.offset,
+		.end = code.offset + code.size,
+		.source = EXTENT_UNWIND_ENTRY,
+	};
+	g_array_append_val((GArray *)extents, extent);
+}
+
+void eh_frame_collect(const struct image *image, GArray *extents)
+{
+	eh_frame_visit(image, add_extent, extents);
 }

@@ -3,5 +3,10 @@
 
 #include "symbols/image.h"
 
-/* Appends an extent for each entry, in the table's order, up to the first damage. */
+/* `exception_table` is the address of the code's LSDA, or 0. */
+typedef void eh_frame_visitor(struct region code, uint64_t exception_table, void *context);
+
+/* Visits each entry, in the table's order, up to the first damage. */
+void eh_frame_visit(const struct image *image, eh_frame_visitor *visit, void *context);
+/* Appends an extent for each of them. */
 void eh_frame_collect(const struct image *image, GArray *extents);

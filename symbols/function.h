@@ -18,6 +18,21 @@ enum function_role {
 	FUNCTION_BINDER,
 	/* A part split from a function, such as `main.cold`: entered by jumps, never called. */
 	FUNCTION_FRAGMENT,
+	/* A retpoline: it stands for an indirect jump or a return. */
+	FUNCTION_THUNK,
+};
+
+/* What a function does with the stack pointer, beyond keeping a frame. */
+enum stack_use {
+	STACK_ORDINARY,
+	/* It stores it with its return address, to be jumped back to: setjmp, getcontext. */
+	STACK_MARKS,
+	/* It takes another and leaves: longjmp, setcontext. */
+	STACK_LOADS,
+	/* It first saves its own: swapcontext, Boost's jump_fcontext. */
+	STACK_SWAPS,
+	/* It takes another and makes calls there: Go's mcall and morestack. */
+	STACK_HOPS,
 };
 
 /* Interned: one object per function, immutable, living as long as its binary. */
@@ -29,6 +44,7 @@ struct function {
 	const char *name;
 	uint32_t name_length;
 	enum function_role role;
+	enum stack_use stack_use;
 	/* The name holds no character that JSON must escape. */
 	bool name_is_json_safe;
 	bool has_symbol;

@@ -1,11 +1,12 @@
 #include "symbols/role.h"
 
+#include "symbols/branch_idioms.h"
 #include "symbols/disassembler.h"
 #include "symbols/name.h"
 
 #include <string.h>
 
-enum { FUNCTION_ALIGNMENT = 16 };
+enum { FUNCTION_ALIGNMENT = 16, THUNK_SIZE_MAX = 32 };
 
 static bool contains(const struct image *image, const struct extent *extent, const char *code)
 {
@@ -68,6 +69,9 @@ enum function_role role_of(const struct extent *extent, const struct image *imag
 		return FUNCTION_UNKNOWN;
 	if (extent->source == EXTENT_STUB)
 		return FUNCTION_STUB;
+	if (extent->end - extent->start <= THUNK_SIZE_MAX &&
+	    idiom_is_thunk(image->bytes, image->size, extent->start))
+		return FUNCTION_THUNK;
 	if (!symbol)
 		return role_by_frame(extent, image, cfi);
 	if (g_str_has_prefix(symbol, "_dl_runtime_resolve") ||

@@ -1,29 +1,76 @@
 #include "flow/boundaries.h"
 
-static void stop(struct call_stack *stack, uint64_t resume_address, uint8_t restart_size)
+#include "flow/hindsight.h"
+
+static void stop(struct call_stack *stack, const struct branch *branch, uint64_t resume_address,
+		 uint8_t restart_size)
 {
 	stack->resume_address = resume_address;
+	stack->resume_function = branch->from_owner;
 	stack->restart_size = restart_size;
 	stack->switches_lost_at_stop = stack->output->switches_lost;
 }
 
+void call_stack_leave_handler(struct call_stack *stack, const struct branch *branch)
+{
+	const struct frame *handler = call_stack_top(stack);
+	const struct pending_sigreturn pending = { handler->return_address, handler->caller,
+						   stack->depth - 1 };
+	if (!stack->sigreturns)
+		stack->sigreturns = g_array_new(false, false, sizeof(pending));
+	g_array_append_val(stack->sigreturns, pending);
+	call_stack_close(stack, branch, FRAME_INSTRUCTION);
+}
+
+/* The first syscall after a handler's return, outside any further handler, is its sigreturn. */
+static void take_sigreturn(struct call_stack *stack)
+{
+	GArray *all = stack->sigreturns;
+	while (all && all->len) {
+		struct pending_sigreturn last =
+			g_array_index(all, struct pending_sigreturn, all->len - 1);
+		if (last.depth < stack->depth)
+			return;
+		g_array_set_size(all, all->len - 1);
+		if (last.depth == stack->depth) {
+			stack->resume_address = last.address;
+			stack->resume_function = last.function;
+			return;
+		}
+	}
+}
+
+static void catch_up(struct call_stack *stack, const struct branch *branch)
+{
+	/* A program's own start needs no looking ahead, even where its exec is not on record. */
+	bool is_start =
+		!stack->has_run && branch->kind == BRANCH_ENABLE && branch->flags & BRANCH_TO_ENTRY;
+	stack->is_stale = false;
+	if (is_start)
+		stack->is_rooted = true;
+	else if (stack->output->is_scouting)
+		hindsight_begin(stack, branch, true);
+	else
+		hindsight_apply(stack, branch, FRAME_INFERRED);
+}
+
 static void start(struct call_stack *stack, const struct branch *branch)
 {
-	uint64_t expected =
-		stack->interrupted_address ? stack->interrupted_address : stack->resume_address;
-	bool goes_on =
-		branch->to == stack->resume_address || expected - branch->to <= stack->restart_size;
-	if (branch->to != stack->resume_address)
-		stack->interrupted_address = 0;
-	if (!expected || goes_on)
+	uint64_t expected = stack->resume_address;
+	const struct frame *top = call_stack_top(stack);
+	if (!expected || expected - branch->to <= stack->restart_size)
 		return;
 
 	if (stack->switches_lost_at_stop != stack->output->switches_lost) {
 		const struct gap gap = { .reason = GAP_LOST, .extent = GAP_IN_TRACE };
 		call_stack_add_gap(stack, &gap, branch->time);
+	} else if (top && top->return_address == branch->to && !top->is_signal) {
+		/* The kernel has returned for it, as it does from the vsyscall page. */
+		call_stack_close(stack, &(struct branch){ .time = branch->time }, FRAME_INFERRED);
 	} else if (branch->flags & BRANCH_TO_ENTRY) {
 		struct frame *frame = call_stack_open(stack, branch, FRAME_SIGNAL);
 		frame->return_address = expected;
+		frame->caller = stack->resume_function;
 		frame->is_signal = true;
 	}
 }
@@ -31,30 +78,35 @@ static void start(struct call_stack *stack, const struct branch *branch)
 void call_stack_cross_boundary(struct call_stack *stack, const struct branch *branch)
 {
 	stack->instructions += branch->instructions;
-	if (stack->output->wants_raw && branch->kind != BRANCH_SYNC) {
-		struct flow_event *event = call_stack_emit(stack, FLOW_RAW_BRANCH, branch);
-		event->kind = branch->kind;
-		event->branch_detail = branch->detail;
-	}
+	stack->first_branch = branch;
+	if (branch->kind != BRANCH_SYNC)
+		call_stack_emit_raw(stack, branch);
 	switch (branch->kind) {
 	case BRANCH_ENABLE:
-		start(stack, branch);
+	case BRANCH_SYNC:
+		if (branch->kind == BRANCH_ENABLE)
+			start(stack, branch);
+		if (stack->is_stale || (branch->kind == BRANCH_SYNC && !stack->has_run))
+			catch_up(stack, branch);
+		stack->has_run = true;
 		stack->resume_address = 0;
 		break;
 	case BRANCH_SYSCALL:
-		stop(stack, branch->from + branch->size, branch->size);
+		stop(stack, branch, branch->from + branch->size, branch->size);
+		take_sigreturn(stack);
 		break;
 	case BRANCH_INTERRUPT:
-		stop(stack, branch->from, 0);
+		stop(stack, branch, branch->from, 0);
 		break;
 	case BRANCH_DISABLE:
-		stop(stack, branch->detail == BRANCH_EXIT_TRAP ? branch->from + branch->size : 0,
-		     0);
+		stop(stack, branch,
+		     branch->detail == BRANCH_EXIT_TRAP ? branch->from + branch->size : 0, 0);
 		break;
 	default:
 		stack->resume_address = 0;
 		break;
 	}
+	stack->progress++;
 }
 
 static bool continues(const struct gap *gap, const struct gap *last)
@@ -66,8 +118,8 @@ static bool continues(const struct gap *gap, const struct gap *last)
 void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_t time)
 {
 	if (gap->extent == GAP_IN_TRACE) {
-		stack->resume_address = stack->interrupted_address = 0;
-		stack->doubtful_depth = stack->depth;
+		call_stack_forget_resumption(stack);
+		stack->is_stale = stack->has_run = true;
 	}
 	if (stack->is_in_gap && continues(gap, &stack->gap))
 		return;

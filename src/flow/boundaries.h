@@ -7,3 +7,5 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 
 /* A gap that only continues the last one of its thread makes no event. */
 void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_t time);
+/* The innermost frame is a signal handler's, and returns. */
+void call_stack_leave_handler(struct call_stack *stack, const struct branch *branch);

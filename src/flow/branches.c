@@ -1,124 +1,216 @@
 #include "flow/branches.h"
 
+#include "flow/boundaries.h"
+#include "flow/code_site.h"
+#include "flow/hindsight.h"
+#include "flow/jump_points.h"
+#include "flow/nonlocal.h"
+#include "symbols/branch_idioms.h"
+
+/* A retpoline's call skips a few bytes, and its return comes one instruction later. */
+enum { RETPOLINE_TRAP_MAX = 32, RETPOLINE_TAIL_MAX = 8 };
+
 static bool has_role(const struct function *function, enum function_role role)
 {
 	return function && function->role == role;
 }
 
-/* Code on the way to a library function, rather than that function. */
+/* Code on the way to a function, rather than that function. */
 static bool is_passage(const struct function *function)
 {
-	return has_role(function, FUNCTION_STUB) || has_role(function, FUNCTION_BINDER);
+	return has_role(function, FUNCTION_STUB) || has_role(function, FUNCTION_BINDER) ||
+	       has_role(function, FUNCTION_THUNK);
 }
 
-static void emit_raw(struct call_stack *stack, const struct branch *branch)
+static inline bool leaves_switch(const struct branch *branch)
 {
-	if (stack->output->wants_raw)
-		call_stack_emit(stack, FLOW_RAW_BRANCH, branch)->kind = branch->kind;
+	const struct function *source = branch->from_owner;
+	return source && (source->stack_use == STACK_LOADS || source->stack_use == STACK_SWAPS);
+}
+
+/* The innermost frame has reached this function. */
+static inline void note_entry(struct call_stack *stack, const struct function *function)
+{
+	if (G_LIKELY(!function ||
+		     (function->role == FUNCTION_PLAIN && function->stack_use == STACK_ORDINARY)))
+		return;
+	if (function->role == FUNCTION_STUB || function->role == FUNCTION_THUNK)
+		call_stack_defer_name(stack);
+	else if (function->stack_use == STACK_MARKS)
+		jump_points_add(stack);
+}
+
+/* Returns whether the call only puts an address on the stack, and so opens no frame. */
+static bool follow_false_call(struct call_stack *stack, const struct branch *branch)
+{
+	uint64_t next = branch->from + branch->size;
+	if (branch->to != next) {
+		if (branch->to - next > RETPOLINE_TRAP_MAX)
+			return false;
+		struct code_site site = code_site_find(stack->thread, next);
+		if (!idiom_is_speculation_trap(site.bytes, site.size, site.offset))
+			return false;
+		stack->retpoline = branch->to;
+	}
+	call_stack_emit_raw(stack, branch);
+	return true;
+}
+
+static void follow_inner_call(struct call_stack *stack, const struct branch *branch)
+{
+	if (follow_false_call(stack, branch))
+		return;
+	call_stack_open(stack, branch, FRAME_INSTRUCTION);
+	/* A retpoline that the compiler has put inline is called like this. */
+	if (branch->to_owner == branch->from_owner &&
+	    branch->from - branch->to <= RETPOLINE_TRAP_MAX) {
+		struct code_site site = code_site_find(stack->thread, branch->to);
+		if (idiom_is_thunk(site.bytes, site.size, site.offset))
+			call_stack_defer_name(stack);
+	}
+	note_entry(stack, branch->to_owner);
 }
 
 static inline void follow_call(struct call_stack *stack, const struct branch *branch)
 {
-	/* A call to the next instruction only fetches its address. */
-	if (G_UNLIKELY(branch->to == branch->from + branch->size &&
-		       !(branch->flags & BRANCH_TO_ENTRY))) {
-		emit_raw(stack, branch);
+	if (G_UNLIKELY(!(branch->flags & BRANCH_TO_ENTRY))) {
+		follow_inner_call(stack, branch);
 		return;
 	}
 	call_stack_open(stack, branch, FRAME_INSTRUCTION);
-	if (has_role(branch->to_owner, FUNCTION_STUB))
-		call_stack_defer_name(stack);
+	note_entry(stack, branch->to_owner);
 }
 
-/* The return tells which frames from before a gap ended in it, and whose frame this one is now. */
-static void settle_after_gap(struct call_stack *stack, uint32_t depth, const struct branch *branch)
-{
-	const struct branch unseen = { .time = branch->time, .to_owner = branch->from_owner };
-	call_stack_close_to(stack, depth, &unseen, FRAME_INFERRED);
-	if (call_stack_top(stack)->function != branch->from_owner &&
-	    !has_role(branch->from_owner, FUNCTION_FRAGMENT)) {
-		call_stack_close(stack, &unseen, FRAME_INFERRED);
-		call_stack_open(stack, &unseen, FRAME_INFERRED);
-	}
-	stack->doubtful_depth = depth - 1;
-}
-
-static void follow_odd_return(struct call_stack *stack, const struct branch *branch)
-{
-	for (uint32_t depth = stack->depth; depth; depth--) {
-		if (stack->frames[depth - 1].return_address == branch->to) {
-			if (depth <= stack->doubtful_depth)
-				settle_after_gap(stack, depth, branch);
-			call_stack_close_to(stack, depth, branch, FRAME_UNWOUND);
-			call_stack_close(stack, branch, FRAME_INSTRUCTION);
-			return;
-		}
-	}
-	const struct frame *top = call_stack_top(stack);
-	if (top && top->is_signal) {
-		stack->interrupted_address = top->return_address;
-	} else {
-		/* From a frame that was entered before the trace began, or during a gap. */
-		const struct branch unseen = { .time = branch->time,
-					       .to_owner = branch->from_owner };
-		call_stack_open(stack, &unseen, FRAME_INFERRED);
-	}
-	call_stack_close(stack, branch, FRAME_INSTRUCTION);
-}
-
-static inline void follow_return(struct call_stack *stack, const struct branch *branch)
-{
-	if (G_LIKELY(stack->depth > stack->doubtful_depth &&
-		     stack->frames[stack->depth - 1].return_address == branch->to))
-		call_stack_close(stack, branch, FRAME_INSTRUCTION);
-	else
-		follow_odd_return(stack, branch);
-}
-
-static void follow_tail_call(struct call_stack *stack, const struct branch *branch)
+static void follow_tail_call(struct call_stack *stack, const struct branch *branch,
+			     enum frame_kind closing)
 {
 	const struct frame replaced = *call_stack_top(stack);
-	call_stack_close(stack, branch, FRAME_TAIL);
+	call_stack_close(stack, branch, closing);
 	struct frame *frame = call_stack_open(stack, branch, FRAME_TAIL);
 	frame->return_address = replaced.return_address;
 	frame->caller = replaced.caller;
 	frame->is_signal = replaced.is_signal;
-	if (has_role(branch->to_owner, FUNCTION_STUB))
-		call_stack_defer_name(stack);
-}
-
-/* An indirect jump into the middle of a function that is waiting for a call to return. */
-static void follow_long_jump(struct call_stack *stack, const struct branch *branch)
-{
-	for (uint32_t depth = stack->depth; depth; depth--) {
-		if (stack->frames[depth - 1].caller == branch->to_owner) {
-			call_stack_close_to(stack, depth - 1, branch, FRAME_UNWOUND);
-			return;
-		}
-	}
+	note_entry(stack, branch->to_owner);
 }
 
 static void follow_jump(struct call_stack *stack, const struct branch *branch)
 {
 	struct frame *top = call_stack_top(stack);
 	const struct function *target = branch->to_owner;
-	if (!top || !target)
+	bool is_indirect = branch->flags & BRANCH_INDIRECT;
+	if (is_indirect && leaves_switch(branch)) {
+		nonlocal_follow_switch(stack, branch);
+	} else if (!top || !target) {
 		return;
-	if (top->unnamed_event) {
-		if (!is_passage(target))
-			call_stack_settle_name(stack, top, target);
-	} else if (target->role == FUNCTION_FRAGMENT || target == top->function) {
+	} else if (top->is_unnamed) {
+		if (is_passage(target))
+			return;
+		call_stack_settle_name(stack, top, target);
+		note_entry(stack, target);
+	} else if (target == top->function || target->role == FUNCTION_THUNK) {
 		return;
-	} else if (branch->flags & BRANCH_TO_ENTRY) {
-		follow_tail_call(stack, branch);
-	} else if (branch->flags & BRANCH_INDIRECT) {
-		follow_long_jump(stack, branch);
+	} else if (branch->flags & BRANCH_TO_ENTRY && target->role != FUNCTION_FRAGMENT) {
+		follow_tail_call(stack, branch, FRAME_TAIL);
+	} else if (is_indirect) {
+		nonlocal_follow(stack, branch);
 	}
+}
+
+/* A return that takes an address which no call has pushed. */
+static void follow_return_as_jump(struct call_stack *stack, const struct branch *branch)
+{
+	call_stack_emit_raw(stack, branch);
+	follow_jump(stack, branch);
+}
+
+/* The depth of the innermost frame that returns to the branch's target, or failing that into its
+ * function. */
+static uint32_t find_returning_frame(const struct call_stack *stack, const struct branch *branch,
+				     bool is_exact)
+{
+	for (uint32_t depth = stack->depth; depth; depth--) {
+		const struct frame *frame = &stack->frames[depth - 1];
+		if (is_exact ? frame->return_address == branch->to
+			     : frame->caller && frame->caller == branch->to_owner)
+			return depth;
+	}
+	return 0;
+}
+
+/* It returns from the frame at `depth`, so the stack was wrong to have any inside that. */
+static void return_from(struct call_stack *stack, uint32_t depth, const struct branch *branch)
+{
+	call_stack_close_to(stack, depth, branch, FRAME_UNWOUND);
+	call_stack_close(stack, branch, FRAME_INSTRUCTION);
+}
+
+static void follow_unmatched_return(struct call_stack *stack, const struct branch *branch)
+{
+	const struct frame *top = call_stack_top(stack);
+	if (stack->output->is_scouting && hindsight_reveal(stack, branch))
+		return;
+	uint32_t depth = find_returning_frame(stack, branch, false);
+	if (!depth && (!top || (top->return_address && top->function != branch->from_owner))) {
+		const struct branch unseen = { .time = branch->time,
+					       .to_owner = branch->from_owner };
+		call_stack_open(stack, &unseen, FRAME_INFERRED);
+	}
+	return_from(stack, depth ? depth : stack->depth, branch);
+}
+
+/* Whether it is the return of a retpoline that stands for a jump, or of a lazy binder. */
+static bool is_disguised_jump(const struct call_stack *stack, const struct branch *branch)
+{
+	const struct frame *top = call_stack_top(stack);
+	if (!top || branch->from - stack->retpoline > RETPOLINE_TAIL_MAX)
+		return top && top->is_unnamed;
+
+	struct code_site tail = code_site_find(stack->thread, stack->retpoline);
+	return !idiom_drops_word(tail.bytes, tail.size, tail.offset);
+}
+
+static void follow_far_return(struct call_stack *stack, const struct branch *branch)
+{
+	uint32_t depth = find_returning_frame(stack, branch, true);
+	if (depth)
+		return_from(stack, depth, branch);
+	else if (nonlocal_follow(stack, branch))
+		return;
+	else if (branch->to_owner == branch->from_owner &&
+		 !nonlocal_leads_behind_call(stack, branch))
+		call_stack_emit_raw(stack, branch);
+	else
+		follow_unmatched_return(stack, branch);
+}
+
+static void follow_odd_return(struct call_stack *stack, const struct branch *branch)
+{
+	const struct frame *top = call_stack_top(stack);
+	if (leaves_switch(branch))
+		nonlocal_follow_switch(stack, branch);
+	else if (is_disguised_jump(stack, branch))
+		follow_return_as_jump(stack, branch);
+	else if (top && top->is_signal)
+		call_stack_leave_handler(stack, branch);
+	else if (top && branch->flags & BRANCH_TO_ENTRY)
+		follow_tail_call(stack, branch, FRAME_INSTRUCTION);
+	else
+		follow_far_return(stack, branch);
+}
+
+static inline void follow_return(struct call_stack *stack, const struct branch *branch)
+{
+	if (G_LIKELY(stack->depth && stack->frames[stack->depth - 1].return_address == branch->to &&
+		     !leaves_switch(branch)))
+		call_stack_close(stack, branch, FRAME_INSTRUCTION);
+	else
+		follow_odd_return(stack, branch);
 }
 
 void call_stack_follow(struct call_stack *stack, const struct branch *branches, size_t count)
 {
 	stack->is_in_gap = false;
+	stack->first_branch = branches;
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
 		stack->instructions += branch->instructions;
 		if (branch->kind == BRANCH_CALL)
@@ -128,4 +220,5 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 		else
 			follow_jump(stack, branch);
 	}
+	stack->progress += count;
 }

@@ -27,6 +27,8 @@ enum frame_kind {
 	FRAME_UNWOUND,
 	/* From a stack sample, or open when the trace began or ended. */
 	FRAME_INFERRED,
+	/* Its fiber was suspended, resumed or started. */
+	FRAME_FIBER,
 };
 
 /* The frame's other end was not seen. */
@@ -55,6 +57,8 @@ struct flow_event {
 	uint8_t type;
 	uint8_t kind;
 	uint8_t branch_flags, branch_detail;
+	/* The trace allows another stack than this frame's opening or closing leads to. */
+	bool is_uncertain;
 };
 
 /* Zeroed means empty. A batch never ends between the call and the return of a leaf. */

@@ -2,6 +2,8 @@
 
 #include "flow/boundaries.h"
 #include "flow/branches.h"
+#include "flow/fibers.h"
+#include "flow/hindsight.h"
 #include "flow/samples.h"
 
 enum {
@@ -32,7 +34,7 @@ static void destroy_stack(void *stack)
 	g_free(stack);
 }
 
-struct flow *flow_create(struct timeline *timeline, const struct flow_options *options)
+static struct flow *create(struct timeline *timeline, const struct flow_options *options)
 {
 	struct flow *flow = g_new(struct flow, 1);
 	*flow = (struct flow){
@@ -41,8 +43,29 @@ struct flow *flow_create(struct timeline *timeline, const struct flow_options *o
 		.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
 		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
+		.output.fibers = fibers_create(),
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 	};
+	return flow;
+}
+
+static void scout(void *context)
+{
+	const struct flow *flow = context;
+	g_autoptr(Timeline) timeline = timeline_create_again(flow->timeline);
+	g_autoptr(Flow) ahead = create(timeline, &(struct flow_options){ 0 });
+	ahead->output.hindsight = flow->output.hindsight;
+	ahead->output.is_scouting = true;
+	struct flow_batch batch = { 0 };
+	while (flow_next(ahead, &batch))
+		continue;
+	flow_batch_deinit(&batch);
+}
+
+struct flow *flow_create(struct timeline *timeline, const struct flow_options *options)
+{
+	struct flow *flow = create(timeline, options);
+	flow->output.hindsight = hindsight_create(scout, flow);
 	return flow;
 }
 
@@ -51,6 +74,9 @@ void flow_destroy(struct flow *flow)
 	if (!flow)
 		return;
 	gap_totals_deinit(&flow->output.gaps);
+	fibers_destroy(flow->output.fibers);
+	if (!flow->output.is_scouting)
+		hindsight_destroy(flow->output.hindsight);
 	g_ptr_array_unref(flow->stacks);
 	g_free(flow);
 }
@@ -62,7 +88,9 @@ static struct call_stack *stack_of(struct flow *flow, const struct thread *threa
 	struct call_stack **stack = (struct call_stack **)&flow->stacks->pdata[thread->index];
 	if (!*stack) {
 		*stack = g_new(struct call_stack, 1);
-		**stack = (struct call_stack){ .output = &flow->output, .thread = thread };
+		**stack = (struct call_stack){ .output = &flow->output,
+					       .thread = thread,
+					       .is_stale = true };
 	}
 	return *stack;
 }
@@ -71,7 +99,7 @@ static void close_all(struct flow *flow, struct call_stack *stack)
 {
 	const struct branch moment = { .time = flow->time };
 	call_stack_close_to(stack, 0, &moment, FRAME_INFERRED);
-	stack->resume_address = stack->interrupted_address = 0;
+	call_stack_forget_resumption(stack);
 }
 
 static struct flow_event *emit(struct flow *flow, struct call_stack *stack, enum flow_type type)
@@ -95,18 +123,45 @@ static void take_branches(struct flow *flow, struct call_stack *stack,
 	flow->rest.count -= count;
 }
 
+static void begin_at_root(struct call_stack *stack)
+{
+	stack->is_rooted = true;
+	stack->is_stale = stack->has_run = false;
+}
+
 static void take_fork(struct flow *flow, struct call_stack *stack, const struct timeline_item *item)
 {
 	const struct call_stack *parent = stack_of(flow, item->parent);
 	emit(flow, stack, FLOW_FORK)->parent = item->parent->identity;
-	if (!flow->is_sampled && item->parent->process != item->thread->process)
-		call_stack_inherit(stack, parent, flow->time);
+	begin_at_root(stack);
+	if (flow->is_sampled || item->parent->process == item->thread->process)
+		return;
+	call_stack_reopen(stack, parent->frames, parent->depth,
+			  &(struct branch){ .time = flow->time }, FRAME_INFERRED);
+	g_clear_pointer(&stack->jump_points, g_array_unref);
+	stack->jump_points = parent->jump_points ? g_array_copy(parent->jump_points) : NULL;
+	/* The child may return from frames that its parent never does. */
+	stack->is_rooted = parent->is_rooted;
+	stack->is_stale = stack->has_run = parent->is_stale || !parent->is_rooted;
+}
+
+static void take_exec(struct flow *flow, struct call_stack *stack, const struct timeline_item *item)
+{
+	if (item->parent)
+		close_all(flow, stack_of(flow, item->parent));
+	close_all(flow, stack);
+	begin_at_root(stack);
+	g_clear_pointer(&stack->jump_points, g_array_unref);
+	fibers_forget_process(flow->output.fibers, item->thread->process);
+	emit(flow, stack, FLOW_EXEC);
 }
 
 static void take_exit(struct flow *flow, struct call_stack *stack)
 {
 	close_all(flow, stack);
 	emit(flow, stack, FLOW_EXIT)->wait_status = stack->thread->wait_status;
+	if (stack->thread->identity->tid == stack->thread->identity->pid)
+		fibers_forget_process(flow->output.fibers, stack->thread->process);
 	flow->stacks->pdata[stack->thread->index] = NULL;
 	destroy_stack(stack);
 }
@@ -145,10 +200,7 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		take_fork(flow, stack, item);
 		break;
 	case TIMELINE_EXEC:
-		if (item->parent)
-			close_all(flow, stack_of(flow, item->parent));
-		close_all(flow, stack);
-		emit(flow, stack, FLOW_EXEC);
+		take_exec(flow, stack, item);
 		break;
 	case TIMELINE_EXIT:
 		take_exit(flow, stack);

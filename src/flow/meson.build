@@ -1,12 +1,18 @@
 flow = declare_dependency(
   dependencies: timeline,
   link_with: static_library('flow',
+    'alignment.c',
     'boundaries.c',
     'branches.c',
+    'code_site.c',
     'event.c',
+    'fibers.c',
     'filter.c',
     'flow.c',
     'gap_totals.c',
+    'hindsight.c',
+    'jump_points.c',
+    'nonlocal.c',
     'samples.c',
     'stack.c',
     dependencies: timeline))

@@ -87,6 +87,7 @@ void call_stack_start_from_sample(struct call_stack *stack, const struct stack_s
 {
 	match(stack, (struct sample_walk){ sample->words, sample->size, .is_leaf_exact = true },
 	      time);
-	stack->resume_address = stack->interrupted_address = 0;
-	stack->doubtful_depth = 0;
+	call_stack_forget_resumption(stack);
+	stack->is_stale = false;
+	stack->is_rooted = true;
 }

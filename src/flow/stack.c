@@ -3,6 +3,8 @@
 void call_stack_deinit(struct call_stack *stack)
 {
 	g_free(stack->frames);
+	g_clear_pointer(&stack->jump_points, g_array_unref);
+	g_clear_pointer(&stack->sigreturns, g_array_unref);
 }
 
 void call_stack_grow(struct call_stack *stack)
@@ -13,9 +15,11 @@ void call_stack_grow(struct call_stack *stack)
 
 void call_stack_defer_name(struct call_stack *stack)
 {
-	struct flow_output *output = stack->output;
-	call_stack_top(stack)->unnamed_event = output->first_event + output->batch->count;
-	output->unnamed_events++;
+	struct frame *top = call_stack_top(stack);
+	if (top->is_unnamed || top->serial <= stack->output->first_event)
+		return;
+	top->is_unnamed = true;
+	stack->output->unnamed_events++;
 }
 
 void call_stack_settle_name(struct call_stack *stack, struct frame *frame,
@@ -23,15 +27,15 @@ void call_stack_settle_name(struct call_stack *stack, struct frame *frame,
 {
 	struct flow_output *output = stack->output;
 	/* Once the call has gone out under the stub's name, its return keeps that name too. */
-	if (frame->unnamed_event > output->first_event) {
+	if (frame->serial > output->first_event) {
 		output->unnamed_events--;
 		if (function) {
 			frame->function = function;
-			output->batch->events[frame->unnamed_event - 1 - output->first_event]
-				.function = function;
+			output->batch->events[frame->serial - 1 - output->first_event].function =
+				function;
 		}
 	}
-	frame->unnamed_event = 0;
+	frame->is_unnamed = false;
 }
 
 void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct branch *branch,
@@ -39,17 +43,41 @@ void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct 
 {
 	while (stack->depth > depth)
 		call_stack_close(stack, branch, kind);
-	stack->doubtful_depth = MIN(stack->doubtful_depth, depth);
 }
 
-void call_stack_inherit(struct call_stack *stack, const struct call_stack *parent, uint64_t time)
+void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uint32_t count,
+		       const struct branch *branch, enum frame_kind kind)
 {
-	for (uint32_t i = 0; i < parent->depth; i++) {
-		const struct frame *original = &parent->frames[i];
-		const struct branch branch = { .time = time, .to_owner = original->function };
-		struct frame *frame = call_stack_open(stack, &branch, FRAME_INFERRED);
-		*frame = *original;
-		frame->enter_time = FLOW_NO_DURATION;
-		frame->unnamed_event = 0;
+	for (uint32_t i = 0; i < count; i++) {
+		const struct branch moment = { .time = branch->time,
+					       .to_owner = frames[i].function };
+		struct frame *frame = call_stack_open(stack, &moment, kind);
+		uint64_t enter_time = frame->enter_time;
+		*frame = frames[i];
+		frame->enter_time = enter_time;
+		frame->is_unnamed = false;
 	}
+}
+
+void call_stack_forget_resumption(struct call_stack *stack)
+{
+	stack->resume_address = 0;
+	if (stack->sigreturns)
+		g_array_set_size(stack->sigreturns, 0);
+}
+
+void call_stack_emit_raw(struct call_stack *stack, const struct branch *branch)
+{
+	if (!stack->output->wants_raw)
+		return;
+	struct flow_event *event = call_stack_emit(stack, FLOW_RAW_BRANCH, branch);
+	event->kind = branch->kind;
+	event->branch_detail = branch->detail;
+}
+
+void call_stack_mark_uncertain(struct call_stack *stack, size_t first)
+{
+	struct flow_batch *batch = stack->output->batch;
+	for (size_t i = first; i < batch->count; i++)
+		batch->events[i].is_uncertain = true;
 }

@@ -11,8 +11,10 @@ struct frame {
 	const struct function *caller;
 	const struct function *function;
 	uint64_t enter_time; /* by call_stack_clock(); FLOW_NO_DURATION if its start was not seen */
-	/* While it is named after a stub: the number of the event that opened it, plus one. */
-	uint64_t unnamed_event;
+	/* The number of the event that first opened it, plus one. */
+	uint64_t serial;
+	/* It is still named after a stub. */
+	bool is_unnamed;
 	/* The kernel made it. `return_address` is then where the interrupted code goes on. */
 	bool is_signal;
 };
@@ -27,13 +29,35 @@ struct flow_output {
 	/* Times so far that records were lost, and with them who ran some stretch of trace. */
 	uint64_t switches_lost;
 	struct gap_totals gaps;
+	struct fibers *fibers;
+	struct hindsight *hindsight;
+	/* This pass only fills `hindsight`, and its stacks begin anew wherever that is consulted.
+	 */
+	bool is_scouting;
+};
+
+/* A signal handler has returned, and its sigreturn is yet to come. */
+struct pending_sigreturn {
+	uint64_t address;
+	const struct function *function;
+	uint32_t depth;
 };
 
 struct call_stack {
 	struct frame *frames; /* outermost first */
 	uint32_t depth, capacity;
-	/* So many of the outer frames are from before a gap, and may have ended in it. */
-	uint32_t doubtful_depth;
+	/* Of struct jump_point and struct pending_sigreturn; NULL until needed. */
+	GArray *jump_points, *sigreturns;
+	/* The frames are out of date: the thread's start was not seen, or a gap has come since. */
+	bool is_stale;
+	/* Its outermost frame is the first that its thread opened. */
+	bool is_rooted;
+	bool has_run;
+	/* Branches and boundaries before those at hand, and the first of those. */
+	uint64_t progress;
+	const struct branch *first_branch;
+	/* Where the last call of a retpoline led. */
+	uint64_t retpoline;
 	struct flow_output *output;
 	/* Of the item at hand. */
 	const struct thread *thread;
@@ -43,10 +67,10 @@ struct call_stack {
 
 	/* Where the thread goes on when its trace starts again; 0 if not known. */
 	uint64_t resume_address;
+	const struct function *resume_function;
 	/* The length of the syscall instruction before it, which the kernel may restart. */
 	uint8_t restart_size;
-	/* A signal handler has returned, and this is where the interrupted code goes on. */
-	uint64_t interrupted_address;
+
 	uint64_t switches_lost_at_stop;
 	/* In which the frames from a stack sample were named. */
 	const struct address_space *sampled_space;
@@ -103,6 +127,7 @@ static inline struct frame *call_stack_open(struct call_stack *stack, const stru
 		.return_address = branch->from + branch->size,
 		.caller = branch->from_owner,
 		.function = branch->to_owner,
+		.serial = stack->output->first_event + stack->output->batch->count,
 		.enter_time =
 			kind == FRAME_INFERRED ? FLOW_NO_DURATION : call_stack_clock(stack, branch),
 	};
@@ -120,7 +145,7 @@ static inline void call_stack_close(struct call_stack *stack, const struct branc
 				    enum frame_kind kind)
 {
 	struct frame *frame = &stack->frames[--stack->depth];
-	if (G_UNLIKELY(frame->unnamed_event))
+	if (G_UNLIKELY(frame->is_unnamed))
 		call_stack_settle_name(stack, frame, NULL);
 	struct flow_event *event = call_stack_emit(stack, FLOW_RETURN, branch);
 	event->function = frame->function;
@@ -134,5 +159,13 @@ static inline void call_stack_close(struct call_stack *stack, const struct branc
 void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct branch *branch,
 			 enum frame_kind kind);
 
-/* Opens the frames of `parent`, as inferred. */
-void call_stack_inherit(struct call_stack *stack, const struct call_stack *parent, uint64_t time);
+/* Opens frames that were open before, in this stack or another. */
+void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uint32_t count,
+		       const struct branch *branch, enum frame_kind kind);
+/* Forgets where the thread was to go on. */
+void call_stack_forget_resumption(struct call_stack *stack);
+
+/* For a branch that is shown as no call or return, in views that want every one. */
+void call_stack_emit_raw(struct call_stack *stack, const struct branch *branch);
+/* Marks the batch's events from index `first` on. */
+void call_stack_mark_uncertain(struct call_stack *stack, size_t first);

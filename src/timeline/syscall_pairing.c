@@ -42,11 +42,11 @@ static struct syscall_record *add_entry(struct syscall_pairing *pairing,
 					const struct perfdata_record *record,
 					const struct syscall_sample *sample, uint64_t position)
 {
-	void *syscall = NULL;
-	if (!g_hash_table_steal_extended(pairing->distant, GSIZE_TO_POINTER(position), NULL,
-					 &syscall))
-		syscall = syscall_record_create(record, sample);
-	((struct syscall_record *)syscall)->position = position;
+	struct syscall_record *distant =
+		g_hash_table_lookup(pairing->distant, GSIZE_TO_POINTER(position));
+	struct syscall_record *syscall =
+		distant ? syscall_record_copy(distant) : syscall_record_create(record, sample);
+	syscall->position = position;
 	g_hash_table_insert(pairing->open, GINT_TO_POINTER(record->tid), syscall);
 	return syscall_record_ref(syscall);
 }

@@ -14,6 +14,11 @@ struct timeline {
 	struct sideband *sideband;
 	struct merge *merge;
 	bool is_idle;
+	/* For a second pass, which borrows the modules and the survey. */
+	struct perfdata_file *file;
+	enum decoder_method method;
+	struct task_pool *pool;
+	bool is_second_pass;
 };
 
 G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *format, ...)
@@ -119,12 +124,24 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 	return true;
 }
 
+static void start_merge(struct timeline *timeline)
+{
+	timeline->sideband = sideband_create(
+		timeline->file, timeline->modules, timeline->survey.distant_syscalls,
+		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
+	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
+				       timeline->facts.has_syscalls);
+}
+
 struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
 				 struct task_pool *pool, GError **error)
 {
 	g_autoptr(Timeline) timeline = g_new0(struct timeline, 1);
 	struct survey *survey = &timeline->survey;
 	timeline->facts.notes = g_ptr_array_new_with_free_func(g_free);
+	timeline->file = file;
+	timeline->method = options->decoder;
+	timeline->pool = pool;
 	timeline->modules = modules_create(&file->metadata, &options->binaries);
 	survey_init(survey);
 	if (!file->feed)
@@ -137,11 +154,20 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 						 options->decoder, pool);
 	if (!learn_facts(timeline, file, error))
 		return NULL;
-	timeline->sideband = sideband_create(file, timeline->modules, survey->distant_syscalls,
-					     file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
-	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
-				       timeline->facts.has_syscalls);
+	start_merge(timeline);
 	return g_steal_pointer(&timeline);
+}
+
+struct timeline *timeline_create_again(const struct timeline *first)
+{
+	struct timeline *timeline = g_memdup2(first, sizeof(*first));
+	timeline->is_second_pass = true;
+	timeline->is_idle = false;
+	timeline->streams =
+		trace_streams_create(&timeline->file->metadata, &timeline->survey, &timeline->setup,
+				     timeline->method, timeline->pool);
+	start_merge(timeline);
+	return timeline;
 }
 
 void timeline_destroy(struct timeline *timeline)
@@ -151,9 +177,11 @@ void timeline_destroy(struct timeline *timeline)
 	merge_destroy(timeline->merge);
 	sideband_destroy(timeline->sideband);
 	trace_streams_destroy(timeline->streams);
-	survey_deinit(&timeline->survey);
-	modules_destroy(timeline->modules);
-	g_ptr_array_unref(timeline->facts.notes);
+	if (!timeline->is_second_pass) {
+		survey_deinit(&timeline->survey);
+		modules_destroy(timeline->modules);
+		g_ptr_array_unref(timeline->facts.notes);
+	}
 	g_free(timeline);
 }
 

@@ -33,6 +33,8 @@ struct timeline;
  */
 struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
 				 struct task_pool *pool, GError **error);
+/* The same items from the start, with the same functions. `first` is not live, and outlives it. */
+struct timeline *timeline_create_again(const struct timeline *first);
 void timeline_destroy(struct timeline *timeline);
 
 typedef struct timeline Timeline;

@@ -130,6 +130,9 @@ static void write_raw_branch(struct callindent *view, const struct flow_event *e
 	case BRANCH_CALL:
 		flags = "call";
 		break;
+	case BRANCH_RETURN:
+		flags = "return";
+		break;
 	case BRANCH_ENABLE:
 		flags = "tr strt";
 		function = event->to_function;

@@ -70,6 +70,7 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		[FRAME_SIGNAL] = ",\"kind\":\"signal\"",
 		[FRAME_UNWOUND] = ",\"kind\":\"unwound\"",
 		[FRAME_INFERRED] = ",\"kind\":\"inferred\"",
+		[FRAME_FIBER] = ",\"kind\":\"fiber\"",
 	};
 	const struct function *function = event->function;
 	bool is_named = function && function->role != FUNCTION_UNKNOWN;
@@ -99,6 +100,8 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		at = put_unsigned(put_string(at, ",\"instructions\":"), event->duration);
 	if (event->kind != FRAME_INSTRUCTION)
 		at = put_string(at, kinds[event->kind]);
+	if (G_UNLIKELY(event->is_uncertain))
+		at = put_string(at, ",\"uncertain\":true");
 	text_commit(view->out, put_string(at, "}\n"));
 }
 

@@ -125,17 +125,24 @@ static inline char *put_name(char *at, const struct flow_event *event)
 						     : put_string(at, "?");
 }
 
+static char *put_rare_kind(char *at, const struct flow_event *event)
+{
+	if (event->kind == FRAME_UNWOUND)
+		at = put_string(at, "  <unwound>");
+	else if (event->kind == FRAME_SIGNAL)
+		at = put_string(at, "  <signal handler>");
+	else if (event->kind == FRAME_FIBER)
+		at = put_string(at, event->type == FLOW_RETURN ? "  <suspended>"
+				    : event->to		       ? "  <new fiber>"
+							       : "  <resumed>");
+	else if (event->kind == FRAME_TAIL && event->type == FLOW_CALL)
+		at = put_string(at, "  <tail call>");
+	return event->is_uncertain ? put_string(at, "  <uncertain>") : at;
+}
+
 static inline char *put_kind(char *at, const struct flow_event *event)
 {
-	if (G_LIKELY(event->kind == FRAME_INSTRUCTION))
-		return at;
-	if (event->kind == FRAME_UNWOUND)
-		return put_string(at, "  <unwound>");
-	if (event->kind == FRAME_SIGNAL)
-		return put_string(at, "  <signal handler>");
-	return event->kind == FRAME_TAIL && event->type == FLOW_CALL
-		       ? put_string(at, "  <tail call>")
-		       : at;
+	return G_LIKELY(event->kind == FRAME_INSTRUCTION) ? at : put_rare_kind(at, event);
 }
 
 static inline void end_line(struct tree *tree, char *at)
@@ -269,9 +276,9 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 			event += is_leaf;
 		} else if (event->type == FLOW_RETURN) {
 			size_t count = 1;
-			for (; event->kind == FRAME_INFERRED &&
+			for (; (event->kind == FRAME_INFERRED || event->kind == FRAME_FIBER) &&
 			       is_return_of(event + 1, end, event->thread) &&
-			       event[1].kind == FRAME_INFERRED;
+			       event[1].kind == event->kind;
 			     event++)
 				count++;
 			write_return(&tree, event, count);

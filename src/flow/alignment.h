@@ -1,0 +1,36 @@
+/* Fits the frames that later returns reveal to the stack that was known before. */
+#pragma once
+
+#include "flow/stack.h"
+
+/* A frame as the future tells of it. */
+struct lead {
+	const struct function *function;
+	/* 0 for the outermost, whose return was never seen. */
+	uint64_t return_address;
+	const struct lead *outer;
+};
+
+enum alignment_quality {
+	/* The leads have nothing in common with the stack. */
+	ALIGNMENT_NONE,
+	/* They share some frames, and then disagree. */
+	ALIGNMENT_PARTIAL,
+	ALIGNMENT_WHOLE,
+};
+
+struct alignment {
+	enum alignment_quality quality;
+	/* The outer frames that stay, and the inner leads that are new above them. */
+	uint32_t kept, fresh;
+	/* Return addresses that agree. */
+	uint32_t matches;
+	/* The first lead that is not new, and the one for the outermost frame; each may be NULL. */
+	const struct lead *joint, *bottom;
+};
+
+/* Of the fits that nothing contradicts, the one with the fewest calls and returns in between. */
+struct alignment alignment_find(const struct frame *frames, uint32_t depth,
+				const struct lead *leads);
+/* Whether they agree as they stand. */
+bool alignment_is_exact(const struct frame *frames, uint32_t depth, const struct lead *leads);

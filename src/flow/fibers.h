@@ -1,0 +1,17 @@
+/* The stacks of suspended fibers, which any thread of their process may resume. */
+#pragma once
+
+#include "flow/stack.h"
+
+struct fibers *fibers_create(void);
+void fibers_destroy(struct fibers *fibers);
+/* At its exec or exit. */
+void fibers_forget_process(struct fibers *fibers, const struct process *process);
+
+/* Whether some fiber of the thread's process waits to go on at the branch's target. */
+bool fibers_await(const struct call_stack *stack, const struct branch *branch);
+/* The branch leaves the stack's fiber for another, which may be new or not yet known. */
+void fibers_switch(struct call_stack *stack, const struct branch *branch, bool is_new);
+
+/* The depth of the outermost frame whose function has moved to another stack, or 0. */
+uint32_t fibers_find_hop(const struct call_stack *stack);
