@@ -52,6 +52,7 @@ class Thread:
     rounds: int = 30
     faults: Sequence[Fault] = ()
     program: Optional[Program] = None
+    head_start: int = 0  # instructions run before the recording attaches
 
 
 @dataclass
@@ -109,6 +110,10 @@ class Task:
         self.samples_lost = 0
         self.blocked_in: Optional[Truth] = None
         self.random = random.Random(settings.seed << 32 | thread.tid)
+        for _ in range(thread.head_start):
+            self.depth += {"call": 1, "ret": -1}.get(
+                self.core.instruction_at(self.core.ip).mnemonic, 0)
+            self.core.step()
 
     @property
     def encoder(self) -> Encoder:
@@ -130,7 +135,7 @@ class Task:
 
     def announce_process(self, tids: Sequence[int]) -> None:
         program, base = self.program, self.core.base
-        self.write(self.context.exec(program.path.name))
+        self.write(self.context.comm(program.path.name, by_exec=not self.thread.head_start))
         self.write(self.context.mmap(base + program.text_address, program.text_size,
                                      program.text_offset, str(program.path)))
         if self.settings.anonymous_plugin:
