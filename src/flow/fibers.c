@@ -15,6 +15,8 @@ enum {
 struct fiber {
 	GArray *jump_points;
 	uint32_t depth;
+	/* It was once one of several that fitted, so its frames may be another's. */
+	bool is_guessed;
 	struct frame frames[];
 };
 
@@ -113,6 +115,7 @@ static void park(struct call_stack *stack, struct jump_point resumption)
 	struct fiber *fiber = g_malloc(sizeof(*fiber) + resumption.depth * sizeof(struct frame));
 	fiber->jump_points = g_steal_pointer(&stack->jump_points);
 	fiber->depth = resumption.depth;
+	fiber->is_guessed = stack->is_guessed_fiber;
 	for (uint32_t i = 0; i < fiber->depth; i++)
 		fiber->frames[i] = stack->frames[i];
 	GQueue *queue = get_queue(stack, resumption.address);
@@ -136,9 +139,22 @@ static bool fits(const GList *link, const struct lead *leads)
 	return alignment_is_exact(fiber->frames, fiber->depth, leads);
 }
 
+/* If the choice is wrong, the rival that really ran is left with stale frames, so both are in
+ * doubt. */
+static void note_rivals(const GList *chosen, const struct lead *leads)
+{
+	struct fiber *fiber = chosen->data;
+	const GList *other = chosen->next;
+	for (unsigned tried = 0; other && tried < RIVALS_MAX; other = other->next, tried++) {
+		struct fiber *rival = other->data;
+		if (fits(other, leads) && !are_alike(fiber, rival))
+			fiber->is_guessed = rival->is_guessed = true;
+	}
+	fiber->is_guessed |= other != NULL;
+}
+
 /* Of those that the returns to come allow, the one that has waited longest; or NULL. */
-static struct fiber *take_fiber(struct call_stack *stack, const struct branch *branch,
-				bool *has_rival_ret)
+static struct fiber *take_fiber(struct call_stack *stack, const struct branch *branch)
 {
 	GQueue *queue = find_queue(stack, branch->to);
 	if (!queue || queue->length <= 1)
@@ -150,10 +166,7 @@ static struct fiber *take_fiber(struct call_stack *stack, const struct branch *b
 	if (!link)
 		return NULL;
 	struct fiber *fiber = link->data;
-	unsigned tried = 0;
-	for (const GList *other = link->next; other && !*has_rival_ret; other = other->next)
-		*has_rival_ret = ++tried > RIVALS_MAX ||
-				 (fits(other, leads) && !are_alike(fiber, other->data));
+	note_rivals(link, leads);
 	g_queue_delete_link(queue, link);
 	return fiber;
 }
@@ -168,12 +181,11 @@ void fibers_switch(struct call_stack *stack, const struct branch *branch, bool i
 {
 	struct jump_point resumption = find_resumption(stack, branch);
 	bool has_swapped = resumption.address && resumption.depth + 1 == stack->depth;
-	bool has_rival = false;
 	/* A swap leaves for another fiber, but a scheduler may well come back to the same. */
 	bool is_candidate = resumption.address && !(has_swapped && fibers_await(stack, branch));
 	if (is_candidate)
 		park(stack, resumption);
-	struct fiber *fiber = take_fiber(stack, branch, &has_rival);
+	struct fiber *fiber = take_fiber(stack, branch);
 	if (resumption.address && !is_candidate)
 		park(stack, resumption);
 
@@ -186,6 +198,7 @@ void fibers_switch(struct call_stack *stack, const struct branch *branch, bool i
 
 	size_t first_event = stack->output->batch->count;
 	g_clear_pointer(&stack->jump_points, g_array_unref);
+	stack->is_guessed_fiber = fiber && fiber->is_guessed;
 	if (fiber) {
 		if (!stack->depth)
 			call_stack_reopen(stack, fiber->frames, fiber->depth, branch, FRAME_FIBER);
@@ -197,6 +210,6 @@ void fibers_switch(struct call_stack *stack, const struct branch *branch, bool i
 	} else {
 		hindsight_open(stack, hindsight_recall(stack, branch), UINT32_MAX, branch->time);
 	}
-	if (has_rival)
+	if (stack->is_guessed_fiber)
 		call_stack_mark_uncertain(stack, first_event);
 }

@@ -53,6 +53,8 @@ struct call_stack {
 	/* Its outermost frame is the first that its thread opened. */
 	bool is_rooted;
 	bool has_run;
+	/* The fiber that it runs could not be told from another. */
+	bool is_guessed_fiber;
 	/* Branches and boundaries before those at hand, and the first of those. */
 	uint64_t progress;
 	const struct branch *first_branch;
