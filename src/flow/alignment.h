@@ -9,6 +9,22 @@ struct lead {
 	/* 0 for the outermost, whose return was never seen. */
 	uint64_t return_address;
 	const struct lead *outer;
+	/* The scout's clock when it returned, or else when it was last known to be open. */
+	uint64_t end;
+	/* Its return came after further gaps, and may be another frame's. */
+	bool is_linked;
+};
+
+/* Both sides of a gap. Each has its clock, which counts events as a frame's serial does. */
+struct past {
+	const struct frame *frames;
+	uint32_t depth;
+	uint64_t now;
+};
+
+struct future {
+	const struct lead *leads;
+	uint64_t now;
 };
 
 enum alignment_quality {
@@ -29,8 +45,9 @@ struct alignment {
 	const struct lead *joint, *bottom;
 };
 
-/* Of the fits that nothing contradicts, the one with the fewest calls and returns in between. */
-struct alignment alignment_find(const struct frame *frames, uint32_t depth,
-				const struct lead *leads);
+/* The likeliest of the fits that nothing contradicts. If linked leads contradict all, they are left
+ * out.
+ */
+struct alignment alignment_find(struct past past, struct future future);
 /* Whether they agree as they stand. */
 bool alignment_is_exact(const struct frame *frames, uint32_t depth, const struct lead *leads);

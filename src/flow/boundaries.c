@@ -119,7 +119,8 @@ void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_
 {
 	if (gap->extent == GAP_IN_TRACE) {
 		call_stack_forget_resumption(stack);
-		stack->is_stale = stack->has_run = true;
+		stack->is_stale = stack->has_run = stack->has_had_gap = true;
+		stack->output->trace_gaps++;
 	}
 	if (stack->is_in_gap && continues(gap, &stack->gap))
 		return;

@@ -17,6 +17,7 @@ struct fiber {
 	uint32_t depth;
 	/* It was once one of several that fitted, so its frames may be another's. */
 	bool is_guessed;
+	uint64_t gaps_before;
 	struct frame frames[];
 };
 
@@ -115,7 +116,8 @@ static void park(struct call_stack *stack, struct jump_point resumption)
 	struct fiber *fiber = g_malloc(sizeof(*fiber) + resumption.depth * sizeof(struct frame));
 	fiber->jump_points = g_steal_pointer(&stack->jump_points);
 	fiber->depth = resumption.depth;
-	fiber->is_guessed = stack->is_guessed_fiber;
+	fiber->is_guessed = stack->is_guessed_fiber || stack->has_had_gap;
+	fiber->gaps_before = stack->output->trace_gaps;
 	for (uint32_t i = 0; i < fiber->depth; i++)
 		fiber->frames[i] = stack->frames[i];
 	GQueue *queue = get_queue(stack, resumption.address);
@@ -198,7 +200,9 @@ void fibers_switch(struct call_stack *stack, const struct branch *branch, bool i
 
 	size_t first_event = stack->output->batch->count;
 	g_clear_pointer(&stack->jump_points, g_array_unref);
-	stack->is_guessed_fiber = fiber && fiber->is_guessed;
+	/* A gap may have hidden a switch, and any fiber may have run in it. */
+	stack->is_guessed_fiber =
+		fiber && (fiber->is_guessed || fiber->gaps_before != stack->output->trace_gaps);
 	if (fiber) {
 		if (!stack->depth)
 			call_stack_reopen(stack, fiber->frames, fiber->depth, branch, FRAME_FIBER);

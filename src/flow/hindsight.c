@@ -8,6 +8,8 @@ enum { LINKED_DEPTH_MAX = 512 };
 /* A stretch of one thread from one beginning to the next. */
 struct interval {
 	uint64_t progress;
+	/* By the clock of struct past. */
+	uint64_t start, end;
 	struct lead *innermost, *outermost;
 	/* The stack when a gap ended it, from the frame of `outermost` up; else NULL. */
 	struct frame *frames;
@@ -73,6 +75,11 @@ static struct interval *open_interval(const struct call_stack *stack)
 	return &g_array_index(intervals, struct interval, intervals->len - 1);
 }
 
+static uint64_t clock_of(const struct call_stack *stack)
+{
+	return stack->output->first_event + stack->output->batch->count;
+}
+
 static uint64_t progress_at(const struct call_stack *stack, const struct branch *branch)
 {
 	return stack->progress + (uint64_t)(branch - stack->first_branch);
@@ -81,7 +88,7 @@ static uint64_t progress_at(const struct call_stack *stack, const struct branch 
 static struct lead *add_lead(struct call_stack *stack, const struct branch *branch)
 {
 	struct lead *lead = g_new(struct lead, 1);
-	*lead = (struct lead){ branch->to_owner };
+	*lead = (struct lead){ branch->to_owner, .end = clock_of(stack) };
 	g_ptr_array_add(stack->output->hindsight->leads, lead);
 	call_stack_close_to(stack, 0, branch, FRAME_INFERRED);
 	call_stack_open(stack, branch, FRAME_INFERRED)->return_address = 0;
@@ -92,13 +99,17 @@ static struct lead *add_lead(struct call_stack *stack, const struct branch *bran
 void hindsight_begin(struct call_stack *stack, const struct branch *branch, bool follows_gap)
 {
 	struct interval *last = open_interval(stack);
+	if (last)
+		last->end = last->outermost->end = clock_of(stack);
 	if (last && follows_gap && stack->depth <= LINKED_DEPTH_MAX) {
 		last->frames = g_memdup2(stack->frames, stack->depth * sizeof(struct frame));
 		last->depth = stack->depth;
+		last->frames[0].serial = last->start;
 	}
 	stack->is_rooted = false;
 	struct lead *lead = add_lead(stack, branch);
-	const struct interval interval = { progress_at(stack, branch), lead, lead };
+	const struct interval interval = { progress_at(stack, branch), lead->end, lead->end, lead,
+					   lead };
 	g_array_append_val(intervals_of(stack), interval);
 }
 
@@ -110,6 +121,7 @@ bool hindsight_reveal(struct call_stack *stack, const struct branch *branch)
 	struct lead *lead = add_lead(stack, branch);
 	interval->outermost->return_address = branch->to;
 	interval->outermost->outer = lead;
+	interval->outermost->end = lead->end;
 	interval->outermost = lead;
 	return true;
 }
@@ -121,11 +133,14 @@ static void link_intervals(GArray *intervals)
 		struct interval *interval = &g_array_index(intervals, struct interval, i - 2);
 		if (!interval->frames)
 			continue;
-		struct alignment fit =
-			alignment_find(interval->frames, interval->depth, interval[1].innermost);
+		struct alignment fit = alignment_find(
+			(struct past){ interval->frames, interval->depth, interval->end },
+			(struct future){ interval[1].innermost, interval[1].start });
 		if (fit.quality == ALIGNMENT_WHOLE && fit.bottom) {
 			interval->outermost->return_address = fit.bottom->return_address;
 			interval->outermost->outer = fit.bottom->outer;
+			interval->outermost->is_linked = true;
+			interval->outermost->end = fit.bottom->end;
 		}
 		clear_interval(interval);
 	}
@@ -148,7 +163,7 @@ static int compare_progress(const void *key, const void *element)
 	return (a > b) - (a < b);
 }
 
-const struct lead *hindsight_recall(struct call_stack *stack, const struct branch *branch)
+static struct future recall(struct call_stack *stack, const struct branch *branch)
 {
 	struct hindsight *hindsight = stack->output->hindsight;
 	if (hindsight->scout)
@@ -160,7 +175,13 @@ const struct lead *hindsight_recall(struct call_stack *stack, const struct branc
 					 sizeof(*interval), compare_progress)
 			       : NULL;
 	hindsight->alone = (struct lead){ branch->to_owner };
-	return interval ? interval->innermost : &hindsight->alone;
+	return interval ? (struct future){ interval->innermost, interval->start }
+			: (struct future){ &hindsight->alone };
+}
+
+const struct lead *hindsight_recall(struct call_stack *stack, const struct branch *branch)
+{
+	return recall(stack, branch).leads;
 }
 
 void hindsight_open(struct call_stack *stack, const struct lead *leads, uint32_t count,
@@ -191,10 +212,13 @@ static bool is_replaced(const struct call_stack *stack, const struct alignment *
 
 void hindsight_apply(struct call_stack *stack, const struct branch *branch, enum frame_kind kind)
 {
-	const struct lead *leads = hindsight_recall(stack, branch);
+	struct future future = recall(stack, branch);
+	const struct lead *leads = future.leads;
 	size_t first_event = stack->output->batch->count;
-	struct alignment fit = alignment_find(stack->frames, stack->depth, leads);
-	bool is_certain = fit.quality == ALIGNMENT_WHOLE || !stack->depth;
+	struct alignment fit = alignment_find(
+		(struct past){ stack->frames, stack->depth, clock_of(stack) }, future);
+	/* A function alone does not tell which of its activations goes on. */
+	bool is_certain = (fit.quality == ALIGNMENT_WHOLE && fit.matches) || !stack->depth;
 	if (fit.quality == ALIGNMENT_NONE) {
 		fit.kept = kind == FRAME_INFERRED ? stack->depth : 0;
 		for (const struct lead *lead = leads; lead; lead = lead->outer)

@@ -15,4 +15,4 @@ flow = declare_dependency(
     'nonlocal.c',
     'samples.c',
     'stack.c',
-    dependencies: timeline))
+    dependencies: [timeline, cc.find_library('m')]))

@@ -28,6 +28,7 @@ struct flow_output {
 	bool wants_raw, counts_instructions;
 	/* Times so far that records were lost, and with them who ran some stretch of trace. */
 	uint64_t switches_lost;
+	uint64_t trace_gaps;
 	struct gap_totals gaps;
 	struct fibers *fibers;
 	struct hindsight *hindsight;
@@ -52,7 +53,7 @@ struct call_stack {
 	bool is_stale;
 	/* Its outermost frame is the first that its thread opened. */
 	bool is_rooted;
-	bool has_run;
+	bool has_run, has_had_gap;
 	/* The fiber that it runs could not be told from another. */
 	bool is_guessed_fiber;
 	/* Branches and boundaries before those at hand, and the first of those. */
