@@ -113,6 +113,8 @@ static void follow_jump(struct call_stack *stack, const struct branch *branch)
 		follow_tail_call(stack, branch, FRAME_TAIL);
 	} else if (is_indirect) {
 		nonlocal_follow(stack, branch);
+	} else if (stack->output->is_scouting && target->role == FUNCTION_FRAGMENT) {
+		hindsight_note_cold_jump(stack, branch);
 	}
 }
 

@@ -23,6 +23,8 @@ struct hindsight {
 	/* By thread index: NULL, or a GArray of struct interval. */
 	GPtrArray *threads;
 	GPtrArray *leads;
+	/* The function that each cold part belongs to. */
+	GHashTable *parents;
 	struct lead alone;
 };
 
@@ -42,7 +44,8 @@ struct hindsight *hindsight_create(void (*scout)(void *context), void *context)
 	struct hindsight *hindsight = g_new(struct hindsight, 1);
 	*hindsight = (struct hindsight){ scout, context,
 					 g_ptr_array_new_with_free_func(destroy_intervals),
-					 g_ptr_array_new_with_free_func(g_free) };
+					 g_ptr_array_new_with_free_func(g_free),
+					 g_hash_table_new(NULL, NULL) };
 	return hindsight;
 }
 
@@ -50,6 +53,7 @@ void hindsight_destroy(struct hindsight *hindsight)
 {
 	g_ptr_array_unref(hindsight->threads);
 	g_ptr_array_unref(hindsight->leads);
+	g_hash_table_unref(hindsight->parents);
 	g_free(hindsight);
 }
 
@@ -126,6 +130,14 @@ bool hindsight_reveal(struct call_stack *stack, const struct branch *branch)
 	return true;
 }
 
+void hindsight_note_cold_jump(struct call_stack *stack, const struct branch *branch)
+{
+	const struct function *source = branch->from_owner;
+	if (source && source->role == FUNCTION_PLAIN)
+		g_hash_table_insert(stack->output->hindsight->parents, (void *)branch->to_owner,
+				    (void *)source);
+}
+
 /* A frame that outlives the next gap returns in a later interval, which so tells of its callers. */
 static void link_intervals(GArray *intervals)
 {
@@ -150,6 +162,12 @@ static void learn(struct hindsight *hindsight)
 {
 	hindsight->scout(hindsight->context);
 	hindsight->scout = NULL;
+	for (guint i = 0; i < hindsight->leads->len; i++) {
+		struct lead *lead = hindsight->leads->pdata[i];
+		const struct function *parent =
+			g_hash_table_lookup(hindsight->parents, lead->function);
+		lead->function = parent ? parent : lead->function;
+	}
 	for (guint i = 0; i < hindsight->threads->len; i++) {
 		if (hindsight->threads->pdata[i])
 			link_intervals(hindsight->threads->pdata[i]);
@@ -220,7 +238,8 @@ void hindsight_apply(struct call_stack *stack, const struct branch *branch, enum
 	/* A function alone does not tell which of its activations goes on. */
 	bool is_certain = (fit.quality == ALIGNMENT_WHOLE && fit.matches) || !stack->depth;
 	if (fit.quality == ALIGNMENT_NONE) {
-		fit.kept = kind == FRAME_INFERRED ? stack->depth : 0;
+		/* All that is known of the old frames is that a jump leaves the innermost. */
+		fit.kept = stack->depth - (kind == FRAME_UNWOUND && stack->depth);
 		for (const struct lead *lead = leads; lead; lead = lead->outer)
 			fit.fresh++;
 		/* A thread's first function is no frame. */

@@ -18,6 +18,9 @@ void hindsight_begin(struct call_stack *stack, const struct branch *branch, bool
 /* That frame returns, and its caller takes its place. False if the branch is no such return. */
 bool hindsight_reveal(struct call_stack *stack, const struct branch *branch);
 
+/* A direct jump leads into a cold part, which so is known to belong to the jump's function. */
+void hindsight_note_cold_jump(struct call_stack *stack, const struct branch *branch);
+
 /* The frames that are open once the branch has run, innermost first. Valid until the next call. */
 const struct lead *hindsight_recall(struct call_stack *stack, const struct branch *branch);
 /* Opens the first `count` of them as inferred, or all if there are fewer. */
