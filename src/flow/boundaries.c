@@ -54,17 +54,22 @@ static void catch_up(struct call_stack *stack, const struct branch *branch)
 		hindsight_apply(stack, branch, FRAME_INFERRED);
 }
 
+static bool awaits_return_to(const struct call_stack *stack, uint64_t address)
+{
+	return stack->depth && stack->frames[stack->depth - 1].return_address == address &&
+	       !stack->frames[stack->depth - 1].is_signal;
+}
+
 static void start(struct call_stack *stack, const struct branch *branch)
 {
 	uint64_t expected = stack->resume_address;
-	const struct frame *top = call_stack_top(stack);
 	if (!expected || expected - branch->to <= stack->restart_size)
 		return;
 
 	if (stack->switches_lost_at_stop != stack->output->switches_lost) {
 		const struct gap gap = { .reason = GAP_LOST, .extent = GAP_IN_TRACE };
 		call_stack_add_gap(stack, &gap, branch->time);
-	} else if (top && top->return_address == branch->to && !top->is_signal) {
+	} else if (awaits_return_to(stack, branch->to)) {
 		/* The kernel has returned for it, as it does from the vsyscall page. */
 		call_stack_close(stack, &(struct branch){ .time = branch->time }, FRAME_INFERRED);
 	} else if (branch->flags & BRANCH_TO_ENTRY) {

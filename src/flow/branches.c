@@ -100,15 +100,14 @@ static void follow_jump(struct call_stack *stack, const struct branch *branch)
 	bool is_indirect = branch->flags & BRANCH_INDIRECT;
 	if (is_indirect && leaves_switch(branch)) {
 		nonlocal_follow_switch(stack, branch);
-	} else if (!top || !target) {
 		return;
-	} else if (top->is_unnamed) {
-		if (is_passage(target))
-			return;
+	}
+	if (!top || !target || target->role == FUNCTION_THUNK ||
+	    (top->is_unnamed ? is_passage(target) : target == top->function))
+		return;
+	if (top->is_unnamed) {
 		call_stack_settle_name(stack, top, target);
 		note_entry(stack, target);
-	} else if (target == top->function || target->role == FUNCTION_THUNK) {
-		return;
 	} else if (branch->flags & BRANCH_TO_ENTRY && target->role != FUNCTION_FRAGMENT) {
 		follow_tail_call(stack, branch, FRAME_TAIL);
 	} else if (is_indirect) {
