@@ -21,6 +21,8 @@ struct binary {
 	struct image *image;
 	char *path, *name, *symfs;
 	enum name_style name_style;
+	struct debug_server *debug_server;
+	void (*warn)(const char *message);
 	int memory_fd; /* behind `path` for an image in memory, otherwise -1 */
 
 	/*
@@ -47,6 +49,8 @@ static struct binary *binary_create(struct image *image, const char *name,
 	if (options) {
 		binary->symfs = g_strdup(options->symfs);
 		binary->name_style = options->name_style;
+		binary->debug_server = options->debug_server;
+		binary->warn = options->warn;
 	}
 	pthread_mutex_init(&binary->lock, NULL);
 	return binary;
@@ -140,13 +144,24 @@ uint64_t binary_address_of(const struct binary *binary, uint64_t offset)
 	return image_address_of(binary->image, offset);
 }
 
+static void load_debug(struct binary *binary)
+{
+	const struct binary_options options = { .symfs = binary->symfs,
+						.debug_server = binary->debug_server };
+	g_autofree char *problem = NULL;
+	binary->debug = debugfile_obtain(binary->image, binary->memory_fd < 0 ? binary->path : NULL,
+					 &options, &problem);
+	if (!problem || !binary->warn)
+		return;
+	g_autofree char *shown = name_printable(problem);
+	g_autofree char *message = g_strdup_printf("no debug file for %s: %s", binary->name, shown);
+	binary->warn(message);
+}
+
 static void load_functions(struct binary *binary)
 {
 	const struct image *image = binary->image;
-	binary->debug =
-		debugfile_find(image, binary->memory_fd < 0 ? binary->path : NULL, binary->symfs);
-	if (!binary->debug)
-		binary->debug = debugfile_embedded(image);
+	load_debug(binary);
 	binary->cfi = cfi_create(image);
 	struct partition *partition = partition_create(catalog_functions(image, binary->debug));
 	binary->functions = g_malloc0_n(partition_count(partition), sizeof(*binary->functions));

@@ -26,6 +26,10 @@ struct binary_options {
 	/* Prefix under which separate debug files are looked for first, or NULL. */
 	const char *symfs;
 	enum name_style name_style;
+	/* Asked for the debug files that are not installed, or NULL. It must outlive the binary. */
+	struct debug_server *debug_server;
+	/* Told, from any thread, of debug data that cannot be used; or NULL. */
+	void (*warn)(const char *message);
 };
 
 /* Opens regular files only, and holds no descriptor. `options` may be NULL, and is copied. */

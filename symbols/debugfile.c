@@ -1,5 +1,8 @@
 #include "symbols/debugfile.h"
 
+#include "symbols/debug_server.h"
+#include "symbols/symtab.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <zlib.h>
@@ -16,8 +19,69 @@ static bool same_build(const struct image *one, const struct image *other)
 	       g_bytes_equal(one->whole_build_id, other->whole_build_id);
 }
 
-static struct image *find_by_build_id(const struct image *image, const char *root)
+struct debug_link {
+	const char *name;
+	uint32_t checksum;
+};
+
+struct search {
+	const struct image *image;
+	const char *path, *symfs;
+	char *problem; /* with the first file that was there and could not be used */
+};
+
+static G_GNUC_PRINTF(2, 3) struct image *reject(struct search *search, const char *format, ...)
 {
+	va_list arguments;
+	va_start(arguments, format);
+	if (!search->problem)
+		search->problem = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return NULL;
+}
+
+/* Build ids decide where there are two, which saves reading the whole file. `link` may be NULL. */
+static bool belongs_to(const struct image *image, const struct debug_link *link,
+		       const struct image *found)
+{
+	if (!link || (image->whole_build_id && found->whole_build_id))
+		return same_build(image, found);
+	return crc32_z(0, found->bytes, found->size) == link->checksum;
+}
+
+static bool has_symbols(const struct image *image)
+{
+	struct symtab table = symtab_full(image);
+	return table.symbols && table.strings_size;
+}
+
+/* A file that was cut short keeps its build id, which is near the start, and loses its sections. */
+static bool has_debug_data(const struct image *image)
+{
+	return has_symbols(image) || image_section_named(image, ".debug_info") ||
+	       image_section_named(image, ".debug_frame");
+}
+
+static struct image *try_file(struct search *search, const char *path,
+			      const struct debug_link *link)
+{
+	if (!g_file_test(path, G_FILE_TEST_EXISTS))
+		return NULL;
+	g_autoptr(GError) error = NULL;
+	g_autoptr(Image) found = image_open(path, &error);
+	if (!found)
+		return reject(search, "%s", error->message);
+	if (!has_debug_data(found))
+		return reject(search, "%s is damaged or stripped; reinstall or rebuild it", path);
+	if (!belongs_to(search->image, link, found))
+		return reject(search, "%s is from another build; install the one that matches",
+			      path);
+	return g_steal_pointer(&found);
+}
+
+static struct image *find_by_build_id(struct search *search, const char *root)
+{
+	const struct image *image = search->image;
 	if (!root || !image->whole_build_id)
 		return NULL;
 	size_t size;
@@ -27,14 +91,8 @@ static struct image *find_by_build_id(const struct image *image, const char *roo
 	for (size_t i = 1; i < size; i++)
 		g_string_append_printf(path, "%02x", id[i]);
 	g_string_append(path, ".debug");
-	g_autoptr(Image) found = image_open(path->str, NULL);
-	return found && same_build(image, found) ? g_steal_pointer(&found) : NULL;
+	return try_file(search, path->str, NULL);
 }
-
-struct debug_link {
-	const char *name;
-	uint32_t checksum;
-};
 
 /* The section holds a file name, padding to four bytes, and the CRC-32 of that file. */
 static bool read_debug_link(const struct image *image, struct debug_link *ret)
@@ -50,15 +108,6 @@ static bool read_debug_link(const struct image *image, struct debug_link *ret)
 	return !strchr(ret->name, '/');
 }
 
-/* Build ids decide where there are two, which saves reading the whole file. */
-static bool is_linked_file(const struct image *image, const struct debug_link *link,
-			   const struct image *found)
-{
-	if (image->whole_build_id && found->whole_build_id)
-		return same_build(image, found);
-	return crc32_z(0, found->bytes, found->size) == link->checksum;
-}
-
 /* The directory as the traced machine knew it. */
 static const char *without_symfs(const char *directory, const char *symfs)
 {
@@ -69,10 +118,11 @@ static const char *without_symfs(const char *directory, const char *symfs)
 	return *rest == '/' || !*rest ? rest : directory;
 }
 
-static struct image *find_by_link(const struct image *image, const char *path, const char *symfs)
+static struct image *find_by_link(struct search *search)
 {
+	const char *path = search->path, *symfs = search->symfs;
 	struct debug_link link;
-	if (!path || !read_debug_link(image, &link))
+	if (!path || !read_debug_link(search->image, &link))
 		return NULL;
 	g_autofree char *real_path = realpath(path, NULL);
 	g_autofree char *directory = g_path_get_dirname(real_path ? real_path : path);
@@ -89,19 +139,62 @@ static struct image *find_by_link(const struct image *image, const char *path, c
 		/* A link may carry the stripped file's own name. */
 		if (!g_strcmp0(places->pdata[i], real_path))
 			continue;
-		g_autoptr(Image) found = image_open(places->pdata[i], NULL);
-		if (found && is_linked_file(image, &link, found))
-			return g_steal_pointer(&found);
+		struct image *found = try_file(search, places->pdata[i], &link);
+		if (found)
+			return found;
 	}
 	return NULL;
 }
 
+static struct image *find_installed(struct search *search)
+{
+	struct image *found = find_by_build_id(search, search->symfs);
+	if (!found)
+		found = find_by_build_id(search, "");
+	return found ? found : find_by_link(search);
+}
+
 struct image *debugfile_find(const struct image *image, const char *path, const char *symfs)
 {
-	struct image *found = find_by_build_id(image, symfs);
-	if (!found)
-		found = find_by_build_id(image, "");
-	return found ? found : find_by_link(image, path, symfs);
+	struct search search = { image, path, symfs };
+	struct image *found = find_installed(&search);
+	g_free(search.problem);
+	return found;
+}
+
+/* The build id of a program that was never stripped is nothing that a server needs to learn. */
+static struct image *find_on_server(struct search *search, struct debug_server *server)
+{
+	if (!search->image->whole_build_id || has_symbols(search->image))
+		return NULL;
+	g_autoptr(GError) error = NULL;
+	g_autofree char *path = debug_server_fetch(server, search->image->whole_build_id, &error);
+	if (error)
+		return reject(search, "%s", error->message);
+	return path ? try_file(search, path, NULL) : NULL;
+}
+
+static struct image *find_embedded(struct search *search)
+{
+	struct image *found = debugfile_embedded(search->image);
+	if (!found && HAVE_LZMA && image_section_named(search->image, ".gnu_debugdata"))
+		return reject(search, "its .gnu_debugdata is damaged; reinstall or rebuild it");
+	return found;
+}
+
+struct image *debugfile_obtain(const struct image *image, const char *path,
+			       const struct binary_options *options, char **warning_ret)
+{
+	struct search search = { image, path, options->symfs };
+	struct image *found = find_installed(&search);
+	if (!found && options->debug_server)
+		found = find_on_server(&search, options->debug_server);
+	if (found)
+		g_clear_pointer(&search.problem, g_free);
+	else
+		found = find_embedded(&search);
+	*warning_ret = search.problem;
+	return found;
 }
 
 #if HAVE_LZMA

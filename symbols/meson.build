@@ -1,6 +1,9 @@
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
 liblzma = dependency('liblzma', required: false)
 zlib = dependency('zlib')
+# Only its header is used here: the library is loaded when it is first needed.
+libdebuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))
+debuginfod_needs = [libdebuginfod.partial_dependency(compile_args: true), cc.find_library('dl')]
 
 symbols_sources = files(
   'alias.c',
@@ -8,6 +11,7 @@ symbols_sources = files(
   'branch_idioms.c',
   'catalog.c',
   'cfi.c',
+  'debug_server.c',
   'debugfile.c',
   'disassembler.c',
   'eh_cursor.c',
@@ -30,9 +34,10 @@ symbols_sources = files(
   'unwind_rule.c',
   'unwind_table.c',
 )
-symbols_needs = [glib, threads, libelf, libdw, libiberty, liblzma, zlib, zydis]
+symbols_needs = [glib, threads, libelf, libdw, libiberty, liblzma, zlib, zydis, debuginfod_needs]
 symbols_library = static_library('symbols', symbols_sources,
-  c_args: '-DHAVE_LZMA=@0@'.format(liblzma.found().to_int()),
+  c_args: ['-DHAVE_LZMA=@0@'.format(liblzma.found().to_int()),
+    '-DHAVE_DEBUGINFOD=@0@'.format(libdebuginfod.found().to_int())],
   include_directories: includes, dependencies: symbols_needs)
 symbols = declare_dependency(link_with: symbols_library, include_directories: includes,
   dependencies: [glib, libelf, libdw])

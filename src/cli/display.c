@@ -1,5 +1,6 @@
 #include "cli/display.h"
 
+#include "symbols/debug_server.h"
 #include "view/gap_words.h"
 #include "view/printer.h"
 
@@ -68,12 +69,18 @@ const struct flag display_flags[] = {
 	{ 0 },
 };
 
+static void warn(const char *message)
+{
+	say("%s", message);
+}
+
 struct display display_defaults(int fd)
 {
 	return (struct display){
 		.view = &tree_view,
 		.jobs = MIN(g_get_num_processors(), MAX_DEFAULT_JOBS),
 		.fd = fd,
+		.timeline.binaries.warn = warn,
 	};
 }
 
@@ -104,8 +111,11 @@ static void say_all(const GPtrArray *lines, guint first)
 
 bool display_show(const struct display *display, struct perfdata_file *file, GError **error)
 {
+	g_autoptr(DebugServer) debug_server = debug_server_create();
+	struct timeline_options reading = display->timeline;
+	reading.binaries.debug_server = debug_server;
 	g_autoptr(TaskPool) pool = task_pool_create(display->jobs);
-	g_autoptr(Timeline) timeline = timeline_create(file, &display->timeline, pool, error);
+	g_autoptr(Timeline) timeline = timeline_create(file, &reading, pool, error);
 	if (!timeline)
 		return false;
 	const struct timeline_facts *facts = timeline_facts(timeline);

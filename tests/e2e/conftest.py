@@ -10,6 +10,9 @@ import pytest
 from support.build import PTFLOW
 from support.process import NOBODY, Ptflow
 
+# Some distributions set this for every shell. No test may depend on a server that is not its own.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 @pytest.fixture
 def ptflow(tmp_path):

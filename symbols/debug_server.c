@@ -1,0 +1,83 @@
+#include "symbols/debug_server.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
+
+struct debug_server {
+	atomic_bool has_failed;
+};
+
+#if HAVE_DEBUGINFOD
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <unistd.h>
+
+#define LIBRARY "libdebuginfod.so.1"
+#define FUNCTION(library, name) ((typeof(&(name)))dlsym(library, #name))
+
+/* The library is loaded only now, since it brings curl and some thirty others with it. */
+static char *fetch(GBytes *build_id, GError **error)
+{
+	void *library = dlopen(LIBRARY, RTLD_LAZY | RTLD_NODELETE);
+	if (!library) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOSYS,
+			    "DEBUGINFOD_URLS is set, but " LIBRARY " is not installed");
+		return NULL;
+	}
+	char *path = NULL;
+	int result = -ENOMEM;
+	debuginfod_client *client = FUNCTION(library, debuginfod_begin)();
+	if (client) {
+		size_t size;
+		const uint8_t *id = g_bytes_get_data(build_id, &size);
+		result = FUNCTION(library, debuginfod_find_debuginfo)(client, id, (int)size, &path);
+		FUNCTION(library, debuginfod_end)(client);
+	}
+	dlclose(library);
+	if (result >= 0) {
+		close(result);
+		return path;
+	}
+	if (result != -ENOENT)
+		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(-result),
+			    "debuginfod failed: %s; check or unset DEBUGINFOD_URLS",
+			    g_strerror(-result));
+	return NULL;
+}
+
+#else
+
+static char *fetch(G_GNUC_UNUSED GBytes *build_id, GError **error)
+{
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(ENOSYS),
+		    "DEBUGINFOD_URLS is set, but ptflow was built without libdebuginfod");
+	return NULL;
+}
+
+#endif
+
+struct debug_server *debug_server_create(void)
+{
+	return g_new0(struct debug_server, 1);
+}
+
+void debug_server_destroy(struct debug_server *server)
+{
+	g_free(server);
+}
+
+char *debug_server_fetch(struct debug_server *server, GBytes *build_id, GError **error)
+{
+	const char *urls = g_getenv("DEBUGINFOD_URLS");
+	if (!urls || !urls[strspn(urls, " ")] || server->has_failed)
+		return NULL;
+	g_autoptr(GError) failure = NULL;
+	char *path = fetch(build_id, &failure);
+	if (failure && !atomic_exchange(&server->has_failed, true))
+		g_propagate_error(error, g_steal_pointer(&failure));
+	return path;
+}

@@ -1,0 +1,17 @@
+/* Debug files from the debuginfod servers that DEBUGINFOD_URLS lists. */
+#pragma once
+
+#include <glib.h>
+
+/* Costs nothing until a file is asked for. It may be used from any thread. */
+struct debug_server *debug_server_create(void);
+void debug_server_destroy(struct debug_server *server);
+typedef struct debug_server DebugServer;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugServer, debug_server_destroy)
+
+/*
+ * The path of the build's debug file in libdebuginfod's cache, which may take a download. NULL
+ * without an error if no server is listed or none has the file. After one error nothing more is
+ * asked, so that a dead server costs one timeout.
+ */
+char *debug_server_fetch(struct debug_server *server, GBytes *build_id, GError **error);
