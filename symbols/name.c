@@ -64,8 +64,18 @@ static bool demangle(const char *symbol, enum name_style style, GString *text)
 	return true;
 }
 
+/* glibc calls its own functions through such aliases, and ld.so keeps no other name for some. */
+static const char *without_internal_prefix(const char *symbol)
+{
+	static const char prefix[] = "__GI_";
+	size_t length = strlen(prefix);
+	return g_str_has_prefix(symbol, prefix) && symbol[length] ? symbol + length : symbol;
+}
+
 char *name_of_symbol(const char *symbol, enum name_style style)
 {
+	if (style == NAME_SHORT)
+		symbol = without_internal_prefix(symbol);
 	/* An `@` that a version does not follow belongs to the name, as in Go's import paths. */
 	const char *at = strchr(symbol, '@');
 	bool versioned = at && at != symbol && !strchr(at, '/');

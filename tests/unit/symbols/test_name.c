@@ -24,9 +24,16 @@ static void demangles_rust(G_GNUC_UNUSED void **state)
 	assert_name("_RNvNtCs1234_7mycrate3foo3bar", NAME_SHORT, "mycrate::foo::bar");
 }
 
+static void drops_the_internal_prefix_of_glibc(G_GNUC_UNUSED void **state)
+{
+	assert_name("__GI___close_nocancel", NAME_SHORT, "__close_nocancel");
+}
+
 static void leaves_other_names_alone(G_GNUC_UNUSED void **state)
 {
 	assert_name("i", NAME_SHORT, "i");
+	assert_name("__GI_", NAME_SHORT, "__GI_");
+	assert_name("__GI_memcpy", NAME_RAW, "__GI_memcpy");
 	assert_name("_Z", NAME_SHORT, "_Z");
 	assert_name("memcpy@GLIBC_2.2.5", NAME_SHORT, "memcpy");
 	assert_name("example.com/a@v2/b.Run", NAME_SHORT, "example.com/a@v2/b.Run");
@@ -70,6 +77,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(demangles_cxx),
 		cmocka_unit_test(demangles_rust),
+		cmocka_unit_test(drops_the_internal_prefix_of_glibc),
 		cmocka_unit_test(leaves_other_names_alone),
 		cmocka_unit_test(keeps_fragments_apart),
 		cmocka_unit_test(escapes_what_a_terminal_would_obey),
