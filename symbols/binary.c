@@ -96,6 +96,12 @@ struct binary *binary_open_memory(const char *name, const void *bytes, size_t si
 	return g_steal_pointer(&binary);
 }
 
+bool binary_set_debug_file(struct binary *binary, const void *bytes, size_t size, GError **error)
+{
+	binary->debug = image_from_bytes("its debug file", bytes, size, error);
+	return binary->debug;
+}
+
 void binary_close(struct binary *binary)
 {
 	if (!binary)
@@ -161,7 +167,8 @@ static void load_debug(struct binary *binary)
 static void load_functions(struct binary *binary)
 {
 	const struct image *image = binary->image;
-	load_debug(binary);
+	if (!binary->debug)
+		load_debug(binary);
 	binary->cfi = cfi_create(image);
 	struct partition *partition = partition_create(catalog_functions(image, binary->debug));
 	binary->functions = g_malloc0_n(partition_count(partition), sizeof(*binary->functions));

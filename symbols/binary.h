@@ -37,6 +37,8 @@ struct binary *binary_open(const char *path, const struct binary_options *option
 /* For an image that has no file, such as the vDSO. The bytes are copied. */
 struct binary *binary_open_memory(const char *name, const void *bytes, size_t size,
 				  const struct binary_options *options, GError **error);
+/* Gives the separate debug file, before any query, in place of a search. The bytes are copied. */
+bool binary_set_debug_file(struct binary *binary, const void *bytes, size_t size, GError **error);
 void binary_close(struct binary *binary);
 typedef struct binary Binary;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_close)

@@ -28,5 +28,7 @@ int command_doctor(const struct invocation *invocation);
 
 /* Prints `ptflow: ` and one line to standard error. */
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
+/* From now on, a mapped file that shrinks under the reader ends ptflow with an explanation. */
+void explain_truncation(void);
 /* Flushes standard output. If any of it could not be written, says so and returns false. */
 bool finish_output(void);

@@ -163,6 +163,17 @@ static void print_amounts(struct perfdata_file *file, const struct survey *surve
 	      syscall_size, survey->syscalls_with_stack);
 }
 
+static void print_saved_files(const struct saved_files *files)
+{
+	struct saved_totals totals = saved_files_totals(files);
+	unsigned code = totals.copies[EXTENSION_FILE_CODE];
+	unsigned debug = totals.copies[EXTENSION_FILE_DEBUG];
+	g_autofree char *size = g_format_size(totals.packed_size);
+	if (code || debug)
+		field("saved", "%u binar%s and %u debug file%s in %s", code,
+		      code == 1 ? "y" : "ies", debug, plural(debug), size);
+}
+
 static void print_losses(const struct perfdata_file *file, const struct survey *survey)
 {
 	uint64_t silences = 0;
@@ -242,15 +253,19 @@ static void print_binary(struct module *module)
 	const char *path = module_path(module);
 	g_autoptr(GString) line = g_string_new(NULL);
 	g_string_printf(line, "%-8s %s", states[contents->state], path);
-	if (contents->state == MODULE_FOUND && *path == '/') {
+	if (contents->is_saved_copy) {
+		g_string_append(line, " in the recording");
+	} else if (contents->state == MODULE_FOUND && *path == '/') {
 		g_autofree char *place = name_printable(binary_path(contents->binary));
 		if (!g_str_equal(place, path))
 			g_string_append_printf(line, " at %s", place);
-		if (!module_has_build_id(module))
+		if (!module_has_identity(module))
 			g_string_append(line, " (no build id on record to check it by)");
 	}
+	if (contents->has_saved_debug_file)
+		g_string_append(line, ", with its debug file");
 	field("", "%s", line->str);
-	if (contents->state == MODULE_MISSING || contents->state == MODULE_DIFFERS)
+	if (contents->problem && contents->state != MODULE_ANONYMOUS)
 		field("", "%-8s %s", "", contents->problem);
 }
 
@@ -276,6 +291,7 @@ static void print_summary(struct perfdata_file *file, const struct binary_option
 	print_origin(file);
 	print_pt_configuration(&file->metadata);
 	print_amounts(file, &survey);
+	print_saved_files(file->metadata.files);
 	print_losses(file, &survey);
 	const GPtrArray *notes = file->metadata.notes;
 	for (guint i = 0; i < notes->len; i++)
@@ -303,6 +319,7 @@ int command_info(const struct invocation *invocation)
 	if (!options.input)
 		options.input = operands[0] ? operands[0] : "perf.data";
 
+	explain_truncation();
 	g_autoptr(GError) error = NULL;
 	g_autoptr(PerfdataFile) file = perfdata_file_open(options.input, &error);
 	if (!file) {

@@ -9,6 +9,7 @@ static const struct usage usage = {
 		    "Another target is recorded until COMMAND ends, or else until Ctrl-C.\n",
 	.examples = "  ptflow record make            then: ptflow show\n"
 		    "  ptflow record -o ls.data ls   then: ptflow show ls.data\n"
+		    "  ptflow record --bundle ./app  then copy perf.data anywhere\n"
 		    "  ptflow record -p 4711 --duration 5\n",
 	.takes_command = true,
 };
@@ -17,6 +18,8 @@ static const struct flag output_flags[] = {
 	{ "output", 'o', "FILE",
 	  "write FILE instead of perf.data; one already there becomes FILE.old", flag_set_text,
 	  offsetof(struct record_options, output_path) },
+	{ "bundle", 0, NULL, "save all code and debug files too, for another machine",
+	  flag_set_true, offsetof(struct record_options, bundles) },
 	{ 0 },
 };
 

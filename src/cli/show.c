@@ -72,6 +72,7 @@ int command_show(const struct invocation *invocation)
 		return usage_error(&usage, "the output would overwrite the recording %s", input);
 
 	display.filter.cgroups = cgroups;
+	explain_truncation();
 	g_autoptr(GError) error = NULL;
 	g_autoptr(PerfdataFile) file = perfdata_file_open(input, &error);
 	if (file && display_open_output(&display, &error) && display_show(&display, file, &error))

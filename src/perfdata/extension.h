@@ -34,6 +34,40 @@ enum extension_kind {
 	 * round.
 	 */
 	EXTENSION_EVENT = 5,
+	/*
+	 * Which file the MMAP2 records with a certain identity and path map. `key` is the file's
+	 * number, which identical files may share. The payload is a struct extension_file, the path
+	 * and a NUL.
+	 */
+	EXTENSION_FILE = 6,
+	/*
+	 * The SHA-256 of file number `key`, which has no build id; empty if it changed before it
+	 * was read. Unlike most, this kind and the next follow the first mapping.
+	 */
+	EXTENSION_FILE_DIGEST = 7,
+	/* Part of a copy of file number `key`: a struct extension_file_piece and one zstd frame. */
+	EXTENSION_FILE_PIECE = 8,
+};
+
+struct extension_file {
+	/*
+	 * Device, inode and generation, as in the MMAP2 record. The kernel's generation has 32
+	 * bits; in the upper half, both records count how often the contents have changed.
+	 */
+	uint8_t identity[24];
+	uint64_t size; /* 0 if the file could not be reached, or is not ELF */
+	uint8_t build_id_size, reserved[3], build_id[20];
+};
+
+enum extension_file_part { EXTENSION_FILE_CODE, EXTENSION_FILE_DEBUG, EXTENSION_FILE_PARTS };
+
+/* What each piece but the last unpacks to. */
+enum { EXTENSION_FILE_PIECE_SIZE = 1 << 20 };
+
+struct extension_file_piece {
+	uint64_t file_size;
+	uint32_t part; /* an extension_file_part */
+	uint32_t index;
 };
 
 /* How the note begins that says why a recording holds neither trace nor syscalls. */

@@ -9,6 +9,7 @@ perfdata = declare_dependency(
     'metadata.c',
     'reader.c',
     'record.c',
+    'saved_files.c',
     'scan.c',
     'syscall_layout.c',
     'writer.c',

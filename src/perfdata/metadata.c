@@ -15,6 +15,7 @@ void perfdata_metadata_init(struct perfdata_metadata *metadata)
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.build_ids = bytes_by_name(),
 		.images = { bytes_by_name(), bytes_by_name() },
+		.files = saved_files_create(),
 		.chunks = g_array_new(false, false, sizeof(struct perfdata_chunk)),
 		.unfinished_extension = g_byte_array_new(),
 	};
@@ -35,6 +36,7 @@ void perfdata_metadata_deinit(struct perfdata_metadata *metadata)
 	g_hash_table_unref(metadata->build_ids);
 	g_hash_table_unref(metadata->images[0]);
 	g_hash_table_unref(metadata->images[1]);
+	saved_files_destroy(metadata->files);
 	g_array_unref(metadata->chunks);
 	g_byte_array_unref(metadata->unfinished_extension);
 }
@@ -132,6 +134,11 @@ static void apply_extension(struct perfdata_metadata *metadata,
 				    g_bytes_new(payload.at, payload.left));
 		break;
 	}
+	case EXTENSION_FILE:
+	case EXTENSION_FILE_DIGEST:
+	case EXTENSION_FILE_PIECE:
+		saved_files_add(metadata->files, record, payload);
+		break;
 	case EXTENSION_NOTE:
 		g_ptr_array_add(metadata->notes, copy_text(payload));
 		break;

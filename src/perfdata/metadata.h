@@ -3,6 +3,7 @@
 
 #include "perfdata/attrs.h"
 #include "perfdata/format.h"
+#include "perfdata/saved_files.h"
 #include "perfdata/syscall_layout.h"
 
 /* One AUXTRACE record. */
@@ -24,6 +25,7 @@ struct perfdata_metadata {
 	GPtrArray *command_line, *notes; /* char * */
 	GHashTable *build_ids;		 /* path -> GBytes */
 	GHashTable *images[2];		 /* name -> GBytes; indexed by "is 32-bit" */
+	struct saved_files *files;
 	bool is_directory;
 
 	bool has_pt;

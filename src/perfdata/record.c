@@ -105,6 +105,8 @@ static void read_mmap(struct cursor *body, struct perfdata_record *record)
 		(record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
 		!(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (record->type == PERF_RECORD_MMAP2) {
+		struct cursor rest = *body;
+		mmap->identity = cursor_split(&rest, sizeof(uint32_t) + BUILD_ID_FIELD);
 		uint32_t id_size = cursor_u32(body) & UINT8_MAX;
 		struct cursor id = cursor_split(body, BUILD_ID_FIELD);
 		if (record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)

@@ -19,6 +19,7 @@ struct perfdata_sample {
 struct perfdata_mmap {
 	uint64_t start, size, offset;
 	bool is_user_code;
+	struct cursor identity; /* the field that holds an inode or a build id, if any */
 	struct cursor build_id;
 	const char *path;
 };

@@ -238,6 +238,11 @@ const char *code_file_path(const struct code_file *file)
 	return file->path;
 }
 
+const struct stat *code_file_status(const struct code_file *file)
+{
+	return &file->status;
+}
+
 const struct unwind_rule *code_file_rule(struct code_file *file, uint64_t offset)
 {
 	const struct unwind_rule *rule = unwind_table_cached(file->table, offset);

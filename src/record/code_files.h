@@ -4,6 +4,8 @@
 #include "record/mmap2_record.h"
 #include "symbols/unwind_table.h"
 
+#include <sys/stat.h>
+
 struct code_files *code_files_create(void);
 /* Every file must have been released. */
 void code_files_destroy(struct code_files *files);
@@ -25,5 +27,7 @@ const struct image *code_file_image(const struct code_file *file);
 bool code_file_is_vdso(const struct code_file *file);
 /* The path by which it was opened; NULL for a vDSO. */
 const char *code_file_path(const struct code_file *file);
+/* As it was when it was opened. */
+const struct stat *code_file_status(const struct code_file *file);
 /* As unwind_table_rule, but NULL if the rule is new and the file has been overwritten. */
 const struct unwind_rule *code_file_rule(struct code_file *file, uint64_t offset);

@@ -30,7 +30,8 @@ struct intake *intake_create(struct perfdata_writer *writer, const struct record
 	struct intake *intake = g_new0(struct intake, 1);
 	intake->writer = writer;
 	intake->options = options;
-	intake->code = mapped_code_create(writer);
+	enum keep_policy policy = options->progress ? KEEP_FOR_LIVE : KEEP_MISSING;
+	intake->code = mapped_code_create(writer, options->bundles ? KEEP_ALL : policy);
 	intake->maps = process_maps_create();
 	return intake;
 }
@@ -78,8 +79,9 @@ void intake_add_record(struct intake *intake, const struct perf_event_header *re
 	intake_count_record(&intake->counts, record);
 	const struct code_file *file = process_maps_add_record(intake->maps, record);
 	if (record->type == PERF_RECORD_MMAP2)
-		mapped_code_add(intake->code, record, file ? code_file_image(file) : NULL);
-	perfdata_writer_add_record(intake->writer, record);
+		mapped_code_add(intake->code, record, file);
+	else
+		perfdata_writer_add_record(intake->writer, record);
 }
 
 /* A walk that stops in unknown code is tried again if the census finds that code. */
@@ -207,6 +209,11 @@ void intake_note(struct intake *intake, const char *format, ...)
 struct perfdata_writer *intake_writer(const struct intake *intake)
 {
 	return intake->writer;
+}
+
+struct file_keeper *intake_keeper(const struct intake *intake)
+{
+	return mapped_code_keeper(intake->code);
 }
 
 const struct intake_counts *intake_counts(const struct intake *intake)

@@ -52,6 +52,7 @@ void intake_say(const struct intake *intake, const char *format, ...) G_GNUC_PRI
 void intake_note(struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 struct perfdata_writer *intake_writer(const struct intake *intake);
+struct file_keeper *intake_keeper(const struct intake *intake);
 const struct intake_counts *intake_counts(const struct intake *intake);
 /* What a living thread has mapped, for stack_walk. Valid until the next record is added. */
 const struct code_map *intake_code_map(struct intake *intake, uint32_t pid, uint32_t tid);

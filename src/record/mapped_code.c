@@ -1,6 +1,7 @@
 #include "record/mapped_code.h"
 
 #include "perfdata/writer_features.h"
+#include "record/file_copier.h"
 #include "record/mmap2_record.h"
 #include "record/vdso.h"
 
@@ -9,10 +10,16 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
+/* The latest contents of an inode at a path. */
+struct sighting {
+	struct stat status;
+	uint32_t version;
+};
+
 struct mapped_code {
 	struct perfdata_writer *writer;
-	/* Files already looked at, by inode and path. */
-	GHashTable *seen;
+	struct file_keeper *keeper;
+	GHashTable *seen; /* identity and path -> struct sighting */
 	bool has_vdso32;
 };
 
@@ -55,35 +62,79 @@ static bool was_replaced(const struct mmap2_record *mapping)
 	       status.st_ino != mapping->identity.inode;
 }
 
-static void save_build_id(struct mapped_code *code, const struct mmap2_record *mapping,
-			  const struct image *image)
+static union mmap2_identity with_version(union mmap2_identity identity, uint32_t version)
 {
-	char *key = g_strdup_printf("%" PRIu64 ":%" PRIu64 ":%s", mapping->identity.inode,
-				    mapping->identity.generation, mapping->path);
-	if (!g_hash_table_add(code->seen, key))
-		return;
-	if (!image && was_replaced(mapping)) {
-		g_autofree char *note = g_strdup_printf(
-			"%s was replaced during the recording; its names may be wrong",
-			mapping->path);
-		perfdata_writer_add_extension(code->writer, EXTENSION_NOTE, 0, note, strlen(note));
-		return;
-	}
-	g_autoptr(Image) at_path = image ? NULL : image_open(mapping->path, NULL);
-	if (!image)
-		image = at_path;
-	const struct build_id *id = image ? &image->build_id : NULL;
-	if (id && id->size)
-		perfdata_writer_add_feature(
-			code->writer, PERFDATA_FEATURE_BUILD_ID,
-			perfdata_encode_build_id(mapping->path, id->bytes, id->size));
+	identity.generation += (uint64_t)version << 32;
+	return identity;
 }
 
-struct mapped_code *mapped_code_create(struct perfdata_writer *writer)
+/* perf knows one build id for each path. */
+static void save_id_for_perf(struct mapped_code *code, const char *path, const struct image *image)
+{
+	if (image && image->build_id.size)
+		perfdata_writer_add_feature(code->writer, PERFDATA_FEATURE_BUILD_ID,
+					    perfdata_encode_build_id(path, image->build_id.bytes,
+								     image->build_id.size));
+}
+
+static void describe_file(struct mapped_code *code, const struct mmap2_record *mapping,
+			  uint32_t version, const struct code_file *file)
+{
+	struct extension_file facts = { 0 };
+	union mmap2_identity identity = with_version(mapping->identity, version);
+	G_STATIC_ASSERT(sizeof(identity) == sizeof(facts.identity));
+	memcpy(facts.identity, &identity, sizeof(identity));
+	if (file) {
+		const struct image *image = code_file_image(file);
+		facts.size = image->size;
+		facts.build_id_size = image->build_id.size;
+		memcpy(facts.build_id, image->build_id.bytes, sizeof(facts.build_id));
+		save_id_for_perf(code, mapping->path, image);
+	} else if (was_replaced(mapping)) {
+		g_autofree char *note = g_strdup_printf(
+			"%s was replaced before it could be read, so its code has no names",
+			mapping->path);
+		perfdata_writer_add_extension(code->writer, EXTENSION_NOTE, 0, note, strlen(note));
+	}
+	uint32_t number = file ? file_keeper_add(code->keeper, mapping->path, file)
+			       : file_keeper_add_unreached(code->keeper);
+	g_autoptr(GByteArray) payload = g_byte_array_new();
+	g_byte_array_append(payload, (const uint8_t *)&facts, sizeof(facts));
+	g_byte_array_append(payload, (const uint8_t *)mapping->path,
+			    (guint)strlen(mapping->path) + 1);
+	perfdata_writer_add_extension(code->writer, EXTENSION_FILE, number, payload->data,
+				      payload->len);
+}
+
+/* Describes the file if it is new, and returns how often its contents have changed. */
+static uint32_t identify(struct mapped_code *code, const struct mmap2_record *mapping,
+			 const struct code_file *file)
+{
+	const union mmap2_identity *identity = &mapping->identity;
+	g_autofree char *key = g_strdup_printf("%u:%u:%" PRIu64 ":%" PRIu64 ":%s", identity->major,
+					       identity->minor, identity->inode,
+					       identity->generation, mapping->path);
+	struct sighting *sighting = g_hash_table_lookup(code->seen, key);
+	if (!sighting) {
+		sighting = g_new0(struct sighting, 1);
+		g_hash_table_insert(code->seen, g_steal_pointer(&key), sighting);
+	} else if (!file || file_is_unchanged(&sighting->status, code_file_status(file))) {
+		return sighting->version;
+	} else {
+		sighting->version++;
+	}
+	if (file)
+		sighting->status = *code_file_status(file);
+	describe_file(code, mapping, sighting->version, file);
+	return sighting->version;
+}
+
+struct mapped_code *mapped_code_create(struct perfdata_writer *writer, enum keep_policy policy)
 {
 	struct mapped_code *code = g_new0(struct mapped_code, 1);
 	code->writer = writer;
-	code->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	code->seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+	code->keeper = file_keeper_create(writer, policy);
 	save_own_vdso(code);
 	return code;
 }
@@ -92,18 +143,31 @@ void mapped_code_destroy(struct mapped_code *code)
 {
 	if (!code)
 		return;
+	file_keeper_destroy(code->keeper);
 	g_hash_table_unref(code->seen);
 	g_free(code);
 }
 
 void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2,
-		     const struct image *image)
+		     const struct code_file *file)
 {
 	const struct mmap2_record *mapping = mmap2_record_from(mmap2);
-	if (!mapping)
+	uint32_t version = 0;
+	if (mapping && g_str_equal(mapping->path, MMAP2_VDSO_NAME))
+		save_vdso32(code, file ? code_file_image(file) : NULL);
+	else if (mapping && mapping->path[0] == '/' && mapping->path[1] != '/' &&
+		 !(mmap2->misc & PERF_RECORD_MISC_MMAP_DATA))
+		version = identify(code, mapping, file);
+	if (!version) {
+		perfdata_writer_add_record(code->writer, mmap2);
 		return;
-	if (g_str_equal(mapping->path, MMAP2_VDSO_NAME))
-		save_vdso32(code, image);
-	else if (mapping->path[0] == '/' && mapping->path[1] != '/')
-		save_build_id(code, mapping, image);
+	}
+	g_autofree struct mmap2_record *marked = g_memdup2(mmap2, mmap2->size);
+	marked->identity = with_version(marked->identity, version);
+	perfdata_writer_add_record(code->writer, &marked->header);
+}
+
+struct file_keeper *mapped_code_keeper(const struct mapped_code *code)
+{
+	return code->keeper;
 }

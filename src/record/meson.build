@@ -17,6 +17,8 @@ record_sources = files(
   'engine_syscalls.c',
   'event.c',
   'event_set.c',
+  'file_copier.c',
+  'file_keeper.c',
   'generated_code.c',
   'headroom.c',
   'host.c',
@@ -80,6 +82,6 @@ record_sources = files(
   'vdso.c',
 )
 record_library = static_library('record', record_sources, bpf_sources,
-  include_directories: includes, dependencies: [glib, libbpf, libtraceevent, decoder, perfdata, symbols])
+  include_directories: includes, dependencies: [glib, libbpf, libtraceevent, libzstd, decoder, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
   dependencies: [glib, decoder, symbols, perfdata, syscalls])

@@ -2,6 +2,7 @@
 
 #include "record/census.h"
 #include "record/engine.h"
+#include "record/file_keeper.h"
 #include "record/headroom.h"
 #include "record/host.h"
 #include "record/lifetime.h"
@@ -182,6 +183,9 @@ static bool is_live(const struct session *session)
 
 static bool end_round(struct session *session, GError **error)
 {
+	/* A live viewer shows each round as it ends, and needs the files that are mapped in it. */
+	if (!file_keeper_collect(intake_keeper(session->intake)) && is_live(session))
+		return true;
 	if (!perfdata_writer_end_round(session->writer, error))
 		return false;
 	if (is_live(session))
@@ -337,6 +341,7 @@ static bool record_target(struct session *session, GError **error)
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
 	judge(session, &verdict);
+	file_keeper_finish(intake_keeper(session->intake));
 	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
 		return false;
 	if (!verdict)

@@ -73,6 +73,8 @@ struct record_options {
 	/* The most bytes to keep of what is read or written. */
 	uint32_t string_limit;
 	bool decode_fds;
+	/* Save every mapped file and its debug file in the recording. */
+	bool bundles;
 	/* The value of -e, "intel_pt/TERMS/u", or NULL for what suits the processor. */
 	const char *pt_event;
 	/* The value of -m, "DATA[,AUX]", each in pages or with a unit (4M, 4MiB); or NULL. */

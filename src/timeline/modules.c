@@ -15,6 +15,7 @@ struct module {
 	const struct modules *modules;
 	char *path, *printable_path;
 	struct build_id id;
+	const struct recorded_file *file; /* NULL in the recordings of other tools */
 	bool is_32_bit_vdso;
 	pthread_mutex_t lock;
 	atomic_bool is_searched;
@@ -37,7 +38,7 @@ static gboolean equal_modules(const void *first, const void *second)
 	const struct module *a = first;
 	const struct module *b = second;
 	return !strcmp(a->path, b->path) && a->is_32_bit_vdso == b->is_32_bit_vdso &&
-	       !memcmp(&a->id, &b->id, sizeof(a->id));
+	       a->file == b->file && !memcmp(&a->id, &b->id, sizeof(a->id));
 }
 
 static void destroy_module(void *data)
@@ -73,11 +74,14 @@ void modules_destroy(struct modules *modules)
 	g_free(modules);
 }
 
-static struct build_id recorded_id(const struct modules *modules, const struct perfdata_mmap *mmap)
+static struct build_id recorded_id(const struct modules *modules, const struct perfdata_mmap *mmap,
+				   const struct recorded_file *file)
 {
 	struct cursor bytes = mmap->build_id;
 	GBytes *listed = g_hash_table_lookup(modules->metadata->build_ids, mmap->path);
-	if (!bytes.left && listed)
+	if (!bytes.left && file)
+		bytes = cursor_over(file->facts.build_id, file->facts.build_id_size);
+	else if (!bytes.left && listed)
 		bytes = cursor_over(g_bytes_get_data(listed, NULL), g_bytes_get_size(listed));
 	struct build_id id = { .size = (uint8_t)MIN(bytes.left, BUILD_ID_MAX) };
 	if (id.size)
@@ -87,10 +91,13 @@ static struct build_id recorded_id(const struct modules *modules, const struct p
 
 struct module *modules_of_mapping(struct modules *modules, const struct perfdata_mmap *mmap)
 {
+	const struct recorded_file *file =
+		saved_files_find(modules->metadata->files, mmap->identity, mmap->path);
 	struct module key = {
 		.modules = modules,
 		.path = (char *)mmap->path,
-		.id = recorded_id(modules, mmap),
+		.id = recorded_id(modules, mmap, file),
+		.file = file,
 		.is_32_bit_vdso = !strcmp(mmap->path, VDSO) && mmap->start <= UINT32_MAX,
 	};
 	struct module *module = g_hash_table_lookup(modules->set, &key);
@@ -116,9 +123,9 @@ const char *module_path(const struct module *module)
 	return module->printable_path;
 }
 
-bool module_has_build_id(const struct module *module)
+bool module_has_identity(const struct module *module)
 {
-	return module->id.size;
+	return module->id.size || (module->file && module->file->digest);
 }
 
 static char *id_in_hex(const struct build_id *id)
@@ -142,18 +149,40 @@ static bool accept(struct module *module, struct binary *binary)
 	return binary;
 }
 
-/* Takes ownership of `binary`. Old files pad short ids with zeros, so sizes are not compared. */
-static bool accept_if_same(struct module *module, struct binary *binary)
+/* A recording that was cut short may have the size alone. */
+static bool has_recorded_contents(const struct recorded_file *file, const struct binary *binary)
 {
-	if (!binary || !module->id.size ||
-	    !memcmp(binary_build_id(binary)->bytes, module->id.bytes, BUILD_ID_MAX))
-		return accept(module, binary);
+	uint64_t size;
+	const uint8_t *bytes = binary_bytes(binary, &size);
+	if (size != file->facts.size || !file->digest)
+		return size == file->facts.size;
+	g_autoptr(GBytes) digest = saved_files_digest(bytes, size);
+	return g_bytes_equal(digest, file->digest);
+}
 
+/* NULL if there is none. Old files pad short ids with zeros, so sizes are not compared. */
+static char *find_difference(const struct module *module, const struct binary *binary)
+{
+	if (!module->id.size)
+		return !module->file || !module->file->facts.size ||
+				       has_recorded_contents(module->file, binary)
+			       ? NULL
+			       : g_strdup("no build id, and other contents");
+	if (!memcmp(binary_build_id(binary)->bytes, module->id.bytes, BUILD_ID_MAX))
+		return NULL;
 	g_autofree char *recorded = id_in_hex(&module->id);
 	g_autofree char *found = id_in_hex(binary_build_id(binary));
+	return g_strdup_printf("build id %.12s, recorded %.12s", found, recorded);
+}
+
+/* Takes ownership of `binary`. */
+static bool accept_if_same(struct module *module, struct binary *binary)
+{
+	g_autofree char *difference = binary ? find_difference(module, binary) : NULL;
+	if (!difference)
+		return accept(module, binary);
 	g_autofree char *problem =
-		g_strdup_printf("%s is not the file that ran (build id %.12s, recorded %.12s)",
-				module->path, found, recorded);
+		g_strdup_printf("%s is not the file that ran (%s)", module->path, difference);
 	set_problem(module, MODULE_DIFFERS, problem);
 	binary_close(binary);
 	return false;
@@ -202,6 +231,64 @@ static bool try_saved_image(struct module *module)
 						 g_bytes_get_size(image), modules->options, NULL));
 }
 
+static bool try_saved_copy(struct module *module)
+{
+	const struct modules *modules = module->modules;
+	struct saved_files *files = modules->metadata->files;
+	if (!saved_files_has(files, module->file, EXTENSION_FILE_CODE))
+		return false;
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GBytes) copy =
+		saved_files_unpack(files, module->file, EXTENSION_FILE_CODE, &error);
+	if (copy &&
+	    accept(module, binary_open_memory(module->path, g_bytes_get_data(copy, NULL),
+					      g_bytes_get_size(copy), modules->options, &error))) {
+		module->contents.is_saved_copy = true;
+		return true;
+	}
+	g_autofree char *problem = g_strdup_printf("the recording's copy of %s %s%s", module->path,
+						   copy ? "is unusable: " : "", error->message);
+	set_problem(module, MODULE_MISSING, problem);
+	return false;
+}
+
+static void add_saved_debug_file(struct module *module)
+{
+	struct saved_files *files = module->modules->metadata->files;
+	if (!saved_files_has(files, module->file, EXTENSION_FILE_DEBUG))
+		return;
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GBytes) copy =
+		saved_files_unpack(files, module->file, EXTENSION_FILE_DEBUG, &error);
+	module->contents.has_saved_debug_file =
+		copy && binary_set_debug_file(module->contents.binary, g_bytes_get_data(copy, NULL),
+					      g_bytes_get_size(copy), &error);
+	if (!error)
+		return;
+	g_autofree char *problem =
+		g_strdup_printf("the recording's debug file for %s %s%s", module->path,
+				copy ? "is unusable: " : "", error->message);
+	set_problem(module, MODULE_FOUND, problem);
+}
+
+static bool search_files(struct module *module)
+{
+	const char *symfs = module->modules->options->symfs;
+	if (module->file && !module->file->facts.size && !module->id.size) {
+		g_autofree char *problem = g_strdup_printf(
+			"%s was out of the recorder's reach, or is not ELF", module->path);
+		set_problem(module, MODULE_MISSING, problem);
+		/* Nothing on record can vouch for a file, but the user may. */
+		if (!symfs)
+			return false;
+	}
+	g_autofree char *under_symfs = symfs ? g_build_filename(symfs, module->path, NULL) : NULL;
+	/* Outside the folder that the user named, only an identity can vouch for a file. */
+	return (symfs && try_file(module, under_symfs)) || try_saved_copy(module) ||
+	       ((!symfs || module_has_identity(module)) && try_file(module, module->path)) ||
+	       try_perf_cache(module, "elf");
+}
+
 static bool search(struct module *module)
 {
 	if (try_saved_image(module))
@@ -217,13 +304,7 @@ static bool search(struct module *module)
 		set_problem(module, MODULE_ANONYMOUS, problem);
 		return false;
 	}
-
-	const char *symfs = module->modules->options->symfs;
-	g_autofree char *path = g_build_filename(symfs ? symfs : "/", module->path, NULL);
-	/* Outside the folder that the user named, only a build id can vouch for a file. */
-	return try_file(module, path) ||
-	       (symfs && module->id.size && try_file(module, module->path)) ||
-	       try_perf_cache(module, "elf");
+	return search_files(module);
 }
 
 static struct code_owner function_as_owner(const struct code_file *file, uint64_t offset)
@@ -242,6 +323,7 @@ static void find_contents(struct module *module)
 		return;
 	g_clear_pointer(&contents->problem, g_free);
 	contents->state = MODULE_FOUND;
+	add_saved_debug_file(module);
 	contents->code.bytes = binary_bytes(contents->binary, &contents->code.size);
 	contents->code.path = binary_path(contents->binary);
 	contents->code.owner_at = function_as_owner;

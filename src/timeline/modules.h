@@ -20,7 +20,8 @@ struct module_contents {
 	struct code_file code;
 	struct binary *binary; /* NULL unless found, and then `code` is empty */
 	enum module_state state;
-	char *problem; /* printable, and names the module; NULL if found */
+	bool is_saved_copy, has_saved_debug_file; /* taken from the recording */
+	char *problem; /* printable, and names the module; NULL if all is well */
 };
 
 struct module;
@@ -31,14 +32,14 @@ struct modules *modules_create(const struct perfdata_metadata *metadata,
 			       const struct binary_options *options);
 void modules_destroy(struct modules *modules);
 
-/* One module for each path and build id. Nothing is opened yet. */
+/* One module for each path and file. Nothing is opened yet. */
 struct module *modules_of_mapping(struct modules *modules, const struct perfdata_mmap *mmap);
 /* Every module so far, in order of first mapping. */
 const GPtrArray *modules_all(const struct modules *modules);
 
 /* Printable. */
 const char *module_path(const struct module *module);
-/* Without one on record, any file at its path is taken for it. */
-bool module_has_build_id(const struct module *module);
+/* Without a build id or a digest on record, a file at its path is taken for it. */
+bool module_has_identity(const struct module *module);
 /* Searches on first use. May be called from any thread. */
 const struct module_contents *module_contents(struct module *module);
