@@ -18,7 +18,7 @@ void file_keeper_destroy(struct file_keeper *keeper);
 
 /* Takes hold of a file that has just been opened for `path`, and returns its number. */
 uint32_t file_keeper_add(struct file_keeper *keeper, const char *path,
-			 const struct code_file *file);
+			 const struct code_file *code);
 /* A number for a file that could not be reached. */
 uint32_t file_keeper_add_unreached(struct file_keeper *keeper);
 /* As file_copier_collect(). */

@@ -110,8 +110,7 @@ def test_perfs_cache(ptflow):
 def test_a_bundle_is_shown_in_an_empty_root(ptflow, engine):
     program = install(ptflow, "first", engine=engine)
     run("objcopy", "--only-keep-debug", program, f"{program}.debug")
-    if engine != "step":  # --from needs a name
-        run("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={program}.debug", program)
     ptflow("record", "--bundle", *ENGINES[engine], program)
     at_home = ptflow.events("perf.data")
     # ptflow's own libraries are put where the recording does not look.
