@@ -7,6 +7,11 @@
 enum branch_kind {
 	BRANCH_CALL,
 	BRANCH_RETURN,
+	/*
+	 * With trace_config.reports_crossings: execution has reached `to`, and `to_owner` is its
+	 * part. It comes wherever the part changes, and after each return and reported jump.
+	 */
+	BRANCH_CROSSING,
 	/* A taken jump of any sort whose target has another owner than its source. */
 	BRANCH_JUMP,
 	/* Tracing starts at `to`. */

@@ -37,4 +37,9 @@ struct code_source {
 	/* False if `address` has no bytes on record. */
 	bool (*mapping_at)(void *context, const void *space, uint64_t address,
 			   struct code_mapping *ret);
+	/*
+	 * A tag, or NULL, for the part of its owner that a file offset lies in. Needed only with
+	 * trace_config.reports_crossings. Called from any thread.
+	 */
+	const void *(*part_at)(const void *owner, uint64_t offset);
 };

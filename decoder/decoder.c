@@ -20,7 +20,7 @@ struct decoder *decoder_create(const struct trace_config *config, enum decoder_m
 	decoder->config = *config;
 	decoder->sites = site_cache_create();
 	decoder->reference = reference_create(config);
-	if (method == DECODER_FAST && !config->counts_instructions)
+	if (method == DECODER_FAST && !config->counts_instructions && !config->reports_crossings)
 		decoder->fast = fast_create();
 	return decoder;
 }
@@ -67,7 +67,11 @@ void decoder_decode(struct decoder *decoder, const struct segment *segment,
 		    const struct code_source *code, struct branch_batch *batch)
 {
 	struct report report = {
-		.batch = batch, .code = code, .sites = decoder->sites, .mode = ptem_64bit
+		.batch = batch,
+		.code = code,
+		.sites = decoder->sites,
+		.mode = ptem_64bit,
+		.reports_crossings = decoder->config.reports_crossings,
 	};
 	struct period period;
 

@@ -303,8 +303,8 @@ static int next_block(struct pass *pass)
 	arrive(pass, block.ip);
 	if (!block.ninsn)
 		return status;
-	if (pass->timing->config->counts_instructions)
-		pass->report->instructions += block.ninsn;
+	report_block(pass->report, block.ip, block.ninsn,
+		     pass->timing->config->counts_instructions);
 	pass->last = *report_site(pass->report, block.end_ip);
 	pass->is_pending = true;
 

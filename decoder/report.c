@@ -58,20 +58,69 @@ void report_start(struct report *report, enum branch_kind kind, uint64_t to, uin
 	append(report, branch);
 }
 
-void report_step(struct report *report, const struct site *from, uint64_t to)
+/* Returns whether the step was worth reporting. */
+static bool report_branch(struct report *report, const struct site *from, uint64_t to)
 {
 	struct instruction instruction = from->instruction;
 
 	if (instruction.kind == INSTRUCTION_PLAIN || instruction.kind == INSTRUCTION_UNUSUAL ||
 	    (instruction.kind == INSTRUCTION_CONDITION && to == from->address + instruction.size))
-		return;
+		return false;
 
 	struct branch branch = report_describe(instruction);
 	branch.from = from->address;
 	branch.from_owner = from->owner;
 	set_target(report, &branch, to);
-	if (branch.kind != BRANCH_JUMP || branch.to_owner != branch.from_owner)
-		append(report, branch);
+	if (branch.kind == BRANCH_JUMP && branch.to_owner == branch.from_owner)
+		return false;
+	append(report, branch);
+	return true;
+}
+
+static void append_crossing(struct report *report, uint64_t from, const struct site *to)
+{
+	append(report, (struct branch){ .kind = BRANCH_CROSSING,
+					.from = from,
+					.to = to->address,
+					.to_owner = to->part });
+}
+
+void report_step(struct report *report, const struct site *from, uint64_t to)
+{
+	const struct site source = *from;
+	bool is_reported = report_branch(report, &source, to);
+
+	if (!report->reports_crossings)
+		return;
+
+	const struct site *target = report_site(report, to);
+	/* A call starts outside every part. Other branches may land in a frame that is in any. */
+	bool is_due = is_reported ? target->part || !instruction_pushes_return(source.instruction)
+				  : target->part != source.part;
+	if (is_due)
+		append_crossing(report, source.address, target);
+}
+
+void report_block(struct report *report, uint64_t start, uint32_t count, bool counts_instructions)
+{
+	uint32_t counted = 0;
+
+	if (report->reports_crossings) {
+		struct site site = *report_site(report, start);
+
+		for (uint32_t ran = 1; ran < count && site.instruction.size; ran++) {
+			const struct site *next =
+				report_site(report, site.address + site.instruction.size);
+
+			if (next->part != site.part) {
+				report->instructions += counts_instructions ? ran - counted : 0;
+				counted = ran;
+				append_crossing(report, site.address, next);
+			}
+			site = *next;
+		}
+	}
+	report->instructions += counts_instructions ? count - counted : 0;
 }
 
 static enum branch_exit exit_of(struct instruction instruction)

@@ -8,6 +8,7 @@ struct report {
 	struct branch_batch *batch;
 	const struct code_source *code;
 	struct site_cache *sites;
+	bool reports_crossings;
 	/* These apply to the next branch. */
 	const void *space;
 	enum pt_exec_mode mode;
@@ -35,6 +36,9 @@ void report_start(struct report *report, enum branch_kind kind, uint64_t to, uin
 
 /* The instruction at `from` was followed by the one at `to`. Reports nothing if that is dull. */
 void report_step(struct report *report, const struct site *from, uint64_t to);
+
+/* `count` instructions ran in a row from `start`. Reports the crossings among them. */
+void report_block(struct report *report, uint64_t start, uint32_t count, bool counts_instructions);
 
 /* Tracing stopped after `last` ran, or with nothing run (NULL). `to` may be 0. */
 void report_stop(struct report *report, const struct site *last, uint64_t to, uint8_t flags);

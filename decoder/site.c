@@ -69,6 +69,7 @@ const struct site *site_cache_get(struct site_cache *cache, const struct code_so
 
 		site->has_code = true;
 		site->owner = owner.tag;
+		site->part = code->part_at ? code->part_at(owner.tag, offset) : NULL;
 		site->is_entry = owner.start == offset;
 		site->instruction = read_instruction(code, site, mapping);
 	}

@@ -9,6 +9,7 @@ struct site {
 	const void *space;
 	/* NULL where there is no code. */
 	const void *owner;
+	const void *part; /* see code_source.part_at */
 	struct instruction instruction;
 	uint8_t mode;
 	bool has_code;

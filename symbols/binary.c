@@ -7,6 +7,7 @@
 #include "symbols/name.h"
 #include "symbols/partition.h"
 #include "symbols/role.h"
+#include "symbols/source_map.h"
 #include "symbols/stack_use.h"
 
 #include <errno.h>
@@ -33,6 +34,7 @@ struct binary {
 	struct image *debug; /* NULL if there is none */
 	struct cfi *cfi;
 	struct landing_pads *_Atomic landing_pads;
+	struct source_map *_Atomic source_map;
 	/* Published last: once it is set, `functions` can be read without the lock. */
 	struct partition *_Atomic partition;
 	struct function *_Atomic *functions; /* by the extent's number; NULL until first used */
@@ -112,6 +114,7 @@ void binary_close(struct binary *binary)
 	g_free((void *)binary->functions);
 	partition_destroy(partition);
 	cfi_destroy(binary->cfi);
+	source_map_destroy(binary->source_map);
 	landing_pads_destroy(binary->landing_pads);
 	image_close(binary->debug);
 	image_close(binary->image);
@@ -224,6 +227,22 @@ const struct function *binary_function_at(struct binary *binary, uint64_t offset
 	const struct function *function =
 		partition ? binary->functions[partition_find(partition, offset)] : NULL;
 	return function ? function : intern_function_at(binary, offset);
+}
+
+struct source_map *binary_source_map(struct binary *binary)
+{
+	if (binary->source_map)
+		return binary->source_map;
+	const struct binary_options options = { .symfs = binary->symfs,
+						.name_style = binary->name_style };
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->partition)
+		load_functions(binary);
+	if (!binary->source_map)
+		binary->source_map =
+			source_map_create(binary, binary->image, binary->debug, &options);
+	pthread_mutex_unlock(&binary->lock);
+	return binary->source_map;
 }
 
 static const struct landing_pads *landing_pads_of(struct binary *binary)

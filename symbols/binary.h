@@ -55,6 +55,9 @@ const struct function *binary_function_at(struct binary *binary, uint64_t offset
 /* The link-time address of `offset`, as objdump and addr2line know it. */
 uint64_t binary_address_of(const struct binary *binary, uint64_t offset);
 
+/* Its lines and inlined functions. Never NULL; the first call opens the debug data. */
+struct source_map *binary_source_map(struct binary *binary);
+
 /* Where an exception lands that passes the instruction at `offset`; 0 if it lands nowhere. */
 uint64_t binary_landing_pad(struct binary *binary, uint64_t offset);
 bool binary_is_landing_pad(struct binary *binary, uint64_t offset);

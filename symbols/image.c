@@ -171,6 +171,7 @@ struct image *image_open(const char *path, GError **error)
 	g_autoptr(Image) image = image_create();
 	if (!map_file(image, path, error) || !read_headers(image, path, error))
 		return NULL;
+	image->path = g_strdup(path);
 	return g_steal_pointer(&image);
 }
 
@@ -193,6 +194,7 @@ void image_close(struct image *image)
 	g_bytes_unref(image->whole_build_id);
 	g_array_unref(image->segments);
 	g_array_unref(image->sections);
+	g_free(image->path);
 	g_free(image);
 }
 

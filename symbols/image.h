@@ -24,6 +24,7 @@ struct section {
 struct image {
 	const uint8_t *bytes;
 	uint64_t size;
+	char *path; /* that it was opened by; NULL for bytes from memory */
 	Elf *elf;
 	bool is_elf64;
 	bool is_i386; /* x32 is neither */

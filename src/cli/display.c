@@ -62,6 +62,10 @@ const struct flag display_flags[] = {
 	  offsetof(struct display, output_path) },
 	{ "format", 0, "NAME", "tree (the default), callindent or jsonl", set_format },
 	{ "names", 0, "STYLE", "C++ and Rust names: short (the default), full or raw", set_names },
+	{ "lines", 0, NULL, "show where each call was made, as file:line", flag_set_true,
+	  offsetof(struct display, shows_lines) },
+	{ "inline", 0, NULL, "show inlined functions as frames", flag_set_true,
+	  offsetof(struct display, timeline.reports_inlining) },
 	{ "symfs", 0, "DIR", "look for the recorded files under DIR", flag_set_folder,
 	  offsetof(struct display, timeline.binaries.symfs) },
 	{ "decoder", 0, "NAME", "fast (the default), or libipt alone", set_decoder },
@@ -127,7 +131,12 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 		return false;
 	}
 
-	const struct flow_options options = { display->view->wants_raw, display->filter };
+	const struct flow_options options = {
+		.wants_raw = display->view->wants_raw,
+		.filter = display->filter,
+		.wants_lines = display->shows_lines,
+		.wants_inlined = display->timeline.reports_inlining,
+	};
 	g_autoptr(Flow) flow = flow_create(timeline, &options);
 	int code = print_flow(flow, facts, display->view, pool, display->fd);
 	if (display->output_path && close(display->fd) && !code)
@@ -137,6 +146,7 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 		return code == EPIPE || fail_to_write(display, code, error);
 
 	g_autoptr(GPtrArray) summary = gap_totals_summarise(flow_gap_totals(flow));
+	flow_list_source_problems(flow, summary);
 	say_all(summary, 0);
 	return true;
 }

@@ -8,6 +8,7 @@ struct display {
 	const struct view *view;
 	struct timeline_options timeline;
 	struct flow_filter filter;
+	bool shows_lines;
 	unsigned jobs;
 	const char *output_path; /* or NULL */
 	int fd;

@@ -3,6 +3,7 @@
 #include "flow/boundaries.h"
 #include "flow/code_site.h"
 #include "flow/hindsight.h"
+#include "flow/inlining.h"
 #include "flow/jump_points.h"
 #include "flow/nonlocal.h"
 #include "symbols/branch_idioms.h"
@@ -218,8 +219,11 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 			follow_call(stack, branch);
 		else if (branch->kind == BRANCH_RETURN)
 			follow_return(stack, branch);
-		else
+		else if (branch->kind == BRANCH_JUMP)
 			follow_jump(stack, branch);
+		else if (stack->output->inlining)
+			inlining_note(stack->output->inlining, stack, branch, branch->to_owner,
+				      false);
 	}
 	stack->progress += count;
 }

@@ -29,6 +29,8 @@ enum frame_kind {
 	FRAME_INFERRED,
 	/* Its fiber was suspended, resumed or started. */
 	FRAME_FIBER,
+	/* Execution entered or left the code of an inlined function. */
+	FRAME_INLINE,
 };
 
 /* The frame's other end was not seen. */
@@ -46,6 +48,10 @@ struct flow_event {
 	union {
 		uint64_t duration; /* of a return's frame; in instructions where they are counted */
 		struct syscall_record *syscall; /* NULL if only the instruction was seen */
+		/* Of a call: where it was made; NULL if not known, and without wants_lines. */
+		const struct source_place *site;
+		/* Inside the flow, for a call without a branch: where its caller stands, or 0. */
+		uint64_t caller_address;
 		struct gap *gap;
 		struct signal_delivery *signal;
 		int32_t wait_status;		      /* of an exit; -1 if not recorded */
@@ -59,7 +65,14 @@ struct flow_event {
 	uint8_t branch_flags, branch_detail;
 	/* The trace allows another stack than this frame's opening or closing leads to. */
 	bool is_uncertain;
+	/* A FRAME_INLINE that would otherwise be FRAME_INFERRED. */
+	bool is_inferred_inline;
 };
+
+static inline bool flow_event_is_inferred(const struct flow_event *event)
+{
+	return event->kind == FRAME_INFERRED || event->is_inferred_inline;
+}
 
 /* Zeroed means empty. A batch never ends between the call and the return of a leaf. */
 struct flow_batch {

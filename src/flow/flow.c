@@ -2,8 +2,10 @@
 
 #include "flow/boundaries.h"
 #include "flow/branches.h"
+#include "flow/call_sites.h"
 #include "flow/fibers.h"
 #include "flow/hindsight.h"
+#include "flow/inlining.h"
 #include "flow/samples.h"
 
 enum {
@@ -20,6 +22,8 @@ struct flow {
 	/* Frames come from the stacks of syscalls, for want of a trace. */
 	bool is_sampled;
 	struct flow_output output;
+	bool wants_lines;
+	struct call_sites *sites; /* NULL unless lines or inlined functions are wanted */
 	GPtrArray
 		*stacks; /* by thread index; NULL before a thread's first item and after its last */
 	struct timeline_item rest; /* branches that the last batch had no room for */
@@ -45,7 +49,13 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
 		.output.fibers = fibers_create(),
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
+		.wants_lines = options->wants_lines,
 	};
+	flow->output.finds_sites = options->wants_lines || options->wants_inlined;
+	if (flow->output.finds_sites)
+		flow->sites = call_sites_create();
+	if (options->wants_inlined)
+		flow->output.inlining = inlining_create(flow->output.counts_instructions);
 	return flow;
 }
 
@@ -75,6 +85,8 @@ void flow_destroy(struct flow *flow)
 		return;
 	gap_totals_deinit(&flow->output.gaps);
 	fibers_destroy(flow->output.fibers);
+	inlining_destroy(flow->output.inlining);
+	call_sites_destroy(flow->sites);
 	if (!flow->output.is_scouting)
 		hindsight_destroy(flow->output.hindsight);
 	g_ptr_array_unref(flow->stacks);
@@ -166,6 +178,32 @@ static void take_exit(struct flow *flow, struct call_stack *stack)
 	destroy_stack(stack);
 }
 
+/* The thread is at `branch->to`, where no crossing has led. */
+static void note_arrival(struct flow *flow, struct call_stack *stack, const struct branch *branch,
+			 bool is_inferred)
+{
+	if (!flow->output.inlining)
+		return;
+	const struct source_place *place = call_sites_find(flow->sites, stack->thread, branch->to);
+	inlining_note(flow->output.inlining, stack, branch, place ? place->scope : NULL,
+		      is_inferred);
+}
+
+static void note_sample(struct flow *flow, struct call_stack *stack)
+{
+	note_arrival(flow, stack,
+		     &(struct branch){ .to = stack->sampled_address, .time = flow->time }, true);
+}
+
+static void take_boundary(struct flow *flow, struct call_stack *stack, const struct branch *branch)
+{
+	bool was_stale = stack->is_stale;
+	call_stack_cross_boundary(stack, branch);
+	if (branch->kind == BRANCH_ENABLE || branch->kind == BRANCH_SYNC ||
+	    branch->kind == BRANCH_ASYNC)
+		note_arrival(flow, stack, branch, was_stale);
+}
+
 static void take_item(struct flow *flow, const struct timeline_item *item)
 {
 	struct call_stack *stack = stack_of(flow, item->thread);
@@ -176,14 +214,17 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		take_branches(flow, stack, item);
 		break;
 	case TIMELINE_BOUNDARY:
-		call_stack_cross_boundary(stack, item->branches);
+		take_boundary(flow, stack, item->branches);
 		break;
 	case TIMELINE_UNRECORDED_SYSCALL:
 		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
 		break;
 	case TIMELINE_SYSCALL:
-		if (flow->is_sampled && (item->syscall->stack.words || item->syscall->stack.is_cut))
+		if (flow->is_sampled &&
+		    (item->syscall->stack.words || item->syscall->stack.is_cut)) {
 			call_stack_match_sample(stack, &item->syscall->stack, flow->time);
+			note_sample(flow, stack);
+		}
 		emit(flow, stack, FLOW_SYSCALL)->syscall =
 			flow_batch_keep_syscall(flow->output.batch, item->syscall);
 		break;
@@ -211,6 +252,7 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		break;
 	case TIMELINE_STACK:
 		call_stack_start_from_sample(stack, &item->stack, flow->time);
+		note_sample(flow, stack);
 		break;
 	case TIMELINE_IDLE:
 		break;
@@ -220,9 +262,10 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 static bool is_full(const struct flow_output *output)
 {
 	const struct flow_batch *batch = output->batch;
-	if (batch->count < BATCH_EVENTS)
+	size_t count = batch->count + (output->inlining ? inlining_pending(output->inlining) : 0);
+	if (count < BATCH_EVENTS)
 		return false;
-	return batch->count >= MAX_BATCH_EVENTS ||
+	return count >= MAX_BATCH_EVENTS || !batch->count ||
 	       (!output->unnamed_events && batch->events[batch->count - 1].type != FLOW_CALL);
 }
 
@@ -235,6 +278,17 @@ static void finish(struct flow *flow)
 	flow->has_ended = true;
 }
 
+static void add_inlined(struct flow *flow, struct flow_batch *batch)
+{
+	inlining_apply(flow->output.inlining, batch);
+	if (flow->has_ended)
+		inlining_finish(flow->output.inlining, batch, flow->time);
+	for (size_t i = 0; !flow->wants_lines && i < batch->count; i++) {
+		if (batch->events[i].type == FLOW_CALL)
+			batch->events[i].site = NULL;
+	}
+}
+
 bool flow_next(struct flow *flow, struct flow_batch *batch)
 {
 	flow_batch_clear(batch);
@@ -244,16 +298,27 @@ bool flow_next(struct flow *flow, struct flow_batch *batch)
 	flow->output.unnamed_events = 0;
 	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->output)) {
 		struct timeline_item item = flow->rest;
+		size_t first = batch->count;
 		if (!item.count && !timeline_next(flow->timeline, &item))
 			finish(flow);
 		else if (item.type == TIMELINE_IDLE)
 			batch->is_urgent = true;
 		else
 			take_item(flow, &item);
+		if (flow->sites)
+			call_sites_fill(flow->sites, item.thread, batch, first);
 	}
 	flow->output.first_event += batch->count;
+	if (flow->output.inlining)
+		add_inlined(flow, batch);
 	flow_filter_apply(&flow->filter, batch);
 	return true;
+}
+
+void flow_list_source_problems(const struct flow *flow, GPtrArray *lines)
+{
+	if (flow->sites)
+		call_sites_list_problems(flow->sites, lines);
 }
 
 const struct gap_totals *flow_gap_totals(const struct flow *flow)

@@ -9,6 +9,10 @@ struct flow_options {
 	/* Also yield syscall exits, and the branches that change no stack. */
 	bool wants_raw;
 	struct flow_filter filter;
+	/* Give calls their `site`. */
+	bool wants_lines;
+	/* Also yield frames of FRAME_INLINE. The timeline must have `reports_inlining`. */
+	bool wants_inlined;
 };
 
 struct flow;
@@ -24,4 +28,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_destroy)
  * has been closed. */
 bool flow_next(struct flow *flow, struct flow_batch *batch);
 
+/* Adds printable lines (char *, to be freed) on the debug data that was wanted and not had. */
+void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);
 const struct gap_totals *flow_gap_totals(const struct flow *flow);

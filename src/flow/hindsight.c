@@ -217,6 +217,8 @@ void hindsight_open(struct call_stack *stack, const struct lead *leads, uint32_t
 			.to_owner = lead->function,
 		};
 		call_stack_open(stack, &call, FRAME_INFERRED);
+		if (call.from)
+			call_stack_set_caller_address(stack, call.from - 1);
 	}
 }
 

@@ -8,8 +8,8 @@ struct sample_walk {
 	bool is_leaf_exact;
 	/* Where the frame at hand was running, and the same for its caller; 0 at the root. */
 	uint64_t address, return_address;
-	/* An address inside the frame's function. */
-	uint64_t inside;
+	/* An address inside the frame's function, and the same for its caller. */
+	uint64_t inside, inside_caller;
 };
 
 static bool is_marker(uint64_t word)
@@ -30,6 +30,7 @@ static bool next_frame(struct sample_walk *walk)
 	 * first. */
 	bool was_interrupted = walk->left && is_marker(walk->words[walk->left - 1]);
 	bool is_exact = walk->left ? was_interrupted || is_trampoline : walk->is_leaf_exact;
+	walk->inside_caller = walk->inside;
 	walk->inside = walk->address - !is_exact;
 	return true;
 }
@@ -69,11 +70,13 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 			.to_owner = function,
 		};
 		struct frame *frame = call_stack_open(stack, &call, FRAME_INFERRED);
+		call_stack_set_caller_address(stack, walk.inside_caller);
 		if (is_entered && address_space_function(space, walk.address - 1) != function)
 			frame->enter_time = call_stack_clock(stack, &call);
 	}
 	call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);
 	stack->sampled_space = space;
+	stack->sampled_address = walk.inside;
 }
 
 void call_stack_match_sample(struct call_stack *stack, const struct stack_sample *sample,

@@ -56,6 +56,9 @@ void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uin
 		*frame = frames[i];
 		frame->enter_time = enter_time;
 		frame->is_unnamed = false;
+		if (frame->return_address)
+			call_stack_set_caller_address(stack,
+						      frame->return_address - !frame->is_signal);
 	}
 }
 

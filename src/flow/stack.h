@@ -25,13 +25,14 @@ struct flow_output {
 	uint64_t first_event; /* the number of the batch's first event */
 	/* Events in the batch that may yet be renamed. */
 	size_t unnamed_events;
-	bool wants_raw, counts_instructions;
+	bool wants_raw, counts_instructions, finds_sites;
 	/* Times so far that records were lost, and with them who ran some stretch of trace. */
 	uint64_t switches_lost;
 	uint64_t trace_gaps;
 	struct gap_totals gaps;
 	struct fibers *fibers;
 	struct hindsight *hindsight;
+	struct inlining *inlining; /* NULL unless inlined functions are wanted */
 	/* This pass only fills `hindsight`, and its stacks begin anew wherever that is consulted.
 	 */
 	bool is_scouting;
@@ -77,6 +78,7 @@ struct call_stack {
 	uint64_t switches_lost_at_stop;
 	/* In which the frames from a stack sample were named. */
 	const struct address_space *sampled_space;
+	uint64_t sampled_address; /* in the instruction that the last sample's leaf was at */
 	/* The last gap, until the thread is seen to do something. */
 	struct gap gap;
 	bool is_in_gap;
@@ -135,6 +137,14 @@ static inline struct frame *call_stack_open(struct call_stack *stack, const stru
 			kind == FRAME_INFERRED ? FLOW_NO_DURATION : call_stack_clock(stack, branch),
 	};
 	return frame;
+}
+
+/* For a frame that has just been opened without a branch: an address in the call that made it. */
+static inline void call_stack_set_caller_address(struct call_stack *stack, uint64_t address)
+{
+	struct flow_batch *batch = stack->output->batch;
+	if (stack->output->finds_sites)
+		batch->events[batch->count - 1].caller_address = address;
 }
 
 /* Lets the innermost frame, which has just been opened, be named later. */

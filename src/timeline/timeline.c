@@ -150,6 +150,7 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 		return NULL;
 
 	timeline->setup = trace_setup_read(&file->metadata);
+	timeline->setup.config.reports_crossings = options->reports_inlining;
 	timeline->streams = trace_streams_create(&file->metadata, survey, &timeline->setup,
 						 options->decoder, pool);
 	if (!learn_facts(timeline, file, error))

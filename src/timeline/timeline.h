@@ -8,6 +8,8 @@
 struct timeline_options {
 	enum decoder_method decoder;
 	struct binary_options binaries;
+	/* Branches include BRANCH_CROSSING, whose parts are `struct inline_scope`s. */
+	bool reports_inlining;
 };
 
 /* What is known before the first item. */

@@ -1,5 +1,7 @@
 #include "timeline/trace_streams.h"
 
+#include "symbols/source_map.h"
+
 enum { JOBS_PER_WORKER = 3 };
 
 struct job {
@@ -55,6 +57,16 @@ static bool mapping_at(G_GNUC_UNUSED void *context, const void *space, uint64_t 
 	return contents->binary;
 }
 
+static const void *inline_scope_at(const void *owner, uint64_t offset)
+{
+	const struct function *function = owner;
+	if (!function || !function->binary)
+		return NULL;
+	const struct source_place *place =
+		source_map_place_at(binary_source_map(function->binary), offset);
+	return place ? place->scope : NULL;
+}
+
 static void decode(struct task *task, unsigned worker)
 {
 	struct job *job = (struct job *)task;
@@ -65,7 +77,9 @@ static void decode(struct task *task, unsigned worker)
 	if (!streams->decoders[worker])
 		streams->decoders[worker] =
 			decoder_create(&streams->setup->config, streams->method);
-	const struct code_source code = { job, space_at, mapping_at };
+	const struct code_source code = { job, space_at, mapping_at,
+					  streams->setup->config.reports_crossings ? inline_scope_at
+										   : NULL };
 	decoder_decode(streams->decoders[worker], &job->segment, &code, &job->decoded.batch);
 }
 

@@ -1,4 +1,5 @@
 /* One JSON object a line, for programs. docs/output.md lists the keys. */
+#include "symbols/source_place.h"
 #include "syscalls/describe.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
@@ -63,6 +64,15 @@ static inline char *put_address(char *at, uint64_t address)
 	return put_string(put_hex(put_string(at, "\"0x"), address), "\"");
 }
 
+static char *put_site(GString *out, char *at, const struct source_place *site)
+{
+	if (!site->file)
+		return at;
+	text_commit(out, at);
+	append_text(out, ",\"file\":", site->file);
+	return put_unsigned(put_string(text_reserve(out, 0), ",\"line\":"), site->line);
+}
+
 static void write_frame(struct jsonl *view, const struct flow_event *event)
 {
 	static const char *const kinds[] = {
@@ -71,6 +81,7 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		[FRAME_UNWOUND] = ",\"kind\":\"unwound\"",
 		[FRAME_INFERRED] = ",\"kind\":\"inferred\"",
 		[FRAME_FIBER] = ",\"kind\":\"fiber\"",
+		[FRAME_INLINE] = ",\"kind\":\"inline\"",
 	};
 	const struct function *function = event->function;
 	bool is_named = function && function->role != FUNCTION_UNKNOWN;
@@ -100,6 +111,8 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		at = put_unsigned(put_string(at, ",\"instructions\":"), event->duration);
 	if (event->kind != FRAME_INSTRUCTION)
 		at = put_string(at, kinds[event->kind]);
+	if (event->type == FLOW_CALL && G_UNLIKELY(event->site))
+		at = put_site(view->out, at, event->site);
 	if (G_UNLIKELY(event->is_uncertain))
 		at = put_string(at, ",\"uncertain\":true");
 	text_commit(view->out, put_string(at, "}\n"));

@@ -1,4 +1,5 @@
 /* The call tree, for people. docs/output.md explains its marks. */
+#include "symbols/source_place.h"
 #include "syscalls/describe.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
@@ -129,6 +130,8 @@ static char *put_rare_kind(char *at, const struct flow_event *event)
 {
 	if (event->kind == FRAME_UNWOUND)
 		at = put_string(at, "  <unwound>");
+	else if (event->kind == FRAME_INLINE && event->type == FLOW_CALL)
+		at = put_string(at, "  <inlined>");
 	else if (event->kind == FRAME_SIGNAL)
 		at = put_string(at, "  <signal handler>");
 	else if (event->kind == FRAME_FIBER)
@@ -151,6 +154,17 @@ static inline void end_line(struct tree *tree, char *at)
 	text_commit(tree->out, at);
 }
 
+static char *put_site(struct tree *tree, char *at, const struct source_place *site)
+{
+	if (!site->file)
+		return at;
+	const char *slash = strrchr(site->file, '/');
+	const char *name = slash ? slash + 1 : site->file;
+	text_commit(tree->out, at);
+	at = put_string(put_string(text_reserve(tree->out, strlen(name)), "  at "), name);
+	return put_unsigned(put_string(at, ":"), site->line);
+}
+
 /* `leaf_end` is the frame's return if nothing happens inside it, or else NULL. */
 static inline void write_call(struct tree *tree, const struct flow_event *event,
 			      const struct flow_event *leaf_end)
@@ -159,10 +173,12 @@ static inline void write_call(struct tree *tree, const struct flow_event *event,
 	if (leaf_end)
 		at = put_frame_time(at, tree->context->facts, leaf_end);
 	else
-		at = put_mark(at, event->kind == FRAME_INFERRED ? '?' : ' ');
+		at = put_mark(at, flow_event_is_inferred(event) ? '?' : ' ');
 	at = put_name(put_indent(at, event->depth), event);
 	at = put_kind(leaf_end ? put_string(at, "();") : put_string(at, "() {"), event);
-	end_line(tree, leaf_end ? put_kind(at, leaf_end) : at);
+	if (leaf_end)
+		at = put_kind(at, leaf_end);
+	end_line(tree, G_UNLIKELY(event->site) ? put_site(tree, at, event->site) : at);
 }
 
 /* Closes `count` frames, of which `event` is the outermost. */
@@ -255,6 +271,14 @@ static inline bool is_return_of(const struct flow_event *event, const struct flo
 	return event < end && event->type == FLOW_RETURN && event->thread == thread;
 }
 
+/* Whether two returns in a row share a line. */
+static inline bool close_together(const struct flow_event *inner, const struct flow_event *outer)
+{
+	return inner->kind == FRAME_FIBER
+		       ? outer->kind == FRAME_FIBER
+		       : flow_event_is_inferred(inner) && flow_event_is_inferred(outer);
+}
+
 static void format_tree(const struct view_context *context, const struct flow_batch *batch,
 			GString *out)
 {
@@ -276,9 +300,9 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 			event += is_leaf;
 		} else if (event->type == FLOW_RETURN) {
 			size_t count = 1;
-			for (; (event->kind == FRAME_INFERRED || event->kind == FRAME_FIBER) &&
+			for (; event->kind != FRAME_INSTRUCTION &&
 			       is_return_of(event + 1, end, event->thread) &&
-			       event[1].kind == event->kind;
+			       close_together(event, event + 1);
 			     event++)
 				count++;
 			write_return(&tree, event, count);

@@ -1,0 +1,251 @@
+#include "flow/inlining.h"
+
+/* When a thread moves, by both measures. FLOW_NO_DURATION stands for what is not known. */
+struct moment {
+	uint64_t clock;	    /* see call_stack_clock() */
+	uint64_t frame_age; /* the same, counted from the start of the real frame */
+};
+
+static const struct moment unseen = { FLOW_NO_DURATION, FLOW_NO_DURATION };
+
+struct note {
+	size_t position; /* the index of the event that follows */
+	const struct inline_scope *scope;
+	struct moment moment;
+	struct flow_event event; /* gives the thread, the time and the addresses */
+};
+
+struct open_frame {
+	const struct inline_scope *scope; /* NULL for a real frame */
+	struct moment start;
+};
+
+struct thread_frames {
+	GArray *frames; /* of struct open_frame, outermost first */
+	const struct thread_identity *identity;
+};
+
+struct inlining {
+	bool counts_instructions;
+	GArray *notes;
+	GHashTable *by_tid;
+	GPtrArray *threads; /* the same, in order of appearance */
+	struct thread_frames *last;
+	/* Only its events are used; they change places with a batch's. */
+	struct flow_batch out;
+};
+
+static void destroy_thread(void *thread)
+{
+	g_array_unref(((struct thread_frames *)thread)->frames);
+	g_free(thread);
+}
+
+struct inlining *inlining_create(bool counts_instructions)
+{
+	struct inlining *inlining = g_new(struct inlining, 1);
+	*inlining = (struct inlining){
+		.counts_instructions = counts_instructions,
+		.notes = g_array_new(false, false, sizeof(struct note)),
+		.by_tid = g_hash_table_new(NULL, NULL),
+		.threads = g_ptr_array_new_with_free_func(destroy_thread),
+	};
+	return inlining;
+}
+
+void inlining_destroy(struct inlining *inlining)
+{
+	if (!inlining)
+		return;
+	g_array_unref(inlining->notes);
+	g_hash_table_unref(inlining->by_tid);
+	g_ptr_array_unref(inlining->threads);
+	flow_batch_deinit(&inlining->out);
+	g_free(inlining);
+}
+
+static uint64_t elapsed(uint64_t start, uint64_t end)
+{
+	return start == FLOW_NO_DURATION || end == FLOW_NO_DURATION ? FLOW_NO_DURATION
+								    : end - start;
+}
+
+/* The code that asks for a sigreturn has no frame, and is no part of the interrupted one. */
+static bool awaits_sigreturn(const struct call_stack *stack)
+{
+	const GArray *all = stack->sigreturns;
+	return all && all->len &&
+	       g_array_index(all, struct pending_sigreturn, all->len - 1).depth == stack->depth;
+}
+
+void inlining_note(struct inlining *inlining, const struct call_stack *stack,
+		   const struct branch *branch, const struct inline_scope *scope, bool is_inferred)
+{
+	if (awaits_sigreturn(stack))
+		return;
+	const struct frame *top = call_stack_top(stack);
+	uint64_t clock = is_inferred ? FLOW_NO_DURATION : call_stack_clock(stack, branch);
+	const struct note note = {
+		.position = stack->output->batch->count,
+		.scope = scope,
+		.moment = { clock, elapsed(top ? top->enter_time : FLOW_NO_DURATION, clock) },
+		.event = { .time = branch->time,
+			   .thread = stack->thread->identity,
+			   .from = branch->from,
+			   .to = branch->to,
+			   .cpu = stack->cpu,
+			   .is_inferred_inline = is_inferred },
+	};
+	g_array_append_val(inlining->notes, note);
+}
+
+size_t inlining_pending(const struct inlining *inlining)
+{
+	return inlining->notes->len;
+}
+
+static GArray *frames_of(struct inlining *inlining, const struct thread_identity *identity)
+{
+	if (inlining->last && inlining->last->identity == identity)
+		return inlining->last->frames;
+	void *key = GINT_TO_POINTER(identity->tid);
+	struct thread_frames *thread = g_hash_table_lookup(inlining->by_tid, key);
+	if (!thread) {
+		thread = g_new(struct thread_frames, 1);
+		thread->frames = g_array_new(false, false, sizeof(struct open_frame));
+		g_hash_table_insert(inlining->by_tid, key, thread);
+		g_ptr_array_add(inlining->threads, thread);
+	}
+	thread->identity = identity;
+	inlining->last = thread;
+	return thread->frames;
+}
+
+static const struct inline_scope *innermost_scope(const GArray *frames)
+{
+	return frames->len ? g_array_index(frames, struct open_frame, frames->len - 1).scope : NULL;
+}
+
+static uint32_t depth_of(const struct inline_scope *scope)
+{
+	return scope ? scope->depth : 0;
+}
+
+static const struct inline_scope *ancestor_at(const struct inline_scope *scope, uint32_t depth)
+{
+	while (depth_of(scope) > depth)
+		scope = scope->call.scope;
+	return scope;
+}
+
+static struct flow_event *emit(struct inlining *inlining, const struct flow_event *cause,
+			       enum flow_type type, const struct inline_scope *scope,
+			       uint32_t depth)
+{
+	struct flow_event *event = flow_batch_add(&inlining->out);
+	*event = (struct flow_event){
+		.time = cause->time,
+		.thread = cause->thread,
+		.function = scope->function,
+		.from = cause->is_inferred_inline ? 0 : cause->from,
+		.to = cause->is_inferred_inline ? 0 : cause->to,
+		.depth = depth,
+		.cpu = cause->cpu,
+		.type = (uint8_t)type,
+		.kind = FRAME_INLINE,
+		.is_uncertain = cause->is_uncertain,
+		.is_inferred_inline = cause->is_inferred_inline,
+	};
+	return event;
+}
+
+/* Closes and opens inlined frames until the thread's innermost real frame is in `target`. */
+static void move(struct inlining *inlining, const struct flow_event *cause,
+		 const struct inline_scope *target, struct moment now)
+{
+	GArray *frames = frames_of(inlining, cause->thread);
+	const struct inline_scope *scope;
+	while ((scope = innermost_scope(frames)) && scope != ancestor_at(target, scope->depth)) {
+		struct moment start =
+			g_array_index(frames, struct open_frame, frames->len - 1).start;
+		g_array_set_size(frames, frames->len - 1);
+		emit(inlining, cause, FLOW_RETURN, scope, frames->len)->duration =
+			now.clock != FLOW_NO_DURATION ? elapsed(start.clock, now.clock)
+						      : elapsed(start.frame_age, now.frame_age);
+	}
+	for (uint32_t depth = depth_of(scope) + 1; depth <= depth_of(target); depth++) {
+		const struct open_frame frame = { ancestor_at(target, depth), now };
+		emit(inlining, cause, FLOW_CALL, frame.scope, frames->len)->site =
+			&frame.scope->call;
+		g_array_append_val(frames, frame);
+	}
+}
+
+static void infer(struct inlining *inlining, struct flow_event cause,
+		  const struct inline_scope *target)
+{
+	cause.is_inferred_inline = true;
+	move(inlining, &cause, target, unseen);
+}
+
+static void leave_real_frame(struct inlining *inlining, const struct flow_event *event)
+{
+	const struct moment now = { inlining->counts_instructions ? FLOW_NO_DURATION : event->time,
+				    event->duration };
+	if (event->kind == FRAME_INFERRED)
+		infer(inlining, *event, NULL);
+	else
+		move(inlining, event, NULL, now);
+}
+
+static void take_event(struct inlining *inlining, const struct flow_event *event)
+{
+	GArray *frames = frames_of(inlining, event->thread);
+	/* The site of a tail call lies in the frame that has just been left. */
+	if (event->type == FLOW_CALL && event->site && event->kind != FRAME_TAIL) {
+		infer(inlining, *event, event->site->scope);
+	} else if (event->type == FLOW_RETURN) {
+		leave_real_frame(inlining, event);
+		g_array_set_size(frames, frames->len - (frames->len > 0));
+	} else if (event->type == FLOW_EXEC || event->type == FLOW_EXIT) {
+		infer(inlining, *event, NULL);
+	}
+	struct flow_event *copy = flow_batch_add(&inlining->out);
+	*copy = *event;
+	copy->depth = frames->len;
+	if (event->type == FLOW_CALL)
+		g_array_append_val(frames, (struct open_frame){ 0 });
+}
+
+void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
+{
+	size_t next = 0;
+	inlining->out.count = 0;
+	for (guint i = 0; i < inlining->notes->len; i++) {
+		const struct note *note = &g_array_index(inlining->notes, struct note, i);
+		while (next < note->position)
+			take_event(inlining, &batch->events[next++]);
+		move(inlining, &note->event, note->scope, note->moment);
+	}
+	while (next < batch->count)
+		take_event(inlining, &batch->events[next++]);
+	g_array_set_size(inlining->notes, 0);
+
+	const struct flow_batch real = *batch;
+	batch->events = inlining->out.events;
+	batch->count = inlining->out.count;
+	batch->capacity = inlining->out.capacity;
+	inlining->out = (struct flow_batch){ .events = real.events, .capacity = real.capacity };
+}
+
+void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64_t time)
+{
+	inlining->out.count = 0;
+	for (guint i = 0; i < inlining->threads->len; i++) {
+		const struct thread_frames *thread = inlining->threads->pdata[i];
+		infer(inlining, (struct flow_event){ .time = time, .thread = thread->identity },
+		      NULL);
+	}
+	for (size_t i = 0; i < inlining->out.count; i++)
+		*flow_batch_add(batch) = inlining->out.events[i];
+}

@@ -1,0 +1,25 @@
+/*
+ * Puts inlined functions among the frames of a finished batch. The call stacks know only real
+ * frames, and tell this stage where inside the innermost one their threads are.
+ */
+#pragma once
+
+#include "flow/stack.h"
+#include "symbols/source_place.h"
+
+struct inlining *inlining_create(bool counts_instructions);
+void inlining_destroy(struct inlining *inlining);
+
+/*
+ * After the events so far, the stack's innermost frame is in `scope`, which may be NULL. With
+ * `is_inferred`, the way there was not seen. The branch gives the time and the addresses.
+ */
+void inlining_note(struct inlining *inlining, const struct call_stack *stack,
+		   const struct branch *branch, const struct inline_scope *scope, bool is_inferred);
+/* How many notes await inlining_apply(). */
+size_t inlining_pending(const struct inlining *inlining);
+
+/* The batch's calls must have their `site`. */
+void inlining_apply(struct inlining *inlining, struct flow_batch *batch);
+/* Ends the inlined frames that lie in no real one, once the recording has ended. */
+void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64_t time);

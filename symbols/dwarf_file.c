@@ -1,0 +1,127 @@
+#include "symbols/dwarf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+struct dwarf_file {
+	Elf *elf;
+	/* What `elf` reads, and edits as it decompresses: one of these. */
+	int fd;
+	char *copy;
+	Dwarf *dwarf;
+	struct dwarf_file *supplement;
+};
+
+bool dwarf_file_is_in(const struct image *image)
+{
+	return image_section_named(image, ".debug_info") ||
+	       image_section_named(image, ".zdebug_info");
+}
+
+static bool has_build_id(const struct image *image, const void *id, ssize_t size)
+{
+	g_autoptr(GBytes) bytes = size > 0 ? g_bytes_new_static(id, size) : NULL;
+	return bytes && image->whole_build_id && g_bytes_equal(bytes, image->whole_build_id);
+}
+
+/* libdw finds a .dwo file beside the program only if it can ask a descriptor for its folder. */
+static bool reopen(struct dwarf_file *file, const struct image *image)
+{
+	if (!image->path)
+		return false;
+	file->fd = open(image->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	file->elf = file->fd < 0 ? NULL : elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	const void *id = NULL;
+	ssize_t size = file->elf ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
+	if (has_build_id(image, id, size))
+		return true;
+	elf_end(file->elf);
+	return false;
+}
+
+static struct dwarf_file *open_alone(const struct image *image, GError **error)
+{
+	g_autoptr(DwarfFile) file = g_new0(struct dwarf_file, 1);
+	file->fd = -1;
+	if (!reopen(file, image)) {
+		file->copy = g_memdup2(image->bytes, image->size);
+		file->elf = elf_memory(file->copy, image->size);
+	}
+	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	if (file->dwarf)
+		return g_steal_pointer(&file);
+	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, dwarf_errmsg(-1));
+	return NULL;
+}
+
+static GPtrArray *supplement_paths(const struct image *image, const char *symfs, const char *name,
+				   const uint8_t *id, ssize_t id_size)
+{
+	g_autoptr(GString) by_id = g_string_new("/usr/lib/debug/.build-id/");
+	for (ssize_t i = 0; i < id_size; i++)
+		g_string_append_printf(by_id, i ? "%02x" : "%02x/", id[i]);
+	g_string_append(by_id, ".debug");
+
+	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+	const char *const roots[] = { symfs, "/" };
+	for (size_t i = !symfs; i < G_N_ELEMENTS(roots); i++) {
+		g_ptr_array_add(paths, g_build_filename(roots[i], by_id->str, NULL));
+		if (g_path_is_absolute(name))
+			g_ptr_array_add(paths, g_build_filename(roots[i], name, NULL));
+	}
+	g_autofree char *real_path = image->path ? realpath(image->path, NULL) : NULL;
+	if (real_path && !g_path_is_absolute(name)) {
+		g_autofree char *folder = g_path_get_dirname(real_path);
+		g_ptr_array_add(paths, g_build_filename(folder, name, NULL));
+	}
+	return paths;
+}
+
+/* libdw's own search knows no symfs, and takes a file of another build. */
+static bool attach_supplement(struct dwarf_file *file, const struct image *image, const char *symfs,
+			      GError **error)
+{
+	const char *name;
+	const void *id;
+	ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &name, &id);
+	if (id_size <= 0)
+		return true;
+	g_autoptr(GPtrArray) paths = supplement_paths(image, symfs, name, id, id_size);
+	for (guint i = 0; i < paths->len && !file->supplement; i++) {
+		g_autoptr(Image) candidate = image_open(paths->pdata[i], NULL);
+		if (candidate && has_build_id(candidate, id, id_size))
+			file->supplement = open_alone(candidate, NULL);
+	}
+	if (file->supplement)
+		dwarf_setalt(file->dwarf, file->supplement->dwarf);
+	else
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOENT,
+			    "its shared part %s is missing, damaged or from another build", name);
+	return file->supplement;
+}
+
+struct dwarf_file *dwarf_file_open(const struct image *image, const char *symfs, GError **error)
+{
+	g_autoptr(DwarfFile) file = open_alone(image, error);
+	return file && attach_supplement(file, image, symfs, error) ? g_steal_pointer(&file) : NULL;
+}
+
+void dwarf_file_close(struct dwarf_file *file)
+{
+	while (file) {
+		struct dwarf_file *supplement = file->supplement;
+		dwarf_end(file->dwarf);
+		elf_end(file->elf);
+		if (file->fd >= 0)
+			close(file->fd);
+		g_free(file->copy);
+		g_free(file);
+		file = supplement;
+	}
+}
+
+Dwarf *dwarf_file_handle(const struct dwarf_file *file)
+{
+	return file->dwarf;
+}

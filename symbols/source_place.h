@@ -1,0 +1,22 @@
+/* Where code came from. Both kinds of object are interned, and live as long as their binary. */
+#pragma once
+
+#include "symbols/function.h"
+
+struct source_place {
+	/* Printable. NULL, with a line of 0, if the debug data gives no line. */
+	const char *file;
+	uint32_t line;
+	/* The innermost inlined function here; NULL in the real function's own code. */
+	const struct inline_scope *scope;
+};
+
+/* One copy of a function that the compiler put inside another. */
+struct inline_scope {
+	/* Its name and binary; it has no bounds. The copies in one unit share it. */
+	const struct function *function;
+	/* Where it was called, which leads to the scope around it. */
+	struct source_place call;
+	/* 1 directly inside a real function. */
+	uint32_t depth;
+};
