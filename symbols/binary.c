@@ -18,6 +18,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* A path only makes libipt faster, and a program may generate any number of images. */
+enum { MEMORY_FD_LIMIT = 128 };
+
 struct binary {
 	struct image *image;
 	char *path, *name, *symfs;
@@ -85,17 +88,15 @@ struct binary *binary_open_memory(const char *name, const void *bytes, size_t si
 	struct image *image = image_from_bytes(name, bytes, size, error);
 	if (!image)
 		return NULL;
-	g_autoptr(Binary) binary = binary_create(image, name, options);
-	binary->memory_fd = memfd_create("ptflow-image", MFD_CLOEXEC);
-	if (binary->memory_fd < 0 || !write_all(binary->memory_fd, bytes, size)) {
-		int code = errno;
-		g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code),
-			    "cannot keep a copy of %s in memory: %s", binary->name,
-			    g_strerror(code));
-		return NULL;
-	}
-	binary->path = g_strdup_printf("/proc/self/fd/%d", binary->memory_fd);
-	return g_steal_pointer(&binary);
+	struct binary *binary = binary_create(image, name, options);
+	int fd = memfd_create("ptflow-image", MFD_CLOEXEC);
+	if (fd >= 0 && fd < MEMORY_FD_LIMIT && write_all(fd, bytes, size))
+		binary->memory_fd = fd;
+	else if (fd >= 0)
+		close(fd);
+	binary->path =
+		binary->memory_fd < 0 ? g_strdup("") : g_strdup_printf("/proc/self/fd/%d", fd);
+	return binary;
 }
 
 bool binary_set_debug_file(struct binary *binary, const void *bytes, size_t size, GError **error)
@@ -158,8 +159,9 @@ static void load_debug(struct binary *binary)
 	const struct binary_options options = { .symfs = binary->symfs,
 						.debug_server = binary->debug_server };
 	g_autofree char *problem = NULL;
-	binary->debug = debugfile_obtain(binary->image, binary->memory_fd < 0 ? binary->path : NULL,
-					 &options, &problem);
+	binary->debug = debugfile_obtain(
+		binary->image, binary->memory_fd < 0 && *binary->path ? binary->path : NULL,
+		&options, &problem);
 	if (!problem || !binary->warn)
 		return;
 	g_autofree char *shown = name_printable(problem);

@@ -44,7 +44,7 @@ typedef struct binary Binary;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Binary, binary_close)
 
 const uint8_t *binary_bytes(const struct binary *binary, uint64_t *size_ret);
-/* A path that opens the same bytes in this process, for images in memory too. */
+/* A path that opens the same bytes in this process, or "" for some images in memory. */
 const char *binary_path(const struct binary *binary);
 /* The base name, ready to print. */
 const char *binary_name(const struct binary *binary);

@@ -21,6 +21,7 @@ symbols_sources = files(
   'extent.c',
   'got.c',
   'image.c',
+  'jit_file.c',
   'landing_pads.c',
   'lookup.c',
   'name.c',

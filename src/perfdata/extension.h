@@ -47,6 +47,15 @@ enum extension_kind {
 	EXTENSION_FILE_DIGEST = 7,
 	/* Part of a copy of file number `key`: a struct extension_file_piece and one zstd frame. */
 	EXTENSION_FILE_PIECE = 8,
+	/* `key` is a pid, and the payload that process's perf map. Written after its use. */
+	EXTENSION_PERF_MAP = 9,
+	/* The same for its jitdump, which follows two struct extension_clocks. */
+	EXTENSION_JITDUMP = 10,
+};
+
+/* CLOCK_MONOTONIC and the TSC, read at one moment. */
+struct extension_clocks {
+	uint64_t monotonic, tsc;
 };
 
 struct extension_file {

@@ -8,6 +8,11 @@ static GHashTable *bytes_by_name(void)
 				     (GDestroyNotify)g_bytes_unref);
 }
 
+static GHashTable *bytes_by_pid(void)
+{
+	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
+}
+
 void perfdata_metadata_init(struct perfdata_metadata *metadata)
 {
 	*metadata = (struct perfdata_metadata){
@@ -16,6 +21,8 @@ void perfdata_metadata_init(struct perfdata_metadata *metadata)
 		.build_ids = bytes_by_name(),
 		.images = { bytes_by_name(), bytes_by_name() },
 		.files = saved_files_create(),
+		.perf_maps = bytes_by_pid(),
+		.jitdumps = bytes_by_pid(),
 		.chunks = g_array_new(false, false, sizeof(struct perfdata_chunk)),
 		.unfinished_extension = g_byte_array_new(),
 	};
@@ -37,6 +44,8 @@ void perfdata_metadata_deinit(struct perfdata_metadata *metadata)
 	g_hash_table_unref(metadata->images[0]);
 	g_hash_table_unref(metadata->images[1]);
 	saved_files_destroy(metadata->files);
+	g_hash_table_unref(metadata->perf_maps);
+	g_hash_table_unref(metadata->jitdumps);
 	g_array_unref(metadata->chunks);
 	g_byte_array_unref(metadata->unfinished_extension);
 }
@@ -138,6 +147,13 @@ static void apply_extension(struct perfdata_metadata *metadata,
 	case EXTENSION_FILE_DIGEST:
 	case EXTENSION_FILE_PIECE:
 		saved_files_add(metadata->files, record, payload);
+		break;
+	case EXTENSION_PERF_MAP:
+	case EXTENSION_JITDUMP:
+		g_hash_table_insert(record->kind == EXTENSION_JITDUMP ? metadata->jitdumps
+								      : metadata->perf_maps,
+				    GUINT_TO_POINTER(record->key),
+				    g_bytes_new(payload.at, payload.left));
 		break;
 	case EXTENSION_NOTE:
 		g_ptr_array_add(metadata->notes, copy_text(payload));

@@ -26,6 +26,7 @@ struct perfdata_metadata {
 	GHashTable *build_ids;		 /* path -> GBytes */
 	GHashTable *images[2];		 /* name -> GBytes; indexed by "is 32-bit" */
 	struct saved_files *files;
+	GHashTable *perf_maps, *jitdumps; /* pid -> GBytes, an extension's payload */
 	bool is_directory;
 
 	bool has_pt;

@@ -3,6 +3,7 @@
 #include "perfdata/sample_tail.h"
 #include "record/census.h"
 #include "record/generated_code.h"
+#include "record/jit_files.h"
 #include "record/mapped_code.h"
 #include "record/process_maps.h"
 #include "record/sample_encoder.h"
@@ -17,6 +18,7 @@ struct intake {
 	struct perfdata_writer *writer;
 	const struct record_options *options;
 	struct mapped_code *code;
+	struct jit_files *jit;
 	struct process_maps *maps;
 	struct intake_counts counts;
 	struct census *census;
@@ -33,6 +35,7 @@ struct intake *intake_create(struct perfdata_writer *writer, const struct record
 	enum keep_policy policy = options->progress ? KEEP_FOR_LIVE : KEEP_MISSING;
 	intake->code = mapped_code_create(writer, options->bundles ? KEEP_ALL : policy);
 	intake->maps = process_maps_create();
+	intake->jit = jit_files_create(intake);
 	return intake;
 }
 
@@ -42,7 +45,13 @@ void intake_destroy(struct intake *intake)
 		return;
 	process_maps_destroy(intake->maps);
 	mapped_code_destroy(intake->code);
+	jit_files_destroy(intake->jit);
 	g_free(intake);
+}
+
+void intake_save_jit_files(struct intake *intake)
+{
+	jit_files_finish(intake->jit);
 }
 
 void intake_set_census(struct intake *intake, struct census *census)
@@ -82,6 +91,7 @@ void intake_add_record(struct intake *intake, const struct perf_event_header *re
 		mapped_code_add(intake->code, record, file);
 	else
 		perfdata_writer_add_record(intake->writer, record);
+	jit_files_add_record(intake->jit, record);
 }
 
 /* A walk that stops in unknown code is tried again if the census finds that code. */

@@ -21,6 +21,8 @@ void intake_count_record(struct intake_counts *counts, const struct perf_event_h
 /* Borrows both. Messages go to the callback in `options`. */
 struct intake *intake_create(struct perfdata_writer *writer, const struct record_options *options);
 void intake_destroy(struct intake *intake);
+/* At the end: saves the perf maps and jitdumps of processes that still run. */
+void intake_save_jit_files(struct intake *intake);
 /* From now on, all that is added passes the census first. Borrows it. */
 struct census;
 void intake_set_census(struct intake *intake, struct census *census);

@@ -23,6 +23,7 @@ record_sources = files(
   'headroom.c',
   'host.c',
   'intake.c',
+  'jit_files.c',
   'kernel_file.c',
   'lifetime.c',
   'mapped_code.c',

@@ -342,6 +342,7 @@ static bool record_target(struct session *session, GError **error)
 	g_autoptr(GError) verdict = NULL;
 	judge(session, &verdict);
 	file_keeper_finish(intake_keeper(session->intake));
+	intake_save_jit_files(session->intake);
 	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
 		return false;
 	if (!verdict)

@@ -1,5 +1,7 @@
 #include "timeline/address_space.h"
 
+#include "symbols/jit_file.h"
+
 static bool contains(const struct mapping *mapping, uint64_t address)
 {
 	return mapping->start <= address && address < mapping->end;
@@ -51,8 +53,51 @@ bool address_space_find_soon(const struct address_space *space, uint64_t address
 	       (space && search(space->next, true, address, ret));
 }
 
+/* `module` is what is mapped at `address`, or NULL. Narrows `range` as jit_index_find does. */
+static struct jit_function *find_generated(const struct address_space *space, struct module *module,
+					   uint64_t address, struct code_mapping *range)
+{
+	if (module && module_contents(module)->binary &&
+	    !jit_file_is_code_memory(module_path(module)))
+		return NULL;
+	const struct address_space *described = space;
+	while (described && !described->jit && described->next && described->next->previous)
+		described = described->next;
+	if (!described || !described->jit)
+		return NULL;
+	struct jit_function *function =
+		jit_index_find(described->jit->dump, address, space->time, range);
+	return function ? function : jit_index_find(described->jit->map, address, 0, range);
+}
+
+bool address_space_code(const struct address_space *space, uint64_t address,
+			struct code_mapping *ret)
+{
+	struct mapping mapping;
+	bool is_mapped = address_space_find_soon(space, address, &mapping);
+	*ret = (struct code_mapping){ mapping.start, mapping.end, mapping.offset, NULL };
+	if (is_mapped && module_contents(mapping.module)->binary)
+		ret->file = &module_contents(mapping.module)->code;
+	struct jit_function *function = find_generated(space, mapping.module, address, ret);
+	return function ? jit_function_claim(function, ret) : ret->file != NULL;
+}
+
+const struct function *address_space_generated(const struct address_space *space, uint64_t address)
+{
+	struct mapping mapping;
+	if (!space || !space->jit)
+		return NULL;
+	address_space_find(space, address, &mapping);
+	struct code_mapping range = { .end = UINT64_MAX };
+	struct jit_function *function = find_generated(space, mapping.module, address, &range);
+	return function ? jit_function_describe(function) : NULL;
+}
+
 const struct function *address_space_function(const struct address_space *space, uint64_t address)
 {
+	const struct function *generated = address_space_generated(space, address);
+	if (generated)
+		return generated;
 	struct mapping mapping;
 	if (!address_space_find(space, address, &mapping))
 		return NULL;

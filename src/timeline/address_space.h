@@ -10,6 +10,8 @@
 struct mapping {
 	uint64_t start, end, offset;
 	struct module *module;
+	/* Set in the mapping that shows its process to generate code; not in those looked up. */
+	const struct jit_code *jit;
 };
 
 struct address_space {
@@ -18,6 +20,8 @@ struct address_space {
 	/* The same process's next version. Complete before any other thread sees the space. */
 	const struct address_space *next;
 	uint64_t time;
+	/* Describes the memory that no file fills, as it was at `time`; or NULL. */
+	const struct jit_code *jit;
 };
 
 /* Gives the part of the mapping around `address` that no later mapping covers. */
@@ -30,5 +34,12 @@ bool address_space_find(const struct address_space *space, uint64_t address, str
 bool address_space_find_soon(const struct address_space *space, uint64_t address,
 			     struct mapping *ret);
 
-/* NULL if the address has no code on record. */
+/* As address_space_find_soon, for a decoder. False if the address has no bytes on record. */
+bool address_space_code(const struct address_space *space, uint64_t address,
+			struct code_mapping *ret);
+
+/* The name that a JIT compiler gave to the code at `address`, or NULL. */
+const struct function *address_space_generated(const struct address_space *space, uint64_t address);
+
+/* NULL if the address has neither code nor a name on record. */
 const struct function *address_space_function(const struct address_space *space, uint64_t address);

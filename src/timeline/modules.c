@@ -26,6 +26,7 @@ struct modules {
 	const struct binary_options *options;
 	GHashTable *set;
 	GPtrArray *all;
+	struct jit_catalog *jit;
 };
 
 static guint hash_module(const void *key)
@@ -59,6 +60,7 @@ struct modules *modules_create(const struct perfdata_metadata *metadata,
 	*modules = (struct modules){
 		.metadata = metadata,
 		.options = options,
+		.jit = jit_catalog_create(metadata, options),
 		.set = g_hash_table_new(hash_module, equal_modules),
 		.all = g_ptr_array_new_with_free_func(destroy_module),
 	};
@@ -71,6 +73,7 @@ void modules_destroy(struct modules *modules)
 		return;
 	g_hash_table_unref(modules->set);
 	g_ptr_array_unref(modules->all);
+	jit_catalog_destroy(modules->jit);
 	g_free(modules);
 }
 
@@ -116,6 +119,11 @@ struct module *modules_of_mapping(struct modules *modules, const struct perfdata
 const GPtrArray *modules_all(const struct modules *modules)
 {
 	return modules->all;
+}
+
+struct jit_catalog *modules_jit(const struct modules *modules)
+{
+	return modules->jit;
 }
 
 const char *module_path(const struct module *module)

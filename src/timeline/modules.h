@@ -5,6 +5,7 @@
 #include "perfdata/metadata.h"
 #include "perfdata/record.h"
 #include "symbols/binary.h"
+#include "timeline/jit_catalog.h"
 
 enum module_state {
 	MODULE_FOUND,
@@ -36,6 +37,9 @@ void modules_destroy(struct modules *modules);
 struct module *modules_of_mapping(struct modules *modules, const struct perfdata_mmap *mmap);
 /* Every module so far, in order of first mapping. */
 const GPtrArray *modules_all(const struct modules *modules);
+
+/* The code that is in no module. */
+struct jit_catalog *modules_jit(const struct modules *modules);
 
 /* Printable. */
 const char *module_path(const struct module *module);

@@ -116,9 +116,10 @@ static void name_cgroup(struct sideband *sideband, uint64_t id, const char *path
 				    name_printable(path));
 }
 
-static bool from_mmap(struct sideband *sideband, const struct perfdata_mmap *mmap,
+static bool from_mmap(struct sideband *sideband, const struct perfdata_record *record,
 		      struct side_event *event)
 {
+	const struct perfdata_mmap *mmap = &record->mmap;
 	if (!mmap->is_user_code || mmap->start + mmap->size <= mmap->start)
 		return false;
 	event->type = SIDE_MAP;
@@ -127,6 +128,7 @@ static bool from_mmap(struct sideband *sideband, const struct perfdata_mmap *mma
 		.end = mmap->start + mmap->size,
 		.offset = mmap->offset,
 		.module = modules_of_mapping(sideband->modules, mmap),
+		.jit = jit_catalog_add_mapping(modules_jit(sideband->modules), record),
 	};
 	return true;
 }
@@ -159,7 +161,7 @@ static bool from_record(struct sideband *sideband, const struct perfdata_record 
 	case PERF_RECORD_SAMPLE:
 		return from_sample(sideband, record, event);
 	case PERF_RECORD_MMAP2:
-		return from_mmap(sideband, &record->mmap, event);
+		return from_mmap(sideband, record, event);
 	case PERF_RECORD_COMM:
 		from_comm(sideband, record, event);
 		return true;

@@ -72,6 +72,7 @@ static void add_space(struct process *process, struct address_space version)
 	if (process->spaces->len)
 		((struct address_space *)process_space(process))->next = space;
 	g_ptr_array_add(process->spaces, space);
+	process->has_generated_code |= space->jit != NULL;
 }
 
 static struct process *add_process(struct threads *threads, int32_t pid,
@@ -79,7 +80,8 @@ static struct process *add_process(struct threads *threads, int32_t pid,
 {
 	struct process *process = g_new(struct process, 1);
 	*process = (struct process){ .pid = pid, .spaces = g_ptr_array_new_with_free_func(g_free) };
-	add_space(process, (struct address_space){ .previous = inherited });
+	add_space(process, (struct address_space){ .previous = inherited,
+						   .jit = inherited ? inherited->jit : NULL });
 	g_ptr_array_add(threads->processes, process);
 	g_hash_table_insert(threads->process_by_pid, GINT_TO_POINTER(pid), process);
 	return process;
@@ -159,12 +161,34 @@ static void apply_map(struct process *process, const struct side_event *event)
 	struct mapping known;
 	const struct mapping *mapping = &event->mapping;
 	const struct address_space *space = process_space(process);
-	if (address_space_find(space, mapping->start, &known) && known.module == mapping->module &&
-	    known.end >= mapping->end &&
+	const struct jit_code *jit = mapping->jit ? mapping->jit : space->jit;
+	if (jit == space->jit && address_space_find(space, mapping->start, &known) &&
+	    known.module == mapping->module && known.end >= mapping->end &&
 	    known.offset - known.start == mapping->offset - mapping->start)
 		return;
-	add_space(process, (struct address_space){
-				   .mapping = *mapping, .previous = space, .time = event->time });
+	add_space(process, (struct address_space){ .mapping = *mapping,
+						   .previous = space,
+						   .time = event->time,
+						   .jit = jit });
+}
+
+/* Makes a version for each time up to `now` at which generated code was replaced. */
+static void follow_jit(struct process *process, uint64_t now)
+{
+	for (;;) {
+		const struct address_space *space = process_space(process);
+		if (!space->jit || !space->jit->dump)
+			return;
+		uint64_t time = jit_index_next_change(space->jit->dump, space->time);
+		if (time > now || time == UINT64_MAX)
+			return;
+		/* Versions that map nothing need not be searched. */
+		add_space(process, (struct address_space){ .previous = space->mapping.module
+									       ? space
+									       : space->previous,
+							   .time = time,
+							   .jit = space->jit });
+	}
 }
 
 void threads_set_cgroup(struct threads *threads, struct thread *thread, const char *cgroup)
@@ -190,6 +214,7 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		return apply_fork(threads, event);
 
 	struct thread *thread = threads_get(threads, event->pid, event->tid);
+	follow_jit(thread->process, event->time);
 	switch (event->type) {
 	case SIDE_MAP:
 		apply_map(thread->process, event);

@@ -14,6 +14,7 @@ struct thread_identity {
 struct process {
 	int32_t pid;
 	GPtrArray *spaces; /* struct address_space, oldest first; never empty */
+	bool has_generated_code;
 };
 
 /* An id that is reused makes a new thread. */

@@ -41,6 +41,9 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 	const struct timeline_facts *facts = &timeline->facts;
 	for (guint i = 0; i < file->metadata.notes->len; i++)
 		note(timeline, "%s", (const char *)file->metadata.notes->pdata[i]);
+	const GPtrArray *jit_notes = jit_catalog_notes(modules_jit(timeline->modules));
+	for (guint i = 0; i < jit_notes->len; i++)
+		note(timeline, "%s", (const char *)jit_notes->pdata[i]);
 	if (file->is_cut_short)
 		note(timeline, "%s is cut short; showing all that it holds", file->name);
 	if (file->damage_offset)
@@ -146,6 +149,13 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	survey_init(survey);
 	if (!file->feed)
 		survey_run(survey, file, timeline->modules);
+	/* What describes generated code is saved after that code has run. */
+	if (!file->feed && (g_hash_table_size(file->metadata.perf_maps) ||
+			    g_hash_table_size(file->metadata.jitdumps))) {
+		survey_deinit(survey);
+		survey_init(survey);
+		survey_run(survey, file, timeline->modules);
+	}
 	if (!perfdata_file_check_supported(file, error))
 		return NULL;
 

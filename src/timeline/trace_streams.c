@@ -31,6 +31,7 @@ struct trace_streams {
 	GPtrArray *jobs;
 	GQueue idle_jobs;
 	unsigned submitted;
+	bool has_generated_code;
 };
 
 static const void *space_at(void *context, uint64_t time)
@@ -49,12 +50,20 @@ static const void *space_at(void *context, uint64_t time)
 static bool mapping_at(G_GNUC_UNUSED void *context, const void *space, uint64_t address,
 		       struct code_mapping *ret)
 {
-	struct mapping mapping;
-	if (!address_space_find_soon(space, address, &mapping))
-		return false;
-	const struct module_contents *contents = module_contents(mapping.module);
-	*ret = (struct code_mapping){ mapping.start, mapping.end, mapping.offset, &contents->code };
-	return contents->binary;
+	return address_space_code(space, address, ret);
+}
+
+/* A perf map names code whose bytes the decoder does not have. */
+static void name_generated_targets(struct job *job)
+{
+	for (size_t i = 0; i < job->decoded.batch.count; i++) {
+		struct branch *branch = &job->decoded.batch.branches[i];
+		bool has_target = branch->kind <= BRANCH_JUMP || branch->kind == BRANCH_ENABLE ||
+				  branch->kind == BRANCH_SYNC;
+		if (has_target && !branch->to_owner)
+			branch->to_owner =
+				address_space_generated(space_at(job, branch->time), branch->to);
+	}
 }
 
 static const void *inline_scope_at(const void *owner, uint64_t offset)
@@ -81,6 +90,8 @@ static void decode(struct task *task, unsigned worker)
 					  streams->setup->config.reports_crossings ? inline_scope_at
 										   : NULL };
 	decoder_decode(streams->decoders[worker], &job->segment, &code, &job->decoded.batch);
+	if (streams->has_generated_code)
+		name_generated_targets(job);
 }
 
 static void destroy_job(void *data)
@@ -200,6 +211,16 @@ static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
 	}
 }
 
+static bool has_generated_code(const struct threads *threads)
+{
+	const GPtrArray *all = threads_all(threads);
+	for (guint i = 0; i < all->len; i++) {
+		if (((const struct thread *)all->pdata[i])->process->has_generated_code)
+			return true;
+	}
+	return false;
+}
+
 struct trace_streams *trace_streams_create(const struct perfdata_metadata *metadata,
 					   const struct survey *survey,
 					   const struct trace_setup *setup,
@@ -213,6 +234,7 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 		.decoders = g_new0(struct decoder *, task_pool_size(pool)),
 		.all = g_ptr_array_new_with_free_func(destroy_stream),
 		.jobs = g_ptr_array_new_with_free_func(destroy_job),
+		.has_generated_code = has_generated_code(survey->threads),
 	};
 	if (metadata->has_pt)
 		gather_chunks(streams, metadata->chunks, survey);

@@ -1,0 +1,92 @@
+#include "symbols/jit_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SIZE_MAX_MIB = 512 };
+
+bool jit_file_is_dump(const char *path)
+{
+	const char *name = strrchr(path, '/');
+	if (!name || !g_str_has_prefix(name, "/jit-"))
+		return false;
+	const char *number = name + strlen("/jit-");
+	size_t digits = strspn(number, "0123456789");
+	return digits && g_str_equal(number + digits, ".dump");
+}
+
+bool jit_file_is_code_memory(const char *path)
+{
+	static const char *const prefixes[] = { "//anon",	 "[anon",   "[heap]",
+						"[generated-",	 "/memfd:", "/dev/zero",
+						"/anon_hugepage" };
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		if (g_str_has_prefix(path, prefixes[i]))
+			return true;
+	}
+	return !*path;
+}
+
+static void fail_with_errno(GError **error)
+{
+	int code = errno;
+	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(code), "it cannot be read: %s",
+		    g_strerror(code));
+}
+
+static bool is_trusted(const struct stat *status, uid_t owner, GError **error)
+{
+	if (!S_ISREG(status->st_mode))
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "it is %s",
+			    S_ISLNK(status->st_mode) ? "a symbolic link" : "not a regular file");
+	else if (status->st_uid && status->st_uid != owner && status->st_uid != geteuid())
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
+			    "it belongs to user %u; if you trust it, make it yours with chown",
+			    status->st_uid);
+	else
+		return true;
+	return false;
+}
+
+int jit_file_open(int folder, const char *path, uid_t owner, GError **error)
+{
+	/* Opening a device may have effects, so it is first only pointed at. */
+	int handle = openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (handle < 0) {
+		if (errno != ENOENT)
+			fail_with_errno(error);
+		return -1;
+	}
+	struct stat status;
+	int fd = -1;
+	if (fstat(handle, &status)) {
+		fail_with_errno(error);
+	} else if (is_trusted(&status, owner, error)) {
+		g_autofree char *same = g_strdup_printf("/proc/self/fd/%d", handle);
+		fd = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		if (fd < 0)
+			fail_with_errno(error);
+	}
+	close(handle);
+	return fd;
+}
+
+GBytes *jit_file_read(int fd, GError **error)
+{
+	off_t size = lseek(fd, 0, SEEK_END);
+	if (size > (off_t)SIZE_MAX_MIB << 20) {
+		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, "it is larger than %d MiB",
+			    SIZE_MAX_MIB);
+		return NULL;
+	}
+	g_autofree char *bytes = g_malloc(MAX(size, 1));
+	ssize_t got = size < 0 ? -1 : pread(fd, bytes, size, 0);
+	if (got < 0) {
+		fail_with_errno(error);
+		return NULL;
+	}
+	return g_bytes_new_take(g_steal_pointer(&bytes), got);
+}

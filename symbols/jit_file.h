@@ -1,0 +1,20 @@
+/* Finding and reading the files in which a JIT compiler describes its code. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Whether `path` ends in `/jit-PID.dump`. */
+bool jit_file_is_dump(const char *path);
+/* Whether a mapping of this name is memory that a program may fill with code. */
+bool jit_file_is_code_memory(const char *path);
+
+/*
+ * Opens `path` under the descriptor `folder`. Anyone can write where these files lie, so it must
+ * be a regular file, not a link, and belong to `owner`, to the caller or to root.
+ * -1 on failure, with an error that continues a sentence about the file unless there is no file.
+ */
+int jit_file_open(int folder, const char *path, uid_t owner, GError **error);
+/* All that the file holds now. NULL, with the same kind of error, on failure. */
+GBytes *jit_file_read(int fd, GError **error);
