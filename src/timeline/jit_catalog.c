@@ -169,7 +169,7 @@ static void load_dump(struct jit_catalog *catalog, struct generator *generator,
 	if (metadata->engine)
 		cursor_copy(&dump, clocks, sizeof(clocks));
 	g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(struct jit_symbol));
-	bool is_tsc;
+	bool is_tsc = false;
 	if (dump.left && !jit_parse_dump(dump, symbols, &is_tsc))
 		note(catalog, "%s is damaged; using the %u functions before the damage", path,
 		     symbols->len);
