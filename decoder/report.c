@@ -101,26 +101,37 @@ void report_step(struct report *report, const struct site *from, uint64_t to)
 		append_crossing(report, source.address, target);
 }
 
-void report_block(struct report *report, uint64_t start, uint32_t count, bool counts_instructions)
+/* Returns how many of the instructions come before the last crossing. */
+static uint32_t report_crossings(struct report *report, uint64_t start, uint32_t count,
+				 bool counts_instructions)
 {
+	const struct site first = *report_site(report, start);
+	struct site site = first;
 	uint32_t counted = 0;
 
-	if (report->reports_crossings) {
-		struct site site = *report_site(report, start);
+	if (count <= first.even_run)
+		return 0;
+	for (uint32_t ran = 1; ran < count && site.instruction.size; ran++) {
+		const struct site *next = report_site(report, site.address + site.instruction.size);
 
-		for (uint32_t ran = 1; ran < count && site.instruction.size; ran++) {
-			const struct site *next =
-				report_site(report, site.address + site.instruction.size);
-
-			if (next->part != site.part) {
-				report->instructions += counts_instructions ? ran - counted : 0;
-				counted = ran;
-				append_crossing(report, site.address, next);
-			}
-			site = *next;
+		if (next->part != site.part) {
+			report->instructions += counts_instructions ? ran - counted : 0;
+			counted = ran;
+			append_crossing(report, site.address, next);
 		}
+		site = *next;
 	}
-	report->instructions += counts_instructions ? count - counted : 0;
+	if (!counted)
+		site_cache_note_even_run(report->sites, &first, count);
+	return counted;
+}
+
+void report_block(struct report *report, uint64_t start, uint32_t count, bool counts_instructions)
+{
+	if (report->reports_crossings)
+		count -= report_crossings(report, start, count, counts_instructions);
+	if (counts_instructions)
+		report->instructions += count;
 }
 
 static enum branch_exit exit_of(struct instruction instruction)

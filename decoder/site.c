@@ -47,11 +47,24 @@ static struct instruction read_instruction(const struct code_source *code, const
 	return instruction_decode(bytes, size, site->mode);
 }
 
+static struct site *slot_of(struct site_cache *cache, uint64_t address)
+{
+	return &cache->sites[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+}
+
+void site_cache_note_even_run(struct site_cache *cache, const struct site *site, uint32_t count)
+{
+	struct site *slot = slot_of(cache, site->address);
+
+	if (slot->address == site->address && slot->space == site->space &&
+	    slot->mode == site->mode)
+		slot->even_run = (uint16_t)MIN(count, UINT16_MAX);
+}
+
 const struct site *site_cache_get(struct site_cache *cache, const struct code_source *code,
 				  const void *space, enum pt_exec_mode mode, uint64_t address)
 {
-	struct site *site =
-		&cache->sites[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+	struct site *site = slot_of(cache, address);
 
 	if (site->address == address && site->space == space && site->mode == mode)
 		return site;

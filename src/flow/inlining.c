@@ -133,7 +133,7 @@ static uint32_t depth_of(const struct inline_scope *scope)
 
 static const struct inline_scope *ancestor_at(const struct inline_scope *scope, uint32_t depth)
 {
-	while (depth_of(scope) > depth)
+	while (scope && scope->depth > depth)
 		scope = scope->call.scope;
 	return scope;
 }
@@ -173,8 +173,11 @@ static void move(struct inlining *inlining, const struct flow_event *cause,
 			now.clock != FLOW_NO_DURATION ? elapsed(start.clock, now.clock)
 						      : elapsed(start.frame_age, now.frame_age);
 	}
-	for (uint32_t depth = depth_of(scope) + 1; depth <= depth_of(target); depth++) {
-		const struct open_frame frame = { ancestor_at(target, depth), now };
+	while (target && scope != target) {
+		uint32_t depth = depth_of(scope) + 1;
+		for (scope = target; scope->call.scope && scope->depth > depth;)
+			scope = scope->call.scope;
+		const struct open_frame frame = { scope, now };
 		emit(inlining, cause, FLOW_CALL, frame.scope, frames->len)->site =
 			&frame.scope->call;
 		g_array_append_val(frames, frame);

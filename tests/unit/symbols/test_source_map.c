@@ -3,11 +3,9 @@
 
 #include <stdlib.h>
 
-#define SOURCE FIXTURES "/../inlined.c"
-
-static uint32_t line_of(const char *comment)
+static uint32_t line_of(const char *source, const char *comment)
 {
-	g_autofree char *found = shell_output("grep -n '%s' '%s'", comment, SOURCE);
+	g_autofree char *found = shell_output("grep -n '%s' '%s'", comment, source);
 	return (uint32_t)strtoul(found, NULL, 10);
 }
 
@@ -19,10 +17,11 @@ static guint count_offsets(struct source_map *map, const char *file, uint32_t li
 
 static void a_line_is_found_in_each_inlined_copy(G_GNUC_UNUSED void **state)
 {
-	shell("gcc -g -O1 -no-pie '%s' -o program", SOURCE);
+	g_autofree char *source = fixture_path("inlined.c");
+	shell("gcc -g -O1 -no-pie '%s' -o program", source);
 	g_autoptr(Binary) binary = must_open("program");
 	struct source_map *map = binary_source_map(binary);
-	uint32_t line = line_of("in count");
+	uint32_t line = line_of(source, "in count");
 
 	g_autoptr(GArray) offsets = source_map_find_line(map, "inlined.c", line);
 	assert_int_equal(offsets->len, 2);

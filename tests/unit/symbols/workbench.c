@@ -66,6 +66,11 @@ void workbench_build(void **state)
 	      flags);
 }
 
+char *fixture_path(const char *name)
+{
+	return g_build_filename(FIXTURES, "..", name, NULL);
+}
+
 void copy_without_sections(const char *from, const char *to)
 {
 	g_autofree char *bytes = NULL;

@@ -29,6 +29,8 @@ void require(const char *command, const char *what);
 
 /* Makes `program` and `stripped`, with the variant's flags, or skips if the toolchain cannot. */
 void workbench_build(void **state);
+/* The path of a file in fixtures/, to be freed. */
+char *fixture_path(const char *name);
 void copy_without_sections(const char *from, const char *to);
 
 struct binary *must_open(const char *path);
