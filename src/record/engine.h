@@ -22,6 +22,8 @@ struct engine_request {
 	bool decode_fds;
 	/* Record which cgroup each task is in. */
 	bool all_cgroups;
+	/* Only the latest events are kept, until a snapshot saves them. */
+	bool snapshot;
 	/* As in struct record_options. */
 	const char *from;
 	uint64_t from_count;
@@ -51,6 +53,11 @@ struct engine {
 	bool (*wait)(void *state, int other_fd, int timeout_ms);
 	/* Hands the intake one round of records. */
 	bool (*collect)(void *state, GError **error);
+	/*
+	 * Optional: a snapshot is being saved, so hands over what its overwriting rings hold. It
+	 * follows a `collect`, or for the last one `finish`.
+	 */
+	bool (*snapshot)(void *state, GError **error);
 	/* Optional: it has all that was asked for, though the target may run on. */
 	bool (*is_done)(const void *state);
 	/* Stops tracing, and hands over the rest. */

@@ -196,6 +196,17 @@ void intake_add_generated_code(struct intake *intake, const struct perfdata_writ
 			       image->len);
 }
 
+bool intake_wants_snapshots(const struct intake *intake)
+{
+	return record_takes_snapshots(intake->options);
+}
+
+void intake_request_snapshot(struct intake *intake, const char *cause,
+			     const struct extension_event *at)
+{
+	intake_note(intake, "snapshot: %s in thread %d", cause, at->tid);
+}
+
 void intake_say(const struct intake *intake, const char *format, ...)
 {
 	va_list arguments;

@@ -48,6 +48,14 @@ void intake_add_lost(struct intake *intake, uint64_t count,
 void intake_add_generated_code(struct intake *intake, const struct perfdata_writer_trailer *trailer,
 			       uint64_t address, const void *code, size_t size);
 
+bool intake_wants_snapshots(const struct intake *intake);
+/*
+ * A trigger has fired: has a snapshot saved when this round ends. `cause` is shown in place, and
+ * `at` gives the time, pid and tid. Requests beyond the number to be kept are ignored.
+ */
+void intake_request_snapshot(struct intake *intake, const char *cause,
+			     const struct extension_event *at);
+
 /* One line for the user who is recording. */
 void intake_say(const struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The same, and saved for whoever views the recording. */

@@ -39,6 +39,11 @@ bool record_targets_any(const struct record_targets *targets)
 	       targets->cgroups;
 }
 
+bool record_takes_snapshots(const struct record_options *options)
+{
+	return options->snapshot || options->snapshot_count;
+}
+
 void record_options_deinit(struct record_options *options)
 {
 	g_clear_pointer(&options->targets.pids, g_array_unref);
@@ -79,6 +84,7 @@ static bool parse_request(const struct record_options *options, struct engine_re
 		.all_cgroups = options->all_cgroups,
 		.from = options->from,
 		.from_count = options->from_count,
+		.snapshot = record_takes_snapshots(options),
 		.show_steps = options->show_steps,
 	};
 	if (!has_command(options) && !record_targets_any(&options->targets)) {

@@ -66,6 +66,10 @@ struct record_options {
 	const char *from;
 	/* Only so many of them, or 0 for all. */
 	uint64_t from_count;
+	/* Keep only the latest events, and save them when something happens. */
+	bool snapshot;
+	/* How many snapshots to keep, or 0 for the default. It implies `snapshot`. */
+	uint64_t snapshot_count;
 	bool all_cgroups;
 	/* Without `selects_syscalls`, all are recorded. */
 	bool selects_syscalls;
@@ -99,6 +103,8 @@ struct record_options {
 	void *context;
 };
 
+/* Whether --snapshot is given or implied. */
+bool record_takes_snapshots(const struct record_options *options);
 /* Frees the arrays of the targets. */
 void record_options_deinit(struct record_options *options);
 typedef struct record_options RecordOptions;
