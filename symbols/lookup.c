@@ -106,6 +106,11 @@ bool lookup_fits(const struct lookup *lookup, const char *symbol)
 	return fit_of_symbol(lookup, symbol) != FIT_NONE;
 }
 
+bool lookup_fits_name(const struct lookup *lookup, const char *name)
+{
+	return fit_of_name(lookup, name) != FIT_NONE;
+}
+
 static void add_match(GArray *matches, const struct extent *extent)
 {
 	struct lookup_match match = { extent->start, extent->source == EXTENT_INDIRECT_SYMBOL };

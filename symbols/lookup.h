@@ -29,6 +29,8 @@ GArray *lookup_find(struct lookup *lookup, const struct image *image, const char
 		    const char *path);
 /* Whether a function with this symbol would be found. */
 bool lookup_fits(const struct lookup *lookup, const char *symbol);
+/* The same for a name as it is shown. */
+bool lookup_fits_name(const struct lookup *lookup, const char *name);
 /* Whether any search has found something. */
 bool lookup_has_matched(const struct lookup *lookup);
 /* A line that says that nothing matched, with the nearest names in the files searched. */

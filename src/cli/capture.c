@@ -127,7 +127,7 @@ const struct flag capture_flags[] = {
 	{ "decode-fds", 'y', NULL, "record the path behind each descriptor", flag_set_true,
 	  OPTION(decode_fds) },
 	{ "engine", 0, "NAME", "auto (the default), pt, syscalls, ptrace or step", set_engine },
-	{ "from", 0, "FUNCTION", "with --engine=step, trace only the calls of FUNCTION",
+	{ "from", 0, "FUNCTION", "only what happens under FUNCTION, which may be a glob",
 	  flag_set_text, OPTION(from) },
 	{ "count", 0, "N", "with --from, trace only the first N calls", set_count,
 	  OPTION(from_count) },

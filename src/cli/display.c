@@ -131,12 +131,19 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 		return false;
 	}
 
-	const struct flow_options options = {
+	struct flow_options options = {
 		.wants_raw = display->view->wants_raw,
 		.filter = display->filter,
 		.wants_lines = display->shows_lines,
 		.wants_inlined = display->timeline.reports_inlining,
 	};
+	char *recorded_from[] = { file->metadata.from, NULL };
+	if (!options.filter.from && recorded_from[0]) {
+		options.filter.from = recorded_from;
+		options.filter.from_count = file->metadata.from_count;
+		options.filter.keeps_callers = facts->counts_instructions;
+	}
+	options.filter.renumbers = display->view->renumbers;
 	g_autoptr(Flow) flow = flow_create(timeline, &options);
 	int code = print_flow(flow, facts, display->view, pool, display->fd);
 	if (display->output_path && close(display->fd) && !code)
@@ -148,5 +155,11 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	g_autoptr(GPtrArray) summary = gap_totals_summarise(flow_gap_totals(flow));
 	flow_list_source_problems(flow, summary);
 	say_all(summary, 0);
-	return true;
+	g_autofree char *miss = flow_explain_miss(flow);
+	if (miss)
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "--from: %s%s", miss,
+			    facts->has_branches
+				    ? ""
+				    : "; this engine sees only functions that make a syscall");
+	return !miss;
 }

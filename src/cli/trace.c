@@ -64,6 +64,12 @@ int command_trace(const struct invocation *invocation)
 		return usage_error(&usage, "no command to trace");
 	options.command = command;
 	display.skips_recorder_notes = true;
+	/* Live output begins before the recording's own word on this has been read. */
+	char *from[] = { (char *)options.from, NULL };
+	if (options.from && options.engine != RECORD_ENGINE_STEP) {
+		display.filter.from = from;
+		display.filter.from_count = options.from_count;
+	}
 
 	g_autoptr(GError) error = NULL;
 	options.output_fd = perfdata_create_temporary(&error);

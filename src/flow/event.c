@@ -25,6 +25,17 @@ void *flow_batch_keep_copy(struct flow_batch *batch, const void *block, size_t s
 	return copy;
 }
 
+void flow_batch_swap_events(struct flow_batch *a, struct flow_batch *b)
+{
+	const struct flow_batch first = *a;
+	a->events = b->events;
+	a->count = b->count;
+	a->capacity = b->capacity;
+	b->events = first.events;
+	b->count = first.count;
+	b->capacity = first.capacity;
+}
+
 void flow_batch_clear(struct flow_batch *batch)
 {
 	batch->count = 0;

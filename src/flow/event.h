@@ -98,5 +98,8 @@ struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
 					       struct syscall_record *syscall);
 void *flow_batch_keep_copy(struct flow_batch *batch, const void *block, size_t size);
 
+/* Exchanges the events alone; each batch keeps what it owns. */
+void flow_batch_swap_events(struct flow_batch *a, struct flow_batch *b);
+
 void flow_batch_clear(struct flow_batch *batch);
 void flow_batch_deinit(struct flow_batch *batch);

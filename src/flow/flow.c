@@ -18,7 +18,7 @@ enum {
 
 struct flow {
 	struct timeline *timeline;
-	struct flow_filter filter;
+	struct sieve *sieve;
 	/* Frames come from the stacks of syscalls, for want of a trace. */
 	bool is_sampled;
 	struct flow_output output;
@@ -43,7 +43,7 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 	struct flow *flow = g_new(struct flow, 1);
 	*flow = (struct flow){
 		.timeline = timeline,
-		.filter = options->filter,
+		.sieve = sieve_create(&options->filter),
 		.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
 		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
@@ -85,6 +85,7 @@ void flow_destroy(struct flow *flow)
 		return;
 	gap_totals_deinit(&flow->output.gaps);
 	fibers_destroy(flow->output.fibers);
+	sieve_destroy(flow->sieve);
 	inlining_destroy(flow->output.inlining);
 	call_sites_destroy(flow->sites);
 	if (!flow->output.is_scouting)
@@ -311,7 +312,8 @@ bool flow_next(struct flow *flow, struct flow_batch *batch)
 	flow->output.first_event += batch->count;
 	if (flow->output.inlining)
 		add_inlined(flow, batch);
-	flow_filter_apply(&flow->filter, batch);
+	if (flow->sieve)
+		sieve_apply(flow->sieve, batch);
 	return true;
 }
 
@@ -324,4 +326,9 @@ void flow_list_source_problems(const struct flow *flow, GPtrArray *lines)
 const struct gap_totals *flow_gap_totals(const struct flow *flow)
 {
 	return &flow->output.gaps;
+}
+
+char *flow_explain_miss(const struct flow *flow)
+{
+	return sieve_explain_miss(flow->sieve);
 }

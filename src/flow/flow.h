@@ -31,3 +31,5 @@ bool flow_next(struct flow *flow, struct flow_batch *batch);
 /* Adds printable lines (char *, to be freed) on the debug data that was wanted and not had. */
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);
 const struct gap_totals *flow_gap_totals(const struct flow *flow);
+/* As sieve_explain_miss. */
+char *flow_explain_miss(const struct flow *flow);

@@ -14,6 +14,7 @@ flow = declare_dependency(
     'hindsight.c',
     'inlining.c',
     'jump_points.c',
+    'name_set.c',
     'nonlocal.c',
     'samples.c',
     'stack.c',

@@ -51,6 +51,8 @@ enum extension_kind {
 	EXTENSION_PERF_MAP = 9,
 	/* The same for its jitdump, which follows two struct extension_clocks. */
 	EXTENSION_JITDUMP = 10,
+	/* The payload is the pattern of --from, and `key` its --count or 0. Readers apply them. */
+	EXTENSION_FROM = 20,
 };
 
 /* CLOCK_MONOTONIC and the TSC, read at one moment. */

@@ -31,6 +31,7 @@ void perfdata_metadata_init(struct perfdata_metadata *metadata)
 
 void perfdata_metadata_deinit(struct perfdata_metadata *metadata)
 {
+	g_free(metadata->from);
 	perfdata_attrs_deinit(&metadata->attrs);
 	g_free(metadata->engine);
 	g_free(metadata->arch);
@@ -154,6 +155,11 @@ static void apply_extension(struct perfdata_metadata *metadata,
 								      : metadata->perf_maps,
 				    GUINT_TO_POINTER(record->key),
 				    g_bytes_new(payload.at, payload.left));
+		break;
+	case EXTENSION_FROM:
+		g_free(metadata->from);
+		metadata->from = copy_text(payload);
+		metadata->from_count = record->key;
 		break;
 	case EXTENSION_NOTE:
 		g_ptr_array_add(metadata->notes, copy_text(payload));

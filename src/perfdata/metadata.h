@@ -21,6 +21,8 @@ struct perfdata_metadata {
 	struct syscall_layout syscalls;
 	char *engine; /* only in our own recordings */
 	uint32_t format_version;
+	char *from; /* see EXTENSION_FROM */
+	uint32_t from_count;
 	char *arch, *cpuid, *cpu_description, *hostname, *kernel;
 	GPtrArray *command_line, *notes; /* char * */
 	GHashTable *build_ids;		 /* path -> GBytes */

@@ -64,8 +64,7 @@ static bool check_from(const struct record_options *options, GError **error)
 		fault = "--count counts the calls of a function; name it with --from";
 	else if (options->from && !*options->from)
 		fault = "--from needs the name of a function";
-	else if (options->from && options->engine != RECORD_ENGINE_STEP)
-		fault = "--from works only with the step engine; use --engine=step";
+
 	if (fault)
 		g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE, fault);
 	return !fault;
@@ -82,7 +81,7 @@ static bool parse_request(const struct record_options *options, struct engine_re
 		.string_limit = options->string_limit,
 		.decode_fds = options->decode_fds,
 		.all_cgroups = options->all_cgroups,
-		.from = options->from,
+		.from = options->engine == RECORD_ENGINE_STEP ? options->from : NULL,
 		.from_count = options->from_count,
 		.snapshot = record_takes_snapshots(options),
 		.show_steps = options->show_steps,
@@ -147,6 +146,12 @@ static bool begin(struct session *session, GError **error)
 		intake_note(session->intake, "%s", choice->fallback);
 	if (session->request.selection)
 		save_note(session, "only the syscalls that -e selected were recorded");
+	const char *from = session->options->from;
+	if (from)
+		perfdata_writer_add_extension(
+			session->writer, EXTENSION_FROM,
+			(uint32_t)MIN(session->options->from_count, UINT32_MAX), from,
+			strlen(from));
 	choice->engine->begin(choice->state, session->intake);
 	census_describe_target(session->census, session->command.pid);
 	return perfdata_writer_end_round(session->writer, error);

@@ -314,4 +314,4 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 	}
 }
 
-const struct view tree_view = { .name = "tree", .format = format_tree };
+const struct view tree_view = { .name = "tree", .renumbers = true, .format = format_tree };

@@ -149,8 +149,6 @@ def test_no_call_is_an_error(user_ptflow, name, complaint):
 
 
 @pytest.mark.parametrize("options, remedy", [
-    (["--from=main"], "use --engine=step"),
-    (["--from=main", "--engine=ptrace"], "use --engine=step"),
     (["--from=", "--engine=step"], "needs the name of a function"),
     (["--count=1", "--engine=step"], "name it with --from"),
     (["--count=0", "--from=main", "--engine=step"], "--count")])
