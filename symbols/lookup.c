@@ -5,6 +5,7 @@
 #include "symbols/name.h"
 #include "symbols/near_names.h"
 #include "symbols/role.h"
+#include "symbols/source_map.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -17,6 +18,8 @@ struct lookup {
 	/* Of `FILE+0xADDRESS`; otherwise NULL. */
 	char *file;
 	uint64_t address;
+	/* If not 0, `pattern` is a source file. */
+	uint32_t line;
 	bool has_matched;
 	/* The paths of the files searched. */
 	GHashTable *searched;
@@ -59,6 +62,14 @@ struct lookup *lookup_create(const char *pattern)
 		lookup->file = g_strndup(pattern, plus - pattern);
 		lookup->address = address;
 	}
+	return lookup;
+}
+
+struct lookup *lookup_create_for_line(const char *file, uint32_t line)
+{
+	struct lookup *lookup = lookup_create(file);
+	g_clear_pointer(&lookup->file, g_free);
+	lookup->line = line;
 	return lookup;
 }
 
@@ -159,6 +170,18 @@ static void find_by_address(const struct lookup *lookup, const struct image *ima
 	cfi_destroy(cfi);
 }
 
+static void find_line(const struct lookup *lookup, const char *path, GArray *matches)
+{
+	g_autoptr(Binary) binary = path ? binary_open(path, NULL, NULL) : NULL;
+	if (!binary)
+		return;
+	g_autoptr(GArray) offsets =
+		source_map_find_line(binary_source_map(binary), lookup->pattern, lookup->line);
+	for (unsigned i = 0; i < offsets->len; i++)
+		add_match(matches, &(struct extent){ .start = g_array_index(offsets, uint64_t, i),
+						     .source = EXTENT_FUNCTION_SYMBOL });
+}
+
 static struct image *open_debug(const struct image *image, const char *path)
 {
 	struct image *debug = debugfile_find(image, path, NULL);
@@ -173,7 +196,9 @@ GArray *lookup_find(struct lookup *lookup, const struct image *image, const char
 	if (lookup->file && !g_str_equal(lookup->file, base_name))
 		return matches;
 	g_autoptr(Image) debug = open_debug(image, path);
-	if (lookup->file)
+	if (lookup->line)
+		find_line(lookup, path, matches);
+	else if (lookup->file)
 		find_by_address(lookup, image, debug, matches);
 	else
 		find_named(lookup, image, debug, matches);
@@ -203,9 +228,42 @@ static void offer_names(const char *path, struct near_names *near)
 	}
 }
 
+static bool has_line(const struct lookup *lookup, GPtrArray *binaries, uint32_t line)
+{
+	for (unsigned i = 0; i < binaries->len; i++) {
+		g_autoptr(GArray) offsets = source_map_find_line(
+			binary_source_map(binaries->pdata[i]), lookup->pattern, line);
+		if (offsets->len)
+			return true;
+	}
+	return false;
+}
+
+static char *explain_missing_line(const struct lookup *lookup, const char *file)
+{
+	enum { NEAR_LINES = 10 };
+	g_autoptr(GPtrArray) binaries =
+		g_ptr_array_new_with_free_func((GDestroyNotify)binary_close);
+	g_autoptr(GList) paths = g_hash_table_get_keys(lookup->searched);
+	for (const GList *link = paths; link; link = link->next) {
+		struct binary *binary = binary_open(link->data, NULL, NULL);
+		if (binary)
+			g_ptr_array_add(binaries, binary);
+	}
+	for (uint32_t line = lookup->line + 1; line - lookup->line <= NEAR_LINES; line++)
+		if (has_line(lookup, binaries, line))
+			return g_strdup_printf("no code is at %s:%u; the next line with code is %u",
+					       file, lookup->line, line);
+	return g_strdup_printf(
+		"no code is at %s:%u; check the name and the line, and build with -g", file,
+		lookup->line);
+}
+
 char *lookup_explain_miss(const struct lookup *lookup)
 {
 	g_autofree char *pattern = name_printable(lookup->pattern);
+	if (lookup->line)
+		return explain_missing_line(lookup, pattern);
 	if (lookup->file)
 		return g_strdup_printf(g_hash_table_size(lookup->searched)
 					       ? "no function starts at %s"

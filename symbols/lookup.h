@@ -17,6 +17,8 @@ struct lookup_match {
 };
 
 struct lookup *lookup_create(const char *pattern);
+/* Finds where a source line starts, as source_map_find_line does, and no function. */
+struct lookup *lookup_create_for_line(const char *file, uint32_t line);
 void lookup_destroy(struct lookup *lookup);
 typedef struct lookup Lookup;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lookup, lookup_destroy)

@@ -105,6 +105,15 @@ static bool add_cgroups(void *target, const char *value, GError **error)
 	return found || fail_as_empty(error);
 }
 
+static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **error)
+{
+	GPtrArray **triggers = target;
+	if (!*triggers)
+		*triggers = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(*triggers, g_strdup(value));
+	return true;
+}
+
 #define OPTION(member) offsetof(struct record_options, member)
 
 const struct flag capture_flags[] = {
@@ -134,6 +143,8 @@ const struct flag capture_flags[] = {
 	{ "snapshot", 'S', NULL, "keep only the last moments before Ctrl-C, SIGUSR2 or the end",
 	  flag_set_true, OPTION(snapshot) },
 	{ "snapshots", 0, "N", "keep up to N snapshots", set_count, OPTION(snapshot_count) },
+	{ "trigger", 0, "WHAT", "snapshot at FUNCTION, FILE:LINE or syscall:NAME[=ERRNO]",
+	  add_trigger, OPTION(triggers) },
 	{ "mmap-pages", 'm', "N[,N]", "sizes of the data and trace rings, in pages or as 4M",
 	  flag_set_text, OPTION(ring_sizes) },
 	{ 0 },

@@ -24,6 +24,8 @@ struct engine_request {
 	bool all_cgroups;
 	/* Only the latest events are kept, until a snapshot saves them. */
 	bool snapshot;
+	/* NULL without --trigger. */
+	struct triggers *triggers;
 	/* As in struct record_options. */
 	const char *from;
 	uint64_t from_count;

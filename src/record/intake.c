@@ -22,6 +22,8 @@ struct intake {
 	struct process_maps *maps;
 	struct intake_counts counts;
 	struct census *census;
+	intake_observer *observer;
+	void *observer_context;
 	struct call_path path;
 	unsigned generated_images;
 	union sample_buffer sample;
@@ -57,6 +59,12 @@ void intake_save_jit_files(struct intake *intake)
 void intake_set_census(struct intake *intake, struct census *census)
 {
 	intake->census = census;
+}
+
+void intake_set_observer(struct intake *intake, intake_observer *observer, void *context)
+{
+	intake->observer = observer;
+	intake->observer_context = context;
 }
 
 void intake_count_record(struct intake_counts *counts, const struct perf_event_header *record)
@@ -128,6 +136,8 @@ void intake_add_observation(struct intake *intake, const struct observation *obs
 	sample_encode(observation, &intake->path, &intake->sample);
 	intake->counts.samples++;
 	perfdata_writer_add_record(intake->writer, &intake->sample.header);
+	if (intake->observer)
+		intake->observer(observation, intake->observer_context);
 }
 
 void intake_add_event(struct intake *intake, enum extension_event_type type,

@@ -26,6 +26,9 @@ void intake_save_jit_files(struct intake *intake);
 /* From now on, all that is added passes the census first. Borrows it. */
 struct census;
 void intake_set_census(struct intake *intake, struct census *census);
+/* From now on, `observer` sees each observation once it has been added. */
+typedef void intake_observer(const struct observation *observation, void *context);
+void intake_set_observer(struct intake *intake, intake_observer *observer, void *context);
 
 /* A record in the kernel's layout. */
 void intake_add_record(struct intake *intake, const struct perf_event_header *record);

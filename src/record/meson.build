@@ -80,6 +80,10 @@ record_sources = files(
   'target.c',
   'target_choice.c',
   'tracefs.c',
+  'trigger/escort.c',
+  'trigger/perf_clock.c',
+  'trigger/sentry.c',
+  'trigger/triggers.c',
   'vdso.c',
 )
 record_library = static_library('record', record_sources, bpf_sources,

@@ -9,6 +9,7 @@
 #include "record/output.h"
 #include "record/pt_terms.h"
 #include "record/target_choice.h"
+#include "record/trigger/triggers.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -41,7 +42,7 @@ bool record_targets_any(const struct record_targets *targets)
 
 bool record_takes_snapshots(const struct record_options *options)
 {
-	return options->snapshot || options->snapshot_count;
+	return options->snapshot || options->snapshot_count || options->triggers;
 }
 
 void record_options_deinit(struct record_options *options)
@@ -50,6 +51,7 @@ void record_options_deinit(struct record_options *options)
 	g_clear_pointer(&options->targets.tids, g_array_unref);
 	g_clear_pointer(&options->targets.cpus, g_array_unref);
 	g_clear_pointer(&options->targets.cgroups, g_ptr_array_unref);
+	g_clear_pointer(&options->triggers, g_ptr_array_unref);
 }
 
 static bool has_command(const struct record_options *options)
@@ -99,7 +101,8 @@ static bool parse_request(const struct record_options *options, struct engine_re
 	return check_from(options, error) && target_choice_check(&options->targets, error) &&
 	       (!options->pt_event || pt_terms_check(options->pt_event, error)) &&
 	       (!options->ring_sizes ||
-		ring_sizes_parse(options->ring_sizes, &ret->ring_sizes, error));
+		ring_sizes_parse(options->ring_sizes, &ret->ring_sizes, error)) &&
+	       (!options->triggers || triggers_parse(options, ret, error));
 }
 
 /*
@@ -153,6 +156,9 @@ static bool begin(struct session *session, GError **error)
 			(uint32_t)MIN(session->options->from_count, UINT32_MAX), from,
 			strlen(from));
 	choice->engine->begin(choice->state, session->intake);
+	if (!triggers_begin(session->request.triggers, choice, &session->target, session->intake,
+			    error))
+		return false;
 	census_describe_target(session->census, session->command.pid);
 	return perfdata_writer_end_round(session->writer, error);
 }
@@ -213,7 +219,8 @@ static bool start_command(struct session *session, GError **error)
 	if (choice->engine->start &&
 	    !choice->engine->start(choice->state, &session->command, error))
 		return false;
-	return command_start(&session->command, error);
+	return triggers_start(session->request.triggers, &session->command, error) &&
+	       command_start(&session->command, error);
 }
 
 /* Scripts wait for this line, so whatever happens after it is recorded. */
@@ -263,6 +270,7 @@ static bool follow(struct session *session, GError **error)
 	if (session->options->started)
 		session->options->started(session->options->context);
 	while (!lifetime_is_over(&session->lifetime, tasks_remain, session->intake)) {
+		triggers_serve(session->request.triggers);
 		tasks_remain = engine->wait(state, session->signals.fd,
 					    lifetime_wait_ms(&session->lifetime, round_ms));
 		if (!engine->collect(state, error) || !end_round(session, error))
@@ -270,6 +278,7 @@ static bool follow(struct session *session, GError **error)
 		if (engine->is_done && engine->is_done(state))
 			return finish_early(session, error);
 	}
+	triggers_finish(session->request.triggers);
 	if (!tasks_remain && session->command.ended)
 		session->lifetime.signal = 0;
 	return engine->finish(state, error);
@@ -278,6 +287,7 @@ static bool follow(struct session *session, GError **error)
 /* Our failure is no reason to kill the command, or to leave it behind on the terminal. */
 static void wait_untraced(struct session *session)
 {
+	triggers_finish(session->request.triggers);
 	engine_choice_deinit(&session->choice);
 	if (!has_command(session->options))
 		return;
@@ -351,7 +361,8 @@ static bool record_target(struct session *session, GError **error)
 		leave_command(session);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
-	judge(session, &verdict);
+	if (triggers_judge(session->request.triggers, &verdict))
+		judge(session, &verdict);
 	file_keeper_finish(intake_keeper(session->intake));
 	intake_save_jit_files(session->intake);
 	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
@@ -393,6 +404,7 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	ok = ok && start_command(session, error) && record_target(session, error);
 	fill_result(session, ret);
 
+	triggers_finish(session->request.triggers);
 	engine_choice_deinit(&session->choice);
 	census_destroy(session->census);
 	intake_destroy(session->intake);
@@ -410,14 +422,17 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	if (!parse_request(options, &session.request, error))
 		return false;
 	reserve_standard_descriptors();
-	if (!signals_init(&session.signals, error))
+	if (!signals_init(&session.signals, error)) {
+		triggers_destroy(session.request.triggers);
 		return false;
+	}
 	bool ok = !has_command(options) ||
 		  command_init(&session.command, options->command, &session.signals, error);
 	if (ok) {
 		ok = run_session(&session, ret, error);
 		command_deinit(&session.command);
 	}
+	triggers_destroy(session.request.triggers);
 	signals_deinit(&session.signals);
 	return ok;
 }

@@ -70,6 +70,8 @@ struct record_options {
 	bool snapshot;
 	/* How many snapshots to keep, or 0 for the default. It implies `snapshot`. */
 	uint64_t snapshot_count;
+	/* Of char *: --trigger, as typed; or NULL. It implies `snapshot`. */
+	GPtrArray *triggers;
 	bool all_cgroups;
 	/* Without `selects_syscalls`, all are recorded. */
 	bool selects_syscalls;
@@ -105,7 +107,7 @@ struct record_options {
 
 /* Whether --snapshot is given or implied. */
 bool record_takes_snapshots(const struct record_options *options);
-/* Frees the arrays of the targets. */
+/* Frees the arrays of the targets and triggers. */
 void record_options_deinit(struct record_options *options);
 typedef struct record_options RecordOptions;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_deinit)

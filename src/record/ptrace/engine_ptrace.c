@@ -1,17 +1,40 @@
 /* The ptrace engine: every thread stops at each syscall, to be looked at. It needs no rights. */
 #include "record/ptrace/stop_log.h"
 #include "record/ptrace/tracer_engine.h"
+#include "record/ptrace/waiter.h"
 #include "record/sample_events.h"
+#include "record/trigger/triggers.h"
 
 struct ptrace_engine {
 	struct tracer_engine base;
 	struct stop_log log;
+	/* NULL unless a function or a line is a trigger. */
+	struct sentry *sentry;
 };
 
 static void take_stop(const struct tracer_stop *stop, void *state)
 {
 	const struct ptrace_engine *engine = state;
-	stop_log_add(&engine->log, stop);
+	if (!engine->sentry || !sentry_take_stop(engine->sentry, stop))
+		stop_log_add(&engine->log, stop);
+}
+
+static void take_last_stop(const struct tracer_stop *stop, void *sentry)
+{
+	sentry_take_stop(sentry, stop);
+}
+
+static uint64_t catch_up(G_GNUC_UNUSED void *context)
+{
+	return waiter_now();
+}
+
+static unsigned detach(struct ptrace_engine *engine)
+{
+	if (!engine->sentry)
+		return tracer_detach(engine->base.tracer);
+	sentry_retire(engine->sentry);
+	return tracer_detach_with(engine->base.tracer, take_last_stop, engine->sentry);
 }
 
 static void *probe(const struct engine_request *request, GError **error)
@@ -36,6 +59,8 @@ static void begin(void *state, struct intake *intake)
 	struct ptrace_engine *engine = state;
 	engine->base.intake = intake;
 	stop_log_init(&engine->log, &engine->base.request, intake);
+	struct sentry_setup setup = { .intake = intake, .unwinds = true, .catch_up = catch_up };
+	engine->sentry = triggers_post_sentry(engine->base.request.triggers, setup);
 }
 
 static bool collect(G_GNUC_UNUSED void *state, G_GNUC_UNUSED GError **error)
@@ -45,8 +70,7 @@ static bool collect(G_GNUC_UNUSED void *state, G_GNUC_UNUSED GError **error)
 
 static bool finish(void *state, G_GNUC_UNUSED GError **error)
 {
-	struct tracer_engine *engine = state;
-	tracer_engine_report_left(engine, tracer_detach(engine->tracer));
+	tracer_engine_report_left(state, detach(state));
 	return true;
 }
 
@@ -60,6 +84,7 @@ static bool judge(G_GNUC_UNUSED void *state, G_GNUC_UNUSED struct intake *intake
 static void destroy(void *state)
 {
 	struct ptrace_engine *engine = state;
+	detach(engine);
 	tracer_engine_deinit(&engine->base);
 	stop_log_deinit(&engine->log);
 	g_free(engine);

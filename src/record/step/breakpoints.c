@@ -83,7 +83,7 @@ static bool write_register(pid_t tid, unsigned number, uint64_t value)
 /* Each register has two bits that enable it; its other fields are 0 for an instruction. */
 static bool enable_registers(pid_t tid, unsigned count)
 {
-	uint64_t ours = (1U << 2 * BREAKPOINTS_MAX) - 1;
+	uint64_t ours = (1U << 2 * BREAKPOINTS_BESIDE_STEPPER) - 1;
 	uint64_t control = (uint64_t)ptrace(
 		PTRACE_PEEKUSER, tid, offsetof(struct user, u_debugreg[CONTROL_REGISTER]), NULL);
 	return write_register(tid, CONTROL_REGISTER,
@@ -96,6 +96,8 @@ static bool set_registers(struct breakpoints *set, pid_t tid, const uint64_t *ad
 	if (!enable_registers(tid, 0))
 		return false;
 	set->count = 0;
+	if (count > BREAKPOINTS_BESIDE_STEPPER)
+		return false;
 	for (unsigned i = 0; i < count; i++) {
 		if (!write_register(tid, i, addresses[i]))
 			return false;

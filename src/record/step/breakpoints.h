@@ -12,8 +12,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The fourth debug register is the stepper's. */
-enum { BREAKPOINTS_MAX = 3 };
+/* The fourth debug register is the stepper's, so it is never set with ptrace here. */
+enum { BREAKPOINTS_MAX = 4, BREAKPOINTS_BESIDE_STEPPER = 3 };
 
 /* Starts zeroed. */
 struct breakpoints {

@@ -4,6 +4,7 @@
 #include "record/step/from.h"
 #include "record/step/processors.h"
 #include "record/step/stepper.h"
+#include "record/trigger/triggers.h"
 
 /* A short run needs no progress line. */
 enum { QUIET_INSTRUCTIONS = 30000 };
@@ -14,6 +15,8 @@ struct step_engine {
 	/* NULL without --from. It owns the stepper. */
 	struct from *from;
 	struct stepper *stepper;
+	/* NULL unless a function or a line is a trigger. */
+	struct sentry *sentry;
 	/* The count at the last round, and whether it is on the terminal. */
 	uint64_t instructions;
 	bool is_progress_shown;
@@ -36,6 +39,13 @@ static void take_stop(const struct tracer_stop *stop, void *state)
 		from_take_stop(engine->from, stop);
 	else
 		stepper_take_stop(engine->stepper, stop);
+	if (engine->sentry)
+		sentry_take_step(engine->sentry, stop, stepper_is_recording(stop->tracee));
+}
+
+static uint64_t catch_up(void *stepper)
+{
+	return stepper_now(stepper);
 }
 
 static void *probe(const struct engine_request *request, GError **error)
@@ -69,6 +79,10 @@ static void begin(void *state, struct intake *intake)
 	} else {
 		engine->stepper = stepper_create(request, engine->base.tracer, intake, NULL);
 	}
+	struct sentry_setup setup = {
+		.intake = intake, .compares = true, .catch_up = catch_up, .context = engine->stepper
+	};
+	engine->sentry = triggers_post_sentry(request->triggers, setup);
 }
 
 static bool collect(void *state, G_GNUC_UNUSED GError **error)
@@ -98,6 +112,7 @@ static bool is_done(const void *state)
 static unsigned detach(struct step_engine *engine)
 {
 	hide_progress(engine);
+	sentry_retire(engine->sentry);
 	if (engine->from)
 		from_finish(engine->from);
 	return stepper_detach(engine->stepper, take_stop, engine);

@@ -24,14 +24,42 @@ struct lookout {
 	struct intake *intake;
 	struct site_files *files;
 	GPtrArray *spaces;
-	bool may_plant, is_disarmed, has_failed, told_of_registers, told_of_traps;
+	/* The option that it serves, and why it may plant no int3; NULL if it may. */
+	const char *option, *no_planting;
+	/* How many hardware breakpoints it may set; with 0, none are needed. */
+	unsigned capacity;
+	bool is_disarmed, has_failed, told_of_registers, told_of_traps;
 };
 
 struct lookout *lookout_create(struct lookup *lookup, struct intake *intake, bool may_plant)
 {
 	struct lookout *lookout = g_new(struct lookout, 1);
-	*lookout = (struct lookout){ intake, site_files_create(lookup, intake), g_ptr_array_new(),
-				     may_plant };
+	*lookout = (struct lookout){
+		.intake = intake,
+		.files = site_files_create(&lookup, 1, intake),
+		.spaces = g_ptr_array_new(),
+		.option = "--from",
+		.no_planting =
+			may_plant ? NULL : "int3 is not safe with -t; use -p, or a narrower name",
+		.capacity = BREAKPOINTS_BESIDE_STEPPER,
+	};
+	return lookout;
+}
+
+struct lookout *lookout_create_for_triggers(const GPtrArray *lookups, struct intake *intake,
+					    bool sets_breakpoints)
+{
+	struct lookout *lookout = g_new(struct lookout, 1);
+	*lookout = (struct lookout){
+		.intake = intake,
+		.files = site_files_create((struct lookup *const *)lookups->pdata, lookups->len,
+					   NULL),
+		.spaces = g_ptr_array_new(),
+		.option = "--trigger",
+		.no_planting = "three addresses is the most; use fewer or narrower names, or "
+			       "--engine=step",
+		.capacity = sets_breakpoints ? BREAKPOINTS_MAX : 0,
+	};
 	return lookout;
 }
 
@@ -45,7 +73,7 @@ void lookout_destroy(struct lookout *lookout)
 static void fail(struct lookout *lookout, const char *cause)
 {
 	if (!lookout->has_failed)
-		intake_note(lookout->intake, "--from will miss calls: %s", cause);
+		intake_note(lookout->intake, "%s will miss calls: %s", lookout->option, cause);
 	lookout->has_failed = true;
 }
 
@@ -71,7 +99,7 @@ static bool set_hardware(struct lookout *lookout, struct lookout_thread *thread)
 {
 	const struct lookout_space *space = thread->space;
 	unsigned count = space->traps ? 0 : space->addresses->len;
-	if (count > BREAKPOINTS_MAX)
+	if (count > lookout->capacity)
 		count = 0;
 	if ((count || thread->breakpoints.count) &&
 	    !breakpoints_set(&thread->breakpoints, thread->tracee->tid,
@@ -92,9 +120,9 @@ static void start_planting(struct lookout *lookout, struct lookout_thread *threa
 			   const char *reason)
 {
 	struct lookout_space *space = thread->space;
-	if (!lookout->may_plant) {
-		g_autofree char *cause = g_strdup_printf(
-			"%s, and int3 is not safe with -t; use -p, or a narrower name", reason);
+	if (lookout->no_planting) {
+		g_autofree char *cause =
+			g_strdup_printf("%s, and %s", reason, lookout->no_planting);
 		fail(lookout, cause);
 		return;
 	}
@@ -130,7 +158,7 @@ static void follow_sites(struct lookout *lookout, struct lookout_thread *thread)
 		return;
 	g_array_unref(space->addresses);
 	space->addresses = sites_addresses(space->sites);
-	if (space->addresses->len > BREAKPOINTS_MAX && !space->traps)
+	if (lookout->capacity && space->addresses->len > lookout->capacity && !space->traps)
 		start_planting(lookout, thread, "there are too many functions for debug registers");
 	publish(lookout, space);
 }

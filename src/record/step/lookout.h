@@ -22,6 +22,9 @@ struct lookout_thread {
 
 /* Borrows both. Without `may_plant`, some threads are not traced, and an int3 would kill them. */
 struct lookout *lookout_create(struct lookup *lookup, struct intake *intake, bool may_plant);
+/* For several lookups. It plants no int3, and without `sets_breakpoints` only knows the sites. */
+struct lookout *lookout_create_for_triggers(const GPtrArray *lookups, struct intake *intake,
+					    bool sets_breakpoints);
 /* Every thread must have been removed. */
 void lookout_destroy(struct lookout *lookout);
 

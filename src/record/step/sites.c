@@ -10,8 +10,8 @@
 
 struct site_file {
 	struct code_file *file;
-	/* Of struct lookup_match. */
-	GArray *matches, *loaders;
+	/* Of struct lookup_match: for each lookup, and for the loader's. */
+	GArray *matches[SITES_MAX_LOOKUPS], *loaders;
 	/* Of struct got_slot: those that may hold an IFUNC's choice. NULL until needed. */
 	GArray *slots;
 	/* Of struct extent, for a file with an IFUNC that was asked for. NULL until needed. */
@@ -19,8 +19,11 @@ struct site_file {
 };
 
 struct site_files {
-	struct lookup *lookup, *loader;
+	struct lookup *lookups[SITES_MAX_LOOKUPS], *loader;
+	unsigned lookup_count;
+	/* One of these two. */
 	struct intake *intake;
+	struct code_files *own_files;
 	/* struct site_file, by its code_file. */
 	GHashTable *by_file;
 };
@@ -47,24 +50,34 @@ static void site_file_destroy(void *pointer)
 {
 	struct site_file *file = pointer;
 	code_file_unref(file->file);
-	g_array_unref(file->matches);
+	for (unsigned i = 0; i < SITES_MAX_LOOKUPS; i++)
+		g_clear_pointer(&file->matches[i], g_array_unref);
 	g_clear_pointer(&file->loaders, g_array_unref);
 	g_clear_pointer(&file->slots, g_array_unref);
 	g_clear_pointer(&file->symbols, g_array_unref);
 	g_free(file);
 }
 
-struct site_files *site_files_create(struct lookup *lookup, struct intake *intake)
+struct site_files *site_files_create(struct lookup *const *lookups, unsigned count,
+				     struct intake *intake)
 {
 	struct site_files *files = g_new(struct site_files, 1);
-	*files = (struct site_files){ lookup, lookup_create("_dl_debug_state"), intake,
-				      g_hash_table_new_full(NULL, NULL, NULL, site_file_destroy) };
+	*files = (struct site_files){
+		.loader = lookup_create("_dl_debug_state"),
+		.lookup_count = count,
+		.intake = intake,
+		.own_files = intake ? NULL : code_files_create(),
+		.by_file = g_hash_table_new_full(NULL, NULL, NULL, site_file_destroy),
+	};
+	for (unsigned i = 0; i < count; i++)
+		files->lookups[i] = lookups[i];
 	return files;
 }
 
 void site_files_destroy(struct site_files *files)
 {
 	g_hash_table_unref(files->by_file);
+	g_clear_pointer(&files->own_files, code_files_destroy);
 	lookup_destroy(files->loader);
 	g_free(files);
 }
@@ -77,7 +90,9 @@ static struct site_file *search(struct site_files *files, struct code_file *code
 	const struct image *image = code_file_image(code);
 	file = g_new0(struct site_file, 1);
 	file->file = code_file_ref(code);
-	file->matches = lookup_find(files->lookup, image, name, code_file_path(code));
+	for (unsigned i = 0; i < files->lookup_count; i++)
+		file->matches[i] =
+			lookup_find(files->lookups[i], image, name, code_file_path(code));
 	/* A loader needs no library. */
 	if (!image_dynamic_value(image, DT_NEEDED))
 		file->loaders = lookup_find(files->loader, image, name, code_file_path(code));
@@ -95,7 +110,7 @@ unsigned sites_at(const struct sites *sites, uint64_t address)
 	return GPOINTER_TO_UINT(g_hash_table_lookup(sites->kinds, key_of(address)));
 }
 
-static void add_site(struct sites *sites, uint64_t address, enum site_kind kind)
+static void add_site(struct sites *sites, uint64_t address, unsigned kind)
 {
 	g_hash_table_insert(sites->kinds, key_of(address), key_of(sites_at(sites, address) | kind));
 }
@@ -113,13 +128,13 @@ static const struct placement *placement_of(const struct sites *sites, uint64_t 
 	return NULL;
 }
 
-static bool add_choices(struct sites *sites, uint64_t resolver)
+static bool add_choices(struct sites *sites, uint64_t resolver, unsigned kind)
 {
 	bool has_any = false;
 	for (unsigned i = 0; i < sites->choices->len; i++) {
 		struct choice choice = g_array_index(sites->choices, struct choice, i);
 		if (choice.resolver == resolver && placement_of(sites, choice.function)) {
-			add_site(sites, choice.function, SITE_ENTRY);
+			add_site(sites, choice.function, kind);
 			has_any = true;
 		}
 	}
@@ -127,7 +142,7 @@ static bool add_choices(struct sites *sites, uint64_t resolver)
 }
 
 static void add_matches(struct sites *sites, const struct placement *place, const GArray *matches,
-			enum site_kind kind)
+			unsigned kind)
 {
 	for (unsigned i = 0; matches && i < matches->len; i++) {
 		struct lookup_match match = g_array_index(matches, struct lookup_match, i);
@@ -136,7 +151,7 @@ static void add_matches(struct sites *sites, const struct placement *place, cons
 			continue;
 		if (!match.is_indirect)
 			add_site(sites, address, kind);
-		else if (!add_choices(sites, address))
+		else if (!add_choices(sites, address, kind))
 			add_site(sites, address, SITE_RESOLVER);
 	}
 }
@@ -148,7 +163,9 @@ static void rebuild(struct sites *sites)
 		const struct placement *place = placement_at(sites, i);
 		if (!place->file)
 			continue;
-		add_matches(sites, place, place->file->matches, SITE_ENTRY);
+		for (unsigned j = 0; j < sites->files->lookup_count; j++)
+			add_matches(sites, place, place->file->matches[j],
+				    SITE_ENTRY | SITE_FIRST_LOOKUP << j);
 		add_matches(sites, place, place->file->loaders, SITE_LOADER);
 	}
 }
@@ -185,6 +202,14 @@ void sites_resolve(struct sites *sites, uint64_t resolver, uint64_t function)
 	rebuild(sites);
 }
 
+static bool is_wanted(const struct site_files *files, const char *symbol)
+{
+	for (unsigned i = 0; i < files->lookup_count; i++)
+		if (lookup_fits(files->lookups[i], symbol))
+			return true;
+	return false;
+}
+
 static const GArray *slots_of(const struct site_files *files, struct site_file *file)
 {
 	if (file->slots)
@@ -194,7 +219,7 @@ static const GArray *slots_of(const struct site_files *files, struct site_file *
 	g_autoptr(GList) slots = got_slots(got);
 	for (const GList *link = slots; link; link = link->next) {
 		const struct got_slot *slot = link->data;
-		if (!slot->symbol || lookup_fits(files->lookup, slot->symbol))
+		if (!slot->symbol || is_wanted(files, slot->symbol))
 			g_array_append_vals(file->slots, slot, 1);
 	}
 	return file->slots;
@@ -280,6 +305,14 @@ static struct site_file *take_mapping(struct site_files *files,
 				      const struct perfdata_writer_trailer *trailer, bool describes)
 {
 	union perfdata_built_record record;
+	if (files->own_files) {
+		struct code_file *code = code_files_open(
+			files->own_files,
+			mmap2_record_from(perfdata_build_mmap(mapping, trailer, &record)), 0);
+		struct site_file *file = code ? search(files, code, mapping->path) : NULL;
+		code_file_unref(code);
+		return file;
+	}
 	if (describes)
 		intake_add_record(files->intake, perfdata_build_mmap(mapping, trailer, &record));
 	const struct code_range *range = code_map_find(

@@ -1,4 +1,4 @@
-/* The addresses in one address space at which --from must see a thread arrive. */
+/* The addresses in one address space at which --from or --trigger must see a thread arrive. */
 #pragma once
 
 #include "record/intake.h"
@@ -13,10 +13,22 @@ enum site_kind {
 	SITE_RESOLVER = 1 << 1,
 	/* The function that the dynamic loader calls when it has loaded or unloaded a library. */
 	SITE_LOADER = 1 << 2,
+	/* Beside SITE_ENTRY, this bit and those above it tell which lookups found the site. */
+	SITE_FIRST_LOOKUP = 1 << 3,
 };
 
-/* What was found in each file, for all address spaces. Borrows both. */
-struct site_files *site_files_create(struct lookup *lookup, struct intake *intake);
+enum { SITES_MAX_LOOKUPS = 24 };
+
+/* The index of the first lookup that found an entry with these kinds. */
+static inline unsigned sites_first_lookup(unsigned kinds)
+{
+	return (unsigned)__builtin_ctz(kinds / SITE_FIRST_LOOKUP);
+}
+
+/* What was found in each file, for all address spaces. Borrows the lookups, and `intake`. Without
+ * an intake it opens the files itself, and can describe none. */
+struct site_files *site_files_create(struct lookup *const *lookups, unsigned count,
+				     struct intake *intake);
 void site_files_destroy(struct site_files *files);
 
 /* A copy of `parent`, or empty if that is NULL. */

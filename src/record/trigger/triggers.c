@@ -1,0 +1,272 @@
+#include "record/trigger/triggers.h"
+
+#include "record/ptrace/waiter.h"
+#include "record/sample_events.h"
+#include "record/step/sites.h"
+#include "record/trigger/escort.h"
+#include "record/trigger/perf_clock.h"
+
+#include <string.h>
+
+#define SYSCALL_PREFIX "syscall:"
+
+/* A command that ends sooner gets the error alone, without a warning before it. */
+enum { PATIENCE_US = 500000 };
+
+struct syscall_trigger {
+	const char *cause;
+	struct syscall_selection calls;
+	/* With 0 it fires at the entry, and otherwise at an exit with this error. */
+	int error;
+};
+
+struct triggers {
+	/* As in struct sentry_setup. */
+	GPtrArray *lookups, *causes;
+	/* Of struct syscall_trigger. */
+	GArray *syscalls;
+	/* What -e selected, and the syscalls above. */
+	struct syscall_selection selection;
+	const struct engine_choice *choice;
+	struct intake *intake;
+	struct sentry *sentry;
+	struct escort *escort;
+	/* When to warn of names that have not matched; 0 once that is done. */
+	int64_t warning_time;
+};
+
+static bool refuse(GError **error, const char *text, const char *cause)
+{
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "--trigger '%s': %s", text, cause);
+	return false;
+}
+
+static void select_too(struct syscall_selection *selection, const struct syscall_selection *more)
+{
+	selection->others |= more->others;
+	for (size_t abi = 0; abi < G_N_ELEMENTS(more->bits); abi++)
+		for (size_t i = 0; i < G_N_ELEMENTS(more->bits[abi]); i++)
+			selection->bits[abi][i] |= more->bits[abi][i];
+}
+
+static bool add_syscall(struct triggers *triggers, const char *text, GError **error)
+{
+	g_auto(GStrv) parts = g_strsplit(text + strlen(SYSCALL_PREFIX), "=", 2);
+	if (!parts[0] || !*parts[0])
+		return refuse(error, text, "name a syscall, as in syscall:openat=ENOENT");
+	struct syscall_trigger trigger = { .cause = text };
+	g_autoptr(GError) fault = NULL;
+	if (!syscall_selection_parse(parts[0], &trigger.calls, &fault) ||
+	    (parts[1] && !syscall_error_parse(parts[1], &trigger.error, &fault)))
+		return refuse(error, text, fault->message);
+	select_too(&triggers->selection, &trigger.calls);
+	g_array_append_val(triggers->syscalls, trigger);
+	return true;
+}
+
+static bool add_code(struct triggers *triggers, const char *text, GError **error)
+{
+	if (!*text)
+		return refuse(error, text, "name a function, FILE:LINE or syscall:NAME");
+	if (triggers->lookups->len == SITES_MAX_LOOKUPS)
+		return refuse(error, text, "there are too many triggers; join names with a glob");
+	const char *colon = strrchr(text, ':');
+	guint64 line = 0;
+	if (colon && g_ascii_isdigit(colon[1]) &&
+	    (colon == text ||
+	     !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT32_MAX, &line, NULL)))
+		return refuse(error, text, "write a line as in main.c:42");
+	g_autofree char *file = line ? g_strndup(text, colon - text) : NULL;
+	g_ptr_array_add(triggers->lookups,
+			line ? lookup_create_for_line(file, line) : lookup_create(text));
+	g_ptr_array_add(triggers->causes, (char *)text);
+	return true;
+}
+
+static bool add_trigger(struct triggers *triggers, const char *text,
+			const struct record_targets *targets, GError **error)
+{
+	if (g_str_has_prefix(text, SYSCALL_PREFIX) && !g_str_has_prefix(text, SYSCALL_PREFIX ":"))
+		return add_syscall(triggers, text, error);
+	if (targets->all_cpus || targets->cpus || targets->cgroups)
+		return refuse(error, text,
+			      "-a, -C and -G allow only syscall triggers; use -p or a command");
+	return add_code(triggers, text, error);
+}
+
+struct triggers *triggers_parse(const struct record_options *options,
+				struct engine_request *request, GError **error)
+{
+	struct triggers *triggers = g_new(struct triggers, 1);
+	*triggers = (struct triggers){
+		.lookups = g_ptr_array_new_with_free_func((GDestroyNotify)lookup_destroy),
+		.causes = g_ptr_array_new(),
+		.syscalls = g_array_new(false, false, sizeof(struct syscall_trigger)),
+		.selection = options->selection,
+	};
+	for (unsigned i = 0; i < options->triggers->len; i++) {
+		if (!add_trigger(triggers, options->triggers->pdata[i], &options->targets, error)) {
+			triggers_destroy(triggers);
+			return NULL;
+		}
+	}
+	request->triggers = triggers;
+	if (request->selection)
+		request->selection = &triggers->selection;
+	return triggers;
+}
+
+void triggers_destroy(struct triggers *triggers)
+{
+	if (!triggers)
+		return;
+	sentry_destroy(triggers->sentry);
+	g_ptr_array_unref(triggers->lookups);
+	g_ptr_array_unref(triggers->causes);
+	g_array_unref(triggers->syscalls);
+	g_free(triggers);
+}
+
+struct sentry *triggers_post_sentry(struct triggers *triggers, struct sentry_setup setup)
+{
+	if (!triggers || !triggers->lookups->len)
+		return NULL;
+	setup.lookups = triggers->lookups;
+	setup.causes = triggers->causes;
+	triggers->sentry = sentry_create(&setup);
+	return triggers->sentry;
+}
+
+static bool fits(const struct syscall_trigger *trigger, const struct observation *observation)
+{
+	const struct syscall_call *call = &observation->call;
+	int64_t result = call->abi == SYSCALL_ABI_I386 ? (int32_t)call->result : call->result;
+	return syscall_selection_has(&trigger->calls, call->abi, call->nr) &&
+	       (trigger->error ? observation->is_exit && result == -trigger->error
+			       : !observation->is_exit);
+}
+
+static void observe(const struct observation *observation, void *context)
+{
+	const struct triggers *triggers = context;
+	for (unsigned i = 0; i < triggers->syscalls->len; i++) {
+		const struct syscall_trigger *trigger =
+			&g_array_index(triggers->syscalls, struct syscall_trigger, i);
+		if (!fits(trigger, observation) || !intake_wants_snapshots(triggers->intake))
+			continue;
+		struct extension_event at = { observation->time, observation->pid, observation->tid,
+					      observation->cpu };
+		intake_request_snapshot(triggers->intake, trigger->cause, &at);
+		return;
+	}
+}
+
+/* Otherwise syscalls are missing, or pass from the kernel to the file unread. */
+static bool makes_observations(const struct engine_choice *choice)
+{
+	for (unsigned i = 0; i < choice->events->len; i++)
+		if (g_array_index(choice->events, struct perfdata_writer_event, i).ids[0] ==
+		    SAMPLE_EVENTS_ENTER_ID)
+			return true;
+	return false;
+}
+
+/* A corrupt ring stays so, and the next round reports it. */
+static uint64_t drain_rings(void *context)
+{
+	const struct triggers *triggers = context;
+	const struct engine_choice *choice = triggers->choice;
+	uint64_t now = waiter_now();
+	if (!perf_clock_read(&now))
+		intake_note(triggers->intake,
+			    "perf's clock cannot be read, so a trigger may be shown out of place");
+	choice->engine->collect(choice->state, NULL);
+	return now;
+}
+
+bool triggers_begin(struct triggers *triggers, const struct engine_choice *choice,
+		    const struct target *target, struct intake *intake, GError **error)
+{
+	if (!triggers)
+		return true;
+	triggers->choice = choice;
+	triggers->intake = intake;
+	triggers->warning_time =
+		g_get_monotonic_time() + (target->kind == TARGET_COMMAND ? PATIENCE_US : 0);
+	if (triggers->syscalls->len) {
+		if (!makes_observations(choice))
+			return refuse(
+				error,
+				g_array_index(triggers->syscalls, struct syscall_trigger, 0).cause,
+				"the pt engine needs BPF to watch syscalls; run ptflow as root, "
+				"or choose another engine");
+		intake_set_observer(intake, observe, triggers);
+	}
+	struct sentry_setup setup = { .intake = intake,
+				      .unwinds = !choice->engine->records_trace,
+				      .catch_up = drain_rings,
+				      .context = triggers };
+	if (triggers->sentry || !triggers_post_sentry(triggers, setup))
+		return true;
+	triggers->escort = escort_create(target, triggers->sentry, intake, error);
+	if (!triggers->escort)
+		g_prefix_error(error, "--trigger needs ptrace for a function or a line: ");
+	return triggers->escort;
+}
+
+bool triggers_start(struct triggers *triggers, struct command *command, GError **error)
+{
+	return !triggers || !triggers->escort || escort_start(triggers->escort, command, error);
+}
+
+static void warn_of_misses(struct triggers *triggers)
+{
+	if (!triggers->warning_time || g_get_monotonic_time() < triggers->warning_time ||
+	    !sentry_has_seen_libraries(triggers->sentry))
+		return;
+	triggers->warning_time = 0;
+	for (unsigned i = 0; i < triggers->lookups->len; i++) {
+		if (lookup_has_matched(triggers->lookups->pdata[i]))
+			continue;
+		g_autofree char *miss = lookup_explain_miss(triggers->lookups->pdata[i]);
+		intake_say(triggers->intake,
+			   "--trigger waits for a library or a program to be loaded, as %s", miss);
+	}
+}
+
+void triggers_serve(struct triggers *triggers)
+{
+	if (!triggers || !triggers->sentry)
+		return;
+	if (triggers->escort)
+		escort_serve(triggers->escort);
+	if (intake_wants_snapshots(triggers->intake))
+		warn_of_misses(triggers);
+	else
+		triggers_finish(triggers);
+}
+
+void triggers_finish(struct triggers *triggers)
+{
+	if (triggers)
+		g_clear_pointer(&triggers->escort, escort_destroy);
+}
+
+bool triggers_judge(const struct triggers *triggers, GError **error)
+{
+	/* Once it has all its snapshots, the sentry searches no more libraries. */
+	if (!triggers || !triggers->sentry || !intake_wants_snapshots(triggers->intake))
+		return true;
+	for (unsigned i = 0; i < triggers->lookups->len; i++) {
+		if (lookup_has_matched(triggers->lookups->pdata[i]))
+			continue;
+		g_autofree char *miss = lookup_explain_miss(triggers->lookups->pdata[i]);
+		g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY, "--trigger: %s", miss);
+		return false;
+	}
+	if (!sentry_has_failed(triggers->sentry))
+		return true;
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY,
+		    "--trigger could not watch all that it matched");
+	return false;
+}

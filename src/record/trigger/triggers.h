@@ -1,0 +1,29 @@
+/* --trigger: the functions, lines and syscalls that ask for a snapshot. All but `parse` take NULL.
+ */
+#pragma once
+
+#include "record/engine.h"
+#include "record/trigger/sentry.h"
+
+/* Borrows `options`, which has triggers. Has `request` refer to the result, and select its
+ * syscalls. */
+struct triggers *triggers_parse(const struct record_options *options,
+				struct engine_request *request, GError **error);
+/* After the engine has been destroyed. */
+void triggers_destroy(struct triggers *triggers);
+
+/* For the `begin` of an engine with a tracer. Fills in the rest of `setup`. NULL if none is needed.
+ */
+struct sentry *triggers_post_sentry(struct triggers *triggers, struct sentry_setup setup);
+
+/* After the engine's `begin`. Borrows all. */
+bool triggers_begin(struct triggers *triggers, const struct engine_choice *choice,
+		    const struct target *target, struct intake *intake, GError **error);
+/* In place of the `start` that the engine lacks. */
+bool triggers_start(struct triggers *triggers, struct command *command, GError **error);
+/* Before each of the engine's waits, and after pending signals have been read. */
+void triggers_serve(struct triggers *triggers);
+/* Lets the target go, before the engine finishes. */
+void triggers_finish(struct triggers *triggers);
+/* Fails if a trigger matched nothing, or could not be watched. */
+bool triggers_judge(const struct triggers *triggers, GError **error);
