@@ -20,10 +20,16 @@ struct aux_span {
 };
 
 /* `data` is the mapped data ring of the same descriptor. Sets errno on failure. */
-bool aux_ring_map(struct aux_ring *ring, const struct data_ring *data, int fd, size_t size);
+bool aux_ring_map(struct aux_ring *ring, const struct data_ring *data, int fd, size_t size,
+		  bool overwrites);
 /* Accepts a zeroed ring. Comes before the data ring is unmapped. */
 void aux_ring_unmap(struct aux_ring *ring);
 /* False if the kernel claims more than the ring can hold. */
 bool aux_ring_peek(const struct aux_ring *ring, struct aux_span *ret);
+/*
+ * All that an overwriting ring holds, oldest first; its events must be disabled. The offset is 0
+ * unless trace has been overwritten.
+ */
+struct aux_span aux_ring_contents(const struct aux_ring *ring);
 /* Lets the processor overwrite the span. */
 void aux_ring_release(struct aux_ring *ring, const struct aux_span *span);

@@ -114,6 +114,9 @@ static void take_record(const struct perf_event_header *record, struct ring_stat
 	if (record->type == PERF_RECORD_LOST) { /* id, count */
 		state->announced_lost += words[1];
 	} else if (record->type == PERF_RECORD_AUX) { /* offset, size, flags */
+		/* One comes with each context switch, and says nothing. */
+		if (words[2] == PERF_AUX_FLAG_OVERWRITE)
+			return;
 		state->announced_trace = words[0] + words[1];
 		state->rearm_passes = REARM_PASSES;
 	} else if (record->type == PERF_RECORD_EXIT && drain->feed.end_thread) {
@@ -205,6 +208,19 @@ static void rearm(const struct drain *drain, unsigned ring)
 	}
 }
 
+static void save_trace(const struct drain *drain, unsigned index, const struct aux_span *span)
+{
+	const struct target_slot *slot = &drain->set->target->slots[index];
+	struct perfdata_auxtrace chunk = {
+		.offset = span->offset,
+		.reference = __rdtsc(),
+		.index = index,
+		.tid = target_is_cpu_wide(drain->set->target) ? UINT32_MAX : (uint32_t)slot->pid,
+		.cpu = (uint32_t)slot->cpu,
+	};
+	intake_add_trace(drain->intake, chunk, span->pieces);
+}
+
 static bool drain_aux(struct drain *drain, unsigned index)
 {
 	struct aux_ring *ring = &drain->set->rings[index].aux;
@@ -213,16 +229,7 @@ static bool drain_aux(struct drain *drain, unsigned index)
 	if (!aux_ring_peek(ring, &span) || !mark_unannounced_truncation(drain, index, &span))
 		return false;
 	if (span.size) {
-		const struct target_slot *slot = &drain->set->target->slots[index];
-		struct perfdata_auxtrace chunk = {
-			.offset = span.offset,
-			.reference = __rdtsc(),
-			.index = index,
-			.tid = target_is_cpu_wide(drain->set->target) ? UINT32_MAX
-								      : (uint32_t)slot->pid,
-			.cpu = (uint32_t)slot->cpu,
-		};
-		intake_add_trace(drain->intake, chunk, span.pieces);
+		save_trace(drain, index, &span);
 		aux_ring_release(ring, &span);
 		state->rearm_passes = REARM_PASSES;
 	}
@@ -236,12 +243,29 @@ static bool drain_aux(struct drain *drain, unsigned index)
 bool drain_pass(struct drain *drain, GError **error)
 {
 	bool ok = ring_merge_drain(drain->merge, take_merged, drain);
-	for (unsigned i = 0; ok && drain->set->sizes.aux && i < drain->set->target->ring_count; i++)
+	bool streams = drain->set->sizes.aux && !drain->set->sizes.overwrites;
+	for (unsigned i = 0; ok && streams && i < drain->set->target->ring_count; i++)
 		ok = drain_aux(drain, i);
 	if (!ok)
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
 			    "one of the kernel's rings is corrupt");
 	return ok;
+}
+
+/* All rings stop before any is copied, so that they end at the same moment. */
+bool drain_snapshot(struct drain *drain, GError **error)
+{
+	const struct target *target = drain->set->target;
+	for (unsigned slot = 0; slot < target->slot_count; slot++)
+		event_disable(event_set_owner(drain->set), slot);
+	for (unsigned i = 0; i < target->ring_count; i++) {
+		struct aux_span span = aux_ring_contents(&drain->set->rings[i].aux);
+		if (span.size)
+			save_trace(drain, i, &span);
+		if (!drain->stopped)
+			rearm(drain, i);
+	}
+	return drain_pass(drain, error);
 }
 
 /* The kernel announces a loss with the next record that fits, and there may never be one. */

@@ -30,5 +30,7 @@ void drain_destroy(struct drain *drain);
 bool drain_wait(struct drain *drain, int other_fd, int timeout_ms);
 /* Reads each ring once. Restarts a trace that a full ring stopped, so not before it has begun. */
 bool drain_pass(struct drain *drain, GError **error);
+/* Saves what the overwriting AUX rings hold, and the records up to then. Also after the finish. */
+bool drain_snapshot(struct drain *drain, GError **error);
 /* Stops the events, reads what is left, and marks losses that the kernel has yet to announce. */
 bool drain_finish(struct drain *drain, GError **error);

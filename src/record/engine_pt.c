@@ -62,7 +62,9 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 	struct pt_engine *engine = state;
 	struct perf_engine *base = &engine->base;
 	struct ring_sizes sizes =
-		ring_sizes_choose(base->request.ring_sizes, target->ring_count, true);
+		base->request.snapshot
+			? ring_sizes_for_snapshots(base->request.ring_sizes, target->ring_count)
+			: ring_sizes_choose(base->request.ring_sizes, target->ring_count, true);
 	base->set = event_set_create(engine->name, &engine->attr, target, sizes, error);
 
 	/* Enabled from the start, so that the switch to the task precedes its first trace. */
@@ -93,6 +95,7 @@ static void describe_trace(const struct pt_engine *engine, const struct data_rin
 		[PERFDATA_PT_SWITCH_MODE] = target_is_cpu_wide(engine->base.set->target)
 						    ? PERFDATA_PT_SWITCH_CPU_WIDE
 						    : PERFDATA_PT_SWITCH_PER_TASK,
+		[PERFDATA_PT_SNAPSHOT] = engine->base.set->sizes.overwrites,
 		[PERFDATA_PT_PER_CPU] = 1,
 		[PERFDATA_PT_MTC_MASK] = pt_pmu_term_mask(pmu, "mtc"),
 		[PERFDATA_PT_MTC_PERIOD_MASK] = pt_pmu_term_mask(pmu, "mtc_period"),
@@ -122,6 +125,12 @@ static void begin(void *state, struct intake *intake)
 		intake_note(intake, "the trace has no times, so threads cannot be told apart: %s",
 			    has_tsc ? "the kernel's clock is not the time stamp counter"
 				    : "the term tsc is off");
+}
+
+static bool snapshot(void *state, GError **error)
+{
+	struct pt_engine *engine = state;
+	return drain_snapshot(engine->base.drain, error);
 }
 
 static bool judge_silence(const struct pt_engine *engine, struct intake *intake, GError **error)
@@ -170,6 +179,7 @@ const struct engine engine_pt = {
 	.begin = begin,
 	.wait = perf_engine_wait,
 	.collect = perf_engine_collect,
+	.snapshot = snapshot,
 	.finish = perf_engine_finish,
 	.judge = judge,
 	.destroy = destroy,

@@ -35,7 +35,8 @@ static int map_rings(struct event_set *set)
 		struct event_set_ring *ring = &set->rings[i];
 		int fd = event_set_owner(set)->fds[i];
 		if (!data_ring_map(&ring->data, fd, set->sizes.data) ||
-		    (set->sizes.aux && !aux_ring_map(&ring->aux, &ring->data, fd, set->sizes.aux)))
+		    (set->sizes.aux && !aux_ring_map(&ring->aux, &ring->data, fd, set->sizes.aux,
+						     set->sizes.overwrites)))
 			return errno;
 	}
 	return 0;
@@ -120,7 +121,8 @@ static bool open_owner(struct event_set *set, const char *name, struct perf_even
 		/* The watermarks are fixed at opening, so each size needs a new event. */
 		attr.watermark = 1;
 		attr.wakeup_watermark = (uint32_t)(set->sizes.data / WAKE_FRACTION);
-		attr.aux_watermark = (uint32_t)(set->sizes.aux / WAKE_FRACTION);
+		attr.aux_watermark =
+			set->sizes.overwrites ? 0 : (uint32_t)(set->sizes.aux / WAKE_FRACTION);
 		struct event *owner = event_open(name, &attr, set->target, error);
 		if (!owner)
 			return false;

@@ -87,6 +87,16 @@ struct ring_sizes ring_sizes_for_stacks(struct ring_sizes wish, unsigned ring_co
 	return ring_sizes_choose(wish, ring_count, false);
 }
 
+/* Each snapshot saves every ring whole, and the trace is off while it is copied. */
+struct ring_sizes ring_sizes_for_snapshots(struct ring_sizes wish, unsigned ring_count)
+{
+	if (!wish.aux)
+		wish.aux = share(64 * MIB, ring_count, 256 * KIB, 4 * MIB);
+	struct ring_sizes sizes = ring_sizes_choose(wish, ring_count, true);
+	sizes.overwrites = true;
+	return sizes;
+}
+
 struct ring_sizes ring_sizes_for_sideband(unsigned ring_count)
 {
 	struct ring_sizes wish = { .data = share(16 * MIB, ring_count, 512 * KIB, MIB) };

@@ -7,6 +7,8 @@
 /* In bytes: each a power of two, and a page at least. Zero where there is no such ring or wish. */
 struct ring_sizes {
 	size_t data, aux;
+	/* The AUX ring keeps the newest trace, and is read only for snapshots. */
+	bool overwrites;
 };
 
 /* The value of -m. Sizes are rounded up to a power of two. */
@@ -18,6 +20,8 @@ bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error);
 struct ring_sizes ring_sizes_choose(struct ring_sizes wish, unsigned ring_count, bool with_aux);
 /* The same, for rings of samples with stacks. */
 struct ring_sizes ring_sizes_for_stacks(struct ring_sizes wish, unsigned ring_count);
+/* The same, with an AUX ring that overwrites. */
+struct ring_sizes ring_sizes_for_snapshots(struct ring_sizes wish, unsigned ring_count);
 /* For rings that hold only mappings, names, forks and exits. */
 struct ring_sizes ring_sizes_for_sideband(unsigned ring_count);
 /* Halves the larger ring. False if both are as small as is useful. */

@@ -13,6 +13,7 @@ enum gap_reason {
 	GAP_BAD_PACKET,
 	GAP_VMX,
 	GAP_UNSTEPPED,
+	GAP_SNAPSHOT,
 	GAP_REASONS,
 };
 

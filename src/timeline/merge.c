@@ -4,6 +4,8 @@
 
 /* Interpolated trace times may run ahead of the sideband's by up to this many nanoseconds. */
 enum { MAX_SKEW = 5000 };
+/* A thread that leaves its processor this soon after its trace stops has not run in between. */
+enum { MAX_SWITCH_DELAY = 20000 };
 
 struct trace_stream {
 	size_t index;
@@ -101,6 +103,8 @@ static uint64_t upper_bound(const struct merge *merge, const struct trace_stream
 	uint64_t time;
 	if (later < stream->end)
 		time = later->time;
+	else if (merge->setup->tick && stream->hole == HOLE_OVERWRITTEN)
+		time = stream->time;
 	else if (!trace_streams_next_time(merge->traces, stream->index, &time))
 		return UINT64_MAX;
 	return MAX(time, stream->time) + merge->setup->tick + MAX_SKEW;
@@ -155,6 +159,7 @@ static bool start_running(struct merge *merge, struct trace_stream *stream)
 		return false;
 	}
 	stream->thread = thread;
+	thread->is_between_snapshots = false;
 	thread->running_on = stream;
 	return true;
 }
@@ -266,6 +271,25 @@ static void take_branches(struct merge *merge, struct trace_stream *stream, uint
 	stream->next = branch;
 }
 
+static enum gap_reason reason_for(enum trace_hole hole)
+{
+	if (hole == HOLE_OVERWRITTEN || hole == HOLE_PAUSE)
+		return GAP_SNAPSHOT;
+	return hole == HOLE_VMX ? GAP_VMX : GAP_LOST;
+}
+
+/* A thread gets one gap for all that lies between two stretches of its trace. */
+static bool opens_snapshot_gap(const struct trace_stream *stream, struct thread *thread)
+{
+	const struct time_slice *slice = slice_at(stream, stream->slice);
+	bool was_leaving = stream->hole == HOLE_PAUSE && slice->start < stream->time &&
+			   slice->end <= stream->time + MAX_SWITCH_DELAY;
+	if (was_leaving || !slice->tid || thread->is_between_snapshots)
+		return false;
+	thread->is_between_snapshots = true;
+	return true;
+}
+
 /* Yields a gap for the thread that ran when a hole began, then for each that ran inside it. */
 static bool step_hole(struct merge *merge, struct trace_stream *stream, struct timeline_item *item)
 {
@@ -274,18 +298,24 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 		stream->slice =
 			MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
 		stop_running(stream, 0);
+		/* A hole at the start of the stream waits for its first thread. */
+		if (!stream->time && slice_at(stream, stream->slice)->start) {
+			stream->time = slice_at(stream, stream->slice)->start;
+			return false;
+		}
 	}
 	const struct time_slice *slice = slice_at(stream, stream->slice);
+	struct thread *thread = threads_get(
+		merge->threads, slice->process ? slice->process->pid : PERFDATA_NO_ID, slice->tid);
+	enum gap_reason reason = reason_for(stream->hole);
+	bool is_shown = reason != GAP_SNAPSHOT || opens_snapshot_gap(stream, thread);
 	merge->now = MAX(merge->now, stream->time);
 	*item = (struct timeline_item){
 		.type = TIMELINE_GAP,
-		.thread = threads_get(merge->threads,
-				      slice->process ? slice->process->pid : PERFDATA_NO_ID,
-				      slice->tid),
+		.thread = thread,
 		.cpu = stream->source->cpu,
 		.time = merge->now,
-		.gap = { .reason = stream->hole == HOLE_VMX ? GAP_VMX : GAP_LOST,
-			 .extent = GAP_IN_TRACE },
+		.gap = { .reason = reason, .extent = GAP_IN_TRACE },
 	};
 
 	uint64_t hole_end;
@@ -297,7 +327,7 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 		stream->is_in_hole = false;
 		stream->hole = HOLE_NONE;
 	}
-	return true;
+	return is_shown;
 }
 
 /* Drops a stretch of trace whose thread is not known; the lost records are a gap of their own. */

@@ -11,6 +11,7 @@ timeline = declare_dependency(
     'schedule.c',
     'side_items.c',
     'sideband.c',
+    'snapshot_seam.c',
     'survey.c',
     'syscall_pairing.c',
     'syscall_record.c',

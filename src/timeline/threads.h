@@ -27,6 +27,8 @@ struct thread {
 	int32_t wait_status;
 	/* It has yet to leave the clone or fork that made it. */
 	bool is_newborn;
+	/* It has a gap for trace that no snapshot holds, and no trace since. */
+	bool is_between_snapshots;
 
 	/* Where and when its trace last stopped; see timeline/merge.h. */
 	uint64_t resume_address, resume_time;

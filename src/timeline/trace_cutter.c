@@ -1,5 +1,7 @@
 #include "timeline/trace_cutter.h"
 
+#include "timeline/snapshot_seam.h"
+
 enum {
 	/* Large enough to outweigh handing it to a worker, small enough to decode in the cache. */
 	MIN_SEGMENT = 8 << 10,
@@ -13,7 +15,7 @@ enum {
 struct span {
 	const uint8_t *bytes;
 	uint64_t size, offset, reference;
-	bool ends_in_loss;
+	enum trace_hole hole; /* after it */
 };
 
 struct loss {
@@ -23,7 +25,8 @@ struct loss {
 
 struct trace_cutter {
 	GArray *spans;
-	GArray *losses; /* at rising offsets */
+	GArray *losses;	  /* at rising offsets */
+	GByteArray *tail; /* of the snapshots so far */
 	guint span, loss;
 	uint64_t used; /* of the current span */
 
@@ -39,6 +42,7 @@ struct trace_cutter *trace_cutter_create(void)
 	struct trace_cutter *cutter = g_new0(struct trace_cutter, 1);
 	cutter->spans = g_array_new(false, false, sizeof(struct span));
 	cutter->losses = g_array_new(false, false, sizeof(struct loss));
+	cutter->tail = g_byte_array_new();
 	cutter->pending = g_byte_array_sized_new(READ_STEP);
 	return cutter;
 }
@@ -49,24 +53,83 @@ void trace_cutter_destroy(struct trace_cutter *cutter)
 		return;
 	g_array_unref(cutter->spans);
 	g_array_unref(cutter->losses);
+	g_byte_array_unref(cutter->tail);
 	g_byte_array_unref(cutter->pending);
 	g_free(cutter);
+}
+
+static struct span *last_span(const struct trace_cutter *cutter)
+{
+	return &g_array_index(cutter->spans, struct span, cutter->spans->len - 1);
+}
+
+/* Only the next offset tells a chunk's padding from its trace. */
+static bool is_adjacent(const struct span *last, const struct span *next)
+{
+	uint64_t distance = next->offset - last->offset;
+	return distance && distance <= last->size && last->size - distance <= MAX_PADDING;
+}
+
+static void join_streamed(struct span *last, const struct span *next)
+{
+	if (is_adjacent(last, next))
+		last->size = next->offset - last->offset;
+	else if (next->offset > last->offset && next->offset - last->offset > last->size)
+		last->hole = HOLE_LOST;
+}
+
+/* Until a ring has wrapped, perf saves only what is new in it. Otherwise offsets say nothing. */
+static void join_snapshot(struct span *last, struct span *next, GByteArray *tail)
+{
+	struct snapshot_seam seam = { 0 };
+	if (!snapshot_seam_find(tail, next->bytes, next->size, &seam)) {
+		if (!is_adjacent(last, next)) {
+			last->hole = HOLE_OVERWRITTEN;
+			g_byte_array_set_size(tail, 0);
+			return;
+		}
+		seam.padding = last->offset + last->size - next->offset;
+	}
+	/* Zeros that both have stay with the earlier one, whose last packet may end in them. */
+	seam.padding = MIN(seam.padding, last->size);
+	while (seam.repeated && seam.padding && seam.repeated < next->size &&
+	       !next->bytes[seam.repeated]) {
+		seam.padding--;
+		seam.repeated++;
+	}
+	last->size -= seam.padding;
+	g_byte_array_set_size(tail, tail->len - (guint)MIN(seam.padding, tail->len));
+	next->bytes += seam.repeated;
+	next->offset += seam.repeated;
+	next->size -= seam.repeated;
+	if (snapshot_seam_is_restart(next->bytes, next->size))
+		last->hole = HOLE_PAUSE;
+}
+
+static void add_snapshot(struct trace_cutter *cutter, struct span span)
+{
+	if (cutter->spans->len) {
+		join_snapshot(last_span(cutter), &span, cutter->tail);
+	} else if (span.offset) {
+		struct span overwritten = { .bytes = span.bytes, .hole = HOLE_OVERWRITTEN };
+		g_array_append_val(cutter->spans, overwritten);
+	}
+	snapshot_seam_extend(cutter->tail, span.bytes, span.size);
+	if (span.size)
+		g_array_append_val(cutter->spans, span);
 }
 
 void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_chunk *chunk,
 			    bool is_snapshot)
 {
-	if (cutter->spans->len) {
-		/* Only the next offset tells a chunk's padding from its trace. */
-		struct span *last =
-			&g_array_index(cutter->spans, struct span, cutter->spans->len - 1);
-		uint64_t distance = chunk->offset - last->offset;
-		if (is_snapshot || (chunk->offset > last->offset && distance > last->size))
-			last->ends_in_loss = true;
-		else if (distance && last->size - distance <= MAX_PADDING)
-			last->size = distance;
+	struct span span = { chunk->bytes, chunk->size, chunk->offset, chunk->reference,
+			     HOLE_NONE };
+	if (is_snapshot) {
+		add_snapshot(cutter, span);
+		return;
 	}
-	struct span span = { chunk->bytes, chunk->size, chunk->offset, chunk->reference, false };
+	if (cutter->spans->len)
+		join_streamed(last_span(cutter), &span);
 	g_array_append_val(cutter->spans, span);
 }
 
@@ -95,8 +158,8 @@ static void read_more(struct trace_cutter *cutter)
 	cutter->reference = span->reference;
 	cutter->used += size;
 	if (cutter->used == span->size) {
-		if (span->ends_in_loss && !cutter->hole)
-			cutter->hole = HOLE_LOST;
+		if (!cutter->hole)
+			cutter->hole = span->hole;
 		cutter->used = 0;
 		cutter->span++;
 	}

@@ -5,14 +5,22 @@
 #include "perfdata/metadata.h"
 
 /* What follows a segment. */
-enum trace_hole { HOLE_NONE, HOLE_LOST, HOLE_VMX };
+enum trace_hole {
+	HOLE_NONE,
+	HOLE_LOST,
+	HOLE_VMX,
+	/* Trace that was overwritten before a snapshot was taken. */
+	HOLE_OVERWRITTEN,
+	/* Tracing was off while a snapshot was copied, which matters only if a thread ran. */
+	HOLE_PAUSE,
+};
 
 struct trace_cutter;
 
 struct trace_cutter *trace_cutter_create(void);
 void trace_cutter_destroy(struct trace_cutter *cutter);
 
-/* Chunks come in stream order. With `is_snapshot` each stands alone. */
+/* Chunks come in stream order. With `is_snapshot` one may repeat trace, which is then dropped. */
 void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_chunk *chunk,
 			    bool is_snapshot);
 /* Bytes were dropped at this offset of the stream. Called after the last chunk was added. */

@@ -239,7 +239,9 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 	if (metadata->has_pt)
 		gather_chunks(streams, metadata->chunks, survey);
 	for (guint i = 0; i < streams->all->len; i++) {
-		add_losses(streams->all->pdata[i], survey->trace_losses);
+		/* A ring that overwrites is never full, and its records' offsets repeat. */
+		if (!setup->is_snapshot)
+			add_losses(streams->all->pdata[i], survey->trace_losses);
 		cut_upcoming(streams, streams->all->pdata[i]);
 	}
 	return streams;

@@ -19,6 +19,7 @@ static const struct {
 			   "the code changed as it ran, or the file is not the one that ran" },
 	[GAP_BAD_PACKET] = { "bad-packet", "the trace is damaged", NULL },
 	[GAP_UNSTEPPED] = { "unstepped", "some instructions could not be stepped", NULL },
+	[GAP_SNAPSHOT] = { "snapshot", "no snapshot holds what ran here", NULL },
 	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",
 		      "stop virtual machines and unload kvm_intel while recording" },
 };

@@ -21,6 +21,11 @@ void driver_stop(struct event *event)
 		return;
 	struct ring *ring = event->ring;
 	uint64_t body[] = { ring->aux_head, ring->aux_written - ring->aux_head, event->aux_flags };
+	if (ring->aux_overwrites) {
+		body[0] = ring->aux_written % ring->aux.size;
+		body[1] = ring->aux.size;
+		body[2] |= PERF_AUX_FLAG_OVERWRITE;
+	}
 	if (body[1] || body[2])
 		event_write(event, PERF_RECORD_AUX, 0, body, sizeof(body), &event->origin);
 	ring_aux_publish(ring);
@@ -52,8 +57,8 @@ static void write_packet(const struct scenario *scenario, struct event *event,
 		event->enabled = false;
 		event->needs_psb = true;
 		ring->readable = true;
-	} else if (ring->aux_written - ring->aux_last_wakeup >=
-		   ring->aux_watermark + INTERRUPT_SKID) {
+	} else if (!ring->aux_overwrites && ring->aux_written - ring->aux_last_wakeup >=
+						    ring->aux_watermark + INTERRUPT_SKID) {
 		driver_stop(event);
 	}
 }

@@ -181,8 +181,8 @@ static int check_map(const struct kernel *kernel, const struct event *event,
 	if (event->ring && (!request->offset || !event->owns_ring))
 		device_abort("mapping a ring twice is not modelled");
 	int error = request->offset
-			    ? ring_check_aux(event->ring, request->length, request->protection,
-					     request->flags, request->offset)
+			    ? ring_check_aux(event->ring, request->length, request->flags,
+					     request->offset)
 			    : ring_check_main(request->length, request->protection, request->flags);
 	if (error)
 		return error;
@@ -304,6 +304,12 @@ static void disable(struct kernel *kernel, struct event *event)
 	else if (event->kind == EVENT_PT && event->enabled)
 		driver_trace_probe(&kernel->scenario, event);
 	driver_stop(event);
+	if (event->kind == EVENT_PT && event->enabled && event->ring &&
+	    event->ring->aux_overwrites) {
+		scenario_log(&kernel->scenario, "stopped cpu=%d written=%lu", event->cpu,
+			     event->ring->aux_written);
+		kernel->replay.awaits_snapshot = false;
+	}
 	event->enabled = false;
 }
 

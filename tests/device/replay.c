@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <intel-pt.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -192,6 +193,13 @@ static bool recorder_wakes(const struct replay *replay, const struct event *even
 	return event->ring && event->ring->readable && !within(replay, &replay->scenario->stall);
 }
 
+static bool is_snapshot_due(const struct replay *replay)
+{
+	uint64_t percent = (uint64_t)replay->scenario->snapshot_step * (replay->snapshots + 1);
+	return percent && percent < 100 &&
+	       replay->traced * 100 >= percent * replay->recording->trace_size;
+}
+
 static struct pt_packet_decoder *packets_from(const struct stream *stream, uint64_t position)
 {
 	struct pt_config config;
@@ -223,7 +231,8 @@ static void emit_packets(struct replay *replay, struct event *event, uint32_t cp
 				    scenario->vmx_always || within(replay, &scenario->vmx));
 		*position += size;
 		replay->traced += size;
-	} while (*position < end && !(event && recorder_wakes(replay, event)));
+	} while (*position < end && !is_snapshot_due(replay) &&
+		 !(event && recorder_wakes(replay, event)));
 	pt_pkt_free_decoder(packets);
 }
 
@@ -264,7 +273,12 @@ static void play(struct replay *replay, struct event *events, bool to_the_end)
 {
 	const struct recording *recording = replay->recording;
 	while (replay->next < recording->count) {
-		if (!to_the_end && any_wakes(replay, events))
+		if (is_snapshot_due(replay)) {
+			replay->snapshots++;
+			replay->awaits_snapshot = true;
+			kill(getpid(), SIGUSR2);
+		}
+		if (!to_the_end && (replay->awaits_snapshot || any_wakes(replay, events)))
 			return;
 		const struct happening *happening = &recording->happenings[replay->next];
 		if (happening->type != PERF_RECORD_AUX)

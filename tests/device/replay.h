@@ -24,9 +24,11 @@ struct replay {
 	enum replay_state state;
 	int pid; /* the real command, which stands for the recording's first process */
 	int lock;
-	size_t next;	     /* happening */
-	uint64_t *positions; /* in each processor's stream */
-	uint64_t traced;     /* their sum */
+	size_t next;	      /* happening */
+	uint64_t *positions;  /* in each processor's stream */
+	uint64_t traced;      /* their sum */
+	unsigned snapshots;   /* asked for so far */
+	bool awaits_snapshot; /* the replay stands still until the trace is disabled */
 };
 
 /* Makes `pid` the command. The replay must be idle, with its scenario and recording set. */

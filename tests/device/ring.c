@@ -29,28 +29,25 @@ static size_t whole_pages(size_t length)
 	return (length + PAGE_BYTES - 1) / PAGE_BYTES;
 }
 
-static int check_mapping(size_t ring_pages, int protection, int flags)
+static int check_mapping(size_t ring_pages, int flags)
 {
-	if (!(flags & MAP_SHARED) || (ring_pages & (ring_pages - 1)))
-		return EINVAL;
-	if (ring_pages && !(protection & PROT_WRITE))
-		device_abort("overwrite mode (a read-only ring) is not modelled");
-	return 0;
+	return !(flags & MAP_SHARED) || (ring_pages & (ring_pages - 1)) ? EINVAL : 0;
 }
 
 int ring_check_main(size_t length, int protection, int flags)
 {
-	return length ? check_mapping(whole_pages(length) - 1, protection, flags) : EINVAL;
+	if (whole_pages(length) > 1 && !(protection & PROT_WRITE))
+		device_abort("a data ring that overwrites is not modelled");
+	return length ? check_mapping(whole_pages(length) - 1, flags) : EINVAL;
 }
 
-int ring_check_aux(const struct ring *ring, size_t length, int protection, int flags,
-		   uint64_t offset)
+int ring_check_aux(const struct ring *ring, size_t length, int flags, uint64_t offset)
 {
 	if (!ring || !length || offset % PAGE_BYTES || offset < ring->main.size ||
 	    offset != ring->control->aux_offset ||
 	    whole_pages(length) * PAGE_BYTES != ring->control->aux_size)
 		return EINVAL;
-	return check_mapping(whole_pages(length), protection, flags);
+	return check_mapping(whole_pages(length), flags);
 }
 
 struct ring *ring_create(const struct perf_event_attr *attr, size_t length, int protection)
@@ -75,6 +72,7 @@ void ring_add_aux(struct ring *ring, const struct perf_event_attr *attr, size_t 
 	if (ring->aux.size)
 		device_abort("mapping an AUX ring twice is not modelled");
 	ring->aux = area_create(whole_pages(length) * PAGE_BYTES, protection);
+	ring->aux_overwrites = !(protection & PROT_WRITE);
 	ring->aux_watermark = attr->aux_watermark ? attr->aux_watermark : ring->aux.size / 2;
 }
 
@@ -122,6 +120,8 @@ void ring_write(struct ring *ring, const void *record, size_t size)
 /* The processor can be stopped only at the end of a region, which here is a page. */
 uint64_t ring_aux_room(const struct ring *ring)
 {
+	if (ring->aux_overwrites)
+		return UINT64_MAX;
 	uint64_t tail = __atomic_load_n(&ring->control->aux_tail, __ATOMIC_ACQUIRE);
 	if (tail > ring->aux_head)
 		device_abort("aux_tail was moved past aux_head");
@@ -139,6 +139,11 @@ bool ring_aux_write(struct ring *ring, const uint8_t *bytes, size_t size)
 void ring_aux_publish(struct ring *ring)
 {
 	ring->aux_head = ring->aux_written;
+	if (ring->aux_overwrites) {
+		__atomic_store_n(&ring->control->aux_head, ring->aux_head % ring->aux.size,
+				 __ATOMIC_RELEASE);
+		return;
+	}
 	__atomic_store_n(&ring->control->aux_head, ring->aux_head, __ATOMIC_RELEASE);
 	if (ring->aux_head - ring->aux_last_wakeup >= ring->aux_watermark) {
 		ring->aux_last_wakeup = ring->aux_head - ring->aux_head % ring->aux_watermark;

@@ -25,13 +25,13 @@ struct ring {
 
 	uint64_t aux_head;    /* as far as the recorder has been told */
 	uint64_t aux_written; /* as far as the processor has got */
+	bool aux_overwrites;
 	uint64_t aux_watermark, aux_last_wakeup;
 };
 
-/* Both take the arguments of mmap, and return 0 or the errno that the kernel would give. */
+/* Both take arguments of mmap, and return 0 or the errno that the kernel would give. */
 int ring_check_main(size_t length, int protection, int flags);
-int ring_check_aux(const struct ring *ring, size_t length, int protection, int flags,
-		   uint64_t offset);
+int ring_check_aux(const struct ring *ring, size_t length, int flags, uint64_t offset);
 
 struct ring *ring_create(const struct perf_event_attr *attr, size_t length, int protection);
 void ring_add_aux(struct ring *ring, const struct perf_event_attr *attr, size_t length,

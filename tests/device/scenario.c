@@ -96,6 +96,7 @@ void scenario_init(struct scenario *scenario)
 		.locked_pages = number_from("PT_DEVICE_LOCKED_KB", -PAGE_KB) / PAGE_KB,
 		.vmx_always = vmx && strcmp(vmx, "always") == 0,
 		.stall = window_from("PT_DEVICE_STALL"),
+		.snapshot_step = number_from("PT_DEVICE_SNAPSHOT_STEP", 0),
 		.linger = number_from("PT_DEVICE_LINGER", 0),
 	};
 	if (!scenario->vmx_always)

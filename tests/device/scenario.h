@@ -23,6 +23,7 @@ struct scenario {
 	bool vmx_always;
 	struct window vmx, stall;
 	bool linger;
+	unsigned snapshot_step; /* per cent of the PT bytes between two SIGUSR2s, or 0 */
 };
 
 void scenario_init(struct scenario *scenario);

@@ -82,6 +82,21 @@ def test_an_ordinary_user_can_record(user_ptflow):
     assert in_file(steps) == in_file(truth())
 
 
+def test_a_snapshot_of_a_short_run_is_whole(ptflow):
+    ptflow(*RECORD, "--snapshot", *command())
+    [steps] = recorded_threads(ptflow)
+    assert in_file(steps) == in_file(truth())
+
+
+def test_a_wrapped_snapshot_holds_the_last_calls(ptflow):
+    ptflow(*RECORD, "--snapshot", "-m", ",16K", *command(), *["round"] * 10 * ROUNDS)
+    events = ptflow.events("perf.data")
+    reasons = [event["reason"] for event in events if event["event"] == "gap"]
+    assert "snapshot" in reasons and set(reasons) <= {"snapshot", "overflow"}
+    last = branches(steps_shown(events, events[-1]["tid"]))[-20:]
+    assert [step[:2] for step in last] == [step[:2] for step in branches(truth())[-20:]]
+
+
 @needs_perf
 def test_perf_decodes_the_recording(ptflow):
     ptflow(*RECORD, *command())

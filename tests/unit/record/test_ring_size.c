@@ -63,7 +63,8 @@ static void test_defaults_fall_as_cpus_grow(G_GNUC_UNUSED void **state)
 	assert_int_equal(ring_sizes_choose(none, 100, false).data, 2 * MIB);
 	/* No machine has the memory for this many. */
 	assert_int_equal(ring_sizes_choose(none, 1U << 30, false).data, 16 * KIB);
-	struct ring_sizes sizes = ring_sizes_choose((struct ring_sizes){ MIB, MIB }, 2, false);
+	struct ring_sizes sizes =
+		ring_sizes_choose((struct ring_sizes){ .data = MIB, .aux = MIB }, 2, false);
 	assert_int_equal(sizes.data, MIB);
 	assert_int_equal(sizes.aux, 0);
 }

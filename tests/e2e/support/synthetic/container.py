@@ -120,12 +120,12 @@ def _features(run: Run, compressed: bool) -> Dict[int, bytes]:
     return features
 
 
-def _preamble(run: Run) -> bytes:
+def _preamble(run: Run, snapshots: bool = False) -> bytes:
     settings = run.settings
     clock = (records.TIME_SHIFT, records.TIME_MULT, records.TIME_ZERO)
     task_switch_records = 0 if settings.per_thread else 2
-    info = _words(1, PT_PMU_TYPE, *clock, 1, PT_TSC, PT_NORETCOMP, task_switch_records, 0,
-                  not settings.per_thread, PT_MTC, 0xF << MTC_PERIOD_SHIFT,
+    info = _words(1, PT_PMU_TYPE, *clock, 1, PT_TSC, PT_NORETCOMP, task_switch_records,
+                  snapshots, not settings.per_thread, PT_MTC, 0xF << MTC_PERIOD_SHIFT,
                   2 * packets.CYCLES_PER_CRYSTAL_TICK, 2, PT_CYC, packets.CORE_BUS_RATIO, 0, 0)
     index = [_words(source.id_on(ring.index), ring.index, ring.cpu, ring.tid)
              for source in _sources(run) for ring in run.rings]
@@ -148,7 +148,8 @@ def _head(ring: Ring, tsc: int) -> int:
     return max((head for when, head in ring.heads if when <= tsc), default=0)
 
 
-def _drain(run: Run, passes: int, compressed: bool) -> Iterator[Tuple[bytes, bool]]:
+def _drain(run: Run, passes: int, compressed: bool,
+           snapshot_ring: int = 0) -> Iterator[Tuple[bytes, bool]]:
     """Yields what a recorder copies from the rings in each pass, and whether it is PT."""
     start, end = FIRST_TSC - 1, max(ring.encoder.tsc for ring in run.rings)
     times = [start + (end - start) * count // passes for count in range(passes + 1)]
@@ -158,8 +159,11 @@ def _drain(run: Run, passes: int, compressed: bool) -> Iterator[Tuple[bytes, boo
             if data := b"".join(body for when, body in ring.records if since < when <= until):
                 yield _compress(data, first) if compressed else data, False
                 first = False
-            offset = _head(ring, since)
-            if chunk := padded(bytes(ring.encoder.data[offset:_head(ring, until)])):
+            offset, head = _head(ring, since), _head(ring, until)
+            oldest = offset
+            if 0 < snapshot_ring < head:  # Once a ring has wrapped, perf saves all of it.
+                oldest, offset = head - snapshot_ring, head % snapshot_ring
+            if chunk := padded(bytes(ring.encoder.data[oldest:head])):
                 yield record(AUXTRACE, struct.pack("<QQQIii4x", len(chunk), offset, until,
                                                    ring.index, ring.tid, ring.cpu)) + chunk, True
         yield record(FINISHED_ROUND), False
@@ -178,15 +182,15 @@ def _as_pipe(run: Run, passes: int, compressed: bool) -> bytes:
     return data + b"".join(piece for piece, _ in _drain(run, passes, compressed))
 
 
-def _as_file(run: Run, passes: int, compressed: bool) -> bytes:
+def _as_file(run: Run, passes: int, compressed: bool, snapshot_ring: int = 0) -> bytes:
     ids = attrs = b""
     for source in _sources(run):
         attrs += _attr(source, run.settings) + _words(HEADER_SIZE + len(ids), 8 * len(run.rings))
         ids += _ids(run, source)
     data_offset = HEADER_SIZE + len(ids) + len(attrs)
 
-    data, index = _preamble(run), []
-    for piece, is_trace in _drain(run, passes, compressed):
+    data, index = _preamble(run, snapshot_ring > 0), []
+    for piece, is_trace in _drain(run, passes, compressed, snapshot_ring):
         if is_trace:
             index.append(_words(data_offset + len(data), 48))
         data += piece
@@ -205,6 +209,12 @@ def _as_file(run: Run, passes: int, compressed: bool) -> bytes:
                                   data_offset, len(data), 0, 0,
                                   sum(1 << feature for feature in features), 0, 0, 0)
     return header + ids + attrs + data + table + bodies
+
+
+def write_snapshots(run: Run, path: Path, ring_size: int, count: int) -> Path:
+    """As `perf record -S` would, with snapshots at even intervals."""
+    path.write_bytes(_as_file(run, count, False, ring_size))
+    return path
 
 
 def write_recording(run: Run, path: Path, piped: bool = False, compressed: bool = False,

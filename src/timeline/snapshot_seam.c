@@ -1,0 +1,58 @@
+#include "timeline/snapshot_seam.h"
+
+#include "decoder/segment.h"
+
+#include <string.h>
+
+enum { PSB_SIZE = 16, MAX_PADDING = 7, FIRST_WINDOW = 16 << 10 };
+
+/* The last PSB at or after `from` that has its PSBEND, or `size`. */
+static size_t last_whole_psb(const uint8_t *bytes, size_t from, size_t size)
+{
+	static const uint8_t psbend[] = { 0x02, 0x23 };
+	size_t last = size;
+	for (;;) {
+		from += segment_find_start(bytes + from, size - from);
+		if (from == size || !memmem(bytes + from, size - from, psbend, sizeof(psbend)))
+			return last;
+		last = from;
+		from += PSB_SIZE;
+	}
+}
+
+void snapshot_seam_extend(GByteArray *tail, const uint8_t *bytes, size_t size)
+{
+	size_t psb = size;
+	if (size > FIRST_WINDOW)
+		psb = last_whole_psb(bytes, size - FIRST_WINDOW, size);
+	if (size && psb == size)
+		psb = last_whole_psb(bytes, 0, size);
+	if (psb < size)
+		g_byte_array_set_size(tail, 0);
+	else if (tail->len)
+		psb = 0;
+	g_byte_array_append(tail, bytes + psb, (guint)(size - psb));
+}
+
+bool snapshot_seam_find(const GByteArray *tail, const uint8_t *bytes, size_t size,
+			struct snapshot_seam *ret)
+{
+	if (tail->len < PSB_SIZE)
+		return false;
+	size_t padding = 0;
+	while (padding < MAX_PADDING && !tail->data[tail->len - 1 - padding])
+		padding++;
+	size_t length = tail->len - padding;
+	const uint8_t *found = memmem(bytes, size, tail->data, length);
+	if (found)
+		*ret = (struct snapshot_seam){ padding, (size_t)(found - bytes) + length };
+	return found;
+}
+
+bool snapshot_seam_is_restart(const uint8_t *bytes, size_t size)
+{
+	size_t first = 0;
+	while (first < size && !bytes[first])
+		first++;
+	return size - first >= PSB_SIZE && !segment_find_start(bytes + first, PSB_SIZE);
+}
