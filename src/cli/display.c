@@ -152,7 +152,7 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	if (code)
 		return code == EPIPE || fail_to_write(display, code, error);
 
-	g_autoptr(GPtrArray) summary = gap_totals_summarise(flow_gap_totals(flow));
+	g_autoptr(GPtrArray) summary = gap_totals_summarise(flow_gap_totals(flow), facts);
 	flow_list_source_problems(flow, summary);
 	say_all(summary, 0);
 	g_autofree char *miss = flow_explain_miss(flow);

@@ -83,7 +83,8 @@ static char *transcribe_all(struct timeline *timeline, GPtrArray *notes)
 			transcribe(&transcript, &batch.events[i]);
 	}
 	flow_batch_deinit(&batch);
-	g_ptr_array_extend_and_steal(notes, gap_totals_summarise(flow_gap_totals(flow)));
+	g_ptr_array_extend_and_steal(
+		notes, gap_totals_summarise(flow_gap_totals(flow), timeline_facts(timeline)));
 	return g_string_free(transcript.text, false);
 }
 

@@ -1,6 +1,7 @@
 #include "flow/boundaries.h"
 
 #include "flow/hindsight.h"
+#include "flow/ranges.h"
 
 static void stop(struct call_stack *stack, const struct branch *branch, uint64_t resume_address,
 		 uint8_t restart_size)
@@ -80,10 +81,33 @@ static void start(struct call_stack *stack, const struct branch *branch)
 	}
 }
 
+/* False unless the branch leaves or enters the ranges of a filtered trace. */
+static bool cross_range(struct call_stack *stack, const struct branch *branch)
+{
+	if (branch->kind == BRANCH_DISABLE && branch->detail != BRANCH_EXIT_TRAP) {
+		ranges_leave(stack, branch);
+		return true;
+	}
+	if ((branch->kind != BRANCH_ENABLE && branch->kind != BRANCH_SYNC) ||
+	    (stack->has_run && !stack->is_stale && !stack->is_outside))
+		return false;
+	if (branch->kind == BRANCH_ENABLE)
+		call_stack_emit_raw(stack, branch);
+	ranges_enter(stack, branch);
+	stack->has_run = true;
+	stack->resume_address = 0;
+	return true;
+}
+
 void call_stack_cross_boundary(struct call_stack *stack, const struct branch *branch)
 {
 	stack->instructions += branch->instructions;
 	stack->first_branch = branch;
+	if (stack->output->is_filtered && cross_range(stack, branch)) {
+		stack->is_in_gap = false;
+		stack->progress++;
+		return;
+	}
 	if (branch->kind != BRANCH_SYNC)
 		call_stack_emit_raw(stack, branch);
 	switch (branch->kind) {

@@ -6,6 +6,7 @@
 #include "flow/inlining.h"
 #include "flow/jump_points.h"
 #include "flow/nonlocal.h"
+#include "flow/ranges.h"
 #include "symbols/branch_idioms.h"
 
 /* A retpoline's call skips a few bytes, and its return comes one instruction later. */
@@ -118,6 +119,11 @@ static void follow_jump(struct call_stack *stack, const struct branch *branch)
 	}
 }
 
+void call_stack_follow_jump(struct call_stack *stack, const struct branch *branch)
+{
+	follow_jump(stack, branch);
+}
+
 /* A return that takes an address which no call has pushed. */
 static void follow_return_as_jump(struct call_stack *stack, const struct branch *branch)
 {
@@ -194,6 +200,8 @@ static void follow_odd_return(struct call_stack *stack, const struct branch *bra
 		follow_return_as_jump(stack, branch);
 	else if (top && top->is_signal)
 		call_stack_leave_handler(stack, branch);
+	else if (top && !top->return_address && stack->output->is_filtered)
+		ranges_return_inside(stack, branch);
 	else if (top && branch->flags & BRANCH_TO_ENTRY)
 		follow_tail_call(stack, branch, FRAME_INSTRUCTION);
 	else

@@ -47,6 +47,7 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 		.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
 		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
+		.output.is_filtered = timeline_facts(timeline)->is_filtered,
 		.output.fibers = fibers_create(),
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 		.wants_lines = options->wants_lines,
@@ -153,9 +154,14 @@ static void take_fork(struct flow *flow, struct call_stack *stack, const struct 
 			  &(struct branch){ .time = flow->time }, FRAME_INFERRED);
 	g_clear_pointer(&stack->jump_points, g_array_unref);
 	stack->jump_points = parent->jump_points ? g_array_copy(parent->jump_points) : NULL;
+	stack->is_outside = parent->is_outside;
 	/* The child may return from frames that its parent never does. */
 	stack->is_rooted = parent->is_rooted;
 	stack->is_stale = stack->has_run = parent->is_stale || !parent->is_rooted;
+	if (flow->output.is_filtered) {
+		stack->is_stale = parent->is_stale;
+		stack->has_run = false;
+	}
 }
 
 static void take_exec(struct flow *flow, struct call_stack *stack, const struct timeline_item *item)

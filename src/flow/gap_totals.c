@@ -4,6 +4,7 @@ void gap_totals_add(struct gap_totals *totals, const struct gap *gap)
 {
 	totals->counts[gap->reason]++;
 	totals->lost_records += gap->records;
+	totals->anonymous += gap->is_anonymous;
 	if (!gap->problem)
 		return;
 	if (!totals->problems)

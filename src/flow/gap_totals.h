@@ -7,6 +7,8 @@
 struct gap_totals {
 	uint64_t counts[GAP_REASONS];
 	uint64_t lost_records;
+	/* Those of GAP_NO_CODE that are in memory without a file. */
+	uint64_t anonymous;
 	/* Each distinct gap.problem (const char *), in order of first appearance; or NULL. */
 	GPtrArray *problems;
 };

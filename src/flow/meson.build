@@ -16,6 +16,7 @@ flow = declare_dependency(
     'jump_points.c',
     'name_set.c',
     'nonlocal.c',
+    'ranges.c',
     'samples.c',
     'stack.c',
     dependencies: [timeline, cc.find_library('m')]))

@@ -25,6 +25,8 @@ struct flow_output {
 	uint64_t first_event; /* the number of the batch's first event */
 	/* Events in the batch that may yet be renamed. */
 	size_t unnamed_events;
+	/* The trace covers only some address ranges. */
+	bool is_filtered;
 	bool wants_raw, counts_instructions, finds_sites;
 	/* Times so far that records were lost, and with them who ran some stretch of trace. */
 	uint64_t switches_lost;
@@ -55,6 +57,8 @@ struct call_stack {
 	/* Its outermost frame is the first that its thread opened. */
 	bool is_rooted;
 	bool has_run, has_had_gap;
+	/* It has left the traced address ranges. */
+	bool is_outside;
 	/* The fiber that it runs could not be told from another. */
 	bool is_guessed_fiber;
 	/* Branches and boundaries before those at hand, and the first of those. */

@@ -30,20 +30,26 @@ static void add_time_conversion(struct perfdata_writer *writer, const uint64_t *
 }
 
 void perfdata_writer_add_pt_info(struct perfdata_writer *writer,
-				 const uint64_t words[PERFDATA_PT_WORDS])
+				 const uint64_t words[PERFDATA_PT_WORDS], const char *filter)
 {
+	size_t length = filter ? strnlen(filter, PATH_MAX - 1) : 0;
+	size_t padded = length ? (length + 8) / 8 * 8 : 0;
 	if (words[PERFDATA_PT_CAP_USER_TIME_ZERO])
 		add_time_conversion(writer, words);
 	struct {
 		struct perf_event_header header;
 		uint32_t type, reserved;
 		uint64_t words[PERFDATA_PT_WORDS];
-		uint64_t event_trace;
+		/* The filter, then a word for the event_trace capability. */
+		char rest[PATH_MAX + sizeof(uint64_t)];
 	} record = {
-		.header = { PERFDATA_RECORD_AUXTRACE_INFO, 0, sizeof(record) },
+		.header = { PERFDATA_RECORD_AUXTRACE_INFO, 0,
+			    (uint16_t)(sizeof(record) - PATH_MAX + padded) },
 		.type = PERFDATA_AUXTRACE_INTEL_PT,
 	};
 	memcpy(record.words, words, sizeof(record.words));
+	record.words[PERFDATA_PT_FILTER_LENGTH] = length;
+	memcpy(record.rest, filter ? filter : "", length);
 	perfdata_writer_add_record(writer, &record.header);
 }
 

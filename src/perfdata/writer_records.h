@@ -20,9 +20,10 @@ struct perfdata_writer_trailer {
 
 void perfdata_writer_add_lost(struct perfdata_writer *writer, uint64_t count,
 			      const struct perfdata_writer_trailer *trailer);
-/* AUXTRACE_INFO, and TIME_CONV if the words say that the conversion is valid. */
+/* AUXTRACE_INFO, and TIME_CONV if the words say that the conversion is valid. `filter` is the
+ * address filter, shorter than a page, or NULL. */
 void perfdata_writer_add_pt_info(struct perfdata_writer *writer,
-				 const uint64_t words[PERFDATA_PT_WORDS]);
+				 const uint64_t words[PERFDATA_PT_WORDS], const char *filter);
 
 /*
  * The builders below lay out a record as the kernel would, about the task in `trailer`, and

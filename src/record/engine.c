@@ -1,6 +1,7 @@
 #include "record/engine.h"
 
 #include "record/obstacle.h"
+#include "record/pt_terms.h"
 
 #define AUTO_NAME "auto"
 
@@ -61,9 +62,24 @@ static bool try_engine(const struct engine *engine, const struct engine_request 
 	return false;
 }
 
+static bool check_pt_options(enum record_engine id, const struct engine_request *request,
+			     GError **error)
+{
+	if (id == RECORD_ENGINE_AUTO || id == RECORD_ENGINE_PT ||
+	    (!request->address_filter && !request->timing))
+		return pt_terms_check_timing(request->timing, error);
+	g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE,
+			    request->address_filter
+				    ? "--filter is for the pt engine; use --from FUNCTION"
+				    : "--timing is for the pt engine; leave it out");
+	return false;
+}
+
 bool engine_choose(enum record_engine id, const struct engine_request *request,
 		   const struct target *target, struct engine_choice *ret, GError **error)
 {
+	if (!check_pt_options(id, request, error))
+		return false;
 	g_autoptr(GString) causes = g_string_new(NULL);
 	g_autoptr(GError) failure = NULL;
 	for (const struct engine *const *engine = engines; *engine; engine++) {
@@ -82,6 +98,9 @@ bool engine_choose(enum record_engine id, const struct engine_request *request,
 			return false;
 		}
 		g_autofree char *cause = obstacle_cause(failure);
+		if (request->address_filter)
+			return obstacle_set(error, "use --from FUNCTION, which needs no Intel PT",
+					    "--filter needs Intel PT (%s)", cause);
 		g_string_append_printf(causes, "%sno %s (%s)", causes->len ? " and " : "",
 				       (*engine)->source, cause);
 	}

@@ -11,7 +11,9 @@
 
 /* The user's options, parsed. */
 struct engine_request {
-	const char *pt_event;
+	const char *pt_event, *address_filter, *timing;
+	/* The command's name, or NULL. */
+	const char *program;
 	struct ring_sizes ring_sizes;
 	/* The engine was asked for by name, so nothing less than its full result will do. */
 	bool by_name;

@@ -2,6 +2,7 @@
 #include "perfdata/writer_features.h"
 #include "record/perf_engine.h"
 #include "record/pt_diagnosis.h"
+#include "record/pt_filter.h"
 #include "record/pt_probe.h"
 #include "record/pt_terms.h"
 
@@ -10,7 +11,10 @@
 struct pt_engine {
 	struct perf_engine base;
 	struct pt_pmu pmu;
-	const char *name;
+	char *name;
+	/* As the kernel takes it, or NULL. */
+	char *filter;
+	const char *timing_note;
 	struct perf_event_attr attr;
 	/* Why syscalls are not recorded, or NULL. */
 	GError *no_syscalls;
@@ -22,6 +26,8 @@ static void destroy(void *state)
 	perf_engine_deinit(&engine->base);
 	pt_pmu_deinit(&engine->pmu);
 	g_clear_error(&engine->no_syscalls);
+	g_free(engine->name);
+	g_free(engine->filter);
 	g_free(engine);
 }
 
@@ -32,6 +38,10 @@ static bool configure(struct pt_engine *engine, GError **error)
 		processor_read(&processor);
 		return pt_diagnose_absence(&processor, error);
 	}
+	const struct engine_request *request = &engine->base.request;
+	engine->name = pt_terms_add_presets(
+		&engine->pmu, request->pt_event ? request->pt_event : PT_TERMS_DEFAULT_EVENT,
+		request->timing, request->address_filter, &engine->timing_note);
 	uint64_t config = 0;
 	if (!pt_terms_to_config(&engine->pmu, engine->name, &config, error))
 		return false;
@@ -49,12 +59,28 @@ static void *probe(const struct engine_request *request, GError **error)
 {
 	struct pt_engine *engine = g_new0(struct pt_engine, 1);
 	engine->base.request = *request;
-	engine->name = request->pt_event ? request->pt_event : PT_TERMS_DEFAULT_EVENT;
 	if (!configure(engine, error) || !pt_probe(engine->name, &engine->attr, error)) {
 		destroy(engine);
 		return NULL;
 	}
 	return engine;
+}
+
+static bool apply_filter(struct pt_engine *engine, const struct target *target, GError **error)
+{
+	const struct engine_request *request = &engine->base.request;
+	if (!request->address_filter)
+		return true;
+	engine->filter = pt_filter_resolve(request->address_filter, &engine->pmu, target,
+					   request->program, error);
+	if (!engine->filter)
+		return false;
+	if (event_apply_filter(engine->base.set->events->pdata[0], engine->filter))
+		return true;
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
+		    "the kernel refuses the address filter '%s': %s", engine->filter,
+		    g_strerror(errno));
+	return false;
 }
 
 static GArray *attach(void *state, const struct target *target, GError **error)
@@ -71,7 +97,8 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 	struct perf_event_attr sideband = event_sideband_attr();
 	sideband.disabled = 0;
 	sideband.context_switch = 1;
-	if (!base->set || !event_set_add(base->set, EVENT_SIDEBAND_NAME, &sideband, error))
+	if (!base->set || !apply_filter(engine, target, error) ||
+	    !event_set_add(base->set, EVENT_SIDEBAND_NAME, &sideband, error))
 		return NULL;
 
 	base->syscalls = syscall_source_create(&base->request, target, false, &engine->no_syscalls);
@@ -106,7 +133,7 @@ static void describe_trace(const struct pt_engine *engine, const struct data_rin
 	};
 	perfdata_writer_add_feature(writer, PERFDATA_FEATURE_PMU_MAPPINGS,
 				    perfdata_encode_pmu_mapping(pmu->type, "intel_pt"));
-	perfdata_writer_add_pt_info(writer, words);
+	perfdata_writer_add_pt_info(writer, words, engine->filter);
 }
 
 static void begin(void *state, struct intake *intake)
@@ -116,6 +143,11 @@ static void begin(void *state, struct intake *intake)
 	describe_trace(engine, &clock, intake_writer(intake));
 	perf_engine_begin(&engine->base, intake);
 
+	if (engine->filter)
+		intake_note(intake, "calls are traced only as far as this allows: %s",
+			    engine->filter);
+	if (engine->timing_note)
+		intake_note(intake, "%s", engine->timing_note);
 	if (engine->no_syscalls)
 		intake_note(intake,
 			    "tracing calls without syscall names, arguments and results: %s",

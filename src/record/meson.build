@@ -34,6 +34,8 @@ record_sources = files(
   'process_maps.c',
   'processor.c',
   'pt_diagnosis.c',
+  'program_files.c',
+  'pt_filter.c',
   'pt_pmu.c',
   'pt_probe.c',
   'pt_terms.c',

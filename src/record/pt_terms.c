@@ -8,6 +8,8 @@
 
 /* The highest period that the defaults pick: an MTC every 8 crystal ticks, a PSB every 16 KiB. */
 enum { PREFERRED_PERIOD = 3 };
+/* The highest for coarse timing: an MTC every 512 crystal ticks. */
+enum { COARSE_PERIOD = 9 };
 
 struct term {
 	char name[32];
@@ -98,24 +100,29 @@ static uint64_t encode(const struct pt_pmu *pmu, const char *term, uint64_t valu
 	return with_field(0, pt_pmu_term_mask(pmu, term), value);
 }
 
-static uint64_t pick_period(uint64_t allowed)
+static uint64_t pick_period(uint64_t allowed, unsigned highest)
 {
-	uint64_t short_enough = allowed & ((2U << PREFERRED_PERIOD) - 1);
+	uint64_t short_enough = allowed & ((2U << highest) - 1);
 	return (uint64_t)(short_enough ? 63 - __builtin_clzll(short_enough)
 				       : __builtin_ctzll(allowed));
+}
+
+static uint64_t allowed_mtc_periods(const struct pt_pmu *pmu)
+{
+	return pt_pmu_cap(pmu, "mtc", 1) ? pt_pmu_cap(pmu, "mtc_periods", 0) : 0;
 }
 
 static uint64_t default_config(const struct pt_pmu *pmu)
 {
 	uint64_t config = encode(pmu, "tsc", 1);
-	uint64_t mtc_periods = pt_pmu_cap(pmu, "mtc", 1) ? pt_pmu_cap(pmu, "mtc_periods", 0) : 0;
+	uint64_t mtc_periods = allowed_mtc_periods(pmu);
 	uint64_t psb_periods =
 		pt_pmu_cap(pmu, "psb_cyc", 1) ? pt_pmu_cap(pmu, "psb_periods", 0) : 0;
 	if (mtc_periods)
-		config |=
-			encode(pmu, "mtc", 1) | encode(pmu, "mtc_period", pick_period(mtc_periods));
+		config |= encode(pmu, "mtc", 1) |
+			  encode(pmu, "mtc_period", pick_period(mtc_periods, PREFERRED_PERIOD));
 	if (mtc_periods && psb_periods)
-		config |= encode(pmu, "psb_period", pick_period(psb_periods));
+		config |= encode(pmu, "psb_period", pick_period(psb_periods, PREFERRED_PERIOD));
 	if (pt_pmu_term_mask(pmu, "pt") && pt_pmu_term_mask(pmu, "branch"))
 		config |= encode(pmu, "pt", 1) | encode(pmu, "branch", 1);
 	return config;
@@ -189,4 +196,46 @@ bool pt_terms_to_config(const struct pt_pmu *pmu, const char *event, uint64_t *r
 			return false;
 	}
 	return check_config(pmu, *ret, error);
+}
+
+bool pt_terms_check_timing(const char *timing, GError **error)
+{
+	static const char *const levels[] = { "fine", "normal", "coarse", NULL };
+	return !timing || g_strv_contains(levels, timing) ||
+	       reject(error, "unknown timing '%s'; use fine, normal or coarse", timing);
+}
+
+char *pt_terms_add_presets(const struct pt_pmu *pmu, const char *event, const char *timing,
+			   bool is_filtered, const char **note_ret)
+{
+	bool is_fine = !g_strcmp0(timing, "fine");
+	bool has_cycles = pt_pmu_cap(pmu, "psb_cyc", 1);
+	uint64_t periods = allowed_mtc_periods(pmu);
+	g_autoptr(GString) text = g_string_new(PREFIX);
+	if (is_fine && has_cycles)
+		g_string_append(text, "cyc,");
+	/*
+	 * A compressed return has no packet of its own to be timed by. Nor do decoders agree on
+	 * where it leads once a call has left the traced ranges.
+	 */
+	if ((is_fine && has_cycles) || is_filtered)
+		g_string_append(text, "noretcomp,");
+	if (!g_strcmp0(timing, "coarse") && periods)
+		g_string_append_printf(text, "mtc_period=%" G_GUINT64_FORMAT ",",
+				       pick_period(periods, COARSE_PERIOD));
+
+	*note_ret = NULL;
+	if (timing && !periods && !has_cycles)
+		*note_ret =
+			"--timing has no effect: this processor has neither CYC nor MTC packets";
+	else if (is_fine && !has_cycles)
+		*note_ret = "timing is normal, not fine: this processor has no CYC packets";
+	else if (timing && !is_fine && !periods)
+		*note_ret =
+			"times are sparse: this processor has no MTC packets; try --timing=fine";
+
+	const char *own = event + strlen(PREFIX);
+	if (*own == '/' && text->str[text->len - 1] == ',')
+		g_string_truncate(text, text->len - 1);
+	return g_strconcat(text->str, own, NULL);
 }

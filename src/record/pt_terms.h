@@ -7,5 +7,13 @@
 
 /* Checks what can be checked without a PMU. */
 bool pt_terms_check(const char *event, GError **error);
+/* Checks a value of --timing, or NULL. */
+bool pt_terms_check_timing(const char *timing, GError **error);
+/*
+ * Returns `event` with the terms for `timing`, which may be NULL, and for address filters put
+ * before its own, which so win. `note_ret` says what the processor lacks, or is NULL.
+ */
+char *pt_terms_add_presets(const struct pt_pmu *pmu, const char *event, const char *timing,
+			   bool is_filtered, const char **note_ret);
 /* The defaults that suit the PMU, with the terms of `event` laid over them. */
 bool pt_terms_to_config(const struct pt_pmu *pmu, const char *event, uint64_t *ret, GError **error);

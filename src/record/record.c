@@ -77,6 +77,9 @@ static bool parse_request(const struct record_options *options, struct engine_re
 {
 	*ret = (struct engine_request){
 		.pt_event = options->pt_event,
+		.address_filter = options->address_filter,
+		.timing = options->timing,
+		.program = has_command(options) ? options->command[0] : NULL,
 		.by_name = options->engine != RECORD_ENGINE_AUTO,
 		.bpf = options->bpf,
 		.selection = options->selects_syscalls ? &options->selection : NULL,

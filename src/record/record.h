@@ -83,6 +83,8 @@ struct record_options {
 	bool bundles;
 	/* The value of -e, "intel_pt/TERMS/u", or NULL for what suits the processor. */
 	const char *pt_event;
+	/* The values of --filter and --timing, or NULL. */
+	const char *address_filter, *timing;
 	/* The value of -m, "DATA[,AUX]", each in pages or with a unit (4M, 4MiB); or NULL. */
 	const char *ring_sizes;
 	/* Once the command has started, a file already there is renamed to PATH.old. */

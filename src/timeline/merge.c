@@ -209,6 +209,7 @@ static struct gap describe_gap(const struct merge *merge, const struct branch *b
 		if (address_space_find_soon(space, branch->to, &mapping)) {
 			const struct module_contents *contents = module_contents(mapping.module);
 			gap.problem = contents->problem;
+			gap.is_anonymous = contents->state == MODULE_ANONYMOUS;
 			if (contents->state == MODULE_DIFFERS)
 				gap.reason = GAP_BUILD_ID;
 		}

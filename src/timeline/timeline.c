@@ -119,6 +119,9 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 	facts->tick = timeline->setup.tick;
 	facts->counts_instructions = timeline->setup.config.counts_instructions;
 	facts->has_cycles = timeline->setup.has_cycles;
+	facts->is_filtered = timeline->setup.is_filtered;
+	facts->compresses_returns = timeline->setup.compresses_returns;
+	facts->mtc_period = timeline->setup.config.mtc_period;
 	if (!facts->has_branches && !facts->has_syscalls) {
 		explain_emptiness(timeline, file, error);
 		return false;

@@ -19,6 +19,9 @@ struct timeline_facts {
 	/* Nanoseconds by which a branch's time may lag; 0 if by any amount. */
 	uint64_t tick;
 	bool has_cycles;
+	/* How the trace was configured. `mtc_period` counts only with a `tick`. */
+	bool is_filtered, compresses_returns;
+	uint8_t mtc_period;
 	/* Frames are measured in instructions rather than time. */
 	bool counts_instructions;
 	/* Printable lines (char *) on what the recording lacks. */

@@ -46,6 +46,8 @@ struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 			    words[PERFDATA_PT_TIME_SHIFT] < 64 &&
 			    (attr->config & words[PERFDATA_PT_TSC_MASK]) &&
 			    (attr->sample_type & PERF_SAMPLE_TIME),
+		.compresses_returns = !(attr->config & words[PERFDATA_PT_NORETCOMP_MASK]),
+		.is_filtered = words[PERFDATA_PT_FILTER_LENGTH],
 		.is_snapshot = words[PERFDATA_PT_SNAPSHOT],
 	};
 	/* A stepped trace has none of the errata of the processor that it ran on. */

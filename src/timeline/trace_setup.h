@@ -11,6 +11,9 @@ struct trace_setup {
 	/* Nanoseconds between MTC packets; 0 if time moves only now and then. */
 	uint64_t tick;
 	bool has_cycles;
+	bool compresses_returns;
+	/* Address filters were set. */
+	bool is_filtered;
 	/* Even without MTC. */
 	bool times_every_switch;
 };

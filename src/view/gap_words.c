@@ -2,15 +2,15 @@
 
 #include <inttypes.h>
 
-enum { MAX_PROBLEMS_LISTED = 10 };
+enum { MAX_PROBLEMS_LISTED = 10, FREQUENT_OVERFLOWS = 3, COARSE_MTC_PERIOD = 9 };
 
 #define FIND_CODE "give --symfs DIR, a folder that holds the recorded files under their own paths"
+#define DUMP_CODE "for generated code, have the runtime write a jitdump (see docs/jit.md)"
 
 static const struct {
 	const char *name, *meaning, *remedy;
 } reasons[GAP_REASONS] = {
-	[GAP_OVERFLOW] = { "overflow", "the processor dropped trace",
-			   "fewer timing packets may help: -e intel_pt/mtc_period=9/u" },
+	[GAP_OVERFLOW] = { "overflow", "the processor dropped trace", NULL },
 	[GAP_LOST] = { "lost", "trace was dropped while recording",
 		       "record with larger rings (-m)" },
 	[GAP_NO_CODE] = { "no-code", "no code is on record at this address", FIND_CODE },
@@ -43,7 +43,31 @@ void gap_append_description(const struct gap *gap, GString *out)
 		g_string_append_printf(out, " (0x%" PRIx64 ")", gap->address);
 }
 
-GPtrArray *gap_totals_summarise(const struct gap_totals *totals)
+/* The change that saves the most trace, of those that the recording has not made. */
+static const char *overflow_remedy(const struct timeline_facts *facts)
+{
+	if (facts->has_cycles)
+		return "cycle counts multiply the trace: record with --timing=normal, without cyc";
+	if (!facts->compresses_returns && !facts->is_filtered)
+		return "full return addresses enlarge the trace: record without noretcomp";
+	if (facts->tick && facts->mtc_period < COARSE_MTC_PERIOD)
+		return "record with --timing=coarse, or trace less code with --filter";
+	return facts->is_filtered ? "narrow the ranges of --filter"
+				  : "trace less code with --filter";
+}
+
+static const char *find_remedy(size_t reason, const struct gap_totals *totals,
+			       const struct timeline_facts *facts)
+{
+	uint64_t count = totals->counts[reason];
+	if (reason == GAP_OVERFLOW && count >= FREQUENT_OVERFLOWS)
+		return overflow_remedy(facts);
+	if (reason == GAP_NO_CODE && totals->anonymous)
+		return totals->anonymous == count ? DUMP_CODE : FIND_CODE "; " DUMP_CODE;
+	return reasons[reason].remedy;
+}
+
+GPtrArray *gap_totals_summarise(const struct gap_totals *totals, const struct timeline_facts *facts)
 {
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 	for (size_t reason = 0; reason < GAP_REASONS; reason++) {
@@ -56,8 +80,9 @@ GPtrArray *gap_totals_summarise(const struct gap_totals *totals)
 		if (reason == GAP_LOST && totals->lost_records)
 			g_string_append_printf(line, " (%" PRIu64 " records)",
 					       totals->lost_records);
-		if (reasons[reason].remedy)
-			g_string_append_printf(line, "; %s", reasons[reason].remedy);
+		const char *remedy = find_remedy(reason, totals, facts);
+		if (remedy)
+			g_string_append_printf(line, "; %s", remedy);
 		g_ptr_array_add(lines, g_string_free(line, false));
 	}
 	guint problems = totals->problems ? totals->problems->len : 0;

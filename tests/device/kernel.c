@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -313,6 +314,30 @@ static void disable(struct kernel *kernel, struct event *event)
 	event->enabled = false;
 }
 
+/* Checks address filters as the kernel does, and logs them. The replay is not filtered. */
+static int set_filter(struct kernel *kernel, const struct event *event, const char *text)
+{
+	enum { ADDRESS_RANGES = 2 };
+	if (event->kind != EVENT_PT)
+		return -ENOTTY;
+	for (int count = 1; *text; count++) {
+		char action[8], start[20], size[20], path[1024];
+		int length = 0;
+		if (sscanf(text, "%7s %19[0-9a-fx]/%19[0-9a-fx]@%1023[^, ]%n", action, start, size,
+			   path, &length) != 4 ||
+		    (strcmp(action, "filter") != 0 && strcmp(action, "stop") != 0))
+			return -EINVAL;
+		if (count > ADDRESS_RANGES || event->pid < 0 || event->is_cgroup)
+			return -EOPNOTSUPP;
+		if (access(path, F_OK))
+			return -ENOENT;
+		scenario_log(&kernel->scenario, "range cpu=%d action=%s start=%s size=%s path=%s",
+			     event->cpu, action, start, size, path);
+		text += length + (text[length] == ',');
+	}
+	return 0;
+}
+
 int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long request,
 		 intptr_t argument)
 {
@@ -334,6 +359,8 @@ int kernel_ioctl(struct kernel *kernel, struct event *event, unsigned long reque
 	case PERF_EVENT_IOC_ID:
 		memcpy((void *)argument, &event->id, sizeof(event->id));
 		return 0;
+	case PERF_EVENT_IOC_SET_FILTER:
+		return set_filter(kernel, event, (const char *)argument);
 	case PERF_EVENT_IOC_SET_OUTPUT:
 		return set_output(kernel, event, (int)argument);
 	default:

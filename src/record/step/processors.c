@@ -49,7 +49,7 @@ static void describe_trace(struct perfdata_writer *writer)
 	};
 	perfdata_writer_add_feature(writer, PERFDATA_FEATURE_PMU_MAPPINGS,
 				    perfdata_encode_pmu_mapping(PMU_TYPE, "intel_pt"));
-	perfdata_writer_add_pt_info(writer, words);
+	perfdata_writer_add_pt_info(writer, words, NULL);
 }
 
 static void destroy_cpu(void *pointer)

@@ -120,13 +120,23 @@ def _features(run: Run, compressed: bool) -> Dict[int, bytes]:
     return features
 
 
+def _address_filter(run: Run) -> bytes:
+    program = run.programs[0]
+    symbols, shift = program.symbols, program.text_offset - program.text_address
+    return ",".join(
+        f"filter {symbols[first] + shift:#x}/{symbols[end] - symbols[first]:#x}@{program.path}"
+        for first, end in run.settings.ranges).encode()
+
+
 def _preamble(run: Run, snapshots: bool = False) -> bytes:
     settings = run.settings
     clock = (records.TIME_SHIFT, records.TIME_MULT, records.TIME_ZERO)
     task_switch_records = 0 if settings.per_thread else 2
     info = _words(1, PT_PMU_TYPE, *clock, 1, PT_TSC, PT_NORETCOMP, task_switch_records,
                   snapshots, not settings.per_thread, PT_MTC, 0xF << MTC_PERIOD_SHIFT,
-                  2 * packets.CYCLES_PER_CRYSTAL_TICK, 2, PT_CYC, packets.CORE_BUS_RATIO, 0, 0)
+                  2 * packets.CYCLES_PER_CRYSTAL_TICK, 2, PT_CYC, packets.CORE_BUS_RATIO)
+    ranges = _address_filter(run)
+    info += _words(len(ranges)) + (padded(ranges + b"\0") if ranges else b"") + _words(0)
     index = [_words(source.id_on(ring.index), ring.index, ring.cpu, ring.tid)
              for source in _sources(run) for ring in run.rings]
     return (record(TIME_CONV, _words(*clock)) +

@@ -30,6 +30,7 @@ class Settings:
     kernel: bool = False  # kernel code is traced too
     anonymous_plugin: bool = False  # the page of `plugin`, called in round 20, has no file
     seed: int = 1
+    ranges: Sequence[Tuple[str, str]] = ()  # address filters, each from one symbol up to another
 
 
 @dataclass(frozen=True)
@@ -124,6 +125,12 @@ class Task:
         return Context(self.thread.pid, self.thread.tid, self.cpu, self.ring.index,
                        self.encoder.tsc, self.settings.timing is not None)
 
+    def is_traced(self, address: int) -> bool:
+        symbols = self.program.symbols
+        return not self.settings.ranges or any(
+            symbols[first] <= address - self.core.base < symbols[end]
+            for first, end in self.settings.ranges)
+
     def write(self, record: bytes) -> None:
         self.ring.records.append((self.encoder.tsc, record))
 
@@ -185,13 +192,13 @@ class Task:
         self.write(self.context.aux(start, end - start, truncated))
         self.ring.heads.append((self.encoder.tsc, end))
 
-    def _enter_kernel(self) -> None:
+    def _enter_kernel(self, address: int) -> None:
         if self.settings.kernel:
             self.encoder.address(TIP, KERNEL_TEXT)
             for taken in (True, False, True):
                 self.encoder.condition(taken)
             self.encoder.address(TIP, KERNEL_TEXT + 0x400)
-        else:
+        elif self.is_traced(address):
             self.encoder.address(TIP_PGD, None)
 
     def _leave_kernel(self) -> None:
@@ -204,7 +211,7 @@ class Task:
         self.encoder.advance(KERNEL_CYCLES)
         if self.settings.kernel:
             self.encoder.address(TIP, self.core.ip)
-        else:
+        elif self.is_traced(self.core.ip):
             self.encoder.enable(self.core.ip)
         self.note("enable", self.core.instruction_at(self.core.ip).function, target=self.core.ip)
 
@@ -224,12 +231,13 @@ class Task:
             if self.fault:
                 self._continue_fault(self.fault)
             elif len(self.encoder.data) - self.encoder.last_psb >= self.settings.psb_period:
-                self.encoder.synchronize(self.core.ip)
+                self.encoder.synchronize(self.core.ip if self.is_traced(self.core.ip) else None)
                 self.ring.spoiled = False
             elif self.random.random() * self.settings.interrupt_period < 1:
                 self.note("interrupt", "", self.core.ip)
-                self.encoder.address(FUP, self.core.ip)
-                self._enter_kernel()
+                if self.is_traced(self.core.ip):
+                    self.encoder.address(FUP, self.core.ip)
+                self._enter_kernel(self.core.ip)
                 return
 
     def _execute(self) -> None:
@@ -239,30 +247,41 @@ class Task:
         taken = self.core.step()
         target = self.core.ip
         callee = self.core.instruction_at(target).function
+        is_inside = self.is_traced(source) and self.is_traced(target)
         if instruction.mnemonic == "call":
             self.note("call", callee, source, target)
             self.depth += 1
-            self.encoder.call(source + instruction.size)
+            if is_inside:
+                self.encoder.call(source + instruction.size)
         elif instruction.mnemonic == "ret":
             self.depth -= 1
             self.note("return", instruction.function, source, target)
-            self.encoder.ret(target)
+            if is_inside:
+                self.encoder.ret(target)
         elif instruction.mnemonic == "jmp" and callee != instruction.function:
             self.note("tail", callee, source, target).depth -= 1
         elif instruction.mnemonic == "syscall":
             self._begin_syscall(source)
-        elif taken is not None:
+        elif taken is not None and is_inside:
             self.encoder.condition(taken)
             if instruction.function == "spin" and self.core.registers["rcx"] == 10:
                 self._begin_fault()
-        if instruction.mnemonic in ("call", "jmp") and instruction.operands == ["rax"]:
+        if not is_inside:
+            self._cross_range(source, target)
+        elif instruction.mnemonic in ("call", "jmp") and instruction.operands == ["rax"]:
             self.encoder.address(TIP, target)
         if callee == "plugin" and self.settings.anonymous_plugin:
             self.note("gap", "no-code")
             self.ring.spoiled = True
 
+    def _cross_range(self, source: int, target: int) -> None:
+        if self.is_traced(source):
+            self.encoder.leave_range(target)
+        elif self.is_traced(target):
+            self.encoder.enable(target)
+
     def _begin_syscall(self, source: int) -> None:
-        self._enter_kernel()
+        self._enter_kernel(source)
         self.encoder.advance(KERNEL_CYCLES)
         number = self.core.registers["rax"]
         call = self.blocked_in = self.note("syscall", SYSCALL_NAMES[number], source)

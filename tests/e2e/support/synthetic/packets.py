@@ -82,6 +82,10 @@ class Encoder:
         self._write(MODE_64_BIT)
         self.address(TIP_PGE, ip)
 
+    def leave_range(self, target: int) -> None:
+        self._returns.clear()
+        self.address(TIP_PGD, target)
+
     def synchronize(self, ip: Optional[int]) -> None:
         """Writes a PSB+. `ip` is the next instruction, or None while tracing is off."""
         self._restart(PSB)

@@ -1,0 +1,103 @@
+#include "flow/ranges.h"
+
+#include "flow/branches.h"
+
+static bool is_fragment(const struct function *function)
+{
+	return function && function->role == FUNCTION_FRAGMENT;
+}
+
+static void leave_by_return(struct call_stack *stack, const struct branch *branch)
+{
+	const struct frame *top = call_stack_top(stack);
+	if (!top)
+		return;
+	/* Its sigreturn will not be seen. */
+	if (top->is_signal)
+		stack->resume_address = top->return_address;
+	call_stack_close(stack, branch, FRAME_INSTRUCTION);
+}
+
+static void leave_by_jump(struct call_stack *stack, const struct branch *branch)
+{
+	struct frame *top = call_stack_top(stack);
+	if (!top || branch->to_owner == branch->from_owner || is_fragment(branch->to_owner)) {
+		call_stack_emit_raw(stack, branch);
+		return;
+	}
+	if (top->is_unnamed || branch->flags & BRANCH_TO_ENTRY)
+		call_stack_follow_jump(stack, branch);
+	top = call_stack_top(stack);
+	if (top && top->is_unnamed)
+		call_stack_settle_name(stack, top, NULL);
+	/* It will return to a caller that is outside too, so its end will not be seen. */
+	if (top && (!top->return_address || top->is_signal))
+		call_stack_close(stack, &(struct branch){ .time = branch->time }, FRAME_INFERRED);
+}
+
+void ranges_leave(struct call_stack *stack, const struct branch *branch)
+{
+	stack->is_outside = true;
+	stack->resume_address = 0;
+	if (branch->detail == BRANCH_EXIT_CALL)
+		call_stack_open(stack, branch, FRAME_INSTRUCTION);
+	else if (branch->detail == BRANCH_EXIT_RETURN)
+		leave_by_return(stack, branch);
+	else
+		leave_by_jump(stack, branch);
+}
+
+static void open_without_caller(struct call_stack *stack, const struct branch *branch,
+				enum frame_kind kind)
+{
+	const struct branch entry = { .to = branch->to,
+				      .to_owner = branch->to_owner,
+				      .time = branch->time };
+	call_stack_open(stack, &entry, kind);
+}
+
+/* Goes on in the middle of a function: after a return, a longjmp or an exception. */
+static void resume(struct call_stack *stack, const struct branch *branch)
+{
+	const struct branch arrival = { .to = branch->to,
+					.to_owner = branch->to_owner,
+					.time = branch->time };
+	for (uint32_t depth = stack->depth; depth; depth--) {
+		const struct frame *frame = &stack->frames[depth - 1];
+		if (frame->return_address == branch->to) {
+			call_stack_close_to(stack, depth, &arrival, FRAME_UNWOUND);
+			call_stack_close(stack, &arrival, FRAME_INSTRUCTION);
+			return;
+		}
+	}
+	for (uint32_t depth = stack->depth; depth; depth--) {
+		if (stack->frames[depth - 1].function == branch->to_owner) {
+			call_stack_close_to(stack, depth, &arrival, FRAME_UNWOUND);
+			return;
+		}
+	}
+	if (!stack->depth || !is_fragment(branch->to_owner))
+		open_without_caller(stack, branch, FRAME_INFERRED);
+}
+
+void ranges_enter(struct call_stack *stack, const struct branch *branch)
+{
+	bool is_call = branch->kind == BRANCH_ENABLE && branch->flags & BRANCH_TO_ENTRY &&
+		       !is_fragment(branch->to_owner);
+	if (stack->is_stale)
+		call_stack_close_to(stack, 0, &(struct branch){ .time = branch->time },
+				    FRAME_INFERRED);
+	stack->is_stale = stack->is_outside = false;
+	if (branch->to == stack->resume_address)
+		return;
+	if (is_call)
+		open_without_caller(stack, branch, FRAME_INSTRUCTION);
+	else
+		resume(stack, branch);
+}
+
+void ranges_return_inside(struct call_stack *stack, const struct branch *branch)
+{
+	call_stack_close(stack, branch, FRAME_INSTRUCTION);
+	resume(stack, branch);
+}
