@@ -33,6 +33,8 @@ struct gap {
 	uint64_t records; /* how many, or 0 */
 	const char
 		*problem; /* with the code, printable and lasting as the timeline does; or NULL */
+	/* The missing code is in memory that has no file. */
+	bool is_anonymous;
 };
 
 enum timeline_item_type {

@@ -33,7 +33,6 @@ def filtered(folder, ranges, **settings):
 def test_each_call_that_touches_a_range_is_shown(ptflow, tmp_path, name, compress, decoder):
     run, path = filtered(tmp_path, RANGES[name], compress_returns=compress)
     events = ptflow.events(path, f"--decoder={decoder}")
-    check_nesting(events)
     assert not [event for event in events if event["event"] == "gap"]
     base = 0x555500000000 + (100 << 16)
 
@@ -42,6 +41,7 @@ def test_each_call_that_touches_a_range_is_shown(ptflow, tmp_path, name, compres
                    for first, end in RANGES[name])
 
     for tid, truth in run.truth.items():
+        check_nesting([event for event in events if event["tid"] == tid])
         shown = [event for event in events
                  if event["tid"] == tid and event["event"] in ("call", "syscall")]
         true = [step for step in truth if step.event == "syscall" or (
