@@ -127,3 +127,16 @@ def test_frequent_overflows_get_advice(ptflow, tmp_path, compress, words):
     faults = [Fault("overflow", number) for number in (5, 12, 25)]
     run = simulate([Thread(100, 100, faults=faults)], Settings(compress_returns=compress))
     assert words in ptflow("show", write_recording(run, tmp_path / "gaps.data")).stderr
+
+
+def test_missing_generated_code_points_to_a_jitdump(ptflow, tmp_path):
+    run = simulate([Thread(100, 100)], Settings(anonymous_plugin=True))
+    summary = ptflow("show", write_recording(run, tmp_path / "jit.data")).stderr
+    assert "jitdump" in summary and "--symfs" not in summary
+
+
+def test_a_syscall_outside_stands_under_the_call_that_left(ptflow, tmp_path):
+    _, path = filtered(tmp_path, RANGES["callback"])
+    assert {(event["name"], event["depth"]) for event in ptflow.events(path)
+            if event["event"] == "syscall"} == {("openat", 2), ("close", 3), ("getpid", 2),
+                                                ("exit", 0)}
