@@ -12,6 +12,7 @@ enum flow_type {
 	FLOW_EXEC,
 	FLOW_EXIT,
 	FLOW_SIGNAL,
+	FLOW_SNAPSHOT,
 	/* Of a call that was shown as blocked; of every call with flow_options.wants_raw. */
 	FLOW_SYSCALL_EXIT,
 	/* With wants_raw: a branch that opens and closes no frame; `kind` is its branch_kind. */
@@ -53,6 +54,7 @@ struct flow_event {
 		/* Inside the flow, for a call without a branch: where its caller stands, or 0. */
 		uint64_t caller_address;
 		struct gap *gap;
+		const char *cause; /* of a snapshot */
 		struct signal_delivery *signal;
 		int32_t wait_status;		      /* of an exit; -1 if not recorded */
 		const struct thread_identity *parent; /* of a fork, whose `thread` is the child */

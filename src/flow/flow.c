@@ -257,6 +257,10 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 		emit(flow, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(
 			flow->output.batch, &item->signal, sizeof(item->signal));
 		break;
+	case TIMELINE_SNAPSHOT:
+		emit(flow, stack, FLOW_SNAPSHOT)->cause = flow_batch_keep_copy(
+			flow->output.batch, item->cause, strlen(item->cause) + 1);
+		break;
 	case TIMELINE_STACK:
 		call_stack_start_from_sample(stack, &item->stack, flow->time);
 		note_sample(flow, stack);

@@ -102,6 +102,11 @@ enum extension_event_type {
 	 * after its first PERF_CONTEXT_USER, and `code` holds sample_tail_flags.
 	 */
 	EXTENSION_EVENT_STACK = 5,
+	/* A snapshot was saved here. Its cause follows the event, as `value` bytes of text. */
+	EXTENSION_EVENT_SNAPSHOT = 11,
+	/* Events of the thread up to here are in no snapshot. `code` is 1 if trace is among them.
+	 */
+	EXTENSION_EVENT_UNSAVED = 12,
 };
 
 struct extension_event {

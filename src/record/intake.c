@@ -7,6 +7,7 @@
 #include "record/mapped_code.h"
 #include "record/process_maps.h"
 #include "record/sample_encoder.h"
+#include "record/snapshots.h"
 #include "record/stack_walker.h"
 
 #include <string.h>
@@ -24,6 +25,9 @@ struct intake {
 	struct census *census;
 	intake_observer *observer;
 	void *observer_context;
+	/* NULL unless records wait in a backlog. */
+	struct snapshots *snapshots;
+	struct trace_source trace_source;
 	struct call_path path;
 	unsigned generated_images;
 	union sample_buffer sample;
@@ -67,6 +71,63 @@ void intake_set_observer(struct intake *intake, intake_observer *observer, void 
 	intake->observer_context = context;
 }
 
+void intake_set_snapshots(struct intake *intake, struct snapshots *snapshots)
+{
+	intake->snapshots = snapshots;
+}
+
+void intake_set_trace_source(struct intake *intake, struct trace_source source)
+{
+	intake->trace_source = source;
+}
+
+static void put_record(struct intake *intake, const struct perf_event_header *record)
+{
+	/* Cgroups are named once, for every snapshot. */
+	if (intake->snapshots && record->type != PERF_RECORD_CGROUP)
+		backlog_add(intake->snapshots->backlog, backlog_entry_of_record(record));
+	else
+		perfdata_writer_add_record(intake->writer, record);
+}
+
+static void put_sample(struct intake *intake, const struct observation *observation)
+{
+	const struct perf_event_header *sample = &intake->sample.header;
+	if (!intake->snapshots) {
+		perfdata_writer_add_record(intake->writer, sample);
+		return;
+	}
+	const struct backlog_entry facts = {
+		observation->time,
+		(uint32_t)observation->pid,
+		(uint32_t)observation->tid,
+		(uint32_t)observation->cpu,
+		sample->size,
+		observation->is_exit ? BACKLOG_SYSCALL_EXIT : BACKLOG_SYSCALL_ENTRY,
+	};
+	backlog_add(intake->snapshots->backlog, backlog_entry_create(&facts, sample));
+}
+
+/* `size` includes what follows the event. */
+static void put_event(struct intake *intake, enum backlog_kind kind, enum extension_event_type type,
+		      const struct extension_event *event, uint32_t size)
+{
+	if (!intake->snapshots) {
+		perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, type, event, size);
+		return;
+	}
+	const struct backlog_entry facts = { event->time,
+					     (uint32_t)event->pid,
+					     (uint32_t)event->tid,
+					     (uint32_t)event->cpu,
+					     size,
+					     kind,
+					     type };
+	backlog_add(intake->snapshots->backlog, backlog_entry_create(&facts, event));
+	if (type == EXTENSION_EVENT_EXIT_STATUS)
+		snapshots_note_exit(intake->snapshots, event);
+}
+
 void intake_count_record(struct intake_counts *counts, const struct perf_event_header *record)
 {
 	const uint64_t *words = (const uint64_t *)(record + 1);
@@ -95,10 +156,13 @@ void intake_add_record(struct intake *intake, const struct perf_event_header *re
 		return;
 	intake_count_record(&intake->counts, record);
 	const struct code_file *file = process_maps_add_record(intake->maps, record);
-	if (record->type == PERF_RECORD_MMAP2)
-		mapped_code_add(intake->code, record, file);
-	else
-		perfdata_writer_add_record(intake->writer, record);
+	if (record->type == PERF_RECORD_MMAP2) {
+		g_autofree struct perf_event_header *marked = g_memdup2(record, record->size);
+		mapped_code_add(intake->code, marked, file);
+		put_record(intake, marked);
+	} else {
+		put_record(intake, record);
+	}
 	jit_files_add_record(intake->jit, record);
 }
 
@@ -135,7 +199,7 @@ void intake_add_observation(struct intake *intake, const struct observation *obs
 		walk_stack(intake, observation);
 	sample_encode(observation, &intake->path, &intake->sample);
 	intake->counts.samples++;
-	perfdata_writer_add_record(intake->writer, &intake->sample.header);
+	put_sample(intake, observation);
 	if (intake->observer)
 		intake->observer(observation, intake->observer_context);
 }
@@ -147,10 +211,11 @@ void intake_add_event(struct intake *intake, enum extension_event_type type,
 		return;
 	if (type == EXTENSION_EVENT_LOST)
 		intake->counts.lost_records += event->value;
-	perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, type, event, sizeof(*event));
+	put_event(intake, BACKLOG_EVENT, type, event, sizeof(*event));
 }
 
-const struct call_path *intake_add_stack(struct intake *intake, struct extension_event event,
+static const struct call_path *add_stack(struct intake *intake, enum backlog_kind kind,
+					 struct extension_event event,
 					 const struct user_state *user)
 {
 	struct call_path *path = &intake->path;
@@ -166,16 +231,47 @@ const struct call_path *intake_add_stack(struct intake *intake, struct extension
 	g_autoptr(GByteArray) payload = g_byte_array_new();
 	g_byte_array_append(payload, (const uint8_t *)&event, sizeof(event));
 	g_byte_array_append(payload, (const uint8_t *)path->addresses, count * sizeof(uint64_t));
-	perfdata_writer_add_extension(intake->writer, EXTENSION_EVENT, EXTENSION_EVENT_STACK,
-				      payload->data, payload->len);
+	put_event(intake, kind, EXTENSION_EVENT_STACK, (const void *)payload->data, payload->len);
 	return path;
+}
+
+const struct call_path *intake_add_stack(struct intake *intake, struct extension_event event,
+					 const struct user_state *user)
+{
+	return add_stack(intake, BACKLOG_EVENT, event, user);
+}
+
+void intake_add_checkpoint(struct intake *intake, struct extension_event event,
+			   const struct user_state *user)
+{
+	add_stack(intake, BACKLOG_CHECKPOINT, event, user);
+}
+
+static void hold_trace(struct intake *intake, const struct perfdata_auxtrace *chunk,
+		       const struct iovec pieces[2])
+{
+	const struct backlog_entry facts = {
+		.time = chunk->reference,
+		.cpu = chunk->cpu,
+		.size = (uint32_t)(sizeof(*chunk) + pieces[0].iov_len + pieces[1].iov_len),
+		.kind = BACKLOG_TRACE,
+	};
+	struct backlog_entry *entry = backlog_entry_create(&facts, NULL);
+	void *at = mempcpy(entry->words, chunk, sizeof(*chunk));
+	for (size_t i = 0; i < 2; i++)
+		if (pieces[i].iov_len)
+			at = mempcpy(at, pieces[i].iov_base, pieces[i].iov_len);
+	backlog_add(intake->snapshots->backlog, entry);
 }
 
 void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
 		      const struct iovec pieces[2])
 {
 	intake->counts.trace_bytes += pieces[0].iov_len + pieces[1].iov_len;
-	perfdata_writer_add_auxtrace(intake->writer, chunk, pieces);
+	if (intake->snapshots && intake->trace_source.flush)
+		hold_trace(intake, &chunk, pieces);
+	else
+		perfdata_writer_add_auxtrace(intake->writer, chunk, pieces);
 }
 
 void intake_add_lost(struct intake *intake, uint64_t count,
@@ -185,13 +281,28 @@ void intake_add_lost(struct intake *intake, uint64_t count,
 	perfdata_writer_add_lost(intake->writer, count, trailer);
 }
 
+static void put_generated_code(struct intake *intake, const struct perf_event_header *mapping,
+			       const char *name, const GByteArray *image)
+{
+	if (!intake->snapshots) {
+		mapped_code_save_image(intake->code, name, 64, image->data, image->len);
+		perfdata_writer_add_record(intake->writer, mapping);
+		return;
+	}
+	GByteArray *payload = g_byte_array_new();
+	g_byte_array_append(payload, (const uint8_t *)name, (guint)strlen(name) + 1);
+	g_byte_array_append(payload, image->data, image->len);
+	struct backlog_entry *entry = backlog_entry_of_record(mapping);
+	entry->image = g_byte_array_free_to_bytes(payload);
+	backlog_add(intake->snapshots->backlog, entry);
+}
+
 void intake_add_generated_code(struct intake *intake, const struct perfdata_writer_trailer *trailer,
 			       uint64_t address, const void *code, size_t size)
 {
 	g_autofree char *name = g_strdup_printf("[generated-%u]", ++intake->generated_images);
 	g_autoptr(GByteArray) image = g_byte_array_new();
 	generated_code_wrap(address, code, size, image);
-	mapped_code_save_image(intake->code, name, 64, image->data, image->len);
 	const struct perfdata_writer_mapping mapping = {
 		.start = address,
 		.size = size,
@@ -201,7 +312,7 @@ void intake_add_generated_code(struct intake *intake, const struct perfdata_writ
 		.path = name,
 	};
 	union perfdata_built_record record;
-	perfdata_writer_add_record(intake->writer, perfdata_build_mmap(&mapping, trailer, &record));
+	put_generated_code(intake, perfdata_build_mmap(&mapping, trailer, &record), name, image);
 	process_maps_add_image(intake->maps, mmap2_record_from(&record.header), image->data,
 			       image->len);
 }
@@ -214,7 +325,13 @@ bool intake_wants_snapshots(const struct intake *intake)
 void intake_request_snapshot(struct intake *intake, const char *cause,
 			     const struct extension_event *at)
 {
-	intake_note(intake, "snapshot: %s in thread %d", cause, at->tid);
+	if (!intake->snapshots || snapshots_are_enough(intake->snapshots))
+		return;
+	struct snapshot_request request = { SNAPSHOT_BY_TRIGGER, (char *)cause, at->time, *at };
+	const struct trace_source *source = &intake->trace_source;
+	if (source->flush)
+		request.until = request.at.time = source->flush(source->context);
+	snapshots_request(intake->snapshots, request);
 }
 
 void intake_say(const struct intake *intake, const char *format, ...)

@@ -29,6 +29,17 @@ void intake_set_census(struct intake *intake, struct census *census);
 /* From now on, `observer` sees each observation once it has been added. */
 typedef void intake_observer(const struct observation *observation, void *context);
 void intake_set_observer(struct intake *intake, intake_observer *observer, void *context);
+/* From now on, records go to the backlog of `snapshots`. Borrows it. */
+struct snapshots;
+void intake_set_snapshots(struct intake *intake, struct snapshots *snapshots);
+
+/* An engine without rings of its own, whose trace waits in the backlog in snapshot mode. */
+struct trace_source {
+	/* Adds all trace so far, and returns the time. */
+	uint64_t (*flush)(void *context);
+	void *context;
+};
+void intake_set_trace_source(struct intake *intake, struct trace_source source);
 
 /* A record in the kernel's layout. */
 void intake_add_record(struct intake *intake, const struct perf_event_header *record);
@@ -43,6 +54,9 @@ void intake_add_event(struct intake *intake, enum extension_event_type type,
 /* Unwinds a thread whose trace starts at its next instruction. Valid until the next unwinding. */
 const struct call_path *intake_add_stack(struct intake *intake, struct extension_event event,
 					 const struct user_state *user);
+/* In snapshot mode: the same, but saved only if the thread's trace before it is dropped. */
+void intake_add_checkpoint(struct intake *intake, struct extension_event event,
+			   const struct user_state *user);
 void intake_add_trace(struct intake *intake, struct perfdata_auxtrace chunk,
 		      const struct iovec pieces[2]);
 void intake_add_lost(struct intake *intake, uint64_t count,

@@ -148,7 +148,7 @@ void mapped_code_destroy(struct mapped_code *code)
 	g_free(code);
 }
 
-void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2,
+void mapped_code_add(struct mapped_code *code, struct perf_event_header *mmap2,
 		     const struct code_file *file)
 {
 	const struct mmap2_record *mapping = mmap2_record_from(mmap2);
@@ -158,13 +158,8 @@ void mapped_code_add(struct mapped_code *code, const struct perf_event_header *m
 	else if (mapping && mapping->path[0] == '/' && mapping->path[1] != '/' &&
 		 !(mmap2->misc & PERF_RECORD_MISC_MMAP_DATA))
 		version = identify(code, mapping, file);
-	if (!version) {
-		perfdata_writer_add_record(code->writer, mmap2);
-		return;
-	}
-	g_autofree struct mmap2_record *marked = g_memdup2(mmap2, mmap2->size);
-	marked->identity = with_version(marked->identity, version);
-	perfdata_writer_add_record(code->writer, &marked->header);
+	if (version)
+		((struct mmap2_record *)mmap2)->identity = with_version(mapping->identity, version);
 }
 
 struct file_keeper *mapped_code_keeper(const struct mapped_code *code)

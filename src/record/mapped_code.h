@@ -6,8 +6,8 @@
 /* Borrows `writer`, and saves the 64-bit vDSO at once. */
 struct mapped_code *mapped_code_create(struct perfdata_writer *writer, enum keep_policy policy);
 void mapped_code_destroy(struct mapped_code *code);
-/* Writes an MMAP2 record, after what identifies its file. `file` is what it maps, or NULL. */
-void mapped_code_add(struct mapped_code *code, const struct perf_event_header *mmap2,
+/* Describes the file, which may be NULL, and marks its version in the record. */
+void mapped_code_add(struct mapped_code *code, struct perf_event_header *mmap2,
 		     const struct code_file *file);
 struct file_keeper *mapped_code_keeper(const struct mapped_code *code);
 /* For the mappings of that name. `bits` is as for EXTENSION_IMAGE. */

@@ -2,6 +2,9 @@ subdir('bpf')
 
 record_sources = files(
   'aux_ring.c',
+  'backdrop.c',
+  'backlog.c',
+  'backlog_entry.c',
   'census.c',
   'cgroup_log.c',
   'cgroup_tree.c',
@@ -44,6 +47,7 @@ record_sources = files(
   'ptrace/engine_ptrace.c',
   'ptrace/job_control.c',
   'ptrace/memory.c',
+  'ptrace/open_frames.c',
   'ptrace/restart.c',
   'ptrace/sideband.c',
   'ptrace/status_file.c',
@@ -60,6 +64,7 @@ record_sources = files(
   'sample_encoder.c',
   'sample_events.c',
   'signals.c',
+  'snapshots.c',
   'stack_walker.c',
   'stack_sample.c',
   'step/breakpoints.c',

@@ -8,6 +8,7 @@
 #include "record/lifetime.h"
 #include "record/output.h"
 #include "record/pt_terms.h"
+#include "record/snapshots.h"
 #include "record/target_choice.h"
 #include "record/trigger/triggers.h"
 
@@ -18,6 +19,9 @@
 
 /* The longest that a record waits in a ring, and so the most that killing ptflow can lose. */
 enum { ROUND_MS = 100, LIVE_ROUND_MS = 25 };
+
+/* Beside PT, the backlog holds the context switches for all that the rings reach back. */
+enum { BACKLOG_SIZE = 1 << 20, PT_BACKLOG_SIZE = 8 << 20 };
 
 struct session {
 	const struct record_options *options;
@@ -31,6 +35,10 @@ struct session {
 	struct perfdata_writer *writer;
 	struct intake *intake;
 	struct census *census;
+	/* NULL without --snapshot. */
+	struct snapshots *snapshots;
+	/* The time of the latest signal to end that has had its snapshot. */
+	int64_t saved_signal_time;
 	bool cut_command_short;
 };
 
@@ -139,6 +147,17 @@ static void save_note(struct session *session, const char *line)
 	perfdata_writer_add_extension(session->writer, EXTENSION_NOTE, 0, line, strlen(line));
 }
 
+static void begin_snapshots(struct session *session)
+{
+	const struct record_options *options = session->options;
+	size_t size = session->request.ring_sizes.data ?: BACKLOG_SIZE;
+	if (session->choice.engine->id == RECORD_ENGINE_PT)
+		size = MAX(size, PT_BACKLOG_SIZE);
+	session->snapshots = snapshots_create(backlog_create(session->writer, size),
+					      options->triggers, options->snapshot_count);
+	intake_set_snapshots(session->intake, session->snapshots);
+}
+
 static bool begin(struct session *session, GError **error)
 {
 	const struct engine_choice *choice = &session->choice;
@@ -184,6 +203,8 @@ static bool prepare(struct session *session, GError **error)
 		choice->events->len);
 	host_describe(session->writer, options->argv);
 	session->intake = intake_create(session->writer, options);
+	if (session->request.snapshot)
+		begin_snapshots(session);
 	if (!begin(session, error))
 		return false;
 
@@ -198,7 +219,8 @@ static bool prepare(struct session *session, GError **error)
 
 static bool is_live(const struct session *session)
 {
-	return session->options->progress && !session->choice.engine->records_trace;
+	return session->options->progress && !session->snapshots &&
+	       !session->choice.engine->records_trace;
 }
 
 static bool end_round(struct session *session, GError **error)
@@ -212,6 +234,54 @@ static bool end_round(struct session *session, GError **error)
 		session->options->progress(perfdata_writer_size(session->writer),
 					   session->options->context);
 	return true;
+}
+
+static void request_snapshot(struct session *session, enum snapshot_origin origin,
+			     const char *cause)
+{
+	snapshots_request(session->snapshots,
+			  (struct snapshot_request){ origin, (char *)cause, UINT64_MAX });
+}
+
+static bool save_snapshots(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	if (session->snapshots->pending->len && choice->engine->snapshot &&
+	    !choice->engine->snapshot(choice->state, error))
+		return false;
+	snapshots_end_round(session->snapshots);
+	return true;
+}
+
+static bool serve_snapshots(struct session *session, GError **error)
+{
+	const struct lifetime *lifetime = &session->lifetime;
+	if (!session->snapshots)
+		return true;
+	if (signals_ask_for_snapshot(&session->signals))
+		request_snapshot(session, SNAPSHOT_BY_USER, "SIGUSR2");
+	if (lifetime->signal_time != session->saved_signal_time)
+		request_snapshot(session, SNAPSHOT_BY_USER, "ptflow was interrupted");
+	session->saved_signal_time = lifetime->signal_time;
+	/* What led up to the request may still be with the engine. */
+	if (session->snapshots->pending->len &&
+	    !session->choice.engine->collect(session->choice.state, error))
+		return false;
+	return save_snapshots(session, error);
+}
+
+static bool finish_engine(struct session *session, GError **error)
+{
+	const struct snapshots *snapshots = session->snapshots;
+	if (!session->choice.engine->finish(session->choice.state, error))
+		return false;
+	if (!snapshots)
+		return true;
+	if (snapshots->has_triggers && !snapshots->taken)
+		intake_note(session->intake, "no trigger fired, so the last moments were saved");
+	if (!snapshots->has_triggers || !snapshots->taken)
+		request_snapshot(session, SNAPSHOT_AT_END, "recording ended");
+	return save_snapshots(session, error);
 }
 
 static bool start_command(struct session *session, GError **error)
@@ -249,8 +319,7 @@ static void await_command(struct session *session)
 /* The engine needs no more, so a command runs on at full speed. */
 static bool finish_early(struct session *session, GError **error)
 {
-	const struct engine_choice *choice = &session->choice;
-	if (!choice->engine->finish(choice->state, error) || !end_round(session, error))
+	if (!finish_engine(session, error) || !end_round(session, error))
 		return false;
 	if (has_command(session->options))
 		await_command(session);
@@ -276,15 +345,17 @@ static bool follow(struct session *session, GError **error)
 		triggers_serve(session->request.triggers);
 		tasks_remain = engine->wait(state, session->signals.fd,
 					    lifetime_wait_ms(&session->lifetime, round_ms));
-		if (!engine->collect(state, error) || !end_round(session, error))
+		if (!engine->collect(state, error) || !serve_snapshots(session, error) ||
+		    !end_round(session, error))
 			return false;
-		if (engine->is_done && engine->is_done(state))
+		if ((engine->is_done && engine->is_done(state)) ||
+		    (session->snapshots && snapshots_are_enough(session->snapshots)))
 			return finish_early(session, error);
 	}
 	triggers_finish(session->request.triggers);
 	if (!tasks_remain && session->command.ended)
 		session->lifetime.signal = 0;
-	return engine->finish(state, error);
+	return finish_engine(session, error);
 }
 
 /* Our failure is no reason to kill the command, or to leave it behind on the terminal. */
@@ -411,6 +482,7 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	engine_choice_deinit(&session->choice);
 	census_destroy(session->census);
 	intake_destroy(session->intake);
+	snapshots_destroy(session->snapshots);
 	perfdata_writer_destroy(session->writer);
 	output_close(session->output);
 	target_deinit(&session->target);
@@ -432,7 +504,9 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	bool ok = !has_command(options) ||
 		  command_init(&session.command, options->command, &session.signals, error);
 	if (ok) {
-		ok = run_session(&session, ret, error);
+		ok = (!session.request.snapshot ||
+		      signals_take_snapshot_requests(&session.signals, error)) &&
+		     run_session(&session, ret, error);
 		command_deinit(&session.command);
 	}
 	triggers_destroy(session.request.triggers);

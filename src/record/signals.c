@@ -10,6 +10,7 @@ static const int requests[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
 
 bool signals_init(struct signals *signals, GError **error)
 {
+	signals->snapshot_fd = -1;
 	sigset_t taken;
 	sigemptyset(&taken);
 	sigaddset(&taken, SIGCHLD);
@@ -34,6 +35,27 @@ bool signals_init(struct signals *signals, GError **error)
 	return true;
 }
 
+bool signals_take_snapshot_requests(struct signals *signals, GError **error)
+{
+	sigset_t taken;
+	sigemptyset(&taken);
+	sigaddset(&taken, SIGUSR2);
+	signals->snapshot_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (signals->snapshot_fd < 0) {
+		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
+			    "cannot watch for SIGUSR2: %s", g_strerror(errno));
+		return false;
+	}
+	pthread_sigmask(SIG_BLOCK, &taken, NULL);
+	return true;
+}
+
+bool signals_ask_for_snapshot(const struct signals *signals)
+{
+	struct signalfd_siginfo info;
+	return signals->snapshot_fd >= 0 && read(signals->snapshot_fd, &info, sizeof(info)) > 0;
+}
+
 void signals_restore(const struct signals *signals)
 {
 	sigaction(SIGCHLD, &signals->original_child_action, NULL);
@@ -43,8 +65,10 @@ void signals_restore(const struct signals *signals)
 void signals_deinit(struct signals *signals)
 {
 	struct signals_request request;
-	while (signals_next(signals, &request))
+	while (signals_next(signals, &request) || signals_ask_for_snapshot(signals))
 		continue;
+	if (signals->snapshot_fd >= 0)
+		close(signals->snapshot_fd);
 	signals_restore(signals);
 	close(signals->fd);
 }

@@ -7,6 +7,8 @@
 
 struct signals {
 	int fd;
+	/* SIGUSR2 arrives here, if it is taken; else -1. */
+	int snapshot_fd;
 	sigset_t original_mask;
 	struct sigaction original_child_action;
 };
@@ -21,6 +23,10 @@ struct signals_request {
 
 /* A signal that was ignored stays so, as under nohup. */
 bool signals_init(struct signals *signals, GError **error);
+/* Takes SIGUSR2 too, which then no longer ends ptflow. */
+bool signals_take_snapshot_requests(struct signals *signals, GError **error);
+/* Whether SIGUSR2 has come since the last call. */
+bool signals_ask_for_snapshot(const struct signals *signals);
 /* Discards what is pending, and puts everything back. */
 void signals_deinit(struct signals *signals);
 /* Puts the mask and dispositions back. Safe between fork and exec. */

@@ -53,6 +53,7 @@ enum timeline_item_type {
 	TIMELINE_EXEC,
 	TIMELINE_EXIT,
 	TIMELINE_SIGNAL,
+	TIMELINE_SNAPSHOT,
 	/* The frames that are open where the thread's trace is about to start. */
 	TIMELINE_STACK,
 	/* A live recording has no more for now. It has no thread. */
@@ -74,6 +75,7 @@ struct timeline_item {
 		struct gap gap;
 		struct signal_delivery signal;
 		struct stack_sample stack;
+		const char *cause; /* of a snapshot; printable */
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */
 		const struct thread *parent;
 	};

@@ -41,6 +41,17 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->type = TIMELINE_SIGNAL;
 		ret->signal = event->signal;
 		return true;
+	case SIDE_SNAPSHOT:
+		ret->type = TIMELINE_SNAPSHOT;
+		ret->cause = event->cause;
+		return true;
+	case SIDE_UNSAVED:
+		ret->type = TIMELINE_GAP;
+		ret->gap = (struct gap){
+			.reason = GAP_SNAPSHOT,
+			.extent = event->lacks_trace ? GAP_IN_TRACE : GAP_IN_THREAD_RECORDS,
+		};
+		return true;
 	case SIDE_FORK:
 		ret->type = TIMELINE_FORK;
 		ret->parent = threads_find(threads, event->parent.tid);

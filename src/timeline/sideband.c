@@ -100,6 +100,19 @@ static bool from_extension(struct sideband *sideband, const struct perfdata_reco
 		};
 		return words;
 	}
+	case EXTENSION_EVENT_SNAPSHOT: {
+		struct cursor rest = record->event.rest;
+		const char *text = (const char *)cursor_take_array(&rest, value, 1);
+		g_autofree char *cause = text ? g_strndup(text, value) : NULL;
+		event->type = SIDE_SNAPSHOT;
+		event->cause = cause ? name_printable(cause) : NULL;
+		return cause;
+	}
+	case EXTENSION_EVENT_UNSAVED:
+		event->type = SIDE_UNSAVED;
+		event->lacks_trace = record->event.code;
+		syscall_pairing_end_thread(&sideband->pairing, record->tid);
+		return true;
 	case EXTENSION_EVENT_CGROUP:
 		event->type = SIDE_CGROUP;
 		event->cgroup = value;
@@ -275,6 +288,8 @@ void sideband_pop(struct sideband *sideband)
 		syscall_record_unref(event->syscall);
 	else if (event->type == SIDE_STACK)
 		g_free(event->stack.words);
+	else if (event->type == SIDE_SNAPSHOT)
+		g_free(event->cause);
 	sideband->count--;
 	sideband->first = sideband->count ? (sideband->first + 1) % CAPACITY : 0;
 }

@@ -21,6 +21,9 @@ enum side_type {
 	/* The frames that are open where the thread's trace starts. */
 	SIDE_STACK,
 	SIDE_EXIT_STATUS,
+	SIDE_SNAPSHOT,
+	/* Events of the thread up to here are in no snapshot. */
+	SIDE_UNSAVED,
 	/* The thread is in this cgroup. */
 	SIDE_CGROUP,
 	/* Records of a processor were dropped. */ SIDE_LOST,
@@ -59,6 +62,8 @@ struct side_event {
 		int32_t wait_status;
 		uint64_t cgroup;
 		uint64_t lost;
+		char *cause;
+		bool lacks_trace;
 		uint64_t trace_offset;
 	};
 };

@@ -32,7 +32,7 @@ const char *gap_reason_name(enum gap_reason reason)
 void gap_append_description(const struct gap *gap, GString *out)
 {
 	g_string_append_printf(out, "%s: ", reasons[gap->reason].name);
-	if (gap->extent == GAP_IN_TRACE)
+	if (gap->extent == GAP_IN_TRACE || gap->reason == GAP_SNAPSHOT)
 		g_string_append(out, gap->problem ? gap->problem : reasons[gap->reason].meaning);
 	else
 		g_string_append_printf(out, "%" PRIu64 " record%s%s dropped while recording",

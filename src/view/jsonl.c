@@ -201,13 +201,10 @@ static void append_gap(GString *out, const struct gap *gap)
 static void write_other(struct jsonl *view, const struct flow_event *event)
 {
 	static const char *const names[] = {
-		[FLOW_SYSCALL] = "syscall",
-		[FLOW_GAP] = "gap",
-		[FLOW_FORK] = "fork",
-		[FLOW_EXEC] = "exec",
-		[FLOW_EXIT] = "exit",
-		[FLOW_SIGNAL] = "signal",
-		[FLOW_SYSCALL_EXIT] = "syscall_exit",
+		[FLOW_SYSCALL] = "syscall",   [FLOW_GAP] = "gap",
+		[FLOW_FORK] = "fork",	      [FLOW_EXEC] = "exec",
+		[FLOW_EXIT] = "exit",	      [FLOW_SIGNAL] = "signal",
+		[FLOW_SNAPSHOT] = "snapshot", [FLOW_SYSCALL_EXIT] = "syscall_exit",
 	};
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));
@@ -215,6 +212,8 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		append_syscall(out, event);
 	} else if (event->type == FLOW_SIGNAL) {
 		append_signal(out, event->signal);
+	} else if (event->type == FLOW_SNAPSHOT) {
+		append_text(out, ",\"cause\":", event->cause);
 	} else if (event->type == FLOW_EXIT) {
 		append_exit(out, event->wait_status);
 	} else if (event->type == FLOW_GAP) {

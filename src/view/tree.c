@@ -253,6 +253,9 @@ static void write_remark(struct tree *tree, const struct flow_event *event)
 		g_string_append(out, "+++ now running ");
 		g_string_append(out, event->thread->comm);
 		break;
+	case FLOW_SNAPSHOT:
+		g_string_append_printf(out, "=== snapshot: %s", event->cause);
+		break;
 	case FLOW_SIGNAL:
 		g_string_append(out, "--- ");
 		signal_append_description(event->signal, out);

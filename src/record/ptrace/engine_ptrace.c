@@ -1,8 +1,10 @@
 /* The ptrace engine: every thread stops at each syscall, to be looked at. It needs no rights. */
+#include "record/ptrace/open_frames.h"
 #include "record/ptrace/stop_log.h"
 #include "record/ptrace/tracer_engine.h"
 #include "record/ptrace/waiter.h"
 #include "record/sample_events.h"
+#include "record/snapshots.h"
 #include "record/trigger/triggers.h"
 
 struct ptrace_engine {
@@ -12,11 +14,23 @@ struct ptrace_engine {
 	struct sentry *sentry;
 };
 
+/* A snapshot of a crash ends in the function that faulted. */
+static void log_stop(const struct ptrace_engine *engine, const struct tracer_stop *stop)
+{
+	struct user_regs_struct registers;
+	if (engine->base.request.snapshot && stop->kind == TRACER_SIGNAL &&
+	    signal_is_crash(stop->signal.si_signo) &&
+	    tracee_read_registers(stop->tracee, &registers))
+		open_frames_add(engine->base.intake, stop->tracee, &registers, stop->time - 1,
+				false);
+	stop_log_add(&engine->log, stop);
+}
+
 static void take_stop(const struct tracer_stop *stop, void *state)
 {
 	const struct ptrace_engine *engine = state;
 	if (!engine->sentry || !sentry_take_stop(engine->sentry, stop))
-		stop_log_add(&engine->log, stop);
+		log_stop(engine, stop);
 }
 
 static void take_last_stop(const struct tracer_stop *stop, void *sentry)

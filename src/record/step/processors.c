@@ -59,11 +59,18 @@ static void destroy_cpu(void *pointer)
 	g_free(cpu);
 }
 
+static uint64_t flush_for_snapshot(void *processors)
+{
+	processors_flush(processors);
+	return processors_now(processors);
+}
+
 struct processors *processors_create(struct intake *intake)
 {
 	struct processors *processors = g_new(struct processors, 1);
 	*processors = (struct processors){ intake, g_ptr_array_new_with_free_func(destroy_cpu) };
 	describe_trace(intake_writer(intake));
+	intake_set_trace_source(intake, (struct trace_source){ flush_for_snapshot, processors });
 	return processors;
 }
 
@@ -147,5 +154,8 @@ void processors_flush(struct processors *processors)
 				 (struct iovec[2]){ { bytes->data, bytes->len } });
 		cpu->written_bytes += bytes->len;
 		g_byte_array_set_size(bytes, 0);
+		cpu->wants_checkpoint = intake_wants_snapshots(processors->intake);
+		if (cpu->wants_checkpoint)
+			pt_stream_synchronise(cpu->stream);
 	}
 }

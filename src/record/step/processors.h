@@ -13,6 +13,8 @@ struct virtual_cpu {
 	/* Its thread; 0 while it is free. */
 	int32_t pid, tid;
 	uint64_t written_bytes;
+	/* A snapshot may begin with its next trace, and would need the open frames. */
+	bool wants_checkpoint;
 };
 
 /* For an engine's `attach`: adds the PT event to an array of struct perfdata_writer_event. */

@@ -89,6 +89,11 @@ static void disable(struct pt_stream *stream)
 	stream->is_enabled = false;
 }
 
+void pt_stream_synchronise(struct pt_stream *stream)
+{
+	stream->bytes_since_psb = PSB_PERIOD;
+}
+
 bool pt_stream_is_enabled(const struct pt_stream *stream)
 {
 	return stream->is_enabled;

@@ -21,6 +21,8 @@ struct pt_stream *pt_stream_create(void);
 void pt_stream_destroy(struct pt_stream *stream);
 
 bool pt_stream_is_enabled(const struct pt_stream *stream);
+/* Has the next enable start with a PSB. */
+void pt_stream_synchronise(struct pt_stream *stream);
 void pt_stream_enable(struct pt_stream *stream, struct code_position position, uint64_t time);
 /*
  * The next instruction has run and led to `next`. If it cannot lead there, the stream gets an

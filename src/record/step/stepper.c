@@ -1,5 +1,6 @@
 #include "record/step/stepper.h"
 
+#include "record/ptrace/open_frames.h"
 #include "record/ptrace/status_file.h"
 #include "record/ptrace/stop_log.h"
 #include "record/step/clock_watch.h"
@@ -134,9 +135,24 @@ static bool is_syscall(const struct fetched *fetched)
 	       fetched->instruction.kind == INSTRUCTION_SYSCALL_I386;
 }
 
-static void retire(struct stepper *stepper, struct thread *thread,
+/* The instruction has run, so the registers give its frames only if it cannot have left them. */
+static void add_checkpoint(struct stepper *stepper, const struct tracee *tracee,
+			   const struct user_regs_struct *registers)
+{
+	const struct thread *thread = tracee->data;
+	enum instruction_kind kind = thread->next.instruction.kind;
+	if (kind != INSTRUCTION_PLAIN && kind != INSTRUCTION_CONDITION)
+		return;
+	thread->cpu->wants_checkpoint = false;
+	open_frames_add(stepper->fetcher.intake, tracee, registers, stepper_now(stepper), true);
+}
+
+static void retire(struct stepper *stepper, const struct tracee *tracee,
 		   const struct user_regs_struct *registers)
 {
+	const struct thread *thread = tracee->data;
+	if (thread->cpu->wants_checkpoint)
+		add_checkpoint(stepper, tracee, registers);
 	struct pt_stream *stream = thread->cpu->stream;
 	if (!pt_stream_is_enabled(stream))
 		pt_stream_enable(stream, thread->next.position,
@@ -230,7 +246,7 @@ static void take_errand_end(struct stepper *stepper, struct tracee *tracee,
 		if (stepper->guide.enter_handler)
 			stepper->guide.enter_handler(stepper->guide.context, tracee, registers);
 	} else if (!is_repeating(thread, registers)) {
-		retire(stepper, thread, registers);
+		retire(stepper, tracee, registers);
 		if (thread->next.pushes_flags)
 			disguise_pushed_flags(tracee, registers->rsp);
 	} else if (!stepper->is_detaching && registers->rcx > REPEATS_STEPPED &&
@@ -265,7 +281,7 @@ static void take_interruption(struct stepper *stepper, const struct tracer_stop 
 			       ? stop->kind == TRACER_SYSCALL_ENTRY
 			       : is_running_code(thread) && has_moved && stop->kind != TRACER_END;
 	if (has_run)
-		retire(stepper, thread, registers);
+		retire(stepper, stop->tracee, registers);
 	pt_stream_interrupt(thread->cpu->stream);
 	thread->errand = ERRAND_NONE;
 }
