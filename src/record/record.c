@@ -311,6 +311,7 @@ static void announce(const struct session *session)
 static void await_command(struct session *session)
 {
 	struct lifetime *lifetime = &session->lifetime;
+	triggers_finish(session->request.triggers);
 	while (!lifetime_is_over(lifetime, false, session->intake))
 		poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1,
 		     lifetime_wait_ms(lifetime, ROUND_MS));
@@ -361,7 +362,6 @@ static bool follow(struct session *session, GError **error)
 /* Our failure is no reason to kill the command, or to leave it behind on the terminal. */
 static void wait_untraced(struct session *session)
 {
-	triggers_finish(session->request.triggers);
 	engine_choice_deinit(&session->choice);
 	if (!has_command(session->options))
 		return;

@@ -65,6 +65,9 @@ static bool is_forbidden(const struct kernel *kernel, const struct open_request 
 
 bool kernel_handles(const struct kernel *kernel, const struct open_request *request)
 {
+	/* A breakpoint watches the real command. */
+	if (request->attr->type == PERF_TYPE_BREAKPOINT)
+		return false;
 	return is_pt(kernel, request->attr) || is_forbidden(kernel, request) ||
 	       (kernel->replay.state != REPLAY_IDLE && task_of(request) == kernel->replay.pid);
 }
