@@ -77,11 +77,46 @@ static void a_loss_ends_a_segment_and_the_next_starts_at_a_psb(G_GNUC_UNUSED voi
 	trace_cutter_destroy(cutter);
 }
 
+/* The first snapshot ends at `seam`, wherever that is in a packet; the second has it all. */
+static enum trace_hole hole_at_seam(const uint8_t *bytes, size_t seam)
+{
+	g_autofree uint8_t *first = memcpy(g_malloc0(seam + 8), bytes, seam);
+	g_autoptr(GByteArray) buffer = g_byte_array_new();
+	struct trace_cutter *cutter = trace_cutter_create();
+	struct perfdata_chunk chunks[] = { { .bytes = first, .size = (seam + 7) / 8 * 8 },
+					   { .bytes = bytes, .size = SIZE } };
+	trace_cutter_add_chunk(cutter, &chunks[0], true);
+	trace_cutter_add_chunk(cutter, &chunks[1], true);
+	enum trace_hole hole = HOLE_NONE;
+	size_t place = JUNK;
+	for (struct trace_cut cut; trace_cutter_next(cutter, buffer, &cut);) {
+		assert_memory_equal(cut.segment.bytes, bytes + place, cut.segment.size);
+		place += cut.segment.size;
+		hole = MAX(hole, cut.hole);
+	}
+	assert_int_equal(place, SIZE);
+	trace_cutter_destroy(cutter);
+	return hole;
+}
+
+static void snapshots_join_at_any_byte_and_a_restart_is_a_pause(G_GNUC_UNUSED void **state)
+{
+	g_autofree uint8_t *bytes = make_stream();
+	for (size_t psb = JUNK; psb < SIZE; psb += PERIOD) {
+		memcpy(bytes + psb + 24, (uint8_t[]){ 0x02, 0x23 }, 2);
+		memset(bytes + psb + 40, 0, 10);
+	}
+	const size_t restart = JUNK + 2 * PERIOD;
+	for (size_t seam = restart - 20; seam < restart + 70; seam++)
+		assert_int_equal(hole_at_seam(bytes, seam), seam == restart ? HOLE_PAUSE : HOLE_NONE);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(segments_are_the_same_however_the_stream_is_chunked),
 		cmocka_unit_test(a_loss_ends_a_segment_and_the_next_starts_at_a_psb),
+		cmocka_unit_test(snapshots_join_at_any_byte_and_a_restart_is_a_pause),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
