@@ -109,10 +109,8 @@ def test_a_recording_whose_writer_was_killed_still_shows_its_branches(ptflow, tm
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-def test_damaged_bytes_crash_nothing(ptflow, tmp_path, monkeypatch, container):
-    # libtraceevent's parser leaks a token when it rejects a format; no caller can free it.
-    (tmp_path / "leaks").write_text("leak:libtraceevent.so\n")
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path / 'leaks'}:print_suppressions=0")
+@pytest.mark.usefixtures("damaged_formats")
+def test_damaged_bytes_crash_nothing(ptflow, tmp_path, container):
     recording = write_recording(simulate(FOUR_THREADS), tmp_path / "perf.data",
                                 **CONTAINERS[container])
     for seed in range(60):
