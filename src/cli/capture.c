@@ -23,16 +23,8 @@ static bool set_event(void *target, const char *value, GError **error)
 		options->pt_event = value;
 		return true;
 	}
-	struct syscall_selection more;
-	if (!syscall_selection_parse(value, &more, error))
-		return false;
 	options->selects_syscalls = true;
-	options->selection.others |= more.others;
-	for (size_t abi = 0; abi < G_N_ELEMENTS(more.bits); abi++) {
-		for (size_t i = 0; i < G_N_ELEMENTS(more.bits[abi]); i++)
-			options->selection.bits[abi][i] |= more.bits[abi][i];
-	}
-	return true;
+	return syscall_selection_add(&options->selection, value, error);
 }
 
 static bool set_string_limit(void *target, const char *value, GError **error)
@@ -44,36 +36,10 @@ static bool set_string_limit(void *target, const char *value, GError **error)
 	return true;
 }
 
-static bool set_count(void *target, const char *value, GError **error)
-{
-	return flag_parse_number(value, 1, INT64_MAX, target, error);
-}
-
 static bool fail_as_empty(GError **error)
 {
 	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
 	return false;
-}
-
-/* Takes what pidof and pgrep print, too. */
-static bool add_ids(void *target, const char *value, GError **error)
-{
-	GArray **ids = target;
-	g_auto(GStrv) words = g_strsplit_set(value, ", \t\n", -1);
-	bool found = false;
-	for (char **word = words; *word; word++) {
-		uint64_t number = 0;
-		if (!**word)
-			continue;
-		if (!flag_parse_number(*word, 1, INT32_MAX, &number, error))
-			return false;
-		if (!*ids)
-			*ids = g_array_new(false, false, sizeof(pid_t));
-		pid_t id = (pid_t)number;
-		g_array_append_val(*ids, id);
-		found = true;
-	}
-	return found || fail_as_empty(error);
 }
 
 static bool add_cpus(void *target, const char *value, GError **error)
@@ -117,8 +83,10 @@ static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **
 #define OPTION(member) offsetof(struct record_options, member)
 
 const struct flag capture_flags[] = {
-	{ "pid", 'p', "PID,...", "trace these running processes", add_ids, OPTION(targets.pids) },
-	{ "tid", 't', "TID,...", "trace these running threads", add_ids, OPTION(targets.tids) },
+	{ "pid", 'p', "PID,...", "trace these running processes", flag_add_ids,
+	  OPTION(targets.pids) },
+	{ "tid", 't', "TID,...", "trace these running threads", flag_add_ids,
+	  OPTION(targets.tids) },
 	{ "cgroup", 'G', "NAME,...", "trace whatever is in these cgroups", add_cgroups,
 	  OPTION(targets.cgroups) },
 	{ "all-cpus", 'a', NULL, "trace the whole machine", flag_set_true,
@@ -138,11 +106,11 @@ const struct flag capture_flags[] = {
 	{ "engine", 0, "NAME", "auto (the default), pt, syscalls, ptrace or step", set_engine },
 	{ "from", 0, "FUNCTION", "only what happens under FUNCTION, which may be a glob",
 	  flag_set_text, OPTION(from) },
-	{ "count", 0, "N", "with --from, trace only the first N calls", set_count,
+	{ "count", 0, "N", "with --from, trace only the first N calls", flag_set_count,
 	  OPTION(from_count) },
 	{ "snapshot", 'S', NULL, "keep only the last moments before Ctrl-C, SIGUSR2 or the end",
 	  flag_set_true, OPTION(snapshot) },
-	{ "snapshots", 0, "N", "keep up to N snapshots", set_count, OPTION(snapshot_count) },
+	{ "snapshots", 0, "N", "keep up to N snapshots", flag_set_count, OPTION(snapshot_count) },
 	{ "trigger", 0, "WHAT", "snapshot at FUNCTION, FILE:LINE or syscall:NAME[=ERRNO]",
 	  add_trigger, OPTION(triggers) },
 	{ "filter", 0, "RANGES", "with PT, trace only this code: 'filter FUNCTION [@ FILE]'",

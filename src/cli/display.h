@@ -1,19 +1,15 @@
-/* The flags for showing a recording, and the showing: shared by `ptflow` and `ptflow show`. */
+/* The flags for printing a recording line by line, and the printing: shared by `ptflow` and `ptflow
+ * show`. */
 #pragma once
 
-#include "cli/flags.h"
+#include "cli/output.h"
+#include "cli/reading.h"
 #include "view/view.h"
 
 struct display {
 	const struct view *view;
-	struct timeline_options timeline;
-	struct flow_filter filter;
-	bool shows_lines;
-	unsigned jobs;
-	const char *output_path; /* or NULL */
-	int fd;
-	/* The recorder has just said what the recording's notes say. */
-	bool skips_recorder_notes;
+	struct reading_options reading;
+	struct output_file output;
 };
 
 /* Their target is a struct display. */
@@ -21,8 +17,9 @@ extern const struct flag display_flags[];
 
 /* The defaults, with output to `fd` unless a flag names a file. */
 struct display display_defaults(int fd);
-
-bool display_open_output(struct display *display, GError **error);
+void display_deinit(struct display *display);
+typedef struct display Display;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Display, display_deinit)
 
 /* Prints the recording, and its notes and gaps to standard error. Closes an opened output. */
 bool display_show(const struct display *display, struct perfdata_file *file, GError **error);

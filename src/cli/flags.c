@@ -76,6 +76,33 @@ bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *
 	return false;
 }
 
+bool flag_add_ids(void *target, const char *value, GError **error)
+{
+	GArray **ids = target;
+	g_auto(GStrv) words = g_strsplit_set(value, ", \t\n", -1);
+	bool found = false;
+	for (char **word = words; *word; word++) {
+		uint64_t number = 0;
+		if (!**word)
+			continue;
+		if (!flag_parse_number(*word, 1, INT32_MAX, &number, error))
+			return false;
+		if (!*ids)
+			*ids = g_array_new(false, false, sizeof(pid_t));
+		pid_t id = (pid_t)number;
+		g_array_append_val(*ids, id);
+		found = true;
+	}
+	if (!found)
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
+	return found;
+}
+
+bool flag_set_count(void *target, const char *value, GError **error)
+{
+	return flag_parse_number(value, 1, INT64_MAX, target, error);
+}
+
 bool flag_parse_choice(const char *value, const char *const *choices, size_t *ret, GError **error)
 {
 	for (*ret = 0; choices[*ret]; (*ret)++) {
@@ -103,7 +130,7 @@ static void print_flag(const struct flag *flag)
 	int width = flag->letter ? printf("  -%c, --%s", flag->letter, flag->name)
 				 : printf("      --%s", flag->name);
 	if (flag->value)
-		width += printf(" %s", flag->value);
+		width += printf(*flag->value == '[' ? "%s" : " %s", flag->value);
 	printf("%*s%s\n", MAX(HELP_COLUMN - width, 2), "", flag->help);
 }
 
@@ -123,7 +150,9 @@ static void add_flag(struct parser *parser, const struct flag *flag, void *targe
 {
 	struct option option = {
 		.name = flag->name,
-		.has_arg = flag->value ? required_argument : no_argument,
+		.has_arg = !flag->value		 ? no_argument
+			   : *flag->value == '[' ? optional_argument
+						 : required_argument,
 		.val = flag->letter ? flag->letter : FIRST_LONG_ONLY + (int)parser->bound->len,
 	};
 	struct bound_flag bound = { flag, (char *)target + flag->offset };

@@ -9,7 +9,7 @@
 struct flag {
 	const char *name;
 	char letter;	   /* or 0 */
-	const char *value; /* its name in the help; NULL for a flag without one */
+	const char *value; /* its name in the help, in brackets if optional; or NULL */
 	const char *help;
 	/* `target` is the group's, plus `offset`. */
 	bool (*set)(void *target, const char *value, GError **error);
@@ -51,6 +51,11 @@ bool flag_set_folder(void *target, const char *value, GError **error);
 /* A `uint64_t` of nanoseconds, above 0, from "1.5" (seconds), "500ms", "20us", "2m" and the like.
  */
 bool flag_set_duration(void *target, const char *value, GError **error);
+
+/* A `uint64_t` above 0. */
+bool flag_set_count(void *target, const char *value, GError **error);
+/* Adds to a `GArray *` of pid_t. Takes what pidof and pgrep print, too. */
+bool flag_add_ids(void *target, const char *value, GError **error);
 
 bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret,
 		       GError **error);

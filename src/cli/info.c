@@ -1,5 +1,5 @@
 /* `ptflow info`: what a recording holds and needs, learned without decoding its trace. */
-#include "cli/flags.h"
+#include "cli/reading.h"
 #include "perfdata/scan.h"
 #include "symbols/name.h"
 #include "timeline/survey.h"
@@ -312,12 +312,10 @@ int command_info(const struct invocation *invocation)
 	const struct flag_group groups[] = { { "Options", info_flags, &options }, { 0 } };
 	char **operands;
 	int status = flags_parse(invocation, &usage, groups, &operands);
+	if (status == FLAGS_PARSED)
+		status = reading_choose_input(&options.input, operands, NULL, &usage);
 	if (status != FLAGS_PARSED)
 		return status;
-	if (operands[0] && (options.input || operands[1]))
-		return usage_error(&usage, "more than one recording was named");
-	if (!options.input)
-		options.input = operands[0] ? operands[0] : "perf.data";
 
 	explain_truncation();
 	g_autoptr(GError) error = NULL;

@@ -21,7 +21,7 @@ static void *print(void *context)
 	setpriority(PRIO_PROCESS, (id_t)gettid(), live->niceness);
 
 	struct display display = *live->display;
-	display.jobs = 1;
+	display.reading.jobs = 1;
 	display_show(&display, live->file, &live->error);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 /* `ptflow COMMAND`: records into a file without a name, and prints that. */
 #include "cli/capture.h"
+#include "cli/filter_flags.h"
 #include "cli/live.h"
 
 #include <signal.h>
@@ -47,13 +48,28 @@ static bool record_and_print(struct record_options *options, const struct displa
 	       print_recording(display, options->output_fd, error);
 }
 
+static void adopt_recorder_flags(struct reading_options *reading,
+				 const struct record_options *options)
+{
+	reading->skips_recorder_notes = true;
+	reading->filter.selects_syscalls = options->selects_syscalls;
+	reading->filter.selection = options->selection;
+	/* Live output begins before the recording's own word on this has been read. */
+	if (options->from && options->engine != RECORD_ENGINE_STEP) {
+		reading->filter.from = g_strdupv((char *[]){ (char *)options->from, NULL });
+		reading->filter.from_count = options->from_count;
+	}
+}
+
 int command_trace(const struct invocation *invocation)
 {
 	g_auto(RecordOptions) options = capture_defaults();
-	struct display display = display_defaults(STDERR_FILENO);
+	g_auto(Display) display = display_defaults(STDERR_FILENO);
 	const struct flag_group groups[] = {
 		{ "Recording", capture_flags, &options },
 		{ "Printing", display_flags, &display },
+		{ NULL, reading_flags, &display.reading },
+		{ "Filters", filter_flags, &display.reading.filter },
 		{ 0 },
 	};
 	char **command;
@@ -63,17 +79,11 @@ int command_trace(const struct invocation *invocation)
 	if (!command[0] && !record_targets_any(&options.targets))
 		return usage_error(&usage, "no command to trace");
 	options.command = command;
-	display.skips_recorder_notes = true;
-	/* Live output begins before the recording's own word on this has been read. */
-	char *from[] = { (char *)options.from, NULL };
-	if (options.from && options.engine != RECORD_ENGINE_STEP) {
-		display.filter.from = from;
-		display.filter.from_count = options.from_count;
-	}
+	adopt_recorder_flags(&display.reading, &options);
 
 	g_autoptr(GError) error = NULL;
 	options.output_fd = perfdata_create_temporary(&error);
-	if (options.output_fd >= 0 && display_open_output(&display, &error)) {
+	if (options.output_fd >= 0 && output_file_open(&display.output, &error)) {
 		struct record_result result;
 		if (record_and_print(&options, &display, invocation, &result, &status, &error))
 			return status ? status : capture_end_like_command(&result);

@@ -1,63 +1,19 @@
 #include "flow/filter.h"
 
-#include "flow/name_set.h"
+#include "syscalls/describe.h"
 
-struct sieved_frame {
-	bool is_shown;
-	/* It is a call of `from`, and under no other. */
-	bool is_origin;
-};
+#include <fnmatch.h>
 
-struct sieved_thread {
-	/* Whom `is_selected` was worked out for. */
-	const struct thread_identity *identity;
-	bool is_selected;
-	GArray *frames;
-	/* Those of them that are shown. */
-	uint32_t level;
-	/* The number of the call of `from` that it is in, and of the one that started it; or 0. */
-	uint64_t call, birth_call;
-	struct sieved_thread *host;
-};
-
-struct sieve {
-	struct flow_filter filter;
-	struct name_set *from;
-	uint64_t calls;
-	/* By tid. A thread stays after its exit, since others may have it as their host. */
-	GHashTable *threads;
-	struct sieved_thread *recent;
-	struct flow_batch out;
-};
-
-static void destroy_thread(void *pointer)
+void flow_filter_deinit(struct flow_filter *filter)
 {
-	struct sieved_thread *thread = pointer;
-	g_array_unref(thread->frames);
-	g_free(thread);
-}
-
-struct sieve *sieve_create(const struct flow_filter *filter)
-{
-	if (!filter->cgroups && !filter->from)
-		return NULL;
-	struct sieve *sieve = g_new(struct sieve, 1);
-	*sieve = (struct sieve){
-		.filter = *filter,
-		.from = name_set_create(filter->from),
-		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
-	};
-	return sieve;
-}
-
-void sieve_destroy(struct sieve *sieve)
-{
-	if (!sieve)
-		return;
-	name_set_destroy(sieve->from);
-	g_hash_table_unref(sieve->threads);
-	flow_batch_deinit(&sieve->out);
-	g_free(sieve);
+	g_strfreev(filter->cgroups);
+	g_strfreev(filter->from);
+	g_strfreev(filter->hidden);
+	g_strfreev(filter->libraries);
+	g_strfreev(filter->paths);
+	g_clear_pointer(&filter->tids, g_array_unref);
+	g_clear_pointer(&filter->pids, g_array_unref);
+	g_clear_pointer(&filter->errors, g_array_unref);
 }
 
 static bool is_within(const char *path, const char *ancestor)
@@ -71,8 +27,20 @@ static bool is_within(const char *path, const char *ancestor)
 	       (!length || !path[length] || path[length] == '/');
 }
 
-static bool selects_thread(const struct flow_filter *filter, const struct thread_identity *thread)
+static bool has_number(const GArray *numbers, int number)
 {
+	for (guint i = 0; numbers && i < numbers->len; i++) {
+		if (g_array_index(numbers, int, i) == number)
+			return true;
+	}
+	return false;
+}
+
+bool flow_filter_has_thread(const struct flow_filter *filter, const struct thread_identity *thread)
+{
+	if ((filter->tids || filter->pids) && !has_number(filter->tids, thread->tid) &&
+	    !has_number(filter->pids, thread->pid))
+		return false;
 	for (char **cgroup = filter->cgroups; cgroup && thread->cgroup && *cgroup; cgroup++) {
 		if (is_within(thread->cgroup, *cgroup))
 			return true;
@@ -80,106 +48,49 @@ static bool selects_thread(const struct flow_filter *filter, const struct thread
 	return !filter->cgroups;
 }
 
-static struct sieved_thread *thread_of(struct sieve *sieve, const struct thread_identity *identity)
+/* `libc` stands for libc.so.6 and libc-2.31.so, but not for libcrypto. */
+static bool names_file(const char *pattern, const char *name)
 {
-	if (G_LIKELY(sieve->recent && sieve->recent->identity == identity))
-		return sieve->recent;
-	struct sieved_thread *thread =
-		g_hash_table_lookup(sieve->threads, GINT_TO_POINTER(identity->tid));
-	if (!thread) {
-		thread = g_new0(struct sieved_thread, 1);
-		thread->frames = g_array_new(false, false, sizeof(struct sieved_frame));
-		g_hash_table_insert(sieve->threads, GINT_TO_POINTER(identity->tid), thread);
+	const char *slash = strrchr(pattern, '/');
+	pattern = slash ? slash + 1 : pattern;
+	return !fnmatch(pattern, name, 0) ||
+	       (g_str_has_prefix(name, pattern) && strchr(".-", name[strlen(pattern)]));
+}
+
+bool flow_filter_has_library(const struct flow_filter *filter, const struct binary *binary)
+{
+	for (char **pattern = filter->libraries; pattern && binary && *pattern; pattern++) {
+		if (names_file(*pattern, binary_name(binary)))
+			return true;
 	}
-	if (thread->identity != identity)
-		thread->is_selected = selects_thread(&sieve->filter, identity);
-	thread->identity = identity;
-	return sieve->recent = thread;
+	return !filter->libraries;
 }
 
-static bool is_under_from(const struct sieved_thread *thread)
+bool flow_filter_has_syscall(const struct flow_filter *filter, const struct syscall_record *syscall)
 {
-	return thread->call || (thread->host && thread->host->call == thread->birth_call);
+	if (!syscall)
+		return !flow_filter_seeks_syscalls(filter) && !filter->slower;
+	const struct syscall_call *call = &syscall->call;
+	uint64_t duration = 0;
+	if (filter->selects_syscalls &&
+	    !syscall_selection_has(&filter->selection, call->abi, call->nr))
+		return false;
+	if (filter->slower &&
+	    (!syscall_record_duration(syscall, &duration) || duration < filter->slower))
+		return false;
+	if (filter->errors)
+		return has_number(filter->errors, syscall_error(call));
+	return !filter->wants_failures || syscall_error(call);
 }
 
-static bool is_in_scope(const struct sieve *sieve, const struct sieved_thread *thread)
+bool flow_filter_seeks_syscalls(const struct flow_filter *filter)
 {
-	return thread->is_selected &&
-	       (!sieve->from || sieve->filter.keeps_callers || is_under_from(thread));
+	return filter->selects_syscalls || filter->wants_failures || filter->paths;
 }
 
-static void show(struct sieve *sieve, const struct sieved_thread *thread,
-		 const struct flow_event *event)
+bool flow_filter_is_selective(const struct flow_filter *filter)
 {
-	struct flow_event *shown = flow_batch_add(&sieve->out);
-	*shown = *event;
-	if (sieve->filter.renumbers)
-		shown->depth = thread->level;
-}
-
-static void take_call(struct sieve *sieve, struct sieved_thread *thread,
-		      const struct flow_event *event)
-{
-	const struct flow_filter *filter = &sieve->filter;
-	struct sieved_frame frame = {
-		.is_origin = !thread->call && name_set_has(sieve->from, event->function) &&
-			     (!filter->from_count || sieve->calls < filter->from_count),
-	};
-	if (frame.is_origin)
-		thread->call = ++sieve->calls;
-	frame.is_shown = is_in_scope(sieve, thread);
-	if (frame.is_shown) {
-		show(sieve, thread, event);
-		thread->level++;
-	}
-	g_array_append_val(thread->frames, frame);
-}
-
-static void take_return(struct sieve *sieve, struct sieved_thread *thread,
-			const struct flow_event *event)
-{
-	if (!thread->frames->len)
-		return;
-	struct sieved_frame frame =
-		g_array_index(thread->frames, struct sieved_frame, thread->frames->len - 1);
-	g_array_set_size(thread->frames, thread->frames->len - 1);
-	if (frame.is_origin)
-		thread->call = 0;
-	if (frame.is_shown) {
-		thread->level--;
-		show(sieve, thread, event);
-	}
-}
-
-static void take_fork(struct sieve *sieve, struct sieved_thread *thread,
-		      const struct flow_event *event)
-{
-	struct sieved_thread *parent = thread_of(sieve, event->parent);
-	thread->host = parent->call ? parent : parent->host;
-	thread->birth_call = parent->call ? parent->call : parent->birth_call;
-}
-
-void sieve_apply(struct sieve *sieve, struct flow_batch *batch)
-{
-	sieve->out.count = 0;
-	for (const struct flow_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
-		struct sieved_thread *thread = thread_of(sieve, event->thread);
-		if (event->type == FLOW_FORK)
-			take_fork(sieve, thread, event);
-		if (event->type == FLOW_CALL)
-			take_call(sieve, thread, event);
-		else if (event->type == FLOW_RETURN)
-			take_return(sieve, thread, event);
-		else if (event->type == FLOW_GAP || is_in_scope(sieve, thread))
-			show(sieve, thread, event);
-	}
-	flow_batch_swap_events(batch, &sieve->out);
-}
-
-char *sieve_explain_miss(const struct sieve *sieve)
-{
-	return sieve && sieve->from && !sieve->filter.keeps_callers
-		       ? name_set_explain_miss(sieve->from)
-		       : NULL;
+	return filter->cgroups || filter->tids || filter->pids || filter->from || filter->hidden ||
+	       filter->libraries || filter->depth || filter->hides_library_internals ||
+	       filter->slower || flow_filter_seeks_syscalls(filter);
 }

@@ -1,30 +1,50 @@
 /*
  * Which events are shown. A gap always is, and a frame's call and return are shown together or not
- * at all.
+ * at all. docs/filters.md gives each member's meaning.
  */
 #pragma once
 
-#include "flow/event.h"
+#include "syscalls/selection.h"
+#include "timeline/threads.h"
 
-/* Zeroed shows everything. Lists are NULL-terminated, or NULL. */
+/* Zeroed shows everything. Lists of strings are NULL-terminated; every list may be NULL. */
 struct flow_filter {
-	/* Only threads in these cgroups or below them. */
+	/* Threads. The arrays are of pid_t. */
 	char **cgroups;
-	/* Only what happens under these functions, and in the threads that start meanwhile. */
-	char **from;
-	/* Only the first so many of those calls, unless it is 0. */
-	uint64_t from_count;
+	GArray *tids, *pids;
+
+	/* Frames. */
+	char **from, **hidden, **libraries;
+	uint64_t from_count, depth;
+	bool hides_library_internals;
 	/* The recorder has kept to `from` already, and the frames above are there to be seen. */
 	bool keeps_callers;
+
+	/* With any of these, a frame is shown only if something in it is. */
+	bool selects_syscalls, wants_failures;
+	struct syscall_selection selection;
+	GArray *errors; /* of int */
+	char **paths;
+	uint64_t slower;
+
+	/* In nanoseconds from the first event, or on the recording's clock. */
+	uint64_t start_time, end_time;
+	uint64_t last;
+
 	/* An event's depth becomes the number of shown frames around it. */
 	bool renumbers;
 };
 
-/* NULL if everything is shown. What `filter` points to must outlive the result. */
-struct sieve *sieve_create(const struct flow_filter *filter);
-void sieve_destroy(struct sieve *sieve);
+/* Frees the lists. */
+void flow_filter_deinit(struct flow_filter *filter);
 
-/* Takes each batch in turn. */
-void sieve_apply(struct sieve *sieve, struct flow_batch *batch);
-/* At the end: a line, to be freed, if `from` named nothing that ran; else NULL. */
-char *sieve_explain_miss(const struct sieve *sieve);
+bool flow_filter_has_thread(const struct flow_filter *filter, const struct thread_identity *thread);
+/* For `libraries` alone. */
+bool flow_filter_has_library(const struct flow_filter *filter, const struct binary *binary);
+/* For all that concerns a syscall but `paths`. */
+bool flow_filter_has_syscall(const struct flow_filter *filter,
+			     const struct syscall_record *syscall);
+
+bool flow_filter_seeks_syscalls(const struct flow_filter *filter);
+/* Whether it leaves anything out, other than by time or by `last`. */
+bool flow_filter_is_selective(const struct flow_filter *filter);

@@ -7,6 +7,9 @@
 #include "flow/hindsight.h"
 #include "flow/inlining.h"
 #include "flow/samples.h"
+#include "flow/sieve.h"
+#include "flow/tail.h"
+#include "flow/window.h"
 
 enum {
 	/* Small enough that a batch and its text stay in the cache. */
@@ -18,7 +21,13 @@ enum {
 
 struct flow {
 	struct timeline *timeline;
+	struct flow_filter filter;
+	/* Each is NULL unless the filter needs it. */
 	struct sieve *sieve;
+	struct window *window;
+	struct tail *tail;
+	uint64_t start_time;
+	bool has_started;
 	/* Frames come from the stacks of syscalls, for want of a trace. */
 	bool is_sampled;
 	struct flow_output output;
@@ -43,7 +52,8 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 	struct flow *flow = g_new(struct flow, 1);
 	*flow = (struct flow){
 		.timeline = timeline,
-		.sieve = sieve_create(&options->filter),
+		.filter = options->filter,
+		.tail = options->filter.last ? tail_create(options->filter.last) : NULL,
 		.is_sampled = !timeline_facts(timeline)->has_branches,
 		.output.wants_raw = options->wants_raw,
 		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
@@ -76,6 +86,8 @@ static void scout(void *context)
 struct flow *flow_create(struct timeline *timeline, const struct flow_options *options)
 {
 	struct flow *flow = create(timeline, options);
+	flow->sieve =
+		sieve_create(&flow->filter, !flow->is_sampled && !flow->output.counts_instructions);
 	flow->output.hindsight = hindsight_create(scout, flow);
 	return flow;
 }
@@ -87,6 +99,8 @@ void flow_destroy(struct flow *flow)
 	gap_totals_deinit(&flow->output.gaps);
 	fibers_destroy(flow->output.fibers);
 	sieve_destroy(flow->sieve);
+	window_destroy(flow->window);
+	tail_destroy(flow->tail);
 	inlining_destroy(flow->output.inlining);
 	call_sites_destroy(flow->sites);
 	if (!flow->output.is_scouting)
@@ -300,7 +314,30 @@ static void add_inlined(struct flow *flow, struct flow_batch *batch)
 	}
 }
 
-bool flow_next(struct flow *flow, struct flow_batch *batch)
+/* A time that lies after the recording's start is taken to be on its clock, as perf takes it. */
+static uint64_t moment_of(const struct flow *flow, uint64_t time)
+{
+	return time >= flow->start_time ? time : flow->start_time + time;
+}
+
+static void apply_filter(struct flow *flow, struct flow_batch *batch)
+{
+	const struct flow_filter *filter = &flow->filter;
+	if (!flow->has_started && batch->count) {
+		flow->has_started = true;
+		flow->start_time = batch->events[0].time;
+		if (filter->start_time || filter->end_time)
+			flow->window = window_create(
+				moment_of(flow, filter->start_time),
+				filter->end_time ? moment_of(flow, filter->end_time) : UINT64_MAX);
+	}
+	if (flow->sieve)
+		sieve_apply(flow->sieve, batch);
+	if (flow->window)
+		window_apply(flow->window, batch);
+}
+
+static bool next_batch(struct flow *flow, struct flow_batch *batch)
 {
 	flow_batch_clear(batch);
 	if (flow->has_ended)
@@ -322,9 +359,23 @@ bool flow_next(struct flow *flow, struct flow_batch *batch)
 	flow->output.first_event += batch->count;
 	if (flow->output.inlining)
 		add_inlined(flow, batch);
-	if (flow->sieve)
-		sieve_apply(flow->sieve, batch);
+	apply_filter(flow, batch);
 	return true;
+}
+
+bool flow_next(struct flow *flow, struct flow_batch *batch)
+{
+	if (!flow->tail)
+		return next_batch(flow, batch);
+	if (!next_batch(flow, batch))
+		return tail_next(flow->tail, batch);
+	tail_add(flow->tail, batch);
+	return true;
+}
+
+uint64_t flow_start_time(const struct flow *flow)
+{
+	return flow->start_time;
 }
 
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines)

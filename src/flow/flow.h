@@ -1,6 +1,7 @@
 /* Call stacks from the timeline: every frame that opens and closes, with what happens inside. */
 #pragma once
 
+#include "flow/event.h"
 #include "flow/filter.h"
 #include "flow/gap_totals.h"
 #include "timeline/timeline.h"
@@ -27,6 +28,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_destroy)
 /* Replaces the contents of `batch`, perhaps with nothing. False at the end, by which every frame
  * has been closed. */
 bool flow_next(struct flow *flow, struct flow_batch *batch);
+
+/* Of the first event, shown or not. It is known once any batch has had an event. */
+uint64_t flow_start_time(const struct flow *flow);
 
 /* Adds printable lines (char *, to be freed) on the debug data that was wanted and not had. */
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);

@@ -17,6 +17,10 @@ flow = declare_dependency(
     'name_set.c',
     'nonlocal.c',
     'ranges.c',
+    'path_watch.c',
     'samples.c',
+    'sieve.c',
     'stack.c',
+    'tail.c',
+    'window.c',
     dependencies: [timeline, cc.find_library('m')]))

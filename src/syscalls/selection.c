@@ -228,3 +228,16 @@ bool syscall_selection_parse(const char *text, struct syscall_selection *ret, GE
 	*ret = selection;
 	return true;
 }
+
+bool syscall_selection_add(struct syscall_selection *selection, const char *text, GError **error)
+{
+	struct syscall_selection more;
+	if (!syscall_selection_parse(text, &more, error))
+		return false;
+	selection->others |= more.others;
+	for (size_t abi = 0; abi < G_N_ELEMENTS(more.bits); abi++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(more.bits[abi]); i++)
+			selection->bits[abi][i] |= more.bits[abi][i];
+	}
+	return true;
+}

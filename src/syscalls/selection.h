@@ -21,6 +21,8 @@ struct syscall_selection {
 
 /* Parses `openat,read`, `!futex`, `trace=%file`, `all` and the like. */
 bool syscall_selection_parse(const char *text, struct syscall_selection *ret, GError **error);
+/* The same, and adds to what is selected. */
+bool syscall_selection_add(struct syscall_selection *selection, const char *text, GError **error);
 
 static inline bool syscall_selection_has(const struct syscall_selection *selection,
 					 enum syscall_abi abi, int64_t nr)

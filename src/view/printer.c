@@ -47,8 +47,7 @@ static int write_text(int fd, const GString *text)
 
 static void submit(struct printer *printer, struct page *page, struct view_context *context)
 {
-	if (!printer->filled++)
-		context->start_time = page->batch.events[0].time;
+	printer->filled++;
 	page->context = *context;
 	context->previous_thread = page->batch.events[page->batch.count - 1].thread;
 	task_pool_submit(printer->pool, &page->task);
@@ -80,6 +79,7 @@ int print_flow(struct flow *flow, const struct timeline_facts *facts, const stru
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
 		if (!flow_next(flow, &page->batch))
 			break;
+		context.start_time = flow_start_time(flow);
 		if (page->batch.count)
 			submit(&printer, page, &context);
 		write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1);

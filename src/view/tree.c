@@ -62,7 +62,7 @@ static inline char *begin_line(struct tree *tree, const struct flow_event *event
 {
 	if (G_UNLIKELY(event->thread != tree->thread))
 		announce_thread(tree, event->thread);
-	if (G_UNLIKELY(event->time >= tree->time_valid_until))
+	if (G_UNLIKELY(tree->time_valid_until - event->time - 1 >= 1000))
 		update_time(tree, event->time);
 	char *at = text_reserve(tree->out, size);
 	memcpy(at, tree->time, TIME_SIZE);

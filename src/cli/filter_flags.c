@@ -1,0 +1,123 @@
+#include "cli/filter_flags.h"
+
+#include "flow/filter.h"
+
+#include <string.h>
+
+static bool refuse(GError **error, const char *reason)
+{
+	g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, reason);
+	return false;
+}
+
+/* Whole, since a C++ name or a path may hold a comma. */
+static bool add_word(void *target, const char *value, GError **error)
+{
+	char ***words = target;
+	guint count = *words ? g_strv_length(*words) : 0;
+	*words = g_renew(char *, *words, count + 2);
+	(*words)[count] = g_strdup(value);
+	(*words)[count + 1] = NULL;
+	return *value || refuse(error, "a name is empty");
+}
+
+static bool add_list(void *target, const char *value, GError **error)
+{
+	g_auto(GStrv) words = g_strsplit(value, ",", 0);
+	for (char **word = words; *word; word++) {
+		if (!add_word(target, g_strstrip(*word), error))
+			return false;
+	}
+	return *words || refuse(error, "a name is empty");
+}
+
+static bool add_functions(void *target, const char *value, GError **error)
+{
+	return (strpbrk(value, "<(") ? add_word : add_list)(target, value, error);
+}
+
+static bool add_syscalls(void *target, const char *value, GError **error)
+{
+	struct flow_filter *filter = target;
+	filter->selects_syscalls = true;
+	return syscall_selection_add(&filter->selection, value, error);
+}
+
+static bool set_failed(void *target, const char *value, GError **error)
+{
+	struct flow_filter *filter = target;
+	filter->wants_failures = true;
+	g_auto(GStrv) names = NULL;
+	if (!value)
+		return true;
+	if (!add_list(&names, value, error))
+		return false;
+	if (!filter->errors)
+		filter->errors = g_array_new(false, false, sizeof(int));
+	for (char **name = names; *name; name++) {
+		int number = 0;
+		if (!syscall_error_parse(*name, &number, error))
+			return false;
+		g_array_append_val(filter->errors, number);
+	}
+	return true;
+}
+
+/* Empty and zero both leave that end open. */
+static bool parse_moment(char *text, uint64_t *ret, GError **error)
+{
+	g_strstrip(text);
+	*ret = 0;
+	bool is_zero = !*text || (text[0] == '0' && !strpbrk(text, "123456789"));
+	return is_zero || flag_set_duration(ret, text, error);
+}
+
+static bool set_time(void *target, const char *value, GError **error)
+{
+	struct flow_filter *filter = target;
+	g_auto(GStrv) ends = g_strsplit(value, ",", 0);
+	if (g_strv_length(ends) != 2)
+		return refuse(error,
+			      "give two times, such as 1.5,2 or 20ms,30ms; either may be left out");
+	if (!parse_moment(ends[0], &filter->start_time, error) ||
+	    !parse_moment(ends[1], &filter->end_time, error))
+		return false;
+	return !*ends[1] || filter->end_time > filter->start_time ||
+	       refuse(error, "the second time must be the later");
+}
+
+#define FILTER(member) offsetof(struct flow_filter, member)
+
+const struct flag filter_scope_flags[] = {
+	{ "from", 0, "FUNCTION", "only what happens under FUNCTION, which may be a glob",
+	  add_functions, FILTER(from) },
+	{ "count", 0, "N", "with --from, only the first N calls", flag_set_count,
+	  FILTER(from_count) },
+	{ "tid", 't', "TID,...", "only these threads", flag_add_ids, FILTER(tids) },
+	{ "pid", 'p', "PID,...", "only these processes", flag_add_ids, FILTER(pids) },
+	{ "cgroup", 'G', "A,B", "only tasks in these cgroups or below; record with --all-cgroups",
+	  add_list, FILTER(cgroups) },
+	{ "event", 'e', "SYSCALLS", "only the call paths to these: openat,read; !futex; %file",
+	  add_syscalls },
+	{ 0 },
+};
+
+const struct flag filter_flags[] = {
+	{ "failed", 0, "[=ERRNO]", "only the call paths to syscalls that failed, or failed so",
+	  set_failed },
+	{ "path", 0, "GLOB", "only the call paths to syscalls on such a file", add_word,
+	  FILTER(paths) },
+	{ "slower", 0, "TIME", "only calls and syscalls that took this long: 1ms, 500us",
+	  flag_set_duration, FILTER(slower) },
+	{ "hide", 0, "FUNCTION", "leave out FUNCTION and all under it", add_functions,
+	  FILTER(hidden) },
+	{ "depth", 0, "N", "only N levels of calls; deeper syscalls stay", flag_set_count,
+	  FILTER(depth) },
+	{ "lib", 0, "NAME,...", "only the functions of these files, such as libc", add_list,
+	  FILTER(libraries) },
+	{ "no-libs", 0, NULL, "leave out what libraries call, but for the program's functions",
+	  flag_set_true, FILTER(hides_library_internals) },
+	{ "time", 0, "A,B", "only from A to B, as the tree counts time: 1.5,2 or 20ms,", set_time },
+	{ "last", 0, "N", "only the last N events", flag_set_count, FILTER(last) },
+	{ 0 },
+};

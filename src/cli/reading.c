@@ -1,0 +1,182 @@
+#include "cli/reading.h"
+
+#include "symbols/debug_server.h"
+#include "view/gap_words.h"
+
+#include <sys/stat.h>
+
+/* Beyond this, the one thread that keeps the call stacks cannot feed the others. */
+enum { MAX_DEFAULT_JOBS = 8, MAX_JOBS = 256 };
+
+static bool set_decoder(void *target, const char *value, GError **error)
+{
+	static const char *const names[] = {
+		[DECODER_FAST] = "fast", [DECODER_LIBIPT] = "libipt", NULL
+	};
+	size_t choice;
+	if (!flag_parse_choice(value, names, &choice, error))
+		return false;
+	((struct reading_options *)target)->timeline.decoder = (enum decoder_method)choice;
+	return true;
+}
+
+static bool set_names(void *target, const char *value, GError **error)
+{
+	static const char *const names[] = {
+		[NAME_SHORT] = "short", [NAME_FULL] = "full", [NAME_RAW] = "raw", NULL
+	};
+	size_t choice;
+	if (!flag_parse_choice(value, names, &choice, error))
+		return false;
+	((struct reading_options *)target)->timeline.binaries.name_style = (enum name_style)choice;
+	return true;
+}
+
+static bool set_jobs(void *target, const char *value, GError **error)
+{
+	uint64_t jobs;
+	if (!flag_parse_number(value, 1, MAX_JOBS, &jobs, error))
+		return false;
+	((struct reading_options *)target)->jobs = (unsigned)jobs;
+	return true;
+}
+
+#define OPTION(member) offsetof(struct reading_options, member)
+
+const struct flag reading_input_flags[] = {
+	{ "input", 'i', "FILE", "the recording, as perf spells it", flag_set_text, OPTION(input) },
+	{ 0 },
+};
+
+const struct flag reading_flags[] = {
+	{ "names", 0, "STYLE", "C++ and Rust names: short (the default), full or raw", set_names },
+	{ "lines", 0, NULL, "show where each call was made, as file:line", flag_set_true,
+	  OPTION(wants_lines) },
+	{ "inline", 0, NULL, "show inlined functions as frames", flag_set_true,
+	  OPTION(timeline.reports_inlining) },
+	{ "symfs", 0, "DIR", "look for the recorded files under DIR", flag_set_folder,
+	  OPTION(timeline.binaries.symfs) },
+	{ "decoder", 0, "NAME", "fast (the default), or libipt alone", set_decoder },
+	{ "jobs", 'j', "N", "decode and format with N threads", set_jobs },
+	{ 0 },
+};
+
+static void warn(const char *message)
+{
+	say("%s", message);
+}
+
+struct reading_options reading_defaults(void)
+{
+	return (struct reading_options){
+		.jobs = MIN(g_get_num_processors(), MAX_DEFAULT_JOBS),
+		.timeline.binaries.warn = warn,
+	};
+}
+
+void reading_options_deinit(struct reading_options *options)
+{
+	flow_filter_deinit(&options->filter);
+}
+
+static bool are_same_file(const char *first, const char *second)
+{
+	struct stat a;
+	struct stat b;
+	return !stat(first, &a) && !stat(second, &b) && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+int reading_choose_input(const char **input, char **operands, const char *output_path,
+			 const struct usage *usage)
+{
+	if (operands[0] && (*input || operands[1]))
+		return usage_error(usage, "more than one recording was named");
+	if (!*input)
+		*input = operands[0] ? operands[0] : "perf.data";
+	if (output_path && are_same_file(*input, output_path))
+		return usage_error(usage, "the output would overwrite the recording %s", *input);
+	return FLAGS_PARSED;
+}
+
+static void say_all(const GPtrArray *lines, guint first)
+{
+	for (guint i = first; i < lines->len; i++)
+		say("%s", (const char *)lines->pdata[i]);
+}
+
+static bool check_filter(const struct flow_filter *filter, const struct timeline_facts *facts,
+			 const struct perfdata_file *file, GError **error)
+{
+	const char *lack = NULL;
+	if (filter->cgroups && !facts->has_cgroups)
+		lack = "names no cgroups; record with --all-cgroups";
+	else if ((filter->slower || filter->start_time || filter->end_time) && !facts->is_timed)
+		lack = "has no times, which --slower and --time need";
+	else if ((filter->selects_syscalls || filter->wants_failures || filter->paths) &&
+		 !facts->has_syscalls)
+		lack = "has no syscalls, which -e, --failed and --path need";
+	else if (filter->paths && !file->feed && !file->metadata.engine)
+		lack = "has no strings, which --path needs; record with ptflow";
+	if (lack)
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "%s %s", file->name,
+			    lack);
+	else if (filter->slower && facts->counts_instructions)
+		say("stepping distorts time, so --slower goes by the syscalls alone");
+	return !lack;
+}
+
+bool reading_open(struct reading *ret, const struct reading_options *options,
+		  struct perfdata_file *file, GError **error)
+{
+	*ret = (struct reading){ .debug_server = debug_server_create(),
+				 .pool = task_pool_create(options->jobs) };
+	ret->timeline_options = options->timeline;
+	ret->timeline_options.binaries.debug_server = ret->debug_server;
+	ret->timeline = timeline_create(file, &ret->timeline_options, ret->pool, error);
+	if (!ret->timeline)
+		return false;
+	ret->facts = timeline_facts(ret->timeline);
+	say_all(ret->facts->notes, options->skips_recorder_notes ? file->metadata.notes->len : 0);
+	if (!check_filter(&options->filter, ret->facts, file, error))
+		return false;
+
+	struct flow_options flow = {
+		.wants_raw = options->wants_raw,
+		.filter = options->filter,
+		.wants_lines = options->wants_lines,
+		.wants_inlined = options->timeline.reports_inlining,
+	};
+	flow.filter.renumbers = options->renumbers;
+	ret->recorded_from[0] = file->metadata.from;
+	if (!flow.filter.from && file->metadata.from) {
+		flow.filter.from = ret->recorded_from;
+		flow.filter.from_count = file->metadata.from_count;
+		flow.filter.keeps_callers = ret->facts->counts_instructions;
+	}
+	ret->flow = flow_create(ret->timeline, &flow);
+	return true;
+}
+
+bool reading_conclude(const struct reading *reading, GError **error)
+{
+	g_autoptr(GPtrArray) summary =
+		gap_totals_summarise(flow_gap_totals(reading->flow), reading->facts);
+	flow_list_source_problems(reading->flow, summary);
+	say_all(summary, 0);
+	g_autofree char *miss = flow_explain_miss(reading->flow);
+	if (miss)
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "--from: %s%s", miss,
+			    reading->facts->has_branches
+				    ? ""
+				    : "; this engine sees only functions that make a syscall");
+	return !miss;
+}
+
+void reading_close(struct reading *reading)
+{
+	flow_destroy(reading->flow);
+	timeline_destroy(reading->timeline);
+	task_pool_destroy(reading->pool);
+	debug_server_destroy(reading->debug_server);
+}

@@ -1,0 +1,55 @@
+/* A recording opened as a flow of events: what every subcommand that shows one shares. */
+#pragma once
+
+#include "cli/flags.h"
+#include "flow/flow.h"
+
+struct reading_options {
+	struct timeline_options timeline;
+	/* Its lists are owned. */
+	struct flow_filter filter;
+	bool wants_lines;
+	unsigned jobs;
+	/* The recording's path, once reading_choose_input() has been called. */
+	const char *input;
+	/* The recorder has just said what the recording's notes say. */
+	bool skips_recorder_notes;
+	/* The view's wishes; see flow_options and flow_filter. */
+	bool wants_raw, renumbers;
+};
+
+struct reading_options reading_defaults(void);
+void reading_options_deinit(struct reading_options *options);
+typedef struct reading_options ReadingOptions;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReadingOptions, reading_options_deinit)
+
+/* Their target is a struct reading_options. The first is for subcommands that name a recording. */
+extern const struct flag reading_input_flags[], reading_flags[];
+
+/*
+ * Takes the recording from -i, the one operand or the default. Returns FLAGS_PARSED, or the exit
+ * status of a wrong use. `output_path` may be NULL, and must not be the recording.
+ */
+int reading_choose_input(const char **input, char **operands, const char *output_path,
+			 const struct usage *usage);
+
+struct reading {
+	struct task_pool *pool;
+	struct flow *flow;
+	const struct timeline_facts *facts;
+
+	struct debug_server *debug_server;
+	struct timeline_options timeline_options;
+	struct timeline *timeline;
+	char *recorded_from[2];
+};
+
+/* Says the recording's notes. Borrows `options` and `file`. `ret` must not move. */
+bool reading_open(struct reading *ret, const struct reading_options *options,
+		  struct perfdata_file *file, GError **error);
+/* After the flow's end: says what was missing. Fails if --from named nothing that ran. */
+bool reading_conclude(const struct reading *reading, GError **error);
+/* Accepts a zeroed one. Functions and threads are gone with it. */
+void reading_close(struct reading *reading);
+typedef struct reading Reading;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Reading, reading_close)
