@@ -73,7 +73,7 @@ void backlog_trim(struct backlog *backlog)
 	bool has_trace = false;
 	for (const GList *link = entries->head; link && !has_trace; link = link->next)
 		has_trace = is_trace(link);
-	while (backlog->weight > backlog->capacity && entries->length > 1) {
+	while (backlog->weight > backlog->capacity && entries->head) {
 		const GList *kept =
 			has_trace ? skip_traced_stretch(entries->head) : entries->head->next;
 		/* The latest stretch stays, however large. */
