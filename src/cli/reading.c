@@ -170,6 +170,8 @@ bool reading_conclude(const struct reading *reading, GError **error)
 			    reading->facts->has_branches
 				    ? ""
 				    : "; this engine sees only functions that make a syscall");
+	else if (flow_was_filtered_away(reading->flow))
+		say("nothing passed the filters");
 	return !miss;
 }
 

@@ -27,7 +27,7 @@ struct flow {
 	struct window *window;
 	struct tail *tail;
 	uint64_t start_time;
-	bool has_started;
+	bool has_started, has_shown_any;
 	/* Frames come from the stacks of syscalls, for want of a trace. */
 	bool is_sampled;
 	struct flow_output output;
@@ -335,6 +335,7 @@ static void apply_filter(struct flow *flow, struct flow_batch *batch)
 		sieve_apply(flow->sieve, batch);
 	if (flow->window)
 		window_apply(flow->window, batch);
+	flow->has_shown_any |= batch->count > 0;
 }
 
 static bool next_batch(struct flow *flow, struct flow_batch *batch)
@@ -371,6 +372,11 @@ bool flow_next(struct flow *flow, struct flow_batch *batch)
 		return tail_next(flow->tail, batch);
 	tail_add(flow->tail, batch);
 	return true;
+}
+
+bool flow_was_filtered_away(const struct flow *flow)
+{
+	return flow->has_started && !flow->has_shown_any;
 }
 
 uint64_t flow_start_time(const struct flow *flow)

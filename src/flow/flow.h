@@ -32,6 +32,9 @@ bool flow_next(struct flow *flow, struct flow_batch *batch);
 /* Of the first event, shown or not. It is known once any batch has had an event. */
 uint64_t flow_start_time(const struct flow *flow);
 
+/* So far there have been events, and the filter has passed none. */
+bool flow_was_filtered_away(const struct flow *flow);
+
 /* Adds printable lines (char *, to be freed) on the debug data that was wanted and not had. */
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);
 const struct gap_totals *flow_gap_totals(const struct flow *flow);
