@@ -31,6 +31,7 @@ record_sources = files(
   'lifetime.c',
   'mapped_code.c',
   'obstacle.c',
+  'options.c',
   'output.c',
   'perf_engine.c',
   'proc_task.c',

@@ -6,8 +6,8 @@
 #include "record/headroom.h"
 #include "record/host.h"
 #include "record/lifetime.h"
+#include "record/options.h"
 #include "record/output.h"
-#include "record/pt_terms.h"
 #include "record/snapshots.h"
 #include "record/target_choice.h"
 #include "record/trigger/triggers.h"
@@ -41,80 +41,6 @@ struct session {
 	int64_t saved_signal_time;
 	bool cut_command_short;
 };
-
-bool record_targets_any(const struct record_targets *targets)
-{
-	return targets->pids || targets->tids || targets->all_cpus || targets->cpus ||
-	       targets->cgroups;
-}
-
-bool record_takes_snapshots(const struct record_options *options)
-{
-	return options->snapshot || options->snapshot_count || options->triggers;
-}
-
-void record_options_deinit(struct record_options *options)
-{
-	g_clear_pointer(&options->targets.pids, g_array_unref);
-	g_clear_pointer(&options->targets.tids, g_array_unref);
-	g_clear_pointer(&options->targets.cpus, g_array_unref);
-	g_clear_pointer(&options->targets.cgroups, g_ptr_array_unref);
-	g_clear_pointer(&options->triggers, g_ptr_array_unref);
-}
-
-static bool has_command(const struct record_options *options)
-{
-	return options->command && options->command[0];
-}
-
-static bool check_from(const struct record_options *options, GError **error)
-{
-	const char *fault = NULL;
-	if (options->from_count && !options->from)
-		fault = "--count counts the calls of a function; name it with --from";
-	else if (options->from && !*options->from)
-		fault = "--from needs the name of a function";
-
-	if (fault)
-		g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE, fault);
-	return !fault;
-}
-
-static bool parse_request(const struct record_options *options, struct engine_request *ret,
-			  GError **error)
-{
-	*ret = (struct engine_request){
-		.pt_event = options->pt_event,
-		.address_filter = options->address_filter,
-		.timing = options->timing,
-		.program = has_command(options) ? options->command[0] : NULL,
-		.by_name = options->engine != RECORD_ENGINE_AUTO,
-		.bpf = options->bpf,
-		.selection = options->selects_syscalls ? &options->selection : NULL,
-		.string_limit = options->string_limit,
-		.decode_fds = options->decode_fds,
-		.all_cgroups = options->all_cgroups,
-		.from = options->engine == RECORD_ENGINE_STEP ? options->from : NULL,
-		.from_count = options->from_count,
-		.snapshot = record_takes_snapshots(options),
-		.show_steps = options->show_steps,
-	};
-	if (!has_command(options) && !record_targets_any(&options->targets)) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "no command to record");
-		return false;
-	}
-	if (options->pt_event && ret->by_name && options->engine != RECORD_ENGINE_PT) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "-e %s is for the pt engine; leave it out, or choose that engine",
-			    options->pt_event);
-		return false;
-	}
-	return check_from(options, error) && target_choice_check(&options->targets, error) &&
-	       (!options->pt_event || pt_terms_check(options->pt_event, error)) &&
-	       (!options->ring_sizes ||
-		ring_sizes_parse(options->ring_sizes, &ret->ring_sizes, error)) &&
-	       (!options->triggers || triggers_parse(options, ret, error));
-}
 
 /*
  * If a standard descriptor is closed, one of ours would take its number and receive our messages.
@@ -209,7 +135,7 @@ static bool prepare(struct session *session, GError **error)
 		return false;
 
 	struct signals_request request;
-	if (!has_command(options) || !signals_next(&session->signals, &request))
+	if (!options_have_command(options) || !signals_next(&session->signals, &request))
 		return true;
 	session->lifetime.signal = request.number;
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "interrupted before %s started",
@@ -287,7 +213,7 @@ static bool finish_engine(struct session *session, GError **error)
 static bool start_command(struct session *session, GError **error)
 {
 	const struct engine_choice *choice = &session->choice;
-	if (!has_command(session->options))
+	if (!options_have_command(session->options))
 		return true;
 	if (choice->engine->start &&
 	    !choice->engine->start(choice->state, &session->command, error))
@@ -322,7 +248,7 @@ static bool finish_early(struct session *session, GError **error)
 {
 	if (!finish_engine(session, error) || !end_round(session, error))
 		return false;
-	if (has_command(session->options))
+	if (options_have_command(session->options))
 		await_command(session);
 	if (session->command.ended)
 		session->lifetime.signal = 0;
@@ -338,7 +264,7 @@ static bool follow(struct session *session, GError **error)
 	if (session->options->duration_ns)
 		session->lifetime.deadline =
 			g_get_monotonic_time() + (int64_t)(session->options->duration_ns / 1000);
-	if (!has_command(session->options))
+	if (!options_have_command(session->options))
 		announce(session);
 	if (session->options->started)
 		session->options->started(session->options->context);
@@ -363,7 +289,7 @@ static bool follow(struct session *session, GError **error)
 static void wait_untraced(struct session *session)
 {
 	engine_choice_deinit(&session->choice);
-	if (!has_command(session->options))
+	if (!options_have_command(session->options))
 		return;
 	session->lifetime.deadline = 0;
 	if (!command_has_ended(&session->command))
@@ -431,7 +357,7 @@ static bool record_target(struct session *session, GError **error)
 		wait_untraced(session);
 		return false;
 	}
-	if (has_command(session->options))
+	if (options_have_command(session->options))
 		leave_command(session);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
@@ -467,7 +393,7 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	struct headroom headroom;
 	headroom_take(&headroom);
 	session->lifetime = (struct lifetime){
-		.command = has_command(session->options) ? &session->command : NULL,
+		.command = options_have_command(session->options) ? &session->command : NULL,
 		.command_is_target = !record_targets_any(&session->options->targets),
 		.signals = &session->signals,
 	};
@@ -494,14 +420,14 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 {
 	*ret = (struct record_result){ .engine = options->engine };
 	struct session session = { .options = options, .command.channel = -1 };
-	if (!parse_request(options, &session.request, error))
+	if (!options_parse(options, &session.request, error))
 		return false;
 	reserve_standard_descriptors();
 	if (!signals_init(&session.signals, error)) {
 		triggers_destroy(session.request.triggers);
 		return false;
 	}
-	bool ok = !has_command(options) ||
+	bool ok = !options_have_command(options) ||
 		  command_init(&session.command, options->command, &session.signals, error);
 	if (ok) {
 		ok = (!session.request.snapshot ||

@@ -229,15 +229,21 @@ bool syscall_selection_parse(const char *text, struct syscall_selection *ret, GE
 	return true;
 }
 
+void syscall_selection_join(struct syscall_selection *selection,
+			    const struct syscall_selection *more)
+{
+	selection->others |= more->others;
+	for (size_t abi = 0; abi < G_N_ELEMENTS(more->bits); abi++) {
+		for (size_t i = 0; i < G_N_ELEMENTS(more->bits[abi]); i++)
+			selection->bits[abi][i] |= more->bits[abi][i];
+	}
+}
+
 bool syscall_selection_add(struct syscall_selection *selection, const char *text, GError **error)
 {
 	struct syscall_selection more;
 	if (!syscall_selection_parse(text, &more, error))
 		return false;
-	selection->others |= more.others;
-	for (size_t abi = 0; abi < G_N_ELEMENTS(more.bits); abi++) {
-		for (size_t i = 0; i < G_N_ELEMENTS(more.bits[abi]); i++)
-			selection->bits[abi][i] |= more.bits[abi][i];
-	}
+	syscall_selection_join(selection, &more);
 	return true;
 }

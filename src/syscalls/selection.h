@@ -23,6 +23,8 @@ struct syscall_selection {
 bool syscall_selection_parse(const char *text, struct syscall_selection *ret, GError **error);
 /* The same, and adds to what is selected. */
 bool syscall_selection_add(struct syscall_selection *selection, const char *text, GError **error);
+void syscall_selection_join(struct syscall_selection *selection,
+			    const struct syscall_selection *more);
 
 static inline bool syscall_selection_has(const struct syscall_selection *selection,
 					 enum syscall_abi abi, int64_t nr)

@@ -51,8 +51,12 @@ def test_a_crash_keeps_the_last_events_and_the_open_frames(ptflow, engine):
         if event["event"] in ("call", "return"):
             frames[event["depth"]:] = [event["name"]] if event["event"] == "call" else []
     assert frames[0] == "_start"
-    if engine != "syscalls":
-        assert frames[-3:] == ["main", "crash", "fault"]
+    assert frames[-3:] == ["main", "crash", "fault"]
+
+
+def test_a_crash_just_after_the_last_trigger_ends_the_run(ptflow, engine):
+    events, _ = record(ptflow, engine, "crash", 5, "--trigger=fault", status=-signal.SIGSEGV)
+    assert causes(events) == ["fault"]
 
 
 def test_overlapping_snapshots_show_nothing_twice(ptflow, engine):

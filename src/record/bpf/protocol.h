@@ -39,6 +39,8 @@ struct sensor_rule {
 enum sensor_record_kind {
 	SENSOR_ENTRY,
 	SENSOR_EXIT,
+	/* Laid out as an entry: where a thread stands when a signal makes it dump core. */
+	SENSOR_CRASH,
 	SENSOR_SIGNAL,
 	SENSOR_EXIT_STATUS,
 	SENSOR_CGROUP,
@@ -95,8 +97,8 @@ enum {
 	/* A perf record's size has 16 bits. */
 	SENSOR_RECORD_MAX = 65536 - 128,
 	SENSOR_CAPTURES_MAX = 16384,
-	/* Entries and exits each have a workspace on every CPU. */
-	SENSOR_WORKSPACES_PER_CPU = 2,
+	/* Entries, exits and crashes each have a workspace on every CPU. */
+	SENSOR_WORKSPACES_PER_CPU = 3,
 };
 
 /* A value of the map `losses`, by tid: drops that no later record has yet told of. */

@@ -93,6 +93,17 @@ static void read_event(const struct ring_sample *sample, const struct sensor_hea
 	intake_add_event(intake, type, &event);
 }
 
+static void read_crash(const struct ring_sample *sample, const struct sensor_entry *entry,
+		       struct intake *intake)
+{
+	struct user_state user;
+	read_user_state(entry, &user);
+	intake_add_stack(intake,
+			 (struct extension_event){ sample->time, entry->header.pid,
+						   entry->header.tid, (int32_t)sample->cpu },
+			 &user);
+}
+
 void sensor_read_sample(const struct perf_event_header *record, struct intake *intake)
 {
 	const struct ring_sample *sample = (const void *)record;
@@ -100,6 +111,9 @@ void sensor_read_sample(const struct perf_event_header *record, struct intake *i
 	if (header->lost)
 		read_event(sample, header, EXTENSION_EVENT_LOST, intake);
 	switch (header->kind) {
+	case SENSOR_CRASH:
+		read_crash(sample, (const void *)header, intake);
+		break;
 	case SENSOR_SIGNAL:
 		read_event(sample, header, EXTENSION_EVENT_SIGNAL, intake);
 		break;

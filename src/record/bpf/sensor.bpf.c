@@ -8,6 +8,7 @@ const char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum { EXECVE = 59, RESULT_ARGUMENT = 6, ERROR_MAX = 4095 };
 enum { SIGILL = 4, SIGTRAP = 5, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGCHLD = 17, SIGSYS = 31 };
+enum { SIGABRT = 6 };
 enum { SI_KERNEL = 0x80, SI_TIMER = -2, SI_SIGIO = -5 };
 
 static __always_inline bool output(void *context, struct thread *thread,
@@ -260,6 +261,32 @@ static __always_inline __u64 signal_detail(const struct signal_details *signal)
 	}
 }
 
+/* `action` begins with the handler, which is 0 for the default. */
+static __always_inline bool is_crash(int number, const void *action)
+{
+	const __u32 crashes = 1U << SIGILL | 1U << SIGTRAP | 1U << SIGABRT | 1U << SIGBUS |
+			      1U << SIGFPE | 1U << SIGSEGV | 1U << SIGSYS;
+	__u64 handler = 1;
+	bpf_probe_read_kernel(&handler, sizeof(handler), action);
+	return number <= SIGSYS && crashes >> number & 1 && !handler;
+}
+
+static __always_inline void report_crash(void *context, struct thread *thread)
+{
+	__u32 index = workspace_index(SENSOR_CRASH);
+	struct workspace *space = workspace_at(index);
+	if (!space)
+		return;
+	struct sensor_entry *entry = &space->entry;
+	begin_record(space, thread, SENSOR_CRASH, sizeof(*entry));
+	bpf_probe_read_kernel(&entry->registers, sizeof(entry->registers),
+			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
+	entry->header.flags = (__u16)entry->registers.cs == USER32_CS ? SENSOR_32_BIT_CODE : 0;
+	entry->header.capture_bytes = entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
+	copy_stack(space, index, thread);
+	emit(context, thread, &entry->header, space->used);
+}
+
 SEC("tp_btf/signal_deliver")
 int on_signal(__u64 *context)
 {
@@ -272,6 +299,8 @@ int on_signal(__u64 *context)
 	if (!is_recording_here())
 		return 0;
 	report_cgroup(context, thread);
+	if (settings.stacks && is_crash(signal.number, (void *)context[2]))
+		report_crash(context, thread);
 	struct sensor_event event = {
 		.header = { .kind = SENSOR_SIGNAL, .number = signal.code, .value = signal.number },
 		.detail = signal_detail(&signal),

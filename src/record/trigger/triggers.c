@@ -41,14 +41,6 @@ static bool refuse(GError **error, const char *text, const char *cause)
 	return false;
 }
 
-static void select_too(struct syscall_selection *selection, const struct syscall_selection *more)
-{
-	selection->others |= more->others;
-	for (size_t abi = 0; abi < G_N_ELEMENTS(more->bits); abi++)
-		for (size_t i = 0; i < G_N_ELEMENTS(more->bits[abi]); i++)
-			selection->bits[abi][i] |= more->bits[abi][i];
-}
-
 static bool add_syscall(struct triggers *triggers, const char *text, GError **error)
 {
 	g_auto(GStrv) parts = g_strsplit(text + strlen(SYSCALL_PREFIX), "=", 2);
@@ -59,7 +51,7 @@ static bool add_syscall(struct triggers *triggers, const char *text, GError **er
 	if (!syscall_selection_parse(parts[0], &trigger.calls, &fault) ||
 	    (parts[1] && !syscall_error_parse(parts[1], &trigger.error, &fault)))
 		return refuse(error, text, fault->message);
-	select_too(&triggers->selection, &trigger.calls);
+	syscall_selection_join(&triggers->selection, &trigger.calls);
 	g_array_append_val(triggers->syscalls, trigger);
 	return true;
 }
