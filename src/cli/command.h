@@ -23,6 +23,7 @@ struct invocation {
 int command_trace(const struct invocation *invocation);
 int command_record(const struct invocation *invocation);
 int command_show(const struct invocation *invocation);
+int command_report(const struct invocation *invocation);
 int command_info(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 

@@ -12,6 +12,7 @@ static const struct usage usage = {
 		    "       ptflow [OPTIONS] -p PID            the same for a running process\n"
 		    "       ptflow record [OPTIONS] COMMAND... save that in perf.data instead\n"
 		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
+		    "       ptflow report [RECORDING]          add up its functions and syscalls\n"
 		    "       ptflow info [OPTIONS] [RECORDING]  summarise one\n"
 		    "       ptflow doctor                      find out which engines work here\n"
 		    "\n"

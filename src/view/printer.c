@@ -30,7 +30,7 @@ static void format_page(struct task *task, G_GNUC_UNUSED unsigned worker)
 	page->view->format(&page->context, &page->batch, page->text);
 }
 
-static int write_text(int fd, const GString *text)
+int write_text(int fd, const GString *text)
 {
 	for (size_t done = 0; done < text->len;) {
 		ssize_t size = write(fd, text->str + done, text->len - done);

@@ -1,0 +1,204 @@
+#include "cli/filter_flags.h"
+#include "cli/output.h"
+#include "cli/reading.h"
+#include "view/printer.h"
+#include "view/report/print.h"
+#include "view/report/tally.h"
+
+#include <unistd.h>
+
+static const struct usage usage = {
+	.command = "ptflow report",
+	.synopsis = "Usage: ptflow report [OPTIONS] [RECORDING]\n"
+		    "\n"
+		    "Adds up a recording: functions, syscalls, their call paths, and processes.\n"
+		    "The default is perf.data, and - is standard input.\n",
+	.examples = "  ptflow report --sort=self\n"
+		    "  ptflow report --table=paths --failed=ENOENT\n"
+		    "  ptflow report new.data --diff old.data\n",
+};
+
+static const char *const groupings[] = { "function", "library", "thread", "cgroup", NULL };
+/* In the order of enum report_column. */
+static const char *const sort_keys[] = { "calls",    "errors",	     "total", "self",
+					 "syscalls", "syscall-time", "name",  NULL };
+
+struct request {
+	struct output_file output;
+	struct report_layout layout;
+	size_t grouping, sort_key;
+	bool has_sort_key, wants_jsonl;
+	const char *other;
+};
+
+static bool set_format(void *target, const char *value, GError **error)
+{
+	size_t choice;
+	if (!flag_parse_choice(value, (const char *const[]){ "text", "jsonl", NULL }, &choice,
+			       error))
+		return false;
+	((struct request *)target)->wants_jsonl = choice;
+	return true;
+}
+
+static bool add_tables(void *target, const char *value, GError **error)
+{
+	g_auto(GStrv) names = g_strsplit(*value ? value : ",", ",", -1);
+	for (size_t i = 0, choice; names[i]; i++) {
+		if (!flag_parse_choice(names[i], report_table_names, &choice, error))
+			return false;
+		((struct request *)target)->layout.tables |= 1U << choice;
+	}
+	return true;
+}
+
+static bool set_grouping(void *target, const char *value, GError **error)
+{
+	return flag_parse_choice(value, groupings, &((struct request *)target)->grouping, error);
+}
+
+static bool set_sort_key(void *target, const char *value, GError **error)
+{
+	struct request *request = target;
+	request->has_sort_key = true;
+	return flag_parse_choice(value, sort_keys, &request->sort_key, error);
+}
+
+static bool set_top(void *target, const char *value, GError **error)
+{
+	uint64_t *top = &((struct request *)target)->layout.top;
+	*top = UINT64_MAX;
+	return g_str_equal(value, "all") || flag_set_count(top, value, error);
+}
+
+static const struct flag report_flags[] = {
+	{ "output", 'o', "FILE", "print the report to FILE", flag_set_text,
+	  offsetof(struct request, output.path) },
+	{ "format", 0, "NAME", "text (the default) or jsonl", set_format },
+	{ "table", 0, "LIST", "in full: functions, syscalls, paths or processes", add_tables },
+	{ "by", 0, "GROUP", "a row per function, library, thread or cgroup", set_grouping },
+	{ "sort", 0, "KEY", "total, self, calls, errors, syscalls, syscall-time, name",
+	  set_sort_key },
+	{ "top", 0, "N", "print N rows of each table, or all", set_top },
+	{ "diff", 0, "OTHER", "print what changed since the recording OTHER", flag_set_text,
+	  offsetof(struct request, other) },
+	{ 0 },
+};
+
+static void complete_layout(struct request *request)
+{
+	struct report_layout *layout = &request->layout;
+	layout->grouping = groupings[request->grouping];
+	if (!layout->tables && (request->wants_jsonl || request->grouping != BY_FUNCTION))
+		layout->tables = 1U << TABLE_FUNCTIONS;
+	if (layout->tables && !layout->top)
+		layout->top = UINT64_MAX;
+	if (!layout->tables)
+		layout->tables = (1U << (request->other ? TABLE_PROCESSES : TABLE_COUNT)) - 1;
+}
+
+static struct report *read_report(const char *path, const struct request *request,
+				  const struct reading_options *options, GError **error)
+{
+	g_autoptr(PerfdataFile) file = perfdata_file_open(path, error);
+	g_auto(Reading) reading = { 0 };
+	if (!file || !reading_open(&reading, options, file, error))
+		return NULL;
+	if (request->grouping == BY_CGROUP && !reading.facts->has_cgroups) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+			    "%s names no cgroups; record with --all-cgroups", file->name);
+		return NULL;
+	}
+	const struct tally_options tally = {
+		.grouping = (enum report_grouping)request->grouping,
+		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
+		.is_for_comparison = request->other,
+	};
+	g_autoptr(Report) report = report_tally(reading.flow, reading.facts, &tally);
+	if (flow_filter_is_selective(&options->filter))
+		g_ptr_array_add(report->notes,
+				g_strdup("Only what the filters show is counted; what they hide is "
+					 "part of its caller's self."));
+	return reading_conclude(&reading, error) ? g_steal_pointer(&report) : NULL;
+}
+
+static bool can_sort(const struct report_table *table, size_t key)
+{
+	return key == COLUMN_COUNT || table->columns & COLUMN_BIT(key);
+}
+
+/* A table that lacks the key keeps its usual order. Processes stay in order of birth. */
+static bool sort_tables(struct report *report, const struct request *request, GError **error)
+{
+	const size_t keys[] = { request->sort_key, COLUMN_TOTAL, COLUMN_IN_SYSCALLS, COLUMN_CALLS,
+				COLUMN_COUNT };
+	bool is_key_used = false;
+	for (unsigned kind = 0; kind < TABLE_PROCESSES; kind++) {
+		if (!(request->layout.tables & 1U << kind))
+			continue;
+		size_t i = !request->has_sort_key;
+		while (!can_sort(&report->tables[kind], keys[i]))
+			i++;
+		report_table_sort(&report->tables[kind], (enum report_column)keys[i]);
+		is_key_used |= !i;
+	}
+	if (is_key_used || !request->has_sort_key)
+		return true;
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+		    "cannot sort by %s: no sortable table of this report has that column",
+		    sort_keys[request->sort_key]);
+	return false;
+}
+
+static bool run(struct request *request, const struct reading_options *options, GError **error)
+{
+	g_autoptr(Report) report = read_report(options->input, request, options, error);
+	if (!report)
+		return false;
+	if (request->other) {
+		g_autoptr(Report) other = read_report(request->other, request, options, error);
+		if (!other)
+			return false;
+		report_subtract(report, other);
+	}
+	if (!sort_tables(report, request, error) || !output_file_open(&request->output, error))
+		return false;
+	g_autoptr(GString) text = g_string_new(NULL);
+	(request->wants_jsonl ? report_append_jsonl : report_append_text)(report, &request->layout,
+									  text);
+	return output_file_close(&request->output, write_text(request->output.fd, text), error);
+}
+
+int command_report(const struct invocation *invocation)
+{
+	g_auto(ReadingOptions) options = reading_defaults();
+	struct request request = { .output.fd = STDOUT_FILENO };
+	const struct flag_group groups[] = {
+		{ "Options", reading_input_flags, &options },
+		{ NULL, report_flags, &request },
+		{ NULL, reading_flags, &options },
+		{ "Filters", filter_scope_flags, &options.filter },
+		{ NULL, filter_flags, &options.filter },
+		{ 0 },
+	};
+	char **operands;
+	int status = flags_parse(invocation, &usage, groups, &operands);
+	if (status == FLAGS_PARSED)
+		status =
+			reading_choose_input(&options.input, operands, request.output.path, &usage);
+	if (status == FLAGS_PARSED && request.other)
+		status = reading_choose_input(&request.other, (char *[]){ NULL },
+					      request.output.path, &usage);
+	if (status != FLAGS_PARSED)
+		return status;
+	if (request.other && request.layout.tables & 1U << TABLE_PROCESSES)
+		return usage_error(&usage, "--diff cannot match processes; try --by=thread");
+	complete_layout(&request);
+
+	explain_truncation();
+	g_autoptr(GError) error = NULL;
+	if (run(&request, &options, &error))
+		return 0;
+	say("%s", error->message);
+	return EXIT_FAILED;
+}

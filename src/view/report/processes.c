@@ -1,0 +1,44 @@
+#include "view/report/processes.h"
+
+#include "view/signal_words.h"
+
+enum { KEY_SIZE = 16 };
+
+static struct report_row *find(struct report_table *table, const struct thread_identity *thread,
+			       bool is_new)
+{
+	char key[KEY_SIZE];
+	g_snprintf(key, sizeof(key), "%d", thread->pid);
+	const char *name = thread->comm ? thread->comm : "?";
+	struct report_row *row = is_new ? report_table_add(table, key, name, NULL)
+					: report_table_get(table, key, name, NULL);
+	row->pid = thread->pid;
+	if (thread->tid == thread->pid && thread->comm && !g_str_equal(row->name, name)) {
+		g_free(row->name);
+		row->name = g_strdup(name);
+	}
+	return row;
+}
+
+struct report_row *report_process(struct report_table *table, const struct thread_identity *thread)
+{
+	return find(table, thread, false);
+}
+
+void report_processes_apply(struct report_table *table, const struct flow_event *event)
+{
+	const struct thread_identity *thread = event->thread;
+	if (event->type == FLOW_FORK && event->parent->pid != thread->pid) {
+		struct report_row *parent = report_process(table, event->parent);
+		find(table, thread, true)->parent = parent;
+	} else if (event->type != FLOW_FORK && thread->tid == thread->pid) {
+		struct report_row *row = report_process(table, thread);
+		/* The leader also exits when another thread makes an exec. */
+		g_clear_pointer(&row->detail, g_free);
+		if (event->type == FLOW_EXIT) {
+			GString *end = g_string_new(NULL);
+			wait_status_append_description(event->wait_status, end);
+			row->detail = g_string_free(end, false);
+		}
+	}
+}

@@ -1,0 +1,388 @@
+#include "view/report/tally.h"
+
+#include "syscalls/describe.h"
+#include "view/report/function_map.h"
+#include "view/report/processes.h"
+
+enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20 };
+
+/* A row as one thread sees it. Only the outermost of its open frames adds to the totals. */
+struct account {
+	struct report_row *row;
+	uint32_t open;
+};
+
+/* What a thread has spent so far: time or instructions, and of that, in syscalls. */
+struct spending {
+	int64_t total, syscalls, in_syscalls;
+};
+
+struct open_frame {
+	const struct function *function;
+	struct account *account;
+	struct spending start;
+};
+
+struct tallied_thread {
+	const struct thread_identity *identity;
+	struct report_row *process;
+	struct function_map account_by_function;
+	GHashTable *account_by_row;
+	/* The first is no frame: it takes what happens outside any. */
+	struct open_frame *frames;
+	uint32_t depth, capacity;
+	struct spending spent;
+	/* Time is accounted for up to here; UINT64_MAX after a gap. */
+	uint64_t time;
+};
+
+struct tally {
+	const struct timeline_facts *facts;
+	const struct tally_options *options;
+	struct report *report;
+	GHashTable *threads; /* by tid */
+	struct tallied_thread *recent;
+	GString *key;
+	size_t path_bytes;
+	bool has_gaps;
+	struct report_row nowhere;
+	struct account outside;
+};
+
+static void destroy_thread(void *data)
+{
+	struct tallied_thread *thread = data;
+	g_free(thread->account_by_function.slots);
+	g_hash_table_unref(thread->account_by_row);
+	g_free(thread->frames);
+	g_free(thread);
+}
+
+static struct report_row *find_row(struct tally *tally, const struct thread_identity *thread,
+				   const struct function *function)
+{
+	struct report_table *table = &tally->report->tables[TABLE_FUNCTIONS];
+	const char *library = function && function->binary ? binary_name(function->binary) : NULL;
+	enum report_grouping grouping = tally->options->grouping;
+	const char *const names[] = { [BY_FUNCTION] = function ? function->name : NULL,
+				      [BY_LIBRARY] = library,
+				      [BY_THREAD] = thread->comm,
+				      [BY_CGROUP] = thread->cgroup };
+	const char *name = names[grouping] ? names[grouping] : "?";
+	if (tally->options->is_for_comparison || grouping == BY_LIBRARY || grouping == BY_CGROUP)
+		return report_table_get(table, name, name, NULL);
+	if (grouping == BY_THREAD) {
+		g_string_printf(tally->key, "%s[%d]", name, thread->tid);
+		return report_table_get(table, tally->key->str, tally->key->str, NULL);
+	}
+	g_string_printf(tally->key, "%s\t%s", name, library ? library : "");
+	return report_table_get(table, tally->key->str, name, library);
+}
+
+static struct account *open_account(struct tally *tally, struct tallied_thread *thread,
+				    const struct function *function)
+{
+	struct report_row *row = find_row(tally, thread->identity, function);
+	struct account *account = g_hash_table_lookup(thread->account_by_row, row);
+	if (!account) {
+		account = g_new(struct account, 1);
+		*account = (struct account){ row };
+		g_hash_table_insert(thread->account_by_row, row, account);
+	}
+	function_map_add(&thread->account_by_function, function, account);
+	return account;
+}
+
+static inline void start_frame(struct tally *tally, struct tallied_thread *thread,
+			       struct open_frame *frame)
+{
+	struct account *account =
+		function_map_slot(&thread->account_by_function, frame->function)->value;
+	frame->account = G_LIKELY(account) ? account : open_account(tally, thread, frame->function);
+	frame->account->open++;
+	frame->start = thread->spent;
+}
+
+static inline void stop_frame(const struct tallied_thread *thread, const struct open_frame *frame)
+{
+	if (--frame->account->open)
+		return;
+	int64_t *values = frame->account->row->values;
+	values[COLUMN_TOTAL] += thread->spent.total - frame->start.total;
+	values[COLUMN_SYSCALLS] += thread->spent.syscalls - frame->start.syscalls;
+	values[COLUMN_IN_SYSCALLS] += thread->spent.in_syscalls - frame->start.in_syscalls;
+}
+
+/* A thread has a new name or cgroup, so its open frames go on in another row. */
+static void regroup(struct tally *tally, struct tallied_thread *thread)
+{
+	for (uint32_t i = thread->depth; i; i--)
+		stop_frame(thread, &thread->frames[i]);
+	g_free(thread->account_by_function.slots);
+	thread->account_by_function = function_map_empty(FIRST_SLOTS);
+	for (uint32_t i = 1; i <= thread->depth; i++)
+		start_frame(tally, thread, &thread->frames[i]);
+}
+
+static bool groups_threads(const struct tally *tally)
+{
+	return tally->options->grouping == BY_THREAD || tally->options->grouping == BY_CGROUP;
+}
+
+static struct tallied_thread *switch_thread(struct tally *tally,
+					    const struct thread_identity *identity)
+{
+	struct tallied_thread *thread =
+		g_hash_table_lookup(tally->threads, GINT_TO_POINTER(identity->tid));
+	if (!thread) {
+		thread = g_new(struct tallied_thread, 1);
+		*thread = (struct tallied_thread){
+			.account_by_function = function_map_empty(FIRST_SLOTS),
+			.account_by_row = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+			.frames = g_new(struct open_frame, 1),
+			.capacity = 1,
+			.time = UINT64_MAX,
+		};
+		thread->frames[0] = (struct open_frame){ .account = &tally->outside };
+		g_hash_table_insert(tally->threads, GINT_TO_POINTER(identity->tid), thread);
+	}
+	if (thread->identity != identity) {
+		thread->identity = identity;
+		thread->process = report_process(&tally->report->tables[TABLE_PROCESSES], identity);
+		if (groups_threads(tally))
+			regroup(tally, thread);
+	}
+	return tally->recent = thread;
+}
+
+static inline void spend(struct tallied_thread *thread, int64_t amount)
+{
+	thread->spent.total += amount;
+	thread->frames[thread->depth].account->row->values[COLUMN_SELF] += amount;
+}
+
+static inline void advance(const struct tally *tally, struct tallied_thread *thread, uint64_t time)
+{
+	if (G_LIKELY(time == thread->time) || tally->facts->counts_instructions)
+		return;
+	if (time > thread->time)
+		spend(thread, (int64_t)(time - thread->time));
+	if (time > thread->time || thread->time == UINT64_MAX)
+		thread->time = time;
+}
+
+static inline void count_call(struct tallied_thread *thread, const struct open_frame *frame)
+{
+	frame->account->row->values[COLUMN_CALLS]++;
+	thread->process->values[COLUMN_CALLS]++;
+}
+
+static inline void take_call(struct tally *tally, struct tallied_thread *thread,
+			     const struct flow_event *event)
+{
+	advance(tally, thread, event->time);
+	if (G_UNLIKELY(++thread->depth == thread->capacity)) {
+		thread->capacity *= 2;
+		thread->frames = g_renew(struct open_frame, thread->frames, thread->capacity);
+	}
+	struct open_frame *frame = &thread->frames[thread->depth];
+	frame->function = event->function;
+	start_frame(tally, thread, frame);
+	bool is_resumed = event->kind == FRAME_FIBER && !event->to;
+	if (G_LIKELY(!flow_event_is_inferred(event) && !is_resumed))
+		count_call(thread, frame);
+}
+
+/* Instructions are known only by the frame, and only if both its ends were seen. */
+static void count_instructions(struct tallied_thread *thread, const struct flow_event *event)
+{
+	const struct open_frame *frame = &thread->frames[thread->depth];
+	if (event->duration == FLOW_NO_DURATION)
+		frame->account->row->partial |= COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF);
+	else
+		spend(thread, MAX(0, (int64_t)event->duration -
+					     (thread->spent.total - frame->start.total)));
+}
+
+static inline void take_return(struct tally *tally, struct tallied_thread *thread,
+			       const struct flow_event *event)
+{
+	if (G_UNLIKELY(!thread->depth))
+		return;
+	const struct open_frame *frame = &thread->frames[thread->depth];
+	if (tally->facts->counts_instructions)
+		count_instructions(thread, event);
+	else
+		advance(tally, thread, event->time);
+	stop_frame(thread, frame);
+	thread->depth--;
+}
+
+static struct report_row *find_path(struct tally *tally, const struct tallied_thread *thread,
+				    const char *name, bool is_cut)
+{
+	struct report_table *table = &tally->report->tables[TABLE_PATHS];
+	GString *key = g_string_append(g_string_assign(tally->key, name), PATH_SEPARATOR);
+	size_t start = key->len;
+	if (is_cut)
+		g_string_append(key, "(stack cut)" PATH_SEPARATOR);
+	for (uint32_t i = 1; i <= thread->depth; i++) {
+		const struct function *function = thread->frames[i].function;
+		g_string_append(g_string_append(key, function ? function->name : "?"),
+				PATH_SEPARATOR);
+	}
+	if (key->len > start)
+		g_string_truncate(key, key->len - 1);
+	struct report_row *row = g_hash_table_lookup(table->by_key, key->str);
+	if (row)
+		return row;
+	tally->path_bytes += key->len + sizeof(*row);
+	if (tally->path_bytes > MAX_PATH_BYTES)
+		g_string_append(g_string_truncate(key, start), "(paths too many to keep)");
+	return report_table_get(table, key->str, name, key->str + start);
+}
+
+static void count_syscall(struct report_row *row, const struct syscall_record *syscall)
+{
+	uint64_t duration;
+	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
+	if (!row->values[COLUMN_CALLS]++)
+		row->unknown = COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_ERRORS);
+	if (syscall) {
+		row->unknown &= ~COLUMN_BIT(COLUMN_ERRORS);
+		row->values[COLUMN_ERRORS] += syscall_error(&syscall->call) != 0;
+	}
+	if (is_timed) {
+		row->unknown &= ~COLUMN_BIT(COLUMN_TOTAL);
+		row->values[COLUMN_TOTAL] += (int64_t)duration;
+	} else {
+		row->partial |= COLUMN_BIT(COLUMN_TOTAL);
+	}
+}
+
+static void charge_syscall(struct tally *tally, struct tallied_thread *thread,
+			   const struct flow_event *event)
+{
+	uint64_t duration;
+	if (!event->syscall || !syscall_record_duration(event->syscall, &duration))
+		duration = 0;
+	advance(tally, thread, event->time);
+	thread->spent.syscalls++;
+	thread->spent.in_syscalls += (int64_t)duration;
+	if (duration && !tally->facts->counts_instructions) {
+		thread->spent.total += (int64_t)duration;
+		thread->time += duration;
+	}
+	struct report_row *rows[] = { thread->process, &tally->nowhere };
+	if (!thread->depth && groups_threads(tally))
+		rows[1] = find_row(tally, thread->identity, NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
+		rows[i]->values[COLUMN_SYSCALLS]++;
+		rows[i]->values[COLUMN_IN_SYSCALLS] += (int64_t)duration;
+	}
+}
+
+static void take_syscall(struct tally *tally, struct tallied_thread *thread,
+			 const struct flow_event *event)
+{
+	const struct syscall_record *syscall = event->syscall;
+	const char *name = syscall ? syscall_name(syscall->call.abi, syscall->call.nr) : "?";
+	g_autofree char *numbered = NULL;
+	if (!name)
+		name = numbered = g_strdup_printf("syscall_%" G_GINT64_FORMAT, syscall->call.nr);
+	charge_syscall(tally, thread, event);
+	count_syscall(report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
+		      syscall);
+	if (tally->options->wants_paths)
+		count_syscall(find_path(tally, thread, name, syscall && syscall->stack.is_cut),
+			      syscall);
+}
+
+static void take_remark(struct tally *tally, struct tallied_thread *thread,
+			const struct flow_event *event)
+{
+	struct report_table *processes = &tally->report->tables[TABLE_PROCESSES];
+	if (event->type == FLOW_GAP) {
+		tally->has_gaps = true;
+		if (event->gap->extent == GAP_IN_TRACE)
+			thread->time = UINT64_MAX;
+	} else if (event->type == FLOW_FORK || event->type == FLOW_EXEC ||
+		   event->type == FLOW_EXIT) {
+		report_processes_apply(processes, event);
+		thread->process = report_process(processes, event->thread);
+	}
+	if (event->type == FLOW_EXIT && !thread->depth) {
+		g_hash_table_remove(tally->threads, GINT_TO_POINTER(event->thread->tid));
+		tally->recent = NULL;
+	}
+}
+
+static void take_batch(struct tally *tally, const struct flow_batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct flow_event *event = &batch->events[i];
+		struct tallied_thread *thread = tally->recent;
+		if (G_UNLIKELY(!thread || thread->identity != event->thread))
+			thread = switch_thread(tally, event->thread);
+		if (event->type == FLOW_CALL)
+			take_call(tally, thread, event);
+		else if (event->type == FLOW_RETURN)
+			take_return(tally, thread, event);
+		else if (event->type == FLOW_SYSCALL)
+			take_syscall(tally, thread, event);
+		else
+			take_remark(tally, thread, event);
+	}
+}
+
+static void choose_columns(struct report *report, const struct timeline_facts *facts)
+{
+	bool times_syscalls = facts->has_syscalls && facts->is_timed;
+	bool measures_frames =
+		facts->has_branches && (facts->is_timed || facts->counts_instructions);
+	unsigned counts = COLUMN_BIT(COLUMN_SYSCALLS) |
+			  (facts->has_branches ? COLUMN_BIT(COLUMN_CALLS) : 0) |
+			  (times_syscalls ? COLUMN_BIT(COLUMN_IN_SYSCALLS) : 0);
+	report->tables[TABLE_PROCESSES].columns = counts;
+	report->tables[TABLE_FUNCTIONS].columns =
+		counts | (measures_frames ? COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF) : 0);
+	report->tables[TABLE_FUNCTIONS].counts_instructions = facts->counts_instructions;
+	report->tables[TABLE_SYSCALLS].columns = report->tables[TABLE_PATHS].columns =
+		COLUMN_BIT(COLUMN_CALLS) | (facts->has_syscalls ? COLUMN_BIT(COLUMN_ERRORS) : 0) |
+		(times_syscalls ? COLUMN_BIT(COLUMN_TOTAL) : 0);
+}
+
+static void add_notes(const struct tally *tally)
+{
+	const struct timeline_facts *facts = tally->facts;
+	GPtrArray *notes = tally->report->notes;
+	if (!facts->has_branches)
+		g_ptr_array_add(notes, g_strdup("Functions were seen only at syscalls, so their "
+						"calls and times are not known."));
+	else if (facts->counts_instructions)
+		g_ptr_array_add(notes, g_strdup("Stepping distorts time, so functions are measured "
+						"in instructions (in)."));
+	else if (facts->is_timed && !facts->has_cycles)
+		g_ptr_array_add(notes, g_strdup("The trace's clock is coarse: times of short, rare "
+						"functions are rough."));
+	if (tally->has_gaps)
+		g_ptr_array_add(
+			notes,
+			g_strdup("The recording has gaps. What happened in them is not counted."));
+}
+
+struct report *report_tally(struct flow *flow, const struct timeline_facts *facts,
+			    const struct tally_options *options)
+{
+	g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread);
+	g_autoptr(GString) key = g_string_new(NULL);
+	struct tally tally = { facts, options, report_create(), threads, .key = key };
+	tally.outside.row = &tally.nowhere;
+	struct flow_batch batch = { 0 };
+	while (flow_next(flow, &batch))
+		take_batch(&tally, &batch);
+	flow_batch_deinit(&batch);
+	choose_columns(tally.report, facts);
+	add_notes(&tally);
+	return tally.report;
+}

@@ -1,0 +1,19 @@
+/* Adds up a flow. docs/report.md says what each number means. */
+#pragma once
+
+#include "flow/flow.h"
+#include "view/report/table.h"
+
+/* What a row of the first table stands for. */
+enum report_grouping { BY_FUNCTION, BY_LIBRARY, BY_THREAD, BY_CGROUP };
+
+struct tally_options {
+	enum report_grouping grouping;
+	bool wants_paths;
+	/* Rows go by name alone, since ids and file names differ from run to run. */
+	bool is_for_comparison;
+};
+
+/* Reads `flow` to its end. */
+struct report *report_tally(struct flow *flow, const struct timeline_facts *facts,
+			    const struct tally_options *options);
