@@ -25,6 +25,7 @@ int command_record(const struct invocation *invocation);
 int command_show(const struct invocation *invocation);
 int command_report(const struct invocation *invocation);
 int command_info(const struct invocation *invocation);
+int command_export(const struct invocation *invocation);
 int command_doctor(const struct invocation *invocation);
 
 /* Prints `ptflow: ` and one line to standard error. */

@@ -14,6 +14,8 @@ static const struct usage usage = {
 		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
 		    "       ptflow report [RECORDING]          add up its functions and syscalls\n"
 		    "       ptflow info [OPTIONS] [RECORDING]  summarise one\n"
+		    "       ptflow export --format=NAME ...    make a timeline or a flame graph of "
+		    "one\n"
 		    "       ptflow doctor                      find out which engines work here\n"
 		    "\n"
 		    "The trace goes to standard error, and ptflow exits as COMMAND did.\n"

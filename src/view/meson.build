@@ -14,3 +14,5 @@ view = declare_dependency(
     'text.c',
     'tree.c',
     dependencies: flow))
+
+subdir('export')

@@ -1,0 +1,68 @@
+#include "view/export/labels.h"
+
+#include "syscalls/describe.h"
+
+#include <inttypes.h>
+
+#define UNKNOWN "[unknown]"
+
+struct labels {
+	GHashTable *by_text[LABEL_KINDS];
+	GHashTable *by_function;
+	uint32_t count;
+};
+
+struct labels *labels_create(void)
+{
+	struct labels *labels = g_new0(struct labels, 1);
+	for (size_t kind = 0; kind < LABEL_KINDS; kind++)
+		labels->by_text[kind] =
+			g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+	labels->by_function = g_hash_table_new(NULL, NULL);
+	return labels;
+}
+
+void labels_destroy(struct labels *labels)
+{
+	for (size_t kind = 0; kind < LABEL_KINDS; kind++)
+		g_hash_table_unref(labels->by_text[kind]);
+	g_hash_table_unref(labels->by_function);
+	g_free(labels);
+}
+
+static struct label *intern(struct labels *labels, enum label_kind kind, const char *text)
+{
+	struct label *label = g_hash_table_lookup(labels->by_text[kind], text);
+	if (label)
+		return label;
+	size_t length = strlen(text);
+	label = g_malloc(sizeof(*label) + length + 1);
+	*label = (struct label){ .id = ++labels->count, .kind = kind, .length = length };
+	memcpy(label->text, text, length + 1);
+	g_hash_table_insert(labels->by_text[kind], label->text, label);
+	return label;
+}
+
+const struct label *label_of_function(struct labels *labels, const struct function *function)
+{
+	struct label *label = g_hash_table_lookup(labels->by_function, function);
+	if (!label) {
+		label = intern(labels, LABEL_FUNCTION, function ? function->name : UNKNOWN);
+		g_hash_table_insert(labels->by_function, (void *)function, label);
+	}
+	return label;
+}
+
+const struct label *label_of_syscall(struct labels *labels, const struct syscall_record *syscall)
+{
+	const char *name = syscall ? syscall_name(syscall->call.abi, syscall->call.nr) : "syscall";
+	if (name)
+		return intern(labels, LABEL_SYSCALL, name);
+	g_autofree char *numbered = g_strdup_printf("syscall_%" PRId64, syscall->call.nr);
+	return intern(labels, LABEL_SYSCALL, numbered);
+}
+
+const struct label *label_of_thread(struct labels *labels, const struct thread_identity *thread)
+{
+	return intern(labels, LABEL_THREAD, thread->comm && *thread->comm ? thread->comm : UNKNOWN);
+}
