@@ -4,16 +4,18 @@
 
 enum { KEY_SIZE = 16 };
 
+/* With `is_new`, a row that has ended is that of an earlier process with the same id. */
 static struct report_row *find(struct report_table *table, const struct thread_identity *thread,
 			       bool is_new)
 {
 	char key[KEY_SIZE];
 	g_snprintf(key, sizeof(key), "%d", thread->pid);
 	const char *name = thread->comm ? thread->comm : "?";
-	struct report_row *row = is_new ? report_table_add(table, key, name, NULL)
-					: report_table_get(table, key, name, NULL);
+	struct report_row *row = report_table_get(table, key, name, NULL);
+	if (is_new && (row->detail || row->parent))
+		row = report_table_add(table, key, name, NULL);
 	row->pid = thread->pid;
-	if (thread->tid == thread->pid && thread->comm && !g_str_equal(row->name, name)) {
+	if (thread->tid == thread->pid && thread->comm && !row->detail) {
 		g_free(row->name);
 		row->name = g_strdup(name);
 	}
@@ -30,7 +32,12 @@ void report_processes_apply(struct report_table *table, const struct flow_event 
 	const struct thread_identity *thread = event->thread;
 	if (event->type == FLOW_FORK && event->parent->pid != thread->pid) {
 		struct report_row *parent = report_process(table, event->parent);
-		find(table, thread, true)->parent = parent;
+		struct report_row *child = find(table, thread, true);
+		/* A damaged recording may make a process its own ancestor. */
+		const struct report_row *above = parent;
+		while (above && above != child)
+			above = above->parent;
+		child->parent = above ? NULL : parent;
 	} else if (event->type != FLOW_FORK && thread->tid == thread->pid) {
 		struct report_row *row = report_process(table, thread);
 		/* The leader also exits when another thread makes an exec. */

@@ -21,6 +21,7 @@ struct open_frame {
 	const struct function *function;
 	struct account *account;
 	struct spending start;
+	bool is_inferred;
 };
 
 struct tallied_thread {
@@ -189,7 +190,8 @@ static inline void take_call(struct tally *tally, struct tallied_thread *thread,
 	frame->function = event->function;
 	start_frame(tally, thread, frame);
 	bool is_resumed = event->kind == FRAME_FIBER && !event->to;
-	if (G_LIKELY(!flow_event_is_inferred(event) && !is_resumed))
+	frame->is_inferred = flow_event_is_inferred(event);
+	if (G_LIKELY(!frame->is_inferred && !is_resumed))
 		count_call(thread, frame);
 }
 
@@ -210,6 +212,10 @@ static inline void take_return(struct tally *tally, struct tallied_thread *threa
 	if (G_UNLIKELY(!thread->depth))
 		return;
 	const struct open_frame *frame = &thread->frames[thread->depth];
+	/* Stepping began at the function's first instruction, so it was seen to be entered. */
+	if (G_UNLIKELY(frame->is_inferred) && tally->facts->counts_instructions &&
+	    event->duration != FLOW_NO_DURATION)
+		count_call(thread, frame);
 	if (tally->facts->counts_instructions)
 		count_instructions(thread, event);
 	else
