@@ -28,6 +28,7 @@ subdir('src/record')
 subdir('src/timeline')
 subdir('src/flow')
 subdir('src/view')
+subdir('src/view/browse')
 subdir('src/cli')
 
 subdir('fixtures')

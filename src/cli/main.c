@@ -6,8 +6,9 @@ static const struct {
 	const char *name;
 	int (*run)(const struct invocation *invocation);
 } commands[] = {
-	{ "doctor", command_doctor }, { "export", command_export }, { "info", command_info },
-	{ "record", command_record }, { "report", command_report }, { "show", command_show },
+	{ "browse", command_browse }, { "doctor", command_doctor }, { "export", command_export },
+	{ "info", command_info },     { "record", command_record }, { "report", command_report },
+	{ "show", command_show },
 };
 
 int main(int argc, char **argv)

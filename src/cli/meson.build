@@ -5,6 +5,7 @@ foreach suffix : ['', '_outer', '_inner', '_leaf']
 endforeach
 
 ptflow = executable('ptflow',
+  'browse.c',
   'capture.c',
   'command.c',
   'display.c',
@@ -25,5 +26,5 @@ ptflow = executable('ptflow',
   'trace.c',
   'trial.c',
   link_args: self_test_exports,
-  dependencies: [record, export, view],
+  dependencies: [browse, record, export, view],
   install: true)

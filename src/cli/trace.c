@@ -13,6 +13,7 @@ static const struct usage usage = {
 		    "       ptflow record [OPTIONS] COMMAND... save that in perf.data instead\n"
 		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
 		    "       ptflow report [RECORDING]          add up its functions and syscalls\n"
+		    "       ptflow browse [RECORDING]          explore it in the terminal\n"
 		    "       ptflow info [OPTIONS] [RECORDING]  summarise one\n"
 		    "       ptflow export --format=NAME ...    make a timeline or a flame graph of "
 		    "one\n"

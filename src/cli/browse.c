@@ -1,0 +1,56 @@
+#include "cli/filter_flags.h"
+#include "cli/reading.h"
+#include "view/browse/terminal.h"
+
+static const struct usage usage = {
+	.command = "ptflow browse",
+	.synopsis = "Usage: ptflow browse [OPTIONS] [RECORDING]\n"
+		    "\n"
+		    "Shows a recording's call tree in the terminal, to fold, unfold and search.\n"
+		    "The default is perf.data, and - is standard input. Press ? for the keys.\n",
+	.examples = "  ptflow browse\n"
+		    "  ptflow browse --from main --slower 1ms app.data\n",
+};
+
+static bool browse(const struct reading_options *options, GError **error)
+{
+	explain_truncation();
+	g_autoptr(PerfdataFile) file = perfdata_file_open(options->input, error);
+	g_auto(Reading) reading = { 0 };
+	if (!file || !reading_open(&reading, options, file, error))
+		return false;
+	g_autoptr(Outline) outline = outline_load(reading.flow, reading.facts, error);
+	if (!outline || !reading_conclude(&reading, error))
+		return false;
+	if (outline->lanes->len)
+		return terminal_browse(outline, error);
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+		    "nothing to browse: %s has no events, or none that pass the filters",
+		    file->name);
+	return false;
+}
+
+int command_browse(const struct invocation *invocation)
+{
+	g_auto(ReadingOptions) options = reading_defaults();
+	options.renumbers = true;
+	const struct flag_group groups[] = {
+		{ "Options", reading_input_flags, &options },
+		{ NULL, reading_flags, &options },
+		{ "Filters", filter_scope_flags, &options.filter },
+		{ NULL, filter_flags, &options.filter },
+		{ 0 },
+	};
+	char **operands;
+	int status = flags_parse(invocation, &usage, groups, &operands);
+	if (status == FLAGS_PARSED)
+		status = reading_choose_input(&options.input, operands, NULL, &usage);
+	if (status != FLAGS_PARSED)
+		return status;
+
+	g_autoptr(GError) error = NULL;
+	if (terminal_check(&error) && browse(&options, &error))
+		return 0;
+	say("%s", error->message);
+	return EXIT_FAILED;
+}

@@ -1,0 +1,11 @@
+ncurses = dependency('ncursesw', required: get_option('ncurses'), include_type: 'system')
+
+browse = declare_dependency(
+  dependencies: view,
+  link_with: static_library('browse',
+    'browser.c',
+    'navigation.c',
+    'outline.c',
+    'words.c',
+    ncurses.found() ? ['drawing.c', 'terminal.c'] : 'terminal_absent.c',
+    dependencies: [view, ncurses]))

@@ -1,0 +1,65 @@
+/* A whole flow in memory: for each thread, its calls and what happened in them, in preorder. */
+#pragma once
+
+#include "flow/flow.h"
+
+#define NO_NODE UINT32_MAX
+
+enum node_type { NODE_CALL, NODE_SYSCALL, NODE_GAP, NODE_REMARK };
+
+/* Holds 52 days in nanoseconds. */
+enum { NODE_TIME_BITS = 52 };
+
+struct node {
+	uint64_t time : NODE_TIME_BITS; /* since the first event */
+	uint64_t type : 2;
+	/* Why a call's frame opened and closed: enum frame_kind. */
+	uint64_t kind : 3, end_kind : 3;
+	uint64_t is_inferred : 1, is_uncertain : 1, is_new_fiber : 1, has_function : 1;
+	/* In the unit of its flow event. Unless `is_measured`, the sum of the children's. */
+	uint64_t duration : NODE_TIME_BITS;
+	uint64_t is_measured : 1, has_failed : 1, holds_gap : 1, is_unfolded : 1;
+	union {
+		const struct function *function;
+		uint64_t address; /* of a call without a function, or 0 */
+		const char *text; /* of all but calls */
+	};
+	uint32_t parent; /* or NO_NODE */
+	uint32_t end;	 /* the index after its last descendant */
+};
+
+/* One thread. It has at least one node. */
+struct lane {
+	const struct thread_identity *thread; /* as it was last known */
+	struct node *nodes;
+	/* Beside `nodes`; NULL until a call has a site. */
+	const struct source_place **sites;
+	uint32_t count, capacity;
+	/* While loading: the innermost open frame. */
+	uint32_t open;
+};
+
+struct outline {
+	const struct timeline_facts *facts;
+	GPtrArray *lanes; /* struct lane, by their first events */
+	uint64_t gap_count;
+	GStringChunk *texts;
+};
+
+/* Reads the flow to its end; it must outlive the result. Fails if the nodes do not fit in memory.
+ */
+struct outline *outline_load(struct flow *flow, const struct timeline_facts *facts, GError **error);
+void outline_destroy(struct outline *outline);
+typedef struct outline Outline;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_destroy)
+
+static inline bool lane_has_children(const struct lane *lane, uint32_t index)
+{
+	return lane->nodes[index].end > index + 1;
+}
+
+/* What a node adds to its frame. A syscall's time cannot be weighed against instructions. */
+static inline uint64_t node_cost(const struct node *node, const struct timeline_facts *facts)
+{
+	return node->type == NODE_CALL || !facts->counts_instructions ? node->duration : 0;
+}

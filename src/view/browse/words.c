@@ -1,0 +1,167 @@
+#include "view/browse/words.h"
+
+#include "symbols/source_place.h"
+#include "syscalls/describe.h"
+#include "view/gap_words.h"
+#include "view/signal_words.h"
+#include "view/text.h"
+
+#include <inttypes.h>
+
+/* A duration of fewer timing ticks than this is marked as rough. */
+enum { PRECISE_TICKS = 10 };
+
+static void append_thread(const struct thread_identity *thread, GString *out)
+{
+	g_string_append_printf(out, "%s[", thread->comm ? thread->comm : "?");
+	if (thread->pid != thread->tid)
+		g_string_append_printf(out, "%d/", thread->pid);
+	g_string_append_printf(out, "%d]", thread->tid);
+}
+
+void lane_append_name(const struct lane *lane, GString *out)
+{
+	append_thread(lane->thread, out);
+	if (lane->thread->cgroup)
+		g_string_append_printf(out, " in %s", lane->thread->cgroup);
+}
+
+static void append_syscall(const struct syscall_record *syscall, GString *out)
+{
+	if (!syscall) {
+		g_string_append(out, "<not recorded>  <syscall>");
+		return;
+	}
+	const struct syscall_call *call = &syscall->call;
+	const char *name = syscall_name(call->abi, call->nr);
+	if (name)
+		g_string_append(out, name);
+	else
+		g_string_append_printf(out, "syscall_%" PRId64, (int64_t)call->nr);
+	g_string_append_c(out, '(');
+	if (call->has_args)
+		syscall_append_args(call, out);
+	else
+		g_string_append(out, "<entry not recorded>");
+	g_string_append(out, ") = ");
+	if (call->has_result)
+		syscall_append_result(call, out);
+	else
+		g_string_append_c(out, '?');
+	g_string_append(out, syscall->is_blocked   ? "  <syscall, blocked"
+			     : syscall->is_resumed ? "  <syscall, resumed"
+						   : "  <syscall");
+	g_string_append(out, syscall->stack.is_cut ? ", stack cut>" : ">");
+}
+
+void event_append_words(const struct flow_event *event, GString *out)
+{
+	switch (event->type) {
+	case FLOW_SYSCALL:
+	case FLOW_SYSCALL_EXIT:
+		append_syscall(event->syscall, out);
+		break;
+	case FLOW_GAP:
+		gap_append_description(event->gap, g_string_append(out, "!!! gap, "));
+		break;
+	case FLOW_FORK:
+		g_string_append(out, event->parent->pid == event->thread->pid
+					     ? "+++ new thread of "
+					     : "+++ new child of ");
+		append_thread(event->parent, out);
+		break;
+	case FLOW_EXEC:
+		g_string_append_printf(out, "+++ now running %s", event->thread->comm);
+		break;
+	case FLOW_SNAPSHOT:
+		g_string_append_printf(out, "=== snapshot: %s", event->cause);
+		break;
+	case FLOW_SIGNAL:
+		signal_append_description(event->signal, g_string_append(out, "--- "));
+		break;
+	case FLOW_EXIT:
+		wait_status_append_description(event->wait_status, g_string_append(out, "+++ "));
+		break;
+	default:
+		break;
+	}
+}
+
+static char *put_took(char *at, const struct node *node, const struct timeline_facts *facts)
+{
+	bool is_call = node->type == NODE_CALL;
+	if (is_call && node->is_measured && facts->counts_instructions)
+		return put_string(put_padded(at, node->duration, DURATION_WIDTH, ' '), " in");
+	if (!node->is_measured || (is_call && !node->duration)) {
+		at = put_spaces(at, 2 + DURATION_WIDTH);
+		*at++ = is_call && (!node->is_measured || node->is_inferred) ? '?' : ' ';
+		return at;
+	}
+	char *number = put_spaces(at, 3);
+	char *end = put_duration(number, node->duration);
+	if (is_call && !facts->has_cycles &&
+	    (!facts->tick || node->duration < PRECISE_TICKS * facts->tick)) {
+		while (*number == ' ')
+			number++;
+		number[-1] = '~';
+	}
+	return end;
+}
+
+void node_append_columns(const struct node *node, const struct timeline_facts *facts, GString *out)
+{
+	char *at = text_reserve(out, 0);
+	at = facts->is_timed ? put_seconds(at, node->time, 3) : put_string(at, "         -");
+	text_commit(out, put_took(at, node, facts));
+}
+
+void node_append_name(const struct node *node, GString *out)
+{
+	if (node->type != NODE_CALL)
+		g_string_append(out, node->text);
+	else if (node->has_function)
+		g_string_append(out, node->function->name);
+	else if (node->address)
+		g_string_append_printf(out, "0x%" PRIx64, node->address);
+	else
+		g_string_append_c(out, '?');
+}
+
+static void append_marks(const struct node *node, GString *out)
+{
+	const struct {
+		bool applies;
+		const char *mark;
+	} marks[] = {
+		{ node->kind == FRAME_TAIL, "tail call" },
+		{ node->kind == FRAME_INLINE, "inlined" },
+		{ node->kind == FRAME_SIGNAL, "signal handler" },
+		{ node->kind == FRAME_FIBER, node->is_new_fiber ? "new fiber" : "resumed" },
+		{ node->end_kind == FRAME_FIBER, "suspended" },
+		{ node->end_kind == FRAME_UNWOUND, "unwound" },
+		{ node->is_uncertain, "uncertain" },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+		if (marks[i].applies)
+			g_string_append_printf(out, "  <%s>", marks[i].mark);
+	}
+}
+
+void lane_append_label(const struct lane *lane, uint32_t index, GString *out)
+{
+	const struct node *node = &lane->nodes[index];
+	node_append_name(node, out);
+	if (node->type != NODE_CALL)
+		return;
+	g_string_append(out, "()");
+	if (lane_has_children(lane, index) && !node->is_unfolded)
+		g_string_append_printf(out, "  {%u}%s", node->end - index - 1,
+				       node->holds_gap ? "  !!! gap inside" : "");
+	append_marks(node, out);
+	const struct source_place *site = lane->sites ? lane->sites[index] : NULL;
+	if (site && site->file) {
+		const char *slash = strrchr(site->file, '/');
+		g_string_append_printf(out, "  at %s:%u", slash ? slash + 1 : site->file,
+				       site->line);
+	}
+}

@@ -1,0 +1,17 @@
+/* An outline in words, with the marks of the tree format. */
+#pragma once
+
+#include "view/browse/outline.h"
+
+/* Appends `name[pid]` or `name[pid/tid]`. */
+void lane_append_name(const struct lane *lane, GString *out);
+/* Of any event but a call or a return. */
+void event_append_words(const struct flow_event *event, GString *out);
+
+/* Appends the time and took columns, which are NODE_COLUMNS_WIDTH wide. */
+enum { NODE_COLUMNS_WIDTH = 20 };
+void node_append_columns(const struct node *node, const struct timeline_facts *facts, GString *out);
+/* A call's function, or the text of any other node. */
+void node_append_name(const struct node *node, GString *out);
+/* The name with its marks, and what a fold hides. */
+void lane_append_label(const struct lane *lane, uint32_t index, GString *out);
