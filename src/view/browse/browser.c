@@ -93,7 +93,9 @@ static void go_to_slowest(struct browser *browser, uint32_t parent)
 	const struct lane *lane = browser_lane(browser);
 	uint32_t child = lane_slowest_child(lane, parent, browser->outline->facts);
 	if (child == NO_NODE) {
-		browser->message = "Nothing in there was measured";
+		browser->message = parent == NO_NODE || lane_has_children(lane, parent)
+					   ? "Nothing in there was measured"
+					   : "No children: C goes to the slowest sibling";
 		return;
 	}
 	if (!lane->nodes[child].is_measured)
