@@ -65,7 +65,8 @@ static void find(struct browser *browser, enum quarry quarry, bool is_backward)
 		browser->message = "Nothing to search for: press / first";
 		return;
 	}
-	const struct query query = { quarry, browser->pattern, is_backward };
+	const struct query query = { quarry, browser->pattern ? browser->pattern : "",
+				     is_backward };
 	struct position position = { browser->lane, browser_viewport(browser)->cursor };
 	enum find_result result = outline_find(browser->outline, &query, &position);
 	if (result == FOUND_NOTHING) {

@@ -142,7 +142,7 @@ enum find_result outline_find(const struct outline *outline, const struct query 
 {
 	g_autoptr(GString) name = g_string_new(NULL);
 	struct matcher matcher = { .query = query, .name = name };
-	for (const char *c = query->text; c && *c; c++)
+	for (const char *c = query->text; *c; c++)
 		matcher.heeds_case |= g_ascii_isupper(*c);
 	struct position at = *position;
 	bool has_wrapped = false;

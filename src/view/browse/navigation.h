@@ -29,7 +29,7 @@ enum quarry { FIND_TEXT, FIND_SYSCALL, FIND_ERROR, FIND_GAP };
 
 struct query {
 	enum quarry quarry;
-	/* Part of a name or text. Case counts only if it has a capital. */
+	/* Part of a name or text. Case counts only if it has a capital. Never NULL. */
 	const char *text;
 	bool is_backward;
 };
