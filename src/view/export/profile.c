@@ -131,10 +131,12 @@ static uint64_t weigh_frame(const struct builder *builder, const struct flow_eve
 static void add_syscall(struct builder *builder, const struct syscall_record *syscall)
 {
 	enum weight weight = builder->profile->weight;
-	uint64_t amount = weight == WEIGHT_CALLS;
+	uint64_t amount = weight == WEIGHT_CALLS, duration;
 	bool wants_time = weight == WEIGHT_TIME || weight == WEIGHT_SYSCALL_TIME;
-	if (wants_time && syscall && syscall_record_duration(syscall, &amount))
+	if (wants_time && syscall && syscall_record_duration(syscall, &duration)) {
+		amount = duration;
 		builder->path->clock = MAX(builder->path->clock, syscall->exit_time);
+	}
 	enter(builder, label_of_syscall(builder->profile->labels, syscall));
 	leave(builder->path, amount);
 }
