@@ -1,6 +1,9 @@
 #include "cli/display.h"
 
-#include "view/printer.h"
+#include "perfdata/file.h"
+#include "view/by_thread.h"
+
+#include <unistd.h>
 
 static bool set_format(void *target, const char *value, GError **error)
 {
@@ -15,10 +18,29 @@ static bool set_format(void *target, const char *value, GError **error)
 	return true;
 }
 
+static bool set_colour(void *target, const char *value, GError **error)
+{
+	static const char *const names[] = {
+		[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never", NULL
+	};
+	size_t choice;
+	if (!flag_parse_choice(value, names, &choice, error))
+		return false;
+	((struct display *)target)->colour = (enum colour_choice)choice;
+	return true;
+}
+
 const struct flag display_flags[] = {
 	{ "output", 'o', "FILE", "print the trace to FILE", flag_set_text,
 	  offsetof(struct display, output.path) },
 	{ "format", 0, "NAME", "tree (the default), callindent or jsonl", set_format },
+	{ "unfold", 0, NULL, "show every repeat, and the dynamic loader's work", flag_set_true,
+	  offsetof(struct display, unfolds) },
+	{ "by-thread", 0, NULL, "print one thread after another", flag_set_true,
+	  offsetof(struct display, is_by_thread) },
+	{ "deltatime", 0, NULL, "show the time since the thread's previous line", flag_set_true,
+	  offsetof(struct display, shows_deltas) },
+	{ "color", 0, "WHEN", "auto (on a terminal; the default), always or never", set_colour },
 	{ 0 },
 };
 
@@ -34,6 +56,43 @@ void display_deinit(struct display *display)
 	reading_options_deinit(&display->reading);
 }
 
+static bool wants_colour(const struct display *display)
+{
+	if (display->colour != COLOUR_AUTO)
+		return display->colour == COLOUR_ALWAYS;
+	const char *refusal = g_getenv("NO_COLOR");
+	return !(refusal && *refusal) && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
+	       (display->is_paged || isatty(display->output.fd));
+}
+
+/* `code_ret` is as print_flow() returns it. */
+static bool print(const struct display *display, const struct reading *reading, int *code_ret,
+		  GError **error)
+{
+	g_autoptr(GHashTable) line_times =
+		display->shows_deltas ? g_hash_table_new_full(NULL, NULL, NULL, g_free) : NULL;
+	bool folds = display->view == &tree_view && !display->unfolds;
+	const struct print_job job = {
+		.view = display->view,
+		.context = { .facts = reading->facts,
+			     .has_colour = wants_colour(display),
+			     .line_times = line_times },
+		.folds_under = folds ? &display->reading.filter : NULL,
+		.pool = reading->pool,
+		.fd = display->output.fd,
+	};
+	if (!display->is_by_thread) {
+		*code_ret = print_flow(reading->flow, &job);
+		return true;
+	}
+	int spill_fd = perfdata_create_temporary(error);
+	if (spill_fd < 0)
+		return false;
+	*code_ret = print_flow_by_thread(reading->flow, &job, spill_fd);
+	close(spill_fd);
+	return true;
+}
+
 bool display_show(const struct display *display, struct perfdata_file *file, GError **error)
 {
 	struct reading_options options = display->reading;
@@ -42,8 +101,9 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	g_auto(Reading) reading = { 0 };
 	if (!reading_open(&reading, &options, file, error))
 		return false;
-	int code = print_flow(reading.flow, reading.facts, display->view, reading.pool,
-			      display->output.fd);
+	int code;
+	if (!print(display, &reading, &code, error))
+		return false;
 	/* Whoever closed the pipe has seen enough. */
 	return output_file_close(&display->output, code, error) &&
 	       (code || reading_conclude(&reading, error));

@@ -6,10 +6,16 @@
 #include "cli/reading.h"
 #include "view/view.h"
 
+enum colour_choice { COLOUR_AUTO, COLOUR_ALWAYS, COLOUR_NEVER };
+
 struct display {
 	const struct view *view;
 	struct reading_options reading;
 	struct output_file output;
+	enum colour_choice colour;
+	bool unfolds, is_by_thread, shows_deltas;
+	/* The output is a pipe to a pager on a terminal. */
+	bool is_paged;
 };
 
 /* Their target is a struct display. */

@@ -1,5 +1,6 @@
 #include "cli/display.h"
 #include "cli/filter_flags.h"
+#include "cli/pager.h"
 
 #include <unistd.h>
 
@@ -15,12 +16,19 @@ static const struct usage usage = {
 		    "  perf record -e intel_pt//u -o - true | ptflow show -\n",
 };
 
+static const struct flag pager_flags[] = {
+	{ "no-pager", 0, NULL, "print straight to the terminal", flag_set_true },
+	{ 0 },
+};
+
 int command_show(const struct invocation *invocation)
 {
 	g_auto(Display) display = display_defaults(STDOUT_FILENO);
+	bool skips_pager = false;
 	const struct flag_group groups[] = {
 		{ "Options", reading_input_flags, &display.reading },
 		{ NULL, display_flags, &display },
+		{ NULL, pager_flags, &skips_pager },
 		{ NULL, reading_flags, &display.reading },
 		{ "Filters", filter_scope_flags, &display.reading.filter },
 		{ NULL, filter_flags, &display.reading.filter },
@@ -37,9 +45,12 @@ int command_show(const struct invocation *invocation)
 	explain_truncation();
 	g_autoptr(GError) error = NULL;
 	g_autoptr(PerfdataFile) file = perfdata_file_open(display.reading.input, &error);
-	if (file && output_file_open(&display.output, &error) &&
-	    display_show(&display, file, &error))
-		return 0;
-	say("%s", error->message);
-	return EXIT_FAILED;
+	GPid pager = file && !skips_pager && !display.output.path ? pager_start() : 0;
+	display.is_paged = pager;
+	bool is_shown = file && output_file_open(&display.output, &error) &&
+			display_show(&display, file, &error);
+	if (!is_shown)
+		say("%s", error->message);
+	pager_finish(pager);
+	return is_shown ? 0 : EXIT_FAILED;
 }

@@ -1,9 +1,12 @@
 view = declare_dependency(
   dependencies: flow,
   link_with: static_library('view',
+    'by_thread.c',
     'callindent.c',
+    'fold.c',
     'gap_words.c',
     'jsonl.c',
+    'loader_fold.c',
     'printer.c',
     'report/print_jsonl.c',
     'report/print_text.c',

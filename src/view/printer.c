@@ -1,5 +1,7 @@
 #include "view/printer.h"
 
+#include "view/fold.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <unistd.h>
@@ -50,6 +52,7 @@ static void submit(struct printer *printer, struct page *page, struct view_conte
 	printer->filled++;
 	page->context = *context;
 	context->previous_thread = page->batch.events[page->batch.count - 1].thread;
+	context->is_continued = true;
 	task_pool_submit(printer->pool, &page->task);
 }
 
@@ -63,28 +66,41 @@ static void write_until(struct printer *printer, size_t pages_left)
 	}
 }
 
-int print_flow(struct flow *flow, const struct timeline_facts *facts, const struct view *view,
-	       struct task_pool *pool, int fd)
+struct fold *print_job_create_fold(const struct print_job *job)
 {
-	struct printer printer = { .pool = pool, .fd = fd };
-	printer.page_count = 1 + (size_t)(task_pool_size(pool) - 1) * PAGES_PER_WORKER;
+	return job->folds_under ? fold_create(job->folds_under, job->context.facts) : NULL;
+}
+
+int print_flow(struct flow *flow, const struct print_job *job)
+{
+	struct printer printer = { .pool = job->pool, .fd = job->fd };
+	printer.page_count = 1;
+	if (!job->context.line_times)
+		printer.page_count += (size_t)(task_pool_size(job->pool) - 1) * PAGES_PER_WORKER;
 	printer.pages = g_new(struct page, printer.page_count);
 	for (size_t i = 0; i < printer.page_count; i++)
 		printer.pages[i] = (struct page){ .task.run = format_page,
-						  .view = view,
+						  .view = job->view,
 						  .text = g_string_new(NULL) };
 
-	struct view_context context = { .facts = facts };
-	while (!printer.error) {
+	struct view_context context = job->context;
+	struct fold *fold = print_job_create_fold(job);
+	for (bool has_more = true; has_more && !printer.error;) {
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
-		if (!flow_next(flow, &page->batch))
-			break;
+		has_more = flow_next(flow, &page->batch);
+		if (!has_more) {
+			flow_batch_clear(&page->batch);
+			page->batch.is_urgent = true;
+		}
+		if (fold)
+			fold_apply(fold, &page->batch);
 		context.start_time = flow_start_time(flow);
 		if (page->batch.count)
 			submit(&printer, page, &context);
 		write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1);
 	}
 	write_until(&printer, 0);
+	fold_destroy(fold);
 
 	for (size_t i = 0; i < printer.page_count; i++) {
 		flow_batch_deinit(&printer.pages[i].batch);

@@ -3,9 +3,19 @@
 
 #include "view/view.h"
 
-/* Returns 0, or the errno of the write that failed. */
-int print_flow(struct flow *flow, const struct timeline_facts *facts, const struct view *view,
-	       struct task_pool *pool, int fd);
+struct print_job {
+	const struct view *view;
+	/* For the first batch. */
+	struct view_context context;
+	/* The flow's filter if the output is to be folded, or else NULL. */
+	const struct flow_filter *folds_under;
+	struct task_pool *pool;
+	int fd;
+};
 
-/* Returns the errno of a write that failed, or 0. */
+/* These return 0, or the errno of the write that failed. */
+int print_flow(struct flow *flow, const struct print_job *job);
 int write_text(int fd, const GString *text);
+
+/* NULL if the job does not fold. */
+struct fold *print_job_create_fold(const struct print_job *job);

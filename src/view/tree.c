@@ -1,6 +1,7 @@
 /* The call tree, for people. docs/output.md explains its marks. */
 #include "symbols/source_place.h"
 #include "syscalls/describe.h"
+#include "view/fold.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
 #include "view/text.h"
@@ -13,6 +14,13 @@ enum {
 	/* A duration of fewer timing ticks than this is marked as rough. */
 	PRECISE_TICKS = 10,
 };
+
+#define PLAIN "\033[m"
+#define DIM "\033[2m"
+#define RED "\033[31m"
+#define BOLD_RED "\033[1;31m"
+#define YELLOW "\033[33m"
+#define CYAN "\033[36m"
 
 struct tree {
 	const struct view_context *context;
@@ -38,13 +46,23 @@ static void append_thread(GString *out, const struct thread_identity *thread)
 	text_commit(out, at);
 }
 
+static inline void paint(struct tree *tree, const char *colour)
+{
+	if (G_UNLIKELY(tree->context->has_colour))
+		g_string_append(tree->out, colour);
+}
+
 static void announce_thread(struct tree *tree, const struct thread_identity *thread)
 {
 	tree->thread = thread;
-	g_string_append(tree->out, "#     time      took  ");
+	if (tree->context->has_colour)
+		g_string_append_printf(tree->out, "\033[1;3%um", 2 + (unsigned)thread->tid % 5);
+	g_string_append(tree->out, tree->context->line_times ? "#     time     delta      took  "
+							     : "#     time      took  ");
 	append_thread(tree->out, thread);
 	if (thread->cgroup)
 		g_string_append_printf(tree->out, " in %s", thread->cgroup);
+	paint(tree, PLAIN);
 	g_string_append_c(tree->out, '\n');
 }
 
@@ -57,6 +75,35 @@ static void update_time(struct tree *tree, uint64_t time)
 	tree->time_valid_until = time + (1000 - elapsed % 1000);
 }
 
+/* Notes `time` as that of the thread's latest line, and gives the time since the one before. */
+static uint64_t advance_thread(struct tree *tree, uint64_t time)
+{
+	void *tid = GINT_TO_POINTER(tree->thread->tid);
+	uint64_t *latest = g_hash_table_lookup(tree->context->line_times, tid);
+	if (!latest) {
+		g_hash_table_insert(tree->context->line_times, tid, g_memdup2(&time, sizeof(time)));
+		return FLOW_NO_DURATION;
+	}
+	uint64_t delta = time - MIN(*latest, time);
+	*latest = time;
+	return delta;
+}
+
+static char *put_dressed_time(struct tree *tree, char *at, uint64_t time)
+{
+	const struct view_context *context = tree->context;
+	if (context->has_colour)
+		at = put_string(at, DIM);
+	at = put_bytes(at, tree->time, tree->time_length);
+	if (context->line_times) {
+		uint64_t delta = advance_thread(tree, time);
+		at = delta == FLOW_NO_DURATION || !context->facts->is_timed
+			     ? put_spaces(at, 3 + DURATION_WIDTH)
+			     : put_duration(put_spaces(at, 3), delta);
+	}
+	return context->has_colour ? put_string(at, PLAIN) : at;
+}
+
 /* Reserves `size` bytes besides the columns and the indent, and puts the time. */
 static inline char *begin_line(struct tree *tree, const struct flow_event *event, size_t size)
 {
@@ -65,6 +112,8 @@ static inline char *begin_line(struct tree *tree, const struct flow_event *event
 	if (G_UNLIKELY(tree->time_valid_until - event->time - 1 >= 1000))
 		update_time(tree, event->time);
 	char *at = text_reserve(tree->out, size);
+	if (G_UNLIKELY(tree->context->has_colour || tree->context->line_times))
+		return put_dressed_time(tree, at, event->time);
 	memcpy(at, tree->time, TIME_SIZE);
 	return at + tree->time_length;
 }
@@ -132,6 +181,10 @@ static char *put_rare_kind(char *at, const struct flow_event *event)
 		at = put_string(at, "  <unwound>");
 	else if (event->kind == FRAME_INLINE && event->type == FLOW_CALL)
 		at = put_string(at, "  <inlined>");
+	else if (event->kind == FOLD_START_UP)
+		at = put_string(at, "  <loader start-up, folded>");
+	else if (event->kind == FOLD_BINDING)
+		at = put_string(at, "  <lazy binding, folded>");
 	else if (event->kind == FRAME_SIGNAL)
 		at = put_string(at, "  <signal handler>");
 	else if (event->kind == FRAME_FIBER)
@@ -165,19 +218,48 @@ static char *put_site(struct tree *tree, char *at, const struct source_place *si
 	return put_unsigned(put_string(at, ":"), site->line);
 }
 
-/* `leaf_end` is the frame's return if nothing happens inside it, or else NULL. */
+static char *put_repeat_time(char *at, const struct timeline_facts *facts,
+			     const struct flow_event *repeat)
+{
+	return repeat->kind == REPEAT_OF_SYSCALLS && repeat->duration != FLOW_NO_DURATION
+		       ? put_took(at, repeat->duration, ' ')
+		       : put_frame_time(at, facts, repeat);
+}
+
+static char *put_count(const struct tree *tree, char *at, const struct flow_event *repeat)
+{
+	bool has_colour = tree->context->has_colour;
+	at = put_unsigned(put_string(at, has_colour ? "  " YELLOW "x " : "  x "), repeat->from);
+	return has_colour ? put_string(at, PLAIN) : at;
+}
+
+/* For a round of more than one line. */
+static void write_repeat(struct tree *tree, const struct flow_event *repeat)
+{
+	char *at = put_repeat_time(begin_line(tree, repeat, 0), tree->context->facts, repeat);
+	at = put_string(put_indent(at, repeat->depth), "^ the last ");
+	if (repeat->branch_detail > 1)
+		at = put_string(put_unsigned(at, repeat->branch_detail), " calls");
+	else
+		at = put_string(at, "call");
+	end_line(tree, put_count(tree, at, repeat));
+}
+
+/* `leaf_end` is the frame's return if nothing happens inside it. It and `repeat` may be NULL. */
 static inline void write_call(struct tree *tree, const struct flow_event *event,
-			      const struct flow_event *leaf_end)
+			      const struct flow_event *leaf_end, const struct flow_event *repeat)
 {
 	char *at = begin_line(tree, event, name_size(event));
 	if (leaf_end)
-		at = put_frame_time(at, tree->context->facts, leaf_end);
+		at = put_frame_time(at, tree->context->facts, repeat ? repeat : leaf_end);
 	else
 		at = put_mark(at, flow_event_is_inferred(event) ? '?' : ' ');
 	at = put_name(put_indent(at, event->depth), event);
 	at = put_kind(leaf_end ? put_string(at, "();") : put_string(at, "() {"), event);
 	if (leaf_end)
 		at = put_kind(at, leaf_end);
+	if (repeat)
+		at = put_count(tree, at, repeat);
 	end_line(tree, G_UNLIKELY(event->site) ? put_site(tree, at, event->site) : at);
 }
 
@@ -217,27 +299,36 @@ static void append_syscall(GString *out, const struct syscall_record *syscall)
 			g_string_append_c(out, '?');
 		g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall");
 	}
-	g_string_append(out, syscall->stack.is_cut ? ", stack cut>\n" : ">\n");
+	g_string_append(out, syscall->stack.is_cut ? ", stack cut>" : ">");
 }
 
-static void write_syscall(struct tree *tree, const struct flow_event *event)
+static void write_syscall(struct tree *tree, const struct flow_event *event,
+			  const struct flow_event *repeat)
 {
 	uint64_t duration;
 	char *at = begin_line(tree, event, 0);
-	at = event->syscall && syscall_record_duration(event->syscall, &duration)
-		     ? put_took(at, duration, ' ')
-		     : put_mark(at, ' ');
+	if (repeat)
+		at = put_repeat_time(at, tree->context->facts, repeat);
+	else
+		at = event->syscall && syscall_record_duration(event->syscall, &duration)
+			     ? put_took(at, duration, ' ')
+			     : put_mark(at, ' ');
 	text_commit(tree->out, put_indent(at, event->depth));
+	paint(tree, event->syscall && syscall_error(&event->syscall->call) ? RED : CYAN);
 	if (event->syscall)
 		append_syscall(tree->out, event->syscall);
 	else
-		g_string_append(tree->out, "<not recorded>  <syscall>\n");
+		g_string_append(tree->out, "<not recorded>  <syscall>");
+	paint(tree, PLAIN);
+	at = text_reserve(tree->out, 0);
+	end_line(tree, repeat ? put_count(tree, at, repeat) : at);
 }
 
 static void write_remark(struct tree *tree, const struct flow_event *event)
 {
 	GString *out = tree->out;
 	text_commit(out, put_indent(put_mark(begin_line(tree, event, 0), ' '), event->depth));
+	paint(tree, event->type == FLOW_GAP ? BOLD_RED : YELLOW);
 	switch (event->type) {
 	case FLOW_GAP:
 		g_string_append(out, "!!! gap, ");
@@ -265,6 +356,7 @@ static void write_remark(struct tree *tree, const struct flow_event *event)
 		wait_status_append_description(event->wait_status, out);
 		break;
 	}
+	paint(tree, PLAIN);
 	g_string_append_c(out, '\n');
 }
 
@@ -272,6 +364,14 @@ static inline bool is_return_of(const struct flow_event *event, const struct flo
 				const struct thread_identity *thread)
 {
 	return event < end && event->type == FLOW_RETURN && event->thread == thread;
+}
+
+/* The repeat whose round is just the `size` events from `event`, or NULL. */
+static inline const struct flow_event *repeat_of(const struct flow_event *event, size_t size,
+						 const struct flow_event *end)
+{
+	const struct flow_event *next = event + size;
+	return next < end && next->type == FOLD_REPEAT && next->to == size ? next : NULL;
 }
 
 /* Whether two returns in a row share a line. */
@@ -286,21 +386,21 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 			GString *out)
 {
 	struct tree tree = { .context = context, .out = out, .thread = context->previous_thread };
-	if (!context->previous_thread && context->facts->counts_instructions)
+	if (!context->is_continued && context->facts->counts_instructions)
 		g_string_append(
 			out,
 			"# Stepping distorts time, so calls are measured in instructions (in). "
 			"Syscalls have their real durations.\n");
-	if (!context->previous_thread && context->facts->has_stacks &&
-	    !context->facts->has_branches)
+	if (!context->is_continued && context->facts->has_stacks && !context->facts->has_branches)
 		g_string_append(out, "# Frames are inferred (?) from each syscall's stack: "
 				     "functions that make no syscall are not seen.\n");
 	const struct flow_event *end = batch->events + batch->count;
 	for (const struct flow_event *event = batch->events; event < end; event++) {
 		if (event->type == FLOW_CALL) {
 			bool is_leaf = is_return_of(event + 1, end, event->thread);
-			write_call(&tree, event, is_leaf ? event + 1 : NULL);
-			event += is_leaf;
+			const struct flow_event *repeat = is_leaf ? repeat_of(event, 2, end) : NULL;
+			write_call(&tree, event, is_leaf ? event + 1 : NULL, repeat);
+			event = repeat ? repeat : event + is_leaf;
 		} else if (event->type == FLOW_RETURN) {
 			size_t count = 1;
 			for (; event->kind != FRAME_INSTRUCTION &&
@@ -310,7 +410,11 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 				count++;
 			write_return(&tree, event, count);
 		} else if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) {
-			write_syscall(&tree, event);
+			const struct flow_event *repeat = repeat_of(event, 1, end);
+			write_syscall(&tree, event, repeat);
+			event = repeat ? repeat : event;
+		} else if (event->type == FOLD_REPEAT) {
+			write_repeat(&tree, event);
 		} else {
 			write_remark(&tree, event);
 		}

@@ -9,6 +9,12 @@ struct view_context {
 	uint64_t start_time; /* of the first event */
 	/* Of the event before the batch; NULL for the first batch. */
 	const struct thread_identity *previous_thread;
+	/* Something has been printed before. */
+	bool is_continued;
+	bool has_colour;
+	/* To show the time since a thread's previous line: that line's time (uint64_t *), by tid.
+	 * Formatting updates it, so batches then take turns. */
+	GHashTable *line_times;
 };
 
 struct view {
