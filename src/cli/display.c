@@ -96,6 +96,7 @@ static bool print(const struct display *display, const struct reading *reading, 
 bool display_show(const struct display *display, struct perfdata_file *file, GError **error)
 {
 	struct reading_options options = display->reading;
+	options.output_fd = display->output.fd;
 	options.wants_raw = display->view->wants_raw;
 	options.renumbers = display->view->renumbers;
 	g_auto(Reading) reading = { 0 };

@@ -4,6 +4,7 @@
 #include "view/gap_words.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Beyond this, the one thread that keeps the call stacks cannot feed the others. */
 enum { MAX_DEFAULT_JOBS = 8, MAX_JOBS = 256 };
@@ -70,6 +71,7 @@ struct reading_options reading_defaults(void)
 {
 	return (struct reading_options){
 		.jobs = MIN(g_get_num_processors(), MAX_DEFAULT_JOBS),
+		.output_fd = STDOUT_FILENO,
 		.timeline.binaries.warn = warn,
 	};
 }
@@ -133,6 +135,10 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 				 .pool = task_pool_create(options->jobs) };
 	ret->timeline_options = options->timeline;
 	ret->timeline_options.binaries.debug_server = ret->debug_server;
+	if (progress_start(&ret->progress, options->output_fd)) {
+		ret->timeline_options.progress = progress_update;
+		ret->timeline_options.progress_context = &ret->progress;
+	}
 	ret->timeline = timeline_create(file, &ret->timeline_options, ret->pool, error);
 	if (!ret->timeline)
 		return false;
@@ -177,6 +183,7 @@ bool reading_conclude(const struct reading *reading, GError **error)
 
 void reading_close(struct reading *reading)
 {
+	progress_update(1, &reading->progress);
 	flow_destroy(reading->flow);
 	timeline_destroy(reading->timeline);
 	task_pool_destroy(reading->pool);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
+#include "cli/progress.h"
 #include "flow/flow.h"
 
 struct reading_options {
@@ -10,6 +11,8 @@ struct reading_options {
 	struct flow_filter filter;
 	bool wants_lines;
 	unsigned jobs;
+	/* Where the result goes, which a progress bar must not disturb. */
+	int output_fd;
 	/* The recording's path, once reading_choose_input() has been called. */
 	const char *input;
 	/* The recorder has just said what the recording's notes say. */
@@ -38,6 +41,7 @@ struct reading {
 	struct flow *flow;
 	const struct timeline_facts *facts;
 
+	struct progress progress;
 	struct debug_server *debug_server;
 	struct timeline_options timeline_options;
 	struct timeline *timeline;

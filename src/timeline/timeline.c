@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { ITEMS_PER_PROGRESS = 64 };
+
 struct timeline {
 	struct timeline_facts facts;
 	struct modules *modules;
@@ -14,6 +16,8 @@ struct timeline {
 	struct sideband *sideband;
 	struct merge *merge;
 	bool is_idle;
+	const struct timeline_options *options;
+	unsigned items;
 	/* For a second pass, which borrows the modules and the survey. */
 	struct perfdata_file *file;
 	enum decoder_method method;
@@ -146,6 +150,7 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	struct survey *survey = &timeline->survey;
 	timeline->facts.notes = g_ptr_array_new_with_free_func(g_free);
 	timeline->file = file;
+	timeline->options = options;
 	timeline->method = options->decoder;
 	timeline->pool = pool;
 	timeline->modules = modules_create(&file->metadata, &options->binaries);
@@ -204,11 +209,29 @@ const struct timeline_facts *timeline_facts(const struct timeline *timeline)
 	return &timeline->facts;
 }
 
+/* `item` is NULL at the end. */
+static void report_progress(struct timeline *timeline, const struct timeline_item *item)
+{
+	const struct timeline_options *options = timeline->options;
+	if (!options->progress || timeline->is_second_pass ||
+	    (item && ++timeline->items % ITEMS_PER_PROGRESS))
+		return;
+	uint64_t first = timeline->survey.first_time;
+	uint64_t last = timeline->survey.last_time;
+	uint64_t time = !item						 ? last
+			: item->type == TIMELINE_BRANCHES && item->count ? item->branches->time
+									 : item->time;
+	if (first < last && time >= first)
+		options->progress((double)(time - first) / (double)(last - first),
+				  options->progress_context);
+}
+
 bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 {
 	if (timeline->is_idle)
 		sideband_await(timeline->sideband);
 	timeline->is_idle = !merge_next(timeline->merge, ret);
+	report_progress(timeline, timeline->is_idle ? NULL : ret);
 	if (!timeline->is_idle)
 		return true;
 	*ret = (struct timeline_item){ .type = TIMELINE_IDLE };

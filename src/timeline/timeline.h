@@ -10,6 +10,10 @@ struct timeline_options {
 	struct binary_options binaries;
 	/* Branches include BRANCH_CROSSING, whose parts are `struct inline_scope`s. */
 	bool reports_inlining;
+	/* If not NULL, is told now and then how much of the recording's time has passed; 1 at its
+	 * end. */
+	void (*progress)(double fraction, void *context);
+	void *progress_context;
 };
 
 /* What is known before the first item. */

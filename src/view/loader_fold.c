@@ -57,13 +57,17 @@ static bool is_wanted(const struct loader_fold *fold, const struct function *fun
 }
 
 /* FOLD_START_UP, FOLD_BINDING or 0. */
-static uint8_t classify(const struct function *function, bool is_first)
+static uint8_t classify(const struct flow_event *call, bool is_first)
 {
+	const struct function *function = call->function;
 	if (!function || !function->binary)
 		return 0;
 	if (is_first && g_str_has_prefix(binary_name(function->binary), "ld-"))
 		return FOLD_START_UP;
-	if (function->role == FUNCTION_BINDER)
+	/* A trace gives the trampoline no frame of its own, and a stack sample does. */
+	if (function->role == FUNCTION_BINDER ||
+	    (call->kind == FRAME_INSTRUCTION && call->from_function &&
+	     call->from_function->role == FUNCTION_BINDER))
 		return FOLD_BINDING;
 	return function->name[0] == '_' && !strcmp(function->name, "_dl_start") ? FOLD_START_UP : 0;
 }
@@ -77,7 +81,7 @@ static bool keeps_call(const struct loader_fold *fold, struct loader_thread *thr
 			thread->wanted = event->depth;
 		return thread->wanted != NO_FRAME;
 	}
-	uint8_t kind = classify(event->function, thread->is_after_exec && !fold->from);
+	uint8_t kind = classify(event, thread->is_after_exec && !fold->from);
 	thread->is_after_exec = false;
 	if (kind && !is_wanted(fold, event->function)) {
 		thread->folded = event->depth;

@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from support.build import BUILD, compile_fixture
+
 DD = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=3000", "status=none"]
 
 
@@ -15,7 +17,7 @@ def copying(ptflow):
 
 
 def on_terminal(*arguments, **environment):
-    program = os.path.join(os.environ["PTFLOW_BUILD"], "src/cli/ptflow")
+    program = str(BUILD / "src/cli/ptflow")
     pid, terminal = pty.fork()
     if not pid:
         os.execve(program, [program, *map(str, arguments)], {"PATH": os.defpath, **environment})
@@ -48,6 +50,13 @@ def test_the_loader_folds_unless_it_is_asked_for(ptflow, copying):
     assert folded.count("<loader start-up, folded>") == 1 and "libc.so" not in folded
     for flags in (["--unfold"], ["-e", "openat"], ["--path", "*libc.so*"]):
         assert "libc.so" in ptflow("show", *flags).stdout
+
+
+def test_a_lazy_binding_takes_one_line(ptflow):
+    ptflow("record", "--engine=step", "--from", "main", compile_fixture("demo.c", "-Wl,-z,lazy"))
+    folded = ptflow("show").stdout
+    bindings = len(re.findall(r"\(\);  <lazy binding, folded>", folded))
+    assert bindings == ptflow("show", "--unfold").stdout.count("_dl_fixup() {") > 0
 
 
 def test_threads_can_follow_one_another(ptflow):
