@@ -382,6 +382,16 @@ static inline bool close_together(const struct flow_event *inner, const struct f
 		       : flow_event_is_inferred(inner) && flow_event_is_inferred(outer);
 }
 
+/* Writes a call's line, and returns the last event that the line stands for. */
+static inline const struct flow_event *
+write_opening(struct tree *tree, const struct flow_event *event, const struct flow_event *end)
+{
+	bool is_leaf = is_return_of(event + 1, end, event->thread);
+	const struct flow_event *repeat = is_leaf ? repeat_of(event, 2, end) : NULL;
+	write_call(tree, event, is_leaf ? event + 1 : NULL, repeat);
+	return repeat ? repeat : event + is_leaf;
+}
+
 static void format_tree(const struct view_context *context, const struct flow_batch *batch,
 			GString *out)
 {
@@ -397,10 +407,7 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 	const struct flow_event *end = batch->events + batch->count;
 	for (const struct flow_event *event = batch->events; event < end; event++) {
 		if (event->type == FLOW_CALL) {
-			bool is_leaf = is_return_of(event + 1, end, event->thread);
-			const struct flow_event *repeat = is_leaf ? repeat_of(event, 2, end) : NULL;
-			write_call(&tree, event, is_leaf ? event + 1 : NULL, repeat);
-			event = repeat ? repeat : event + is_leaf;
+			event = write_opening(&tree, event, end);
 		} else if (event->type == FLOW_RETURN) {
 			size_t count = 1;
 			for (; event->kind != FRAME_INSTRUCTION &&
