@@ -143,8 +143,9 @@ void syscall_record_unref(struct syscall_record *syscall)
 
 bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret)
 {
-	*ret = syscall->exit_time - syscall->enter_time;
-	return syscall->enter_time && syscall->exit_time >= syscall->enter_time;
+	bool is_timed = syscall->enter_time && syscall->exit_time >= syscall->enter_time;
+	*ret = is_timed ? syscall->exit_time - syscall->enter_time : 0;
+	return is_timed;
 }
 
 bool syscall_record_is(const struct syscall_record *syscall, const char *name)

@@ -59,7 +59,7 @@ struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
 struct syscall_record *syscall_record_ref(struct syscall_record *syscall);
 void syscall_record_unref(struct syscall_record *syscall);
 
-/* False unless both ends were timed. */
+/* False, and 0, unless both ends were timed. */
 bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret);
 /* Whether the call has this name in its ABI. */
 bool syscall_record_is(const struct syscall_record *syscall, const char *name);

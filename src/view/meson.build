@@ -3,6 +3,7 @@ view = declare_dependency(
   link_with: static_library('view',
     'by_thread.c',
     'callindent.c',
+    'event_words.c',
     'fold.c',
     'gap_words.c',
     'jsonl.c',

@@ -1,9 +1,8 @@
 /* The call tree, for people. docs/output.md explains its marks. */
 #include "symbols/source_place.h"
 #include "syscalls/describe.h"
+#include "view/event_words.h"
 #include "view/fold.h"
-#include "view/gap_words.h"
-#include "view/signal_words.h"
 #include "view/text.h"
 #include "view/view.h"
 
@@ -32,20 +31,6 @@ struct tree {
 	size_t time_length;
 };
 
-static void append_thread(GString *out, const struct thread_identity *thread)
-{
-	g_string_append(out, thread->comm ? thread->comm : "?");
-	char *at = text_reserve(out, 0);
-	*at++ = '[';
-	if (thread->pid != thread->tid) {
-		at = put_signed(at, thread->pid);
-		*at++ = '/';
-	}
-	at = put_signed(at, thread->tid);
-	*at++ = ']';
-	text_commit(out, at);
-}
-
 static inline void paint(struct tree *tree, const char *colour)
 {
 	if (G_UNLIKELY(tree->context->has_colour))
@@ -59,7 +44,7 @@ static void announce_thread(struct tree *tree, const struct thread_identity *thr
 		g_string_append_printf(tree->out, "\033[1;3%um", 2 + (unsigned)thread->tid % 5);
 	g_string_append(tree->out, tree->context->line_times ? "#     time     delta      took  "
 							     : "#     time      took  ");
-	append_thread(tree->out, thread);
+	thread_append_name(thread, tree->out);
 	if (thread->cgroup)
 		g_string_append_printf(tree->out, " in %s", thread->cgroup);
 	paint(tree, PLAIN);
@@ -275,33 +260,6 @@ static inline void write_return(struct tree *tree, const struct flow_event *even
 	end_line(tree, put_kind(put_name(at, event), event));
 }
 
-static void append_syscall(GString *out, const struct syscall_record *syscall)
-{
-	const struct syscall_call *call = &syscall->call;
-	const char *name = syscall_name(call->abi, call->nr);
-	if (name)
-		g_string_append(out, name);
-	else
-		text_commit(out,
-			    put_signed(put_string(text_reserve(out, 0), "syscall_"), call->nr));
-	g_string_append_c(out, '(');
-	if (call->has_args)
-		syscall_append_args(call, out);
-	else
-		g_string_append(out, "<entry not recorded>");
-	if (syscall->is_blocked) {
-		g_string_append(out, ") ...  <syscall, blocked");
-	} else {
-		g_string_append(out, ") = ");
-		if (call->has_result)
-			syscall_append_result(call, out);
-		else
-			g_string_append_c(out, '?');
-		g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall");
-	}
-	g_string_append(out, syscall->stack.is_cut ? ", stack cut>" : ">");
-}
-
 static void write_syscall(struct tree *tree, const struct flow_event *event,
 			  const struct flow_event *repeat)
 {
@@ -315,10 +273,7 @@ static void write_syscall(struct tree *tree, const struct flow_event *event,
 			     : put_mark(at, ' ');
 	text_commit(tree->out, put_indent(at, event->depth));
 	paint(tree, event->syscall && syscall_error(&event->syscall->call) ? RED : CYAN);
-	if (event->syscall)
-		append_syscall(tree->out, event->syscall);
-	else
-		g_string_append(tree->out, "<not recorded>  <syscall>");
+	event_append_description(event, tree->out);
 	paint(tree, PLAIN);
 	at = text_reserve(tree->out, 0);
 	end_line(tree, repeat ? put_count(tree, at, repeat) : at);
@@ -329,33 +284,7 @@ static void write_remark(struct tree *tree, const struct flow_event *event)
 	GString *out = tree->out;
 	text_commit(out, put_indent(put_mark(begin_line(tree, event, 0), ' '), event->depth));
 	paint(tree, event->type == FLOW_GAP ? BOLD_RED : YELLOW);
-	switch (event->type) {
-	case FLOW_GAP:
-		g_string_append(out, "!!! gap, ");
-		gap_append_description(event->gap, out);
-		break;
-	case FLOW_FORK:
-		g_string_append(out, event->parent->pid == event->thread->pid
-					     ? "+++ new thread of "
-					     : "+++ new child of ");
-		append_thread(out, event->parent);
-		break;
-	case FLOW_EXEC:
-		g_string_append(out, "+++ now running ");
-		g_string_append(out, event->thread->comm);
-		break;
-	case FLOW_SNAPSHOT:
-		g_string_append_printf(out, "=== snapshot: %s", event->cause);
-		break;
-	case FLOW_SIGNAL:
-		g_string_append(out, "--- ");
-		signal_append_description(event->signal, out);
-		break;
-	default:
-		g_string_append(out, "+++ ");
-		wait_status_append_description(event->wait_status, out);
-		break;
-	}
+	event_append_description(event, out);
 	paint(tree, PLAIN);
 	g_string_append_c(out, '\n');
 }

@@ -1,7 +1,7 @@
 #include "view/browse/outline.h"
 
 #include "syscalls/describe.h"
-#include "view/browse/words.h"
+#include "view/event_words.h"
 
 G_STATIC_ASSERT(sizeof(struct node) == 32);
 
@@ -105,7 +105,7 @@ static inline void fill_call(struct node *node, const struct flow_event *event)
 
 static void fill_other(struct loader *loader, struct node *node, const struct flow_event *event)
 {
-	event_append_words(event, g_string_truncate(loader->text, 0));
+	event_append_description(event, g_string_truncate(loader->text, 0));
 	node->text = g_string_chunk_insert(loader->outline->texts, loader->text->str);
 	if (event->type == FLOW_GAP) {
 		node->type = NODE_GAP;

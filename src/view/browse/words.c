@@ -1,9 +1,7 @@
 #include "view/browse/words.h"
 
 #include "symbols/source_place.h"
-#include "syscalls/describe.h"
-#include "view/gap_words.h"
-#include "view/signal_words.h"
+#include "view/event_words.h"
 #include "view/text.h"
 
 #include <inttypes.h>
@@ -11,80 +9,11 @@
 /* A duration of fewer timing ticks than this is marked as rough. */
 enum { PRECISE_TICKS = 10 };
 
-static void append_thread(const struct thread_identity *thread, GString *out)
-{
-	g_string_append_printf(out, "%s[", thread->comm ? thread->comm : "?");
-	if (thread->pid != thread->tid)
-		g_string_append_printf(out, "%d/", thread->pid);
-	g_string_append_printf(out, "%d]", thread->tid);
-}
-
 void lane_append_name(const struct lane *lane, GString *out)
 {
-	append_thread(lane->thread, out);
+	thread_append_name(lane->thread, out);
 	if (lane->thread->cgroup)
 		g_string_append_printf(out, " in %s", lane->thread->cgroup);
-}
-
-static void append_syscall(const struct syscall_record *syscall, GString *out)
-{
-	if (!syscall) {
-		g_string_append(out, "<not recorded>  <syscall>");
-		return;
-	}
-	const struct syscall_call *call = &syscall->call;
-	const char *name = syscall_name(call->abi, call->nr);
-	if (name)
-		g_string_append(out, name);
-	else
-		g_string_append_printf(out, "syscall_%" PRId64, (int64_t)call->nr);
-	g_string_append_c(out, '(');
-	if (call->has_args)
-		syscall_append_args(call, out);
-	else
-		g_string_append(out, "<entry not recorded>");
-	g_string_append(out, ") = ");
-	if (call->has_result)
-		syscall_append_result(call, out);
-	else
-		g_string_append_c(out, '?');
-	g_string_append(out, syscall->is_blocked   ? "  <syscall, blocked"
-			     : syscall->is_resumed ? "  <syscall, resumed"
-						   : "  <syscall");
-	g_string_append(out, syscall->stack.is_cut ? ", stack cut>" : ">");
-}
-
-void event_append_words(const struct flow_event *event, GString *out)
-{
-	switch (event->type) {
-	case FLOW_SYSCALL:
-	case FLOW_SYSCALL_EXIT:
-		append_syscall(event->syscall, out);
-		break;
-	case FLOW_GAP:
-		gap_append_description(event->gap, g_string_append(out, "!!! gap, "));
-		break;
-	case FLOW_FORK:
-		g_string_append(out, event->parent->pid == event->thread->pid
-					     ? "+++ new thread of "
-					     : "+++ new child of ");
-		append_thread(event->parent, out);
-		break;
-	case FLOW_EXEC:
-		g_string_append_printf(out, "+++ now running %s", event->thread->comm);
-		break;
-	case FLOW_SNAPSHOT:
-		g_string_append_printf(out, "=== snapshot: %s", event->cause);
-		break;
-	case FLOW_SIGNAL:
-		signal_append_description(event->signal, g_string_append(out, "--- "));
-		break;
-	case FLOW_EXIT:
-		wait_status_append_description(event->wait_status, g_string_append(out, "+++ "));
-		break;
-	default:
-		break;
-	}
 }
 
 static char *put_took(char *at, const struct node *node, const struct timeline_facts *facts)

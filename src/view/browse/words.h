@@ -5,8 +5,6 @@
 
 /* Appends `name[pid]` or `name[pid/tid]`. */
 void lane_append_name(const struct lane *lane, GString *out);
-/* Of any event but a call or a return. */
-void event_append_words(const struct flow_event *event, GString *out);
 
 /* Appends the time and took columns, which are NODE_COLUMNS_WIDTH wide. */
 enum { NODE_COLUMNS_WIDTH = 20 };

@@ -1,9 +1,6 @@
 #include "view/export/spool.h"
 
-#include <errno.h>
-#include <poll.h>
-#include <stdbool.h>
-#include <unistd.h>
+#include "view/printer.h"
 
 enum { PIECE_SIZE = 1 << 16 };
 
@@ -14,15 +11,8 @@ struct spool spool_create(int fd)
 
 static void flush(struct spool *spool)
 {
-	for (size_t done = 0; !spool->error && done < spool->text->len;) {
-		ssize_t size = write(spool->fd, spool->text->str + done, spool->text->len - done);
-		if (size >= 0)
-			done += (size_t)size;
-		else if (errno == EAGAIN)
-			poll(&(struct pollfd){ .fd = spool->fd, .events = POLLOUT }, 1, -1);
-		else if (errno != EINTR)
-			spool->error = errno;
-	}
+	if (!spool->error)
+		spool->error = write_text(spool->fd, spool->text);
 	g_string_truncate(spool->text, 0);
 }
 

@@ -1,0 +1,85 @@
+#include "view/event_words.h"
+
+#include "syscalls/describe.h"
+#include "view/gap_words.h"
+#include "view/signal_words.h"
+#include "view/text.h"
+
+void thread_append_name(const struct thread_identity *thread, GString *out)
+{
+	g_string_append(out, thread->comm ? thread->comm : "?");
+	char *at = text_reserve(out, 0);
+	*at++ = '[';
+	if (thread->pid != thread->tid) {
+		at = put_signed(at, thread->pid);
+		*at++ = '/';
+	}
+	at = put_signed(at, thread->tid);
+	*at++ = ']';
+	text_commit(out, at);
+}
+
+static void append_syscall(GString *out, const struct syscall_record *syscall)
+{
+	const struct syscall_call *call = &syscall->call;
+	const char *name = syscall_name(call->abi, call->nr);
+	if (name)
+		g_string_append(out, name);
+	else
+		text_commit(out,
+			    put_signed(put_string(text_reserve(out, 0), "syscall_"), call->nr));
+	g_string_append_c(out, '(');
+	if (call->has_args)
+		syscall_append_args(call, out);
+	else
+		g_string_append(out, "<entry not recorded>");
+	if (syscall->is_blocked) {
+		g_string_append(out, ") ...  <syscall, blocked");
+	} else {
+		g_string_append(out, ") = ");
+		if (call->has_result)
+			syscall_append_result(call, out);
+		else
+			g_string_append_c(out, '?');
+		g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall");
+	}
+	g_string_append(out, syscall->stack.is_cut ? ", stack cut>" : ">");
+}
+
+void event_append_description(const struct flow_event *event, GString *out)
+{
+	switch (event->type) {
+	case FLOW_SYSCALL:
+	case FLOW_SYSCALL_EXIT:
+		if (event->syscall)
+			append_syscall(out, event->syscall);
+		else
+			g_string_append(out, "<not recorded>  <syscall>");
+		break;
+	case FLOW_GAP:
+		g_string_append(out, "!!! gap, ");
+		gap_append_description(event->gap, out);
+		break;
+	case FLOW_FORK:
+		g_string_append(out, event->parent->pid == event->thread->pid
+					     ? "+++ new thread of "
+					     : "+++ new child of ");
+		thread_append_name(event->parent, out);
+		break;
+	case FLOW_EXEC:
+		g_string_append(out, "+++ now running ");
+		g_string_append(out, event->thread->comm);
+		break;
+	case FLOW_SNAPSHOT:
+		g_string_append_printf(out, "=== snapshot: %s", event->cause);
+		break;
+	case FLOW_SIGNAL:
+		g_string_append(out, "--- ");
+		signal_append_description(event->signal, out);
+		break;
+	default:
+		g_string_append(out, "+++ ");
+		wait_status_append_description(event->wait_status, out);
+		break;
+	}
+}
