@@ -20,6 +20,8 @@ libtraceevent = dependency('libtraceevent', include_type: 'system')
 libzstd = dependency('libzstd')
 
 # Each folder is a library that may use only those before it.
+embed = [find_program('python3'), files('src/embed.py'), '@INPUT@', '@OUTPUT@']
+
 subdir('decoder')
 subdir('symbols')
 subdir('src/perfdata')

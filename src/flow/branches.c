@@ -11,6 +11,7 @@
 
 /* A retpoline's call skips a few bytes, and its return comes one instruction later. */
 enum { RETPOLINE_TRAP_MAX = 32, RETPOLINE_TAIL_MAX = 8 };
+enum { LOOK_AHEAD = 8 };
 
 static bool has_role(const struct function *function, enum function_role role)
 {
@@ -222,6 +223,8 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 	stack->is_in_gap = false;
 	stack->first_branch = branches;
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
+		if (branch + LOOK_AHEAD < branches + count)
+			__builtin_prefetch(branch[LOOK_AHEAD].to_owner);
 		stack->instructions += branch->instructions;
 		if (branch->kind == BRANCH_CALL)
 			follow_call(stack, branch);

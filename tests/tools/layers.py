@@ -19,7 +19,7 @@ MAY_INCLUDE: Dict[str, Set[str]] = {
 
 
 def violations(root: Path) -> Iterator[str]:
-    for folder in [root / "decoder", root / "symbols", *sorted(root.glob("src/*"))]:
+    for folder in [root / "decoder", root / "symbols", *sorted(root.glob("src/*/"))]:
         if folder.name not in MAY_INCLUDE:
             yield f"{folder}: not a known layer; add it to {__file__}"
             continue

@@ -14,7 +14,7 @@ if libbpf.found() and clang.found()
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])
   bpf_sources += [files('sensor.c'), custom_target('sensor.bpf.inc', input: bpf_object,
     output: 'sensor.bpf.inc',
-    command: [find_program('python3'), files('embed.py'), '@INPUT@', '@OUTPUT@'])]
+    command: embed)]
   # Not linked; built so that it keeps up with the header.
   static_library('sensor_absent', 'sensor_absent.c', include_directories: includes,
     dependencies: glib)

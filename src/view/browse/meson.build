@@ -9,3 +9,8 @@ browse = declare_dependency(
     'words.c',
     ncurses.found() ? ['drawing.c', 'terminal.c'] : 'terminal_absent.c',
     dependencies: [view, ncurses]))
+
+# Not linked; built so that it keeps up with the header.
+if ncurses.found()
+  static_library('terminal_absent', 'terminal_absent.c', dependencies: view)
+endif

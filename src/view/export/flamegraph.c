@@ -1,10 +1,14 @@
 /* flamegraph.html, with a profile in place of its marker. */
-#include "flamegraph_page.h"
 #include "view/export/profile.h"
 #include "view/export/spool.h"
 #include "view/text.h"
 
 #include <inttypes.h>
+
+static const unsigned char page_bytes[] = {
+#include "flamegraph.inc"
+	0
+};
 
 #define MARKER "@PROFILE@"
 
@@ -68,8 +72,9 @@ int export_flamegraph(const struct export_job *job)
 {
 	g_autoptr(Profile) profile = profile_create(job);
 	struct spool spool = spool_create(job->fd);
-	const char *marker = strstr(flamegraph_page, MARKER);
-	g_string_append_len(spool.text, flamegraph_page, marker - flamegraph_page);
+	const char *page = (const char *)page_bytes;
+	const char *marker = strstr(page, MARKER);
+	g_string_append_len(spool.text, page, marker - page);
 	append_profile(spool.text, profile);
 	g_string_append(spool.text, marker + strlen(MARKER));
 	return spool_finish(&spool);

@@ -1,8 +1,5 @@
-flamegraph_page = custom_target('flamegraph_page',
-  input: ['embed.py', 'flamegraph.html'],
-  output: 'flamegraph_page.h',
-  command: [find_program('python3'), '@INPUT0@', 'flamegraph_page', '@INPUT1@'],
-  capture: true)
+flamegraph_page = custom_target('flamegraph.inc', input: 'flamegraph.html',
+  output: 'flamegraph.inc', command: embed)
 
 export = declare_dependency(
   dependencies: view,

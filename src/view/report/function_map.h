@@ -22,11 +22,18 @@ static inline struct function_map function_map_empty(size_t power_of_two)
 				      power_of_two - 1 };
 }
 
+/* Where the search for a function begins. */
+static inline struct function_slot *function_map_home(const struct function_map *map,
+						      const struct function *function)
+{
+	return &map->slots[(uintptr_t)function * 0x9e3779b97f4a7c15 >> 32 & map->mask];
+}
+
 /* The function's slot, or the free one that it would get. */
 static inline struct function_slot *function_map_slot(const struct function_map *map,
 						      const struct function *function)
 {
-	for (size_t i = (uintptr_t)function * 0x9e3779b97f4a7c15 >> 32;; i++) {
+	for (size_t i = (size_t)(function_map_home(map, function) - map->slots);; i++) {
 		struct function_slot *slot = &map->slots[i & map->mask];
 		if (G_LIKELY(slot->function == function) || !slot->value)
 			return slot;

@@ -4,17 +4,22 @@
 #include "view/report/function_map.h"
 #include "view/report/processes.h"
 
-enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20 };
-
-/* A row as one thread sees it. Only the outermost of its open frames adds to the totals. */
-struct account {
-	struct report_row *row;
-	uint32_t open;
-};
+enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20, CACHE_LINE = 64, LOOK_AHEAD = 8 };
 
 /* What a thread has spent so far: time or instructions, and of that, in syscalls. */
 struct spending {
 	int64_t total, syscalls, in_syscalls;
+};
+
+/*
+ * A row as one thread sees it. Only the outermost of its open frames adds to the totals. They are
+ * kept here until the thread ends, so that a call touches one cache line.
+ */
+struct account {
+	struct report_row *row;
+	uint32_t open;
+	int64_t calls, self;
+	struct spending spent;
 };
 
 struct open_frame {
@@ -49,6 +54,18 @@ struct tally {
 	struct report_row nowhere;
 	struct account outside;
 };
+
+static void close_account(void *data)
+{
+	struct account *account = data;
+	int64_t *values = account->row->values;
+	values[COLUMN_CALLS] += account->calls;
+	values[COLUMN_SELF] += account->self;
+	values[COLUMN_TOTAL] += account->spent.total;
+	values[COLUMN_SYSCALLS] += account->spent.syscalls;
+	values[COLUMN_IN_SYSCALLS] += account->spent.in_syscalls;
+	g_aligned_free(account);
+}
 
 static void destroy_thread(void *data)
 {
@@ -86,7 +103,7 @@ static struct account *open_account(struct tally *tally, struct tallied_thread *
 	struct report_row *row = find_row(tally, thread->identity, function);
 	struct account *account = g_hash_table_lookup(thread->account_by_row, row);
 	if (!account) {
-		account = g_new(struct account, 1);
+		account = g_aligned_alloc(1, sizeof(*account), CACHE_LINE);
 		*account = (struct account){ row };
 		g_hash_table_insert(thread->account_by_row, row, account);
 	}
@@ -108,10 +125,10 @@ static inline void stop_frame(const struct tallied_thread *thread, const struct 
 {
 	if (--frame->account->open)
 		return;
-	int64_t *values = frame->account->row->values;
-	values[COLUMN_TOTAL] += thread->spent.total - frame->start.total;
-	values[COLUMN_SYSCALLS] += thread->spent.syscalls - frame->start.syscalls;
-	values[COLUMN_IN_SYSCALLS] += thread->spent.in_syscalls - frame->start.in_syscalls;
+	struct spending *spent = &frame->account->spent;
+	spent->total += thread->spent.total - frame->start.total;
+	spent->syscalls += thread->spent.syscalls - frame->start.syscalls;
+	spent->in_syscalls += thread->spent.in_syscalls - frame->start.in_syscalls;
 }
 
 /* A thread has a new name or cgroup, so its open frames go on in another row. */
@@ -139,7 +156,7 @@ static struct tallied_thread *switch_thread(struct tally *tally,
 		thread = g_new(struct tallied_thread, 1);
 		*thread = (struct tallied_thread){
 			.account_by_function = function_map_empty(FIRST_SLOTS),
-			.account_by_row = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+			.account_by_row = g_hash_table_new_full(NULL, NULL, NULL, close_account),
 			.frames = g_new(struct open_frame, 1),
 			.capacity = 1,
 			.time = UINT64_MAX,
@@ -159,7 +176,7 @@ static struct tallied_thread *switch_thread(struct tally *tally,
 static inline void spend(struct tallied_thread *thread, int64_t amount)
 {
 	thread->spent.total += amount;
-	thread->frames[thread->depth].account->row->values[COLUMN_SELF] += amount;
+	thread->frames[thread->depth].account->self += amount;
 }
 
 static inline void advance(const struct tally *tally, struct tallied_thread *thread, uint64_t time)
@@ -174,7 +191,7 @@ static inline void advance(const struct tally *tally, struct tallied_thread *thr
 
 static inline void count_call(struct tallied_thread *thread, const struct open_frame *frame)
 {
-	frame->account->row->values[COLUMN_CALLS]++;
+	frame->account->calls++;
 	thread->process->values[COLUMN_CALLS]++;
 }
 
@@ -330,6 +347,9 @@ static void take_batch(struct tally *tally, const struct flow_batch *batch)
 		struct tallied_thread *thread = tally->recent;
 		if (G_UNLIKELY(!thread || thread->identity != event->thread))
 			thread = switch_thread(tally, event->thread);
+		if (i + LOOK_AHEAD < batch->count)
+			__builtin_prefetch(function_map_home(&thread->account_by_function,
+							     event[LOOK_AHEAD].function));
 		if (event->type == FLOW_CALL)
 			take_call(tally, thread, event);
 		else if (event->type == FLOW_RETURN)
@@ -388,6 +408,7 @@ struct report *report_tally(struct flow *flow, const struct timeline_facts *fact
 	while (flow_next(flow, &batch))
 		take_batch(&tally, &batch);
 	flow_batch_deinit(&batch);
+	g_hash_table_remove_all(threads);
 	choose_columns(tally.report, facts);
 	add_notes(&tally);
 	return tally.report;

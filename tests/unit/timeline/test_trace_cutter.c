@@ -108,7 +108,8 @@ static void snapshots_join_at_any_byte_and_a_restart_is_a_pause(G_GNUC_UNUSED vo
 	}
 	const size_t restart = JUNK + 2 * PERIOD;
 	for (size_t seam = restart - 20; seam < restart + 70; seam++)
-		assert_int_equal(hole_at_seam(bytes, seam), seam == restart ? HOLE_PAUSE : HOLE_NONE);
+		assert_int_equal(hole_at_seam(bytes, seam),
+				 seam == restart ? HOLE_PAUSE : HOLE_NONE);
 }
 
 int main(void)

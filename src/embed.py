@@ -1,4 +1,4 @@
-"""Usage: embed.py OBJECT OUTPUT. Writes the bytes of OBJECT as the inside of a C initializer."""
+"""Usage: embed.py FILE OUTPUT. Writes the bytes of FILE as the inside of a C initializer."""
 
 import sys
 from pathlib import Path
