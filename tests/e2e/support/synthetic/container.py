@@ -230,5 +230,6 @@ def write_snapshots(run: Run, path: Path, ring_size: int, count: int) -> Path:
 def write_recording(run: Run, path: Path, piped: bool = False, compressed: bool = False,
                     passes: int = 5) -> Path:
     """`passes` is how often the rings were drained."""
-    path.write_bytes((_as_pipe if piped else _as_file)(run, passes, compressed))
+    data = _as_pipe(run, passes, compressed) if piped else _as_file(run, passes, compressed)
+    path.write_bytes(data)
     return path
