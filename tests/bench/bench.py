@@ -12,17 +12,20 @@ def main() -> None:
     parser.add_argument("recordings", metavar="RECORDING", nargs="*", type=Path,
                         help="a timed PT recording with raw_syscalls, for the decoding table")
     parser.add_argument("--runs", type=int, default=3, help="runs of each command (default 3)")
+    parser.add_argument("--peer-runs", type=int,
+                        help="runs of perf and libipt in the decoding table (default: as --runs)")
     parser.add_argument("--only", action="append", choices=["decoding", *tracing.PARTS],
                         help="run just this part; may be repeated")
     parser.add_argument("--scale", type=float, default=1,
                         help="size of the syscall loads (default 1)")
     arguments = parser.parse_args()
-    if arguments.runs < 1 or not arguments.scale > 0:
-        parser.error("--runs and --scale must be positive")
+    peer_runs = arguments.runs if arguments.peer_runs is None else arguments.peer_runs
+    if min(arguments.runs, peer_runs) < 1 or not arguments.scale > 0:
+        parser.error("--runs, --peer-runs and --scale must be positive")
 
     parts = arguments.only or ["decoding", *tracing.PARTS]
     if "decoding" in parts:
-        decoding.print_table(arguments.recordings, arguments.runs)
+        decoding.print_table(arguments.recordings, arguments.runs, peer_runs)
     tracing.print_tables([part for part in parts if part != "decoding"], arguments.scale,
                          arguments.runs)
 

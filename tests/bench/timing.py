@@ -4,7 +4,7 @@ import statistics
 import subprocess
 import sys
 import time
-from typing import Dict, Iterable, List, Tuple
+from typing import Dict, Iterable, List, Mapping, Optional, Tuple
 
 Command = Tuple[str, ...]
 
@@ -18,10 +18,16 @@ def seconds(command: Command) -> float:
     return elapsed
 
 
-def medians(commands: Iterable[Command], runs: int) -> Dict[Command, float]:
-    """The commands take turns, so that a change in the machine's load falls on all alike."""
-    samples: Dict[Command, List[float]] = {command: [] for command in commands}
-    for _ in range(runs):
+def medians(commands: Iterable[Command], runs: int,
+            own_runs: Optional[Mapping[Command, int]] = None) -> Dict[Command, float]:
+    """The commands take turns, so that a change in the machine's load falls on all alike.
+
+    Each runs `runs` times, unless `own_runs` has another number for it.
+    """
+    wanted = {command: (own_runs or {}).get(command, runs) for command in commands}
+    samples: Dict[Command, List[float]] = {command: [] for command in wanted}
+    for turn in range(max(wanted.values())):
         for command, times in samples.items():
-            times.append(seconds(command))
+            if turn < wanted[command]:
+                times.append(seconds(command))
     return {command: statistics.median(times) for command, times in samples.items()}
