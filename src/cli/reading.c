@@ -8,6 +8,7 @@
 
 /* Beyond this, the one thread that keeps the call stacks cannot feed the others. */
 enum { MAX_DEFAULT_JOBS = 8, MAX_JOBS = 256 };
+enum { DEFAULT_ENDING_SIZE = 256 << 10 };
 
 static bool set_decoder(void *target, const char *value, GError **error)
 {
@@ -128,6 +129,16 @@ static bool check_filter(const struct flow_filter *filter, const struct timeline
 	return !lack;
 }
 
+/* The variable lets tests reach with small recordings what only large ones would. */
+static uint64_t ending_size(void)
+{
+	const char *text = g_getenv("PTFLOW_ENDING_SIZE");
+	guint64 size;
+	return text && g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX, &size, NULL)
+		       ? size
+		       : DEFAULT_ENDING_SIZE;
+}
+
 bool reading_open(struct reading *ret, const struct reading_options *options,
 		  struct perfdata_file *file, GError **error)
 {
@@ -152,6 +163,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 		.filter = options->filter,
 		.wants_lines = options->wants_lines,
 		.wants_inlined = options->timeline.reports_inlining,
+		.ending_size = ending_size(),
 	};
 	flow.filter.renumbers = options->renumbers;
 	ret->recorded_from[0] = file->metadata.from;

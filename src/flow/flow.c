@@ -17,10 +17,12 @@ enum {
 	/* A batch is held open this long for a call through a stub to reach its function. */
 	MAX_BATCH_EVENTS = 1 << 16,
 	BRANCHES_AT_ONCE = 256,
+	ENDING_GROWTH = 4,
 };
 
 struct flow {
 	struct timeline *timeline;
+	bool owns_timeline;
 	struct flow_filter filter;
 	/* Each is NULL unless the filter needs it. */
 	struct sieve *sieve;
@@ -83,13 +85,67 @@ static void scout(void *context)
 	flow_batch_deinit(&batch);
 }
 
-struct flow *flow_create(struct timeline *timeline, const struct flow_options *options)
+static struct flow *create_filtered(struct timeline *timeline, const struct flow_options *options)
 {
 	struct flow *flow = create(timeline, options);
 	flow->sieve =
 		sieve_create(&flow->filter, !flow->is_sampled && !flow->output.counts_instructions);
 	flow->output.hindsight = hindsight_create(scout, flow);
 	return flow;
+}
+
+/* A scout finds it without looking ahead through the whole recording. */
+static uint64_t find_start_time(const struct timeline *whole, const struct flow_options *options)
+{
+	g_autoptr(Timeline) timeline = timeline_create_again(whole);
+	g_autoptr(Flow) flow =
+		create(timeline, &(struct flow_options){ .wants_raw = options->wants_raw });
+	flow->output.hindsight = hindsight_create(NULL, NULL);
+	flow->output.is_scouting = true;
+	struct flow_batch batch = { 0 };
+	while (!flow->has_started && flow_next(flow, &batch))
+		continue;
+	flow_batch_deinit(&batch);
+	hindsight_destroy(flow->output.hindsight);
+	return flow->start_time;
+}
+
+static bool needs_only_ending(const struct timeline_facts *facts,
+			      const struct flow_options *options)
+{
+	const struct flow_filter *filter = &options->filter;
+	return options->ending_size && filter->last && !flow_filter_is_selective(filter) &&
+	       !filter->start_time && !filter->end_time && !facts->is_filtered &&
+	       !facts->counts_instructions;
+}
+
+/* A flow whose tail is already filled from the end of the trace, or NULL if all must be read. */
+static struct flow *create_from_ending(const struct timeline *whole,
+				       const struct flow_options *options)
+{
+	struct timeline *ending;
+	for (uint64_t size = options->ending_size; (ending = timeline_create_ending(whole, size));
+	     size *= ENDING_GROWTH) {
+		g_autoptr(Flow) flow = create_filtered(ending, options);
+		flow->owns_timeline = true;
+		struct flow_batch batch = { 0 };
+		while (!flow->has_ended)
+			flow_next(flow, &batch);
+		flow_batch_deinit(&batch);
+		if (tail_has_margin(flow->tail)) {
+			flow->start_time = find_start_time(whole, options);
+			return g_steal_pointer(&flow);
+		}
+	}
+	return NULL;
+}
+
+struct flow *flow_create(struct timeline *timeline, const struct flow_options *options)
+{
+	struct flow *flow = needs_only_ending(timeline_facts(timeline), options)
+				    ? create_from_ending(timeline, options)
+				    : NULL;
+	return flow ? flow : create_filtered(timeline, options);
 }
 
 void flow_destroy(struct flow *flow)
@@ -106,6 +162,8 @@ void flow_destroy(struct flow *flow)
 	if (!flow->output.is_scouting)
 		hindsight_destroy(flow->output.hindsight);
 	g_ptr_array_unref(flow->stacks);
+	if (flow->owns_timeline)
+		timeline_destroy(flow->timeline);
 	g_free(flow);
 }
 
@@ -118,7 +176,8 @@ static struct call_stack *stack_of(struct flow *flow, const struct thread *threa
 		*stack = g_new(struct call_stack, 1);
 		**stack = (struct call_stack){ .output = &flow->output,
 					       .thread = thread,
-					       .is_stale = true };
+					       .is_stale = true,
+					       .has_run = timeline_is_ending(flow->timeline) };
 	}
 	return *stack;
 }
@@ -225,6 +284,16 @@ static void take_boundary(struct flow *flow, struct call_stack *stack, const str
 		note_arrival(flow, stack, branch, was_stale);
 }
 
+/* An ending begins between two branches, where the trace has no boundary of its own. */
+static void join_in_mid_run(struct flow *flow, struct call_stack *stack, const struct branch *next)
+{
+	const struct branch sync = { .kind = BRANCH_SYNC,
+				     .time = next->time,
+				     .to = next->from,
+				     .to_owner = next->from_owner };
+	take_boundary(flow, stack, &sync);
+}
+
 static void take_item(struct flow *flow, const struct timeline_item *item)
 {
 	struct call_stack *stack = stack_of(flow, item->thread);
@@ -232,6 +301,8 @@ static void take_item(struct flow *flow, const struct timeline_item *item)
 	flow->time = MAX(flow->time, item->time);
 	switch (item->type) {
 	case TIMELINE_BRANCHES:
+		if (stack->is_stale && !stack->has_had_gap && timeline_is_ending(flow->timeline))
+			join_in_mid_run(flow, stack, item->branches);
 		take_branches(flow, stack, item);
 		break;
 	case TIMELINE_BOUNDARY:

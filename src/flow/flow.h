@@ -14,6 +14,12 @@ struct flow_options {
 	bool wants_lines;
 	/* Also yield frames of FRAME_INLINE. The timeline must have `reports_inlining`. */
 	bool wants_inlined;
+	/*
+	 * If not 0 and `last` is the only filter, a large trace is decoded only from about this
+	 * many bytes before its end, or from as much further back as it takes to find enough
+	 * events.
+	 */
+	uint64_t ending_size;
 };
 
 struct flow;

@@ -9,7 +9,7 @@ struct part {
 };
 
 struct tail {
-	uint64_t wanted, held;
+	uint64_t wanted, held, seen;
 	GQueue parts;
 	struct window *window;
 };
@@ -53,6 +53,7 @@ void tail_add(struct tail *tail, struct flow_batch *batch)
 	for (size_t i = 0; i < part->batch.count; i++)
 		part->count += counts(&part->batch.events[i]);
 	tail->held += part->count;
+	tail->seen += part->count;
 	g_queue_push_tail(&tail->parts, part);
 	while ((part = g_queue_peek_head(&tail->parts)) &&
 	       tail->held - part->count >= tail->wanted) {
@@ -64,6 +65,11 @@ void tail_add(struct tail *tail, struct flow_batch *batch)
 		batch->count = 0;
 		destroy_part(part);
 	}
+}
+
+bool tail_has_margin(const struct tail *tail)
+{
+	return tail->seen / 2 > tail->wanted;
 }
 
 bool tail_next(struct tail *tail, struct flow_batch *batch)

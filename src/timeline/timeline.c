@@ -6,6 +6,8 @@
 #include <inttypes.h>
 
 enum { ITEMS_PER_PROGRESS = 64 };
+/* An ending is decoded twice and may prove too short, so it pays only as a small part. */
+enum { MIN_ENDINGS_PER_TRACE = 16 };
 
 struct timeline {
 	struct timeline_facts facts;
@@ -23,6 +25,8 @@ struct timeline {
 	enum decoder_method method;
 	struct task_pool *pool;
 	bool is_second_pass;
+	/* Items before this time are left out. */
+	uint64_t start_time;
 };
 
 G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *format, ...)
@@ -177,16 +181,50 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	return g_steal_pointer(&timeline);
 }
 
-struct timeline *timeline_create_again(const struct timeline *first)
+static struct timeline *create_from(const struct timeline *first, uint64_t start_time)
 {
 	struct timeline *timeline = g_memdup2(first, sizeof(*first));
 	timeline->is_second_pass = true;
 	timeline->is_idle = false;
+	timeline->start_time = start_time;
 	timeline->streams =
 		trace_streams_create(&timeline->file->metadata, &timeline->survey, &timeline->setup,
 				     timeline->method, timeline->pool);
+	if (start_time)
+		trace_streams_skip_to(timeline->streams, start_time);
 	start_merge(timeline);
 	return timeline;
+}
+
+struct timeline *timeline_create_again(const struct timeline *first)
+{
+	return create_from(first, first->start_time);
+}
+
+static uint64_t trace_size(const struct perfdata_metadata *metadata)
+{
+	uint64_t size = 0;
+	for (guint i = 0; i < metadata->chunks->len; i++)
+		size += g_array_index(metadata->chunks, struct perfdata_chunk, i).size;
+	return size;
+}
+
+struct timeline *timeline_create_ending(const struct timeline *first, uint64_t size)
+{
+	const struct survey *survey = &first->survey;
+	if (!first->facts.has_branches || !first->facts.is_timed ||
+	    survey->first_time >= survey->last_time)
+		return NULL;
+	uint64_t endings = trace_size(&first->file->metadata) / size;
+	if (endings < MIN_ENDINGS_PER_TRACE)
+		return NULL;
+	return create_from(first,
+			   survey->last_time - (survey->last_time - survey->first_time) / endings);
+}
+
+bool timeline_is_ending(const struct timeline *timeline)
+{
+	return timeline->start_time;
 }
 
 void timeline_destroy(struct timeline *timeline)
@@ -230,7 +268,9 @@ bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 {
 	if (timeline->is_idle)
 		sideband_await(timeline->sideband);
-	timeline->is_idle = !merge_next(timeline->merge, ret);
+	do
+		timeline->is_idle = !merge_next(timeline->merge, ret);
+	while (!timeline->is_idle && ret->time < timeline->start_time);
 	report_progress(timeline, timeline->is_idle ? NULL : ret);
 	if (!timeline->is_idle)
 		return true;

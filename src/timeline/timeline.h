@@ -44,11 +44,18 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 				 struct task_pool *pool, GError **error);
 /* The same items from the start, with the same functions. `first` is not live, and outlives it. */
 struct timeline *timeline_create_again(const struct timeline *first);
+/*
+ * Likewise, but only the items of the last stretch of time, which at the average rate holds `size`
+ * bytes of trace. NULL if the trace is not many times that large, or has no times to go by.
+ */
+struct timeline *timeline_create_ending(const struct timeline *first, uint64_t size);
 void timeline_destroy(struct timeline *timeline);
 
 typedef struct timeline Timeline;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_destroy)
 
+/* It leaves out the start of the recording, so that any thread may appear in mid-run. */
+bool timeline_is_ending(const struct timeline *timeline);
 const struct timeline_facts *timeline_facts(const struct timeline *timeline);
 
 /* False at the end. Times never decrease. The call after TIMELINE_IDLE may wait a moment. */

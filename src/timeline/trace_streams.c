@@ -130,11 +130,16 @@ static void cut_upcoming(struct trace_streams *streams, struct stream *stream)
 	stream->upcoming = job;
 }
 
+static void submit(struct trace_streams *streams, struct stream *stream, struct job *job)
+{
+	g_queue_push_tail(&stream->submitted, job);
+	task_pool_submit(streams->pool, &job->task);
+	streams->submitted++;
+}
+
 static void submit_upcoming(struct trace_streams *streams, struct stream *stream)
 {
-	g_queue_push_tail(&stream->submitted, stream->upcoming);
-	task_pool_submit(streams->pool, &stream->upcoming->task);
-	streams->submitted++;
+	submit(streams, stream, stream->upcoming);
 	cut_upcoming(streams, stream);
 }
 
@@ -263,6 +268,26 @@ void trace_streams_destroy(struct trace_streams *streams)
 	g_ptr_array_unref(streams->jobs);
 	g_ptr_array_unref(streams->all);
 	g_free(streams);
+}
+
+static void skip_stream_to(struct trace_streams *streams, struct stream *stream, uint64_t time)
+{
+	while (stream->upcoming) {
+		struct job *job = stream->upcoming;
+		cut_upcoming(streams, stream);
+		const struct job *next = stream->upcoming;
+		if (!next || !next->start_time || next->start_time >= time) {
+			submit(streams, stream, job);
+			return;
+		}
+		g_queue_push_head(&streams->idle_jobs, job);
+	}
+}
+
+void trace_streams_skip_to(struct trace_streams *streams, uint64_t time)
+{
+	for (guint i = 0; i < streams->all->len; i++)
+		skip_stream_to(streams, streams->all->pdata[i], time);
 }
 
 size_t trace_streams_count(const struct trace_streams *streams)

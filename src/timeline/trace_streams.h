@@ -27,6 +27,9 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 					   enum decoder_method method, struct task_pool *pool);
 void trace_streams_destroy(struct trace_streams *streams);
 
+/* Before any take: drops, undecoded, the segments that are known to end before `time`. */
+void trace_streams_skip_to(struct trace_streams *streams, uint64_t time);
+
 size_t trace_streams_count(const struct trace_streams *streams);
 const struct stream_source *trace_streams_source(const struct trace_streams *streams, size_t index);
 
