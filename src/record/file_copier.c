@@ -32,6 +32,27 @@ struct file_copier {
 	bool has_thread;
 };
 
+/* ThreadSanitizer cannot see a GAsyncQueue's lock, so it is told of each item that passes. */
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+
+static void *sent(void *item)
+{
+	__tsan_release(item);
+	return item;
+}
+
+static void *received(void *item)
+{
+	if (item)
+		__tsan_acquire(item);
+	return item;
+}
+#else
+#define sent(item) (item)
+#define received(item) (item)
+#endif
+
 bool file_is_unchanged(const struct stat *then, const struct stat *now)
 {
 	return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
@@ -71,7 +92,7 @@ static void deliver(struct file_copier *copier, enum extension_kind kind, uint32
 		    GBytes *payload)
 {
 	const struct result result = { kind, key, payload };
-	g_async_queue_push(copier->results, g_memdup2(&result, sizeof(result)));
+	g_async_queue_push(copier->results, sent(g_memdup2(&result, sizeof(result))));
 }
 
 static void pack(struct file_copier *copier, uint32_t number, enum extension_file_part part,
@@ -156,7 +177,7 @@ static void *work(void *context)
 	if (getpriority(PRIO_PROCESS, (id_t)gettid()) < 0)
 		setpriority(PRIO_PROCESS, (id_t)gettid(), 0);
 	for (;;) {
-		g_autofree struct request *request = g_async_queue_pop(copier->requests);
+		g_autofree struct request *request = received(g_async_queue_pop(copier->requests));
 		if (!request->file)
 			return NULL;
 		serve(copier, request);
@@ -181,7 +202,7 @@ struct file_copier *file_copier_create(struct perfdata_writer *writer)
 void file_copier_destroy(struct file_copier *copier)
 {
 	if (copier->has_thread) {
-		g_async_queue_push_front(copier->requests, g_new0(struct request, 1));
+		g_async_queue_push_front(copier->requests, sent(g_new0(struct request, 1)));
 		pthread_join(copier->thread, NULL);
 	}
 	g_async_queue_unref(copier->requests);
@@ -205,7 +226,7 @@ void file_copier_request(struct file_copier *copier, struct held_file *file, uns
 	const struct request request = { file, steps };
 	copier->unfinished++;
 	if (copier->has_thread || start_thread(copier))
-		g_async_queue_push(copier->requests, g_memdup2(&request, sizeof(request)));
+		g_async_queue_push(copier->requests, sent(g_memdup2(&request, sizeof(request))));
 	else
 		serve(copier, &request);
 }
@@ -228,7 +249,7 @@ static size_t write_result(struct file_copier *copier, struct result *result)
 bool file_copier_collect(struct file_copier *copier)
 {
 	for (size_t written = 0; copier->unfinished && written < COLLECT_SIZE;) {
-		struct result *result = g_async_queue_try_pop(copier->results);
+		struct result *result = received(g_async_queue_try_pop(copier->results));
 		if (!result)
 			break;
 		written += write_result(copier, result);
@@ -239,5 +260,5 @@ bool file_copier_collect(struct file_copier *copier)
 void file_copier_finish(struct file_copier *copier)
 {
 	while (copier->unfinished)
-		write_result(copier, g_async_queue_pop(copier->results));
+		write_result(copier, received(g_async_queue_pop(copier->results)));
 }

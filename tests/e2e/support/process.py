@@ -13,7 +13,8 @@ Event = Dict[str, Any]
 
 TIMEOUT_SECONDS = 120
 NOBODY = 65534
-SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", ": runtime error: ")
+SANITIZER_REPORTS = ("ERROR: AddressSanitizer", "ERROR: LeakSanitizer", ": runtime error: ",
+                     "ThreadSanitizer")
 
 
 def parse_jsonl(text: str) -> List[Event]:

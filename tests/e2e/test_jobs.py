@@ -1,0 +1,47 @@
+"""Work shared among threads gives the same bytes as one thread. ./dev races runs this file."""
+
+import pytest
+
+from support.build import compile_fixture
+from support.compare import of_type
+from support.process import parse_jsonl
+from support.synthetic import Fault, Settings, Thread, simulate, write_recording
+
+ROUNDS = 400
+VIEWS = ["show", "show --unfold", "show --format=callindent", "show --format=jsonl",
+         "show --lines --inline", "show --last 100", "report", "export --format=perfetto",
+         "export --format=chrome", "export --format=folded", "export --format=flamegraph"]
+
+
+@pytest.fixture(scope="module")
+def recording(tmp_path_factory):
+    """Four threads of two processes move among the CPUs, and each has a gap of its own kind."""
+    faults = {(100, 100): "overflow", (100, 101): "truncated", (100, 102): "mismatch",
+              (200, 200): "lost"}
+    threads = [Thread(pid, tid, ROUNDS, [Fault(kind, round=200 + tid % 7)])
+               for (pid, tid), kind in faults.items()]
+    run = simulate(threads, Settings(seed=2, cpus=3, psb_period=256))
+    return write_recording(run, tmp_path_factory.mktemp("jobs") / "perf.data")
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_four_jobs_print_the_same_as_one(ptflow, recording, view):
+    one, four = (ptflow(*view.split(), "-j", jobs, recording) for jobs in (1, 4))
+    assert one.stdout.count("\n") > 5
+    assert four.stdout_bytes.split(b"\n") == one.stdout_bytes.split(b"\n")
+    assert four.stderr == one.stderr
+
+
+def test_both_decoders_give_the_same_events(ptflow, recording):
+    events = ptflow.events(recording, "--decoder=fast", "-j4")
+    assert len(of_type(events, "gap")) >= 3
+    assert len(of_type(events, "call")) > 4 * ROUNDS
+    assert ptflow.events(recording, "--decoder=libipt", "-j4") == events
+
+
+@pytest.mark.parametrize("engine", ["--engine=auto", "--engine=ptrace"])
+def test_a_live_run_prints_while_it_records(ptflow, tmp_path, engine):
+    ptflow(engine, "-j4", "--format=jsonl", "-o", "live.jsonl", "--", compile_fixture("demo.c"))
+    events = parse_jsonl((tmp_path / "live.jsonl").read_text())
+    assert "load_config" in {event["name"] for event in of_type(events, "call")}
+    assert of_type(events, "syscall")[-1]["name"] == "exit_group"
