@@ -2,7 +2,7 @@
 
 #include "symbols/source_map.h"
 
-enum { JOBS_PER_WORKER = 8 };
+enum { JOBS_PER_WORKER = 3 };
 
 struct job {
 	struct task task;
