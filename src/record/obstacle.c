@@ -56,3 +56,13 @@ char *obstacle_cause(const GError *error)
 		return g_strdup(error->message);
 	return g_strndup(error->message, (size_t)(remedy - error->message) - strlen(SEPARATOR));
 }
+
+bool record_reject(GError **error, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_propagate_error(error,
+			  g_error_new_valist(RECORD_ERROR, RECORD_ERROR_USAGE, format, arguments));
+	va_end(arguments);
+	return false;
+}

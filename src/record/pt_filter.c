@@ -19,16 +19,6 @@ struct span {
 	uint64_t start, end;
 };
 
-G_GNUC_PRINTF(2, 3) static bool reject(GError **error, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	g_propagate_error(error,
-			  g_error_new_valist(RECORD_ERROR, RECORD_ERROR_USAGE, format, arguments));
-	va_end(arguments);
-	return false;
-}
-
 /* NULL if it was left out. */
 static char *fetch(const GMatchInfo *match, int group)
 {
@@ -53,19 +43,21 @@ static bool find_function(const struct image *image, const GMatchInfo *match, in
 	g_autoptr(GArray) found = lookup_find(lookup, image, image->path, image->path);
 	if (!found->len) {
 		g_autofree char *miss = lookup_explain_miss(lookup);
-		return reject(error, "%s (searched %s; name another file with @ FILE)", miss,
-			      image->path);
+		return record_reject(error, "%s (searched %s; name another file with @ FILE)", miss,
+				     image->path);
 	}
 	uint64_t number = ordinal ? g_ascii_strtoull(ordinal, NULL, 10) : 1;
 	if (!number || number > found->len || (!ordinal && found->len > 1))
-		return reject(error, "'%s' names %u function%s in %s; choose with #1 to #%u", name,
-			      found->len, found->len == 1 ? "" : "s", image->path, found->len);
+		return record_reject(error, "'%s' names %u function%s in %s; choose with #1 to #%u",
+				     name, found->len, found->len == 1 ? "" : "s", image->path,
+				     found->len);
 	const struct lookup_match *chosen = &g_array_index(found, struct lookup_match, number - 1);
 	if (chosen->is_indirect)
-		return reject(error,
-			      "'%s' is an IFUNC, whose code is chosen at run time; name one of its "
-			      "variants, or filter * @ %s",
-			      name, image->path);
+		return record_reject(
+			error,
+			"'%s' is an IFUNC, whose code is chosen at run time; name one of its "
+			"variants, or filter * @ %s",
+			name, image->path);
 	g_autoptr(Binary) binary = binary_open(image->path, NULL, error);
 	if (!binary)
 		return false;
@@ -95,13 +87,15 @@ static bool find_span(const struct image *image, const GMatchInfo *match, struct
 		ret->end = last.end;
 	}
 	if (ret->start >= image->size)
-		return reject(error, "%s lies beyond the end of %s; give an offset in the file",
-			      start, image->path);
+		return record_reject(error,
+				     "%s lies beyond the end of %s; give an offset in the file",
+				     start, image->path);
 	if (ret->end <= ret->start)
-		return reject(error,
-			      "the range from %s is empty; follow it with / SIZE, or with / and a "
-			      "function that lies after it",
-			      start);
+		return record_reject(
+			error,
+			"the range from %s is empty; follow it with / SIZE, or with / and a "
+			"function that lies after it",
+			start);
 	return true;
 }
 
@@ -111,16 +105,16 @@ static bool append_range(const char *text, const struct target *target, const ch
 	g_autoptr(GRegex) syntax = g_regex_new(RANGE, G_REGEX_RAW, 0, NULL);
 	g_autoptr(GMatchInfo) match = NULL;
 	if (!g_regex_match(syntax, text, 0, &match))
-		return reject(error, "bad range '%s'; write filter|stop START [/ SIZE] [@ FILE]",
-			      text);
+		return record_reject(
+			error, "bad range '%s'; write filter|stop START [/ SIZE] [@ FILE]", text);
 	g_autofree char *file = fetch(match, GROUP_FILE);
 	g_autofree char *path = program_files_find(target, command, file, error);
 	if (!path)
 		return false;
 	if (strpbrk(path, " ,\n"))
-		return reject(error,
-			      "the kernel takes no space or comma in a path; move or rename '%s'",
-			      path);
+		return record_reject(
+			error, "the kernel takes no space or comma in a path; move or rename '%s'",
+			path);
 	g_autoptr(Image) image = image_open(path, error);
 	struct span span = { 0 };
 	if (!image || !find_span(image, match, &span, error))
@@ -137,18 +131,20 @@ static bool check_support(const struct pt_pmu *pmu, const struct target *target,
 {
 	uint64_t limit = pt_pmu_cap(pmu, "num_address_ranges", 0);
 	if (!count)
-		return reject(error, "no range is given; write, for example, 'filter main'");
+		return record_reject(error, "no range is given; write, for example, 'filter main'");
 	if (!pt_pmu_cap(pmu, "ip_filtering", 0) || !limit)
-		return reject(error, "this processor cannot filter by address (no ip_filtering); "
+		return record_reject(error,
+				     "this processor cannot filter by address (no ip_filtering); "
 				     "use --from FUNCTION");
 	if (target_is_cpu_wide(target))
-		return reject(error, "the kernel cannot filter by address with -a, -C or -G; trace "
+		return record_reject(error,
+				     "the kernel cannot filter by address with -a, -C or -G; trace "
 				     "a command, or use -p");
 	if (count > limit)
-		return reject(error,
-			      "%u ranges are given, and this processor has %" PRIu64
-			      "; join neighbours as 'filter FIRST / LAST'",
-			      count, limit);
+		return record_reject(error,
+				     "%u ranges are given, and this processor has %" PRIu64
+				     "; join neighbours as 'filter FIRST / LAST'",
+				     count, limit);
 	return true;
 }
 

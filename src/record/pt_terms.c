@@ -30,16 +30,6 @@ static const struct requirement {
 	{ "pwr_evt", "power_event_trace", NULL },
 };
 
-G_GNUC_PRINTF(2, 3) static bool reject(GError **error, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	g_propagate_error(error,
-			  g_error_new_valist(RECORD_ERROR, RECORD_ERROR_USAGE, format, arguments));
-	va_end(arguments);
-	return false;
-}
-
 static bool parse_term(const char *text, struct term *ret)
 {
 	size_t length = strspn(text, G_CSET_a_2_z G_CSET_DIGITS "_");
@@ -63,17 +53,18 @@ static bool parse_event(const char *event, GArray *terms, GError **error)
 	const char *start = g_str_has_prefix(event, PREFIX) ? event + strlen(PREFIX) : NULL;
 	const char *end = start ? strchr(start, '/') : NULL;
 	if (!end)
-		return reject(error, "bad event '%s'; write it as intel_pt/TERMS/u", event);
+		return record_reject(error, "bad event '%s'; write it as intel_pt/TERMS/u", event);
 	if (end[1] && !g_str_equal(end + 1, "u"))
-		return reject(error, "bad modifier in '%s'; only user space is traced, so use /u",
-			      event);
+		return record_reject(
+			error, "bad modifier in '%s'; only user space is traced, so use /u", event);
 	g_autofree char *list = g_strndup(start, (size_t)(end - start));
 	g_auto(GStrv) texts = g_strsplit(list, ",", -1);
 	for (char **text = texts; *text; text++) {
 		struct term term;
 		if (!parse_term(g_strstrip(*text), &term))
-			return reject(error, "bad term '%s' in '%s'; write NAME or NAME=NUMBER",
-				      *text, event);
+			return record_reject(error,
+					     "bad term '%s' in '%s'; write NAME or NAME=NUMBER",
+					     *text, event);
 		g_array_append_val(terms, term);
 	}
 	return true;
@@ -135,11 +126,12 @@ static bool apply_term(const struct pt_pmu *pmu, const struct term *term, uint64
 		g_str_equal(term->name, "config") ? UINT64_MAX : pt_pmu_term_mask(pmu, term->name);
 	if (!mask) {
 		g_autofree char *known = pt_pmu_list_terms(pmu);
-		return reject(error, "intel_pt has no term '%s'; it has %s", term->name, known);
+		return record_reject(error, "intel_pt has no term '%s'; it has %s", term->name,
+				     known);
 	}
 	if (term->value > get_field(mask, mask))
-		return reject(error, "the intel_pt term %s is at most %" G_GUINT64_FORMAT,
-			      term->name, get_field(mask, mask));
+		return record_reject(error, "the intel_pt term %s is at most %" G_GUINT64_FORMAT,
+				     term->name, get_field(mask, mask));
 	*config = with_field(*config, mask, term->value);
 	return true;
 }
@@ -151,8 +143,9 @@ static bool check_requirement(const struct pt_pmu *pmu, const struct requirement
 	if (!value)
 		return true;
 	if (!pt_pmu_cap(pmu, requirement->cap, 1))
-		return reject(error, "this processor lacks the intel_pt term %s; leave it out",
-			      requirement->term);
+		return record_reject(error,
+				     "this processor lacks the intel_pt term %s; leave it out",
+				     requirement->term);
 	if (!requirement->values)
 		return true;
 	uint64_t allowed = pt_pmu_cap(pmu, requirement->values, 0);
@@ -163,8 +156,8 @@ static bool check_requirement(const struct pt_pmu *pmu, const struct requirement
 		if ((allowed >> bit) & 1)
 			g_string_append_printf(list, "%s%u", list->len ? ", " : "", bit);
 	}
-	return reject(error, "this processor lacks %s=%" G_GUINT64_FORMAT "; it allows %s",
-		      requirement->term, value, list->len ? list->str : "0");
+	return record_reject(error, "this processor lacks %s=%" G_GUINT64_FORMAT "; it allows %s",
+			     requirement->term, value, list->len ? list->str : "0");
 }
 
 static bool check_config(const struct pt_pmu *pmu, uint64_t config, GError **error)
@@ -173,10 +166,12 @@ static bool check_config(const struct pt_pmu *pmu, uint64_t config, GError **err
 	bool pt = config & pt_pmu_term_mask(pmu, "pt");
 	bool branch = config & pt_pmu_term_mask(pmu, "branch");
 	if (pt != branch)
-		return reject(error, "calls are traced only when the intel_pt terms pt and branch "
+		return record_reject(error,
+				     "calls are traced only when the intel_pt terms pt and branch "
 				     "agree; leave both out");
 	if (config & (pt_pmu_term_mask(pmu, "notnt") | pt_pmu_term_mask(pmu, "event")))
-		return reject(error, "a trace made with the intel_pt term notnt or event cannot be "
+		return record_reject(error,
+				     "a trace made with the intel_pt term notnt or event cannot be "
 				     "decoded; leave it out");
 	for (size_t i = 0; i < G_N_ELEMENTS(requirements); i++) {
 		if (!check_requirement(pmu, &requirements[i], config, error))
@@ -202,7 +197,7 @@ bool pt_terms_check_timing(const char *timing, GError **error)
 {
 	static const char *const levels[] = { "fine", "normal", "coarse", NULL };
 	return !timing || g_strv_contains(levels, timing) ||
-	       reject(error, "unknown timing '%s'; use fine, normal or coarse", timing);
+	       record_reject(error, "unknown timing '%s'; use fine, normal or coarse", timing);
 }
 
 char *pt_terms_add_presets(const struct pt_pmu *pmu, const char *event, const char *timing,

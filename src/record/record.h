@@ -23,6 +23,9 @@ enum record_error {
 	RECORD_ERROR_EMPTY,
 };
 
+/* Sets RECORD_ERROR_USAGE, and returns false. */
+bool record_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
 enum record_engine {
 	/* The first of the others that works. */
 	RECORD_ENGINE_AUTO,

@@ -37,8 +37,7 @@ struct triggers {
 
 static bool refuse(GError **error, const char *text, const char *cause)
 {
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "--trigger '%s': %s", text, cause);
-	return false;
+	return record_reject(error, "--trigger '%s': %s", text, cause);
 }
 
 static bool add_syscall(struct triggers *triggers, const char *text, GError **error)
