@@ -12,6 +12,9 @@ enum branch_kind {
 	 * part. It comes wherever the part changes, and after each return and reported jump.
 	 */
 	BRANCH_CROSSING,
+	/* Never from the decoder: its user has taken calls out, and lists them between the owners.
+	 */
+	BRANCH_BRIEF_CALLS,
 	/* A taken jump of any sort whose target has another owner than its source. */
 	BRANCH_JUMP,
 	/* Tracing starts at `to`. */
@@ -74,9 +77,14 @@ struct branch {
 	uint8_t detail;
 	/* Length of the instruction at `from` for calls and stops that ran one; otherwise 0. */
 	uint8_t size;
-	/* With trace_config.counts_instructions: those run since the branch before, this one
-	 * included. */
-	uint32_t instructions;
+	union {
+		/* With trace_config.counts_instructions: those run since the branch before, this
+		 * one included. */
+		uint32_t instructions;
+		/* Otherwise 0, or the calls that the decoder's user has taken out just before it.
+		 */
+		uint32_t omitted_calls;
+	};
 };
 
 /* A growing array, reused from segment to segment. Zeroed means empty. */

@@ -1,6 +1,7 @@
 #include "decoder/decoder.h"
 
 #include "decoder/fast.h"
+#include "decoder/graph.h"
 #include "decoder/reference.h"
 
 #include <glib.h>
@@ -13,7 +14,27 @@ struct decoder {
 	struct decoder_counts counts;
 };
 
-struct decoder *decoder_create(const struct trace_config *config, enum decoder_method method)
+struct decoder_cache {
+	struct graph *graph;
+};
+
+struct decoder_cache *decoder_cache_create(void)
+{
+	struct decoder_cache *cache = g_new(struct decoder_cache, 1);
+
+	cache->graph = graph_create(ptem_64bit);
+	return cache;
+}
+
+void decoder_cache_destroy(struct decoder_cache *cache)
+{
+	if (cache)
+		graph_destroy(cache->graph);
+	g_free(cache);
+}
+
+struct decoder *decoder_create(const struct trace_config *config, enum decoder_method method,
+			       struct decoder_cache *cache)
 {
 	struct decoder *decoder = g_new0(struct decoder, 1);
 
@@ -21,7 +42,7 @@ struct decoder *decoder_create(const struct trace_config *config, enum decoder_m
 	decoder->sites = site_cache_create();
 	decoder->reference = reference_create(config);
 	if (method == DECODER_FAST && !config->counts_instructions && !config->reports_crossings)
-		decoder->fast = fast_create();
+		decoder->fast = fast_create(cache->graph);
 	return decoder;
 }
 

@@ -16,7 +16,15 @@ enum decoder_method { DECODER_FAST, DECODER_LIBIPT };
 
 struct decoder;
 
-struct decoder *decoder_create(const struct trace_config *config, enum decoder_method method);
+/* What decoders learn about code. Those of different threads may share it. */
+struct decoder_cache;
+
+struct decoder_cache *decoder_cache_create(void);
+void decoder_cache_destroy(struct decoder_cache *cache);
+
+/* `cache` must outlive the decoder. */
+struct decoder *decoder_create(const struct trace_config *config, enum decoder_method method,
+			       struct decoder_cache *cache);
 void decoder_destroy(struct decoder *decoder);
 
 /*

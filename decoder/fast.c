@@ -3,15 +3,21 @@
 #include "decoder/walk.h"
 
 enum {
-	/* About 80 MB. A graph that has grown beyond this is started afresh. */
-	MAX_BLOCKS = 1 << 20,
+
 	/* Real code reports one or two branches for a byte of trace. */
 	BUDGET_PER_BYTE = 32,
 	BUDGET_MINIMUM = 4096,
 };
 
+/* The code of one execution mode. */
+struct terrain {
+	struct graph *graph;
+	bool owns_graph;
+	struct graph_target *targets;
+};
+
 struct fast {
-	struct graph *graphs[ptem_64bit + 1];
+	struct terrain terrains[ptem_64bit + 1];
 	/* The period, padded so that the inner loop needs no bounds checks. */
 	uint8_t *bytes;
 	size_t capacity;
@@ -19,17 +25,42 @@ struct fast {
 	bool is_running;
 };
 
-struct fast *fast_create(void)
+struct fast *fast_create(struct graph *shared)
 {
-	return g_new0(struct fast, 1);
+	struct fast *fast = g_new0(struct fast, 1);
+
+	fast->terrains[ptem_64bit].graph = shared;
+	return fast;
+}
+
+static void clear_terrain(struct terrain *terrain)
+{
+	if (terrain->owns_graph)
+		graph_destroy(terrain->graph);
+	g_free(terrain->targets);
+	*terrain = (struct terrain){ 0 };
+}
+
+static void enter_terrain(struct fast *fast, enum pt_exec_mode mode)
+{
+	struct terrain *terrain = &fast->terrains[mode];
+
+	if (!terrain->graph || graph_is_full(terrain->graph)) {
+		clear_terrain(terrain);
+		*terrain = (struct terrain){ .graph = graph_create(mode), .owns_graph = true };
+	}
+	if (!terrain->targets)
+		terrain->targets = g_new0(struct graph_target, 1 << WALK_TARGET_BITS);
+	fast->walk.graph = terrain->graph;
+	fast->walk.targets = terrain->targets;
 }
 
 void fast_destroy(struct fast *fast)
 {
 	if (!fast)
 		return;
-	for (size_t i = 0; i < G_N_ELEMENTS(fast->graphs); i++)
-		graph_destroy(fast->graphs[i]);
+	for (size_t i = 0; i < G_N_ELEMENTS(fast->terrains); i++)
+		clear_terrain(&fast->terrains[i]);
 	g_free(fast->bytes);
 	g_free(fast);
 }
@@ -43,16 +74,11 @@ static bool start(struct fast *fast, enum branch_kind kind, uint64_t address)
 {
 	struct walk *walk = &fast->walk;
 	enum pt_exec_mode mode = walk->reader.state.mode;
-	struct graph **graph = &fast->graphs[mode];
 
 	if (fast->is_running || mode == ptem_16bit || walk->reader.state.in_transaction)
 		return false;
-	if (!*graph || (*graph)->count > MAX_BLOCKS) {
-		graph_destroy(*graph);
-		*graph = graph_create(mode);
-	}
+	enter_terrain(fast, mode);
 	fast->is_running = true;
-	walk->graph = *graph;
 	walk->report->mode = mode;
 	take_time(walk);
 	report_start(walk->report, kind, address, 0);
@@ -62,14 +88,11 @@ static bool start(struct fast *fast, enum branch_kind kind, uint64_t address)
 /* Leaves the graph, and returns the address of the next instruction. */
 static uint64_t leave_graph(struct walk *walk)
 {
-	if (link_kind(walk->link) == LINK_UNRESOLVED)
-		walk->link = graph_resolve(walk->graph, walk->link);
-
-	const struct block_origin *origin = &walk->graph->origins[link_index(walk->link)];
+	const struct block_origin *origin = graph_origin(walk->graph, walk->link);
 	if (!origin->is_edge)
 		return walk->base + origin->start;
 
-	uint64_t from = walk->base + walk->graph->exits[link_index(walk->link)].from;
+	uint64_t from = walk->base + origin->last;
 	uint64_t to = walk->base + (uint64_t)origin->target;
 	struct site condition = *report_site(walk->report, from);
 
@@ -84,6 +107,11 @@ static uint64_t leave_graph(struct walk *walk)
  */
 static bool step_until(struct walk *walk, uint64_t goal, struct site *ret)
 {
+	if (link_kind(walk->link) == LINK_UNRESOLVED)
+		walk->link = graph_resolve(walk->graph, walk->link);
+	if (walk->link == LINK_NO_ROOM)
+		return false;
+
 	uint64_t address = leave_graph(walk);
 
 	*ret = (struct site){ 0 };

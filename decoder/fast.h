@@ -5,8 +5,10 @@
 #include "decoder/report.h"
 
 struct fast;
+struct graph;
 
-struct fast *fast_create(void);
+/* `shared` is NULL, or a graph of 64-bit code to use until it is full. */
+struct fast *fast_create(struct graph *shared);
 void fast_destroy(struct fast *fast);
 
 /* The period's header must be valid. On false, whatever was reported has to be thrown away. */

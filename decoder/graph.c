@@ -1,9 +1,31 @@
 #include "decoder/graph.h"
 
 #include "decoder/report.h"
+#include "decoder/shapes.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 
 /* More jumps in a row than this are taken for a loop, which is left to libipt. */
 enum { MAX_FOLDED_JUMPS = 64 };
+
+/* The arrays have their full size from the start, and take memory as they fill: 90 MB at most. */
+enum { MAX_BLOCKS = 1 << 20, MAX_SIZE = MAX_BLOCKS * sizeof(struct block) };
+enum { HUGE_PAGE_SIZE = 2 << 20 };
+
+struct graph {
+	uint8_t *blocks;
+	struct block_origin *origins;
+	uint32_t *origin_numbers; /* by link_index */
+	struct shapes *shapes;
+	_Atomic bool is_full;
+
+	/* Guards the rest, and the sections' tables. */
+	pthread_mutex_t lock;
+	uint32_t count, size;
+	GHashTable *sections;
+};
 
 struct graph_section {
 	const struct code_file *file;
@@ -34,12 +56,61 @@ static void free_section(void *pointer)
 	g_free(section);
 }
 
+static uint32_t make_link(uint32_t index, enum link_kind kind)
+{
+	return index << LINK_KIND_BITS | kind;
+}
+
+static struct block *block_at(struct graph *graph, uint32_t link)
+{
+	return (struct block *)link_block(graph->blocks, link);
+}
+
+static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct block_exit *exit,
+			  const struct block_origin *origin)
+{
+	if (graph->count == MAX_BLOCKS) {
+		graph->is_full = true;
+		return LINK_NO_ROOM;
+	}
+
+	uint32_t index = link_index(graph->size);
+	struct block *block = block_at(graph, graph->size);
+	/* An unresolved link names its own place. */
+	for (uint32_t taken = 0; taken < 2; taken++)
+		atomic_init(&block->next[taken], make_link(2 * index + taken, LINK_UNRESOLVED));
+	if (kind != LINK_CONDITION)
+		block->exit = *exit;
+	graph->size += kind == LINK_CONDITION ? sizeof(block->next) : sizeof(*block);
+	graph->origin_numbers[index] = graph->count;
+	graph->origins[graph->count++] = *origin;
+	return make_link(index, kind);
+}
+
+/* Huge pages spare a walk through much code its TLB misses. */
+static void *allocate_huge(size_t size)
+{
+	void *memory = g_aligned_alloc(1, size, HUGE_PAGE_SIZE);
+
+	madvise(memory, size, MADV_HUGEPAGE);
+	return memory;
+}
+
 struct graph *graph_create(enum pt_exec_mode mode)
 {
-	struct graph *graph = g_new0(struct graph, 1);
+	struct graph *graph = g_new(struct graph, 1);
 
-	graph->mode = mode;
-	graph->sections = g_hash_table_new_full(hash_section, sections_equal, free_section, NULL);
+	*graph = (struct graph){
+		.blocks = allocate_huge(MAX_SIZE),
+		.origins = allocate_huge(MAX_BLOCKS * sizeof(struct block_origin)),
+		.origin_numbers = allocate_huge(link_index(MAX_SIZE) * sizeof(uint32_t)),
+		/* It is held for less time than falling asleep takes. */
+		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+		.shapes = shapes_create(mode),
+		.sections = g_hash_table_new_full(hash_section, sections_equal, free_section, NULL),
+	};
+	/* The first block is that of LINK_NO_ROOM. */
+	add_block(graph, LINK_OTHER, &(struct block_exit){ 0 }, &(struct block_origin){ 0 });
 	return graph;
 }
 
@@ -48,34 +119,27 @@ void graph_destroy(struct graph *graph)
 	if (!graph)
 		return;
 	g_hash_table_unref(graph->sections);
-	g_free(graph->links);
-	g_free(graph->exits);
-	g_free(graph->origins);
+	shapes_destroy(graph->shapes);
+	pthread_mutex_destroy(&graph->lock);
+	g_aligned_free(graph->blocks);
+	g_aligned_free(graph->origins);
+	g_aligned_free(graph->origin_numbers);
 	g_free(graph);
 }
 
-static uint32_t make_link(uint32_t index, enum link_kind kind)
+bool graph_is_full(const struct graph *graph)
 {
-	return index << LINK_KIND_BITS | kind;
+	return graph->is_full;
 }
 
-static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct block_exit *exit,
-			  const struct block_origin *origin)
+const uint8_t *graph_blocks(const struct graph *graph)
 {
-	if (graph->count == graph->capacity) {
-		graph->capacity = MAX(2 * graph->capacity, 1024);
-		graph->links = g_renew(struct block_links, graph->links, graph->capacity);
-		graph->exits = g_renew(struct block_exit, graph->exits, graph->capacity);
-		graph->origins = g_renew(struct block_origin, graph->origins, graph->capacity);
-	}
+	return graph->blocks;
+}
 
-	uint32_t index = graph->count++;
-	/* An unresolved link names its own place. */
-	for (uint32_t taken = 0; taken < 2; taken++)
-		graph->links[index].next[taken] = make_link(2 * index + taken, LINK_UNRESOLVED);
-	graph->exits[index] = *exit;
-	graph->origins[index] = *origin;
-	return make_link(index, kind);
+const struct block_origin *graph_origin(const struct graph *graph, uint32_t link)
+{
+	return &graph->origins[graph->origin_numbers[link_index(link)]];
 }
 
 static struct code_owner owner_at(const struct graph_section *section, uint64_t offset)
@@ -91,7 +155,7 @@ static struct instruction find_branch(const struct graph *graph,
 
 	while (*offset < section->size) {
 		struct instruction instruction =
-			instruction_decode(bytes + *offset, section->size - *offset, graph->mode);
+			shapes_decode(graph->shapes, bytes + *offset, section->size - *offset);
 
 		if (instruction.kind != INSTRUCTION_PLAIN)
 			return instruction;
@@ -148,11 +212,19 @@ static void describe_target(struct block_exit *exit, struct block_origin *origin
 		exit->flags |= BRANCH_TO_ENTRY;
 }
 
-static uint32_t build_block(struct graph *graph, struct graph_section *section, uint32_t start)
+static bool returns_to_owner(const struct graph_section *section, const struct block_exit *exit)
 {
-	struct block_origin origin = { .section = section, .start = start };
-	struct block_exit exit = { 0 };
-	uint32_t offset = start;
+	uint64_t next = (uint64_t)exit->from + exit->size;
+
+	return exit->pushes_return && next < section->size &&
+	       owner_at(section, next).tag == exit->from_owner;
+}
+
+static enum link_kind describe_block(const struct graph *graph, struct block_exit *exit,
+				     struct block_origin *origin)
+{
+	const struct graph_section *section = origin->section;
+	uint32_t offset = origin->start;
 
 	for (int jumps = 0; jumps <= MAX_FOLDED_JUMPS; jumps++) {
 		struct instruction instruction = find_branch(graph, section, &offset);
@@ -160,66 +232,83 @@ static uint32_t build_block(struct graph *graph, struct graph_section *section, 
 
 		if (kind == LINK_OTHER)
 			break;
-		exit = describe_exit(instruction, offset);
-		origin.last_size = instruction.size;
-		origin.target = (int64_t)offset + instruction.size + instruction.displacement;
+		*exit = describe_exit(instruction, offset);
+		origin->last = offset;
+		origin->last_instruction = instruction;
+		origin->target = (int64_t)offset + instruction.size + instruction.displacement;
 		/* A condition's owner matters only once it is taken. */
 		if (kind != LINK_CONDITION)
-			exit.from_owner = owner_at(section, offset).tag;
+			exit->from_owner = owner_at(section, offset).tag;
+		exit->returns_to_owner = returns_to_owner(section, exit);
 		if (instruction_needs_trace(instruction))
-			return add_block(graph, kind, &exit, &origin);
+			return kind;
 
-		describe_target(&exit, &origin);
-		if (origin.leaves_section)
+		describe_target(exit, origin);
+		if (origin->leaves_section)
 			break;
-		if (kind == LINK_CALL || exit.to_owner != exit.from_owner)
-			return add_block(graph, kind, &exit, &origin);
-		offset = exit.to;
+		if (kind == LINK_CALL || exit->to_owner != exit->from_owner)
+			return kind;
+		offset = exit->to;
 	}
-	return add_block(graph, LINK_OTHER, &exit, &origin);
+	return LINK_OTHER;
 }
 
+/* Two threads may build a block at once. Either copy will do. */
 static uint32_t find_block(struct graph *graph, struct graph_section *section, uint32_t start)
 {
-	void *found;
+	pthread_mutex_lock(&graph->lock);
+	uint32_t link =
+		GPOINTER_TO_UINT(g_hash_table_lookup(section->blocks, GUINT_TO_POINTER(start)));
+	pthread_mutex_unlock(&graph->lock);
+	if (link)
+		return link;
 
-	if (g_hash_table_lookup_extended(section->blocks, GUINT_TO_POINTER(start), NULL, &found))
-		return GPOINTER_TO_UINT(found);
+	struct block_origin origin = { .section = section, .start = start };
+	struct block_exit exit = { 0 };
+	enum link_kind kind = describe_block(graph, &exit, &origin);
 
-	uint32_t link = build_block(graph, section, start);
+	pthread_mutex_lock(&graph->lock);
+	link = add_block(graph, kind, &exit, &origin);
 	g_hash_table_insert(section->blocks, GUINT_TO_POINTER(start), GUINT_TO_POINTER(link));
+	pthread_mutex_unlock(&graph->lock);
 	return link;
 }
 
-static uint32_t find_successor(struct graph *graph, uint32_t index, bool taken)
+static uint32_t find_successor(struct graph *graph, uint32_t block, bool taken)
 {
-	struct block_exit exit = graph->exits[index];
-	struct block_origin origin = graph->origins[index];
-	uint32_t next = exit.from + origin.last_size;
+	struct block_origin origin = *graph_origin(graph, block);
+	uint32_t next = origin.last + origin.last_instruction.size;
 
 	if (!taken || origin.target == next)
 		return find_block(graph, origin.section, next);
-	if (!(exit.flags & BRANCH_CONDITIONAL) || origin.is_edge)
-		return find_block(graph, origin.section, exit.to);
+	if (origin.last_instruction.kind != INSTRUCTION_CONDITION || origin.is_edge)
+		return find_block(graph, origin.section, (uint32_t)origin.target);
+
+	struct block_exit exit = describe_exit(origin.last_instruction, origin.last);
 
 	exit.from_owner = owner_at(origin.section, exit.from).tag;
 	describe_target(&exit, &origin);
+	if (!origin.leaves_section && exit.to_owner == exit.from_owner)
+		return find_block(graph, origin.section, exit.to);
+
 	origin.is_edge = true;
-	if (origin.leaves_section)
-		return add_block(graph, LINK_OTHER, &exit, &origin);
-	if (exit.to_owner != exit.from_owner)
-		return add_block(graph, LINK_JUMP, &exit, &origin);
-	return find_block(graph, origin.section, exit.to);
+	pthread_mutex_lock(&graph->lock);
+	uint32_t edge =
+		add_block(graph, origin.leaves_section ? LINK_OTHER : LINK_JUMP, &exit, &origin);
+	pthread_mutex_unlock(&graph->lock);
+	return edge;
 }
 
 uint32_t graph_resolve(struct graph *graph, uint32_t link)
 {
-	uint32_t index = link_index(link) / 2;
+	uint32_t block = make_link(link_index(link) / 2, 0);
 	uint32_t taken = link_index(link) % 2;
-	uint32_t resolved = find_successor(graph, index, taken);
+	_Atomic uint32_t *place = &block_at(graph, block)->next[taken];
 
-	graph->links[index].next[taken] = resolved;
-	return resolved;
+	if (*place == link)
+		atomic_store_explicit(place, find_successor(graph, block, taken),
+				      memory_order_release);
+	return *place;
 }
 
 static struct graph_section *find_section(struct graph *graph, const struct code_mapping *mapping)
@@ -236,8 +325,8 @@ static struct graph_section *find_section(struct graph *graph, const struct code
 	return section;
 }
 
-bool graph_add_target(struct graph *graph, const struct code_source *code, const void *space,
-		      uint64_t address)
+bool graph_find_target(struct graph *graph, const struct code_source *code, const void *space,
+		       uint64_t address, struct graph_target *ret)
 {
 	struct code_mapping mapping;
 
@@ -245,17 +334,19 @@ bool graph_add_target(struct graph *graph, const struct code_source *code, const
 	    mapping.end - mapping.start > INT32_MAX)
 		return false;
 
-	struct graph_section *section = find_section(graph, &mapping);
 	uint32_t offset = (uint32_t)(address - mapping.start);
-	struct code_owner owner = owner_at(section, offset);
+	struct code_owner owner = mapping.file->owner_at(mapping.file, mapping.offset + offset);
 
-	*graph_target_slot(graph, address) = (struct graph_target){
+	pthread_mutex_lock(&graph->lock);
+	struct graph_section *section = find_section(graph, &mapping);
+	pthread_mutex_unlock(&graph->lock);
+	*ret = (struct graph_target){
 		.address = address,
 		.space = space,
 		.owner = owner.tag,
 		.link = find_block(graph, section, offset),
 		.offset = offset,
-		.is_entry = owner.start == section->offset + offset,
+		.is_entry = owner.start == mapping.offset + offset,
 	};
 	return true;
 }

@@ -3,16 +3,19 @@
  *
  * Blocks belong to a section: a stretch of a file, wherever and by whomever it is mapped. Offsets
  * count from the section's start. A block runs on through direct jumps that are not reported.
+ *
+ * Any number of threads may walk and extend one graph. Only extending it takes a lock.
  */
 #pragma once
 
 #include "decoder/branch.h"
 #include "decoder/code.h"
+#include "decoder/instruction.h"
 
 #include <glib.h>
 #include <intel-pt.h>
 
-/* A link is a block's index, shifted, and how the block ends: enough to dispatch on. */
+/* A link is a block's byte offset in the graph, and how the block ends: enough to dispatch on. */
 enum link_kind {
 	LINK_CONDITION,
 	LINK_CALL,
@@ -26,13 +29,7 @@ enum link_kind {
 	LINK_OTHER,
 };
 
-enum { LINK_KIND_BITS = 3, GRAPH_TARGET_BITS = 16 };
-
-/* A block is split by how often its parts are read. This is all that a condition needs. */
-struct block_links {
-	/* Not taken and taken. A direct call or jump is always taken. */
-	uint32_t next[2];
-};
+enum { LINK_KIND_BITS = 3 };
 
 /* What to report for the block's last instruction. The target is that of a direct branch. */
 struct block_exit {
@@ -40,13 +37,24 @@ struct block_exit {
 	uint32_t from, to;
 	uint8_t kind, flags, detail, size; /* as in struct branch */
 	bool pushes_return;
+	/* A call whose next instruction has the same owner, and is where next[0] leads. */
+	bool returns_to_owner;
 };
 
+/* Blocks lie packed in the order of their first runs. That of a condition ends before `exit`. */
+struct block {
+	/* Not taken and taken. A direct call or jump is always taken. */
+	_Atomic uint32_t next[2];
+	struct block_exit exit;
+};
+
+/* The part of a block that is seldom read. */
 struct block_origin {
 	struct graph_section *section;
 	int64_t target; /* may lie outside the section */
 	uint32_t start;
-	uint8_t last_size;
+	uint32_t last; /* the offset of the last instruction */
+	struct instruction last_instruction;
 	/* No instructions: it stands for a condition that was taken and may have to be reported. */
 	bool is_edge;
 	bool leaves_section;
@@ -62,32 +70,25 @@ struct graph_target {
 	uint32_t is_entry : 1;
 };
 
-struct graph {
-	/* Indexed alike. They move when blocks are added. */
-	struct block_links *links;
-	struct block_exit *exits;
-	struct block_origin *origins;
-	uint32_t count, capacity;
-	enum pt_exec_mode mode;
-	GHashTable *sections;
-	struct graph_target targets[1 << GRAPH_TARGET_BITS];
-};
+/* Stands for every block that a full graph has no room for. */
+enum { LINK_NO_ROOM = LINK_OTHER };
+
+struct graph;
 
 struct graph *graph_create(enum pt_exec_mode mode);
 void graph_destroy(struct graph *graph);
 
+bool graph_is_full(const struct graph *graph);
+/* For link_block. Blocks never move. */
+const uint8_t *graph_blocks(const struct graph *graph);
+const struct block_origin *graph_origin(const struct graph *graph, uint32_t link);
+
 /* Builds the block behind a LINK_UNRESOLVED, and returns the link that now takes its place. */
 uint32_t graph_resolve(struct graph *graph, uint32_t link);
 
-/* Fills in graph_target_slot(address). False if there is no code. */
-bool graph_add_target(struct graph *graph, const struct code_source *code, const void *space,
-		      uint64_t address);
-
-/* The cache entry for an address. It may hold another address or another space. */
-static inline struct graph_target *graph_target_slot(struct graph *graph, uint64_t address)
-{
-	return &graph->targets[(uint32_t)address * 0x9e3779b1U >> (32 - GRAPH_TARGET_BITS)];
-}
+/* False if there is no code. */
+bool graph_find_target(struct graph *graph, const struct code_source *code, const void *space,
+		       uint64_t address, struct graph_target *ret);
 
 static inline enum link_kind link_kind(uint32_t link)
 {
@@ -97,4 +98,9 @@ static inline enum link_kind link_kind(uint32_t link)
 static inline uint32_t link_index(uint32_t link)
 {
 	return link >> LINK_KIND_BITS;
+}
+
+static inline const struct block *link_block(const uint8_t *blocks, uint32_t link)
+{
+	return (const struct block *)(blocks + (link - link_kind(link)));
 }

@@ -63,6 +63,17 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *decoded)
 	}
 }
 
+/* Prefixes, opcode, ModRM and SIB: all but the displacement and the immediates. */
+static uint8_t shape_size_of(const ZydisDecodedInstruction *decoded)
+{
+	if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY ||
+	    decoded->mnemonic == ZYDIS_MNEMONIC_INT)
+		return 0;
+	if (decoded->raw.disp.size)
+		return decoded->raw.disp.offset;
+	return decoded->raw.imm[0].size ? decoded->raw.imm[0].offset : decoded->length;
+}
+
 struct instruction instruction_decode(const uint8_t *bytes, size_t size, enum pt_exec_mode mode)
 {
 	ZydisDecoder decoder;
@@ -79,7 +90,9 @@ struct instruction instruction_decode(const uint8_t *bytes, size_t size, enum pt
 	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
 		return (struct instruction){ .kind = INSTRUCTION_UNUSUAL };
 
-	struct instruction instruction = { .kind = classify(&decoded), .size = decoded.length };
+	struct instruction instruction = { .kind = classify(&decoded),
+					   .size = decoded.length,
+					   .shape_size = shape_size_of(&decoded) };
 	if (instruction.kind != INSTRUCTION_PLAIN && decoded.raw.imm[0].is_relative)
 		instruction.displacement = (int32_t)decoded.raw.imm[0].value.s;
 	return instruction;

@@ -29,6 +29,8 @@ struct instruction {
 	int32_t displacement;
 	uint8_t kind;
 	uint8_t size;
+	/* The leading bytes that alone decide `kind` and `size`; 0 if later ones may matter. */
+	uint8_t shape_size;
 };
 
 struct instruction instruction_decode(const uint8_t *bytes, size_t size, enum pt_exec_mode mode);

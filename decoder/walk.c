@@ -10,6 +10,7 @@ enum {
 	OPCODE_TIP = 0x0d,
 	OPCODE_TIP_MASK = 0x1f,
 	OPCODE_CYC = 0x03,
+	SHORT_TNT_BITS = 6,
 	/* Branches for which room is made at a time. */
 	OUTPUT_STEP = 1024,
 };
@@ -19,7 +20,7 @@ struct cursor {
 	struct walk *walk;
 	const uint8_t *in;
 	struct branch *out, *out_end;
-	const struct block_links *links;
+	const uint8_t *blocks;
 	uint64_t base;
 	uint64_t last_ip;
 	/* Of the last traced branch, and of the timing packets read since. */
@@ -59,7 +60,7 @@ HOT struct cursor load(struct walk *walk)
 	struct cursor cursor = {
 		.walk = walk,
 		.in = walk->reader.bytes + walk->reader.offset,
-		.links = walk->graph->links,
+		.blocks = graph_blocks(walk->graph),
 		.base = walk->base,
 		.last_ip = walk->reader.state.last_ip,
 		.time = walk->report->time,
@@ -83,20 +84,22 @@ HOT void store(const struct cursor *cursor)
 	walk->link = cursor->link;
 }
 
-static bool add_target(struct walk *walk, uint64_t address)
+static bool add_target(struct walk *walk, uint64_t address, struct graph_target *ret)
 {
 	if (walk->reader.state.timing.config->has_kernel && packet_ip_is_kernel(address))
 		return false;
-	return graph_add_target(walk->graph, walk->report->code, walk->report->space, address);
+	return graph_find_target(walk->graph, walk->report->code, walk->report->space, address,
+				 ret);
 }
 
 HOT const struct graph_target *find_target(struct walk *walk, uint64_t address)
 {
-	const struct graph_target *target = graph_target_slot(walk->graph, address);
+	struct graph_target *target =
+		&walk->targets[(uint32_t)address * 0x9e3779b1U >> (32 - WALK_TARGET_BITS)];
 
 	if (G_LIKELY(target->address == address && target->space == walk->report->space))
 		return target;
-	return add_target(walk, address) ? target : NULL;
+	return add_target(walk, address, target) ? target : NULL;
 }
 
 bool walk_enter(struct walk *walk, uint64_t address)
@@ -107,12 +110,14 @@ bool walk_enter(struct walk *walk, uint64_t address)
 		return false;
 	walk->link = target->link;
 	walk->base = address - target->offset;
+	for (size_t i = 0; i < RETURN_STACK_DEPTH; i++)
+		walk->return_links[i].is_known = false;
 	return true;
 }
 
 HOT const struct block_exit *current_exit(const struct cursor *cursor)
 {
-	return &cursor->walk->graph->exits[link_index(cursor->link)];
+	return &link_block(cursor->blocks, cursor->link)->exit;
 }
 
 /* Writes the next branch, all but its target. It counts once `advance` has been called. */
@@ -142,22 +147,27 @@ HOT bool advance(struct cursor *cursor, bool is_reported)
 
 HOT void push_return(const struct cursor *cursor, const struct block_exit *exit)
 {
-	uint64_t address = cursor->base + exit->from + exit->size;
+	struct walk *walk = cursor->walk;
 
-	__builtin_prefetch(graph_target_slot(cursor->walk->graph, address));
-	return_stack_push(&cursor->walk->returns, address);
+	walk->return_links[walk->returns.top % RETURN_STACK_DEPTH] = (struct return_link){
+		.owner = exit->from_owner,
+		.base = cursor->base,
+		.link = link_block(cursor->blocks, cursor->link)->next[0],
+		.is_known = exit->returns_to_owner,
+	};
+	return_stack_push(&walk->returns, cursor->base + exit->from + exit->size);
 }
 
 HOT bool take_direct(struct cursor *cursor)
 {
 	const struct block_exit *exit = current_exit(cursor);
 
-	cursor->link = cursor->links[link_index(cursor->link)].next[1];
 	write_source(cursor, exit);
 	cursor->out->to = cursor->base + exit->to;
 	cursor->out->to_owner = exit->to_owner;
 	if (exit->pushes_return)
 		push_return(cursor, exit);
+	cursor->link = link_block(cursor->blocks, cursor->link)->next[1];
 	return advance(cursor, true);
 }
 
@@ -175,7 +185,7 @@ HOT bool take_to(struct cursor *cursor, uint64_t address, bool is_jump)
 	cursor->out->to = address;
 	cursor->out->to_owner = target->owner;
 	cursor->out->flags = exit->flags | (target->is_entry ? BRANCH_TO_ENTRY : 0);
-	cursor->links = cursor->walk->graph->links;
+
 	cursor->link = target->link;
 	cursor->base = address - target->offset;
 	return advance(cursor, is_reported);
@@ -188,11 +198,10 @@ HOT bool take_rare(struct cursor *cursor)
 
 	if (link_kind(cursor->link) == LINK_UNRESOLVED) {
 		cursor->link = graph_resolve(graph, cursor->link);
-		cursor->links = graph->links;
 		return true;
 	}
 
-	const struct block_origin *origin = &graph->origins[link_index(cursor->link)];
+	const struct block_origin *origin = graph_origin(graph, cursor->link);
 	const struct block_exit *exit = current_exit(cursor);
 
 	if (!origin->leaves_section || cursor->walk->budget-- <= 0)
@@ -208,7 +217,19 @@ HOT bool take_compressed_return(struct cursor *cursor)
 
 	if (G_UNLIKELY(!stack->depth))
 		return false;
-	return take_to(cursor, return_stack_pop(stack), false);
+
+	uint64_t address = return_stack_pop(stack);
+	const struct return_link *known =
+		&cursor->walk->return_links[stack->top % RETURN_STACK_DEPTH];
+
+	if (G_UNLIKELY(!known->is_known))
+		return take_to(cursor, address, false);
+	write_source(cursor, current_exit(cursor));
+	cursor->out->to = address;
+	cursor->out->to_owner = known->owner;
+	cursor->link = known->link;
+	cursor->base = known->base;
+	return advance(cursor, true);
 }
 
 HOT bool is_tip(uint8_t opcode)
@@ -283,7 +304,7 @@ HOT bool take_late_tip(struct cursor *cursor)
 }
 
 /* Takes a branch other than a condition while there are bits left. */
-HOT bool take_among_bits(struct cursor *cursor, uint64_t *bits)
+HOT bool take_among_bits(struct cursor *cursor, uint64_t *bits, unsigned packet_size)
 {
 	enum link_kind kind = link_kind(cursor->link);
 
@@ -296,27 +317,33 @@ HOT bool take_among_bits(struct cursor *cursor, uint64_t *bits)
 		cursor->time = cursor->packet_time;
 		return is_taken && take_compressed_return(cursor);
 	}
-	return kind >= LINK_UNRESOLVED ? take_rare(cursor) : take_late_tip(cursor);
+	if (kind >= LINK_UNRESOLVED)
+		return take_rare(cursor);
+	/* Only the last packet's bits can come before a TIP. */
+	return !(*bits << 1 << packet_size) && take_late_tip(cursor);
 }
 
-HOT bool follow_bits(struct cursor *cursor, uint64_t bits)
+/* `packet_size` is the most bits that one packet holds. */
+HOT bool follow_bits(struct cursor *cursor, uint64_t bits, unsigned packet_size)
 {
 	do {
 		if (G_LIKELY(link_kind(cursor->link) == LINK_CONDITION)) {
-			/* With a kind of 0, the link is the offset of the block's links. */
-			const uint32_t *next = cursor->links->next + (bits >> 63);
+			/* With a kind of 0, the link is the block's offset. */
+			const _Atomic uint32_t *next =
+				(const _Atomic uint32_t *)cursor->blocks + (bits >> 63);
 
-			cursor->link = *(const uint32_t *)((const char *)next + cursor->link);
+			cursor->link =
+				*(const _Atomic uint32_t *)((const char *)next + cursor->link);
 			cursor->time = cursor->packet_time;
 			bits <<= 1;
-		} else if (!take_among_bits(cursor, &bits)) {
+		} else if (!take_among_bits(cursor, &bits, packet_size)) {
 			return false;
 		}
 	} while (bits != NO_BITS);
 	return true;
 }
 
-G_STATIC_ASSERT(LINK_CONDITION == 0 && sizeof(struct block_links) == 1 << LINK_KIND_BITS);
+G_STATIC_ASSERT(LINK_CONDITION == 0 && offsetof(struct block, exit) == 1 << LINK_KIND_BITS);
 
 HOT bool follow_tip(struct cursor *cursor)
 {
@@ -343,6 +370,27 @@ HOT uint64_t short_tnt_bits(uint8_t opcode)
 	return (uint64_t)(opcode | 1U) << shifts[opcode >> 2];
 }
 
+/* Reads a short TNT, or up to eight full ones: the end of a long run of bits is seldom guessed
+ * wrong. */
+HOT uint64_t read_short_tnts(struct cursor *cursor)
+{
+	uint64_t bytes;
+
+	memcpy(&bytes, cursor->in, sizeof(bytes));
+	if (!(bytes & 0x80))
+		return short_tnt_bits(*cursor->in++);
+
+	uint64_t others = (bytes ^ UINT64_C(0x8080808080808080)) & UINT64_C(0x8181818181818181);
+	unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+	uint64_t bits = __builtin_bswap64(bytes) >> 1 & UINT64_C(0x3f3f3f3f3f3f3f3f);
+
+	bits = (bits & UINT64_C(0x003f003f003f003f)) | (bits >> 2 & UINT64_C(0x0fc00fc00fc00fc0));
+	bits = (bits & UINT64_C(0x00000fff00000fff)) | (bits >> 4 & UINT64_C(0x00fff00000fff000));
+	bits = (bits & UINT64_C(0xffffff)) | (bits >> 8 & UINT64_C(0xffffff000000));
+	cursor->in += count;
+	return (bits >> SHORT_TNT_BITS * (8 - count) << 1 | 1) << (63 - SHORT_TNT_BITS * count);
+}
+
 bool walk_packets(struct walk *walk)
 {
 	struct cursor cursor = load(walk);
@@ -351,8 +399,7 @@ bool walk_packets(struct walk *walk)
 		uint8_t opcode = cursor.in[0];
 
 		if (!(opcode & 1) && opcode > OPCODE_EXTENDED) {
-			cursor.in++;
-			if (!follow_bits(&cursor, short_tnt_bits(opcode)))
+			if (!follow_bits(&cursor, read_short_tnts(&cursor), SHORT_TNT_BITS))
 				return false;
 		} else if (is_tip(opcode)) {
 			if (!follow_tip(&cursor))
@@ -368,7 +415,7 @@ bool walk_long_tnt(struct walk *walk, const struct pt_packet_tnt *tnt)
 {
 	struct cursor cursor = load(walk);
 
-	if (!follow_bits(&cursor, (tnt->payload << 1 | 1) << (63 - tnt->bit_size)))
+	if (!follow_bits(&cursor, (tnt->payload << 1 | 1) << (63 - tnt->bit_size), tnt->bit_size))
 		return false;
 	store(&cursor);
 	return true;

@@ -10,18 +10,31 @@ enum {
 	/* The packets must be followed by this many bytes of WALK_PADDING, which stop the loop. */
 	WALK_PADDING_SIZE = 16,
 	WALK_PADDING = 0x02,
+	WALK_TARGET_BITS = 14,
+};
+
+/* Where an entry of the return stack leads, which saves looking its address up. */
+struct return_link {
+	const void *owner;
+	uint64_t base;
+	uint32_t link;
+	bool is_known;
 };
 
 struct walk {
 	struct report *report;
 	struct packet_reader reader;
 	struct graph *graph;
+	/* A cache of 1 << WALK_TARGET_BITS places in `graph`, by address. */
+	struct graph_target *targets;
 	/* The block that is next to run, and the address of its section. */
 	uint32_t link;
 	uint64_t base;
 	/* Steps left before the code is taken to be looping without trace. */
 	int64_t budget;
 	struct return_stack returns;
+	/* Indexed like `returns`. They hold only until tracing next stops. */
+	struct return_link return_links[RETURN_STACK_DEPTH];
 };
 
 /* Makes `address` the next to run. False if it is not known user code. */

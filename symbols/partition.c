@@ -1,11 +1,16 @@
 #include "symbols/partition.h"
 
+enum { MIN_BUCKET_BITS = 6 };
+
 struct partition {
 	GArray *extents;
 	/* Piece i runs from starts[i] to the next start. The first starts at 0. */
 	uint64_t *starts;
 	unsigned *owners;
 	unsigned piece_count;
+	/* The piece at the start of each stretch of 1 << bucket_bits bytes, and one past them. */
+	unsigned *buckets;
+	unsigned bucket_count, bucket_bits;
 };
 
 struct sweep {
@@ -41,6 +46,26 @@ static void sweep_to(struct sweep *sweep, uint64_t limit)
 	}
 }
 
+/* There are no more buckets than pieces, so that a search has few left to choose from. */
+static void fill_buckets(struct partition *partition)
+{
+	uint64_t last_start = partition->starts[partition->piece_count - 1];
+	unsigned bits = MIN_BUCKET_BITS;
+	while (last_start >> bits >= partition->piece_count && bits < 63)
+		bits++;
+	partition->bucket_bits = bits;
+	partition->bucket_count = (unsigned)(last_start >> bits) + 1;
+	partition->buckets = g_new(unsigned, partition->bucket_count + 1);
+	unsigned piece = 0;
+	for (uint64_t bucket = 0; bucket < partition->bucket_count; bucket++) {
+		while (piece + 1 < partition->piece_count &&
+		       partition->starts[piece + 1] <= bucket << bits)
+			piece++;
+		partition->buckets[bucket] = piece;
+	}
+	partition->buckets[partition->bucket_count] = partition->piece_count - 1;
+}
+
 struct partition *partition_create(GArray *extents)
 {
 	unsigned count = extents->len;
@@ -57,6 +82,7 @@ struct partition *partition_create(GArray *extents)
 		open[sweep.open_count++] = i;
 	}
 	sweep_to(&sweep, UINT64_MAX);
+	fill_buckets(partition);
 	return partition;
 }
 
@@ -67,6 +93,7 @@ void partition_destroy(struct partition *partition)
 	g_array_unref(partition->extents);
 	g_free(partition->starts);
 	g_free(partition->owners);
+	g_free(partition->buckets);
 	g_free(partition);
 }
 
@@ -82,9 +109,11 @@ const struct extent *partition_extent(const struct partition *partition, unsigne
 
 unsigned partition_find(const struct partition *partition, uint64_t offset)
 {
+	uint64_t bucket = MIN(offset >> partition->bucket_bits, partition->bucket_count - 1);
+	unsigned first = partition->buckets[bucket];
 	/* Written so that it compiles to conditional moves: these branches cannot be predicted. */
-	unsigned first = 0;
-	for (unsigned count = partition->piece_count; count > 1; count -= count / 2) {
+	for (unsigned count = partition->buckets[bucket + 1] - first + 1; count > 1;
+	     count -= count / 2) {
 		unsigned middle = first + count / 2;
 		first = partition->starts[middle] <= offset ? middle : first;
 	}

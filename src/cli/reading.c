@@ -139,12 +139,23 @@ static uint64_t ending_size(void)
 		       : DEFAULT_ENDING_SIZE;
 }
 
+/* Filters need every call as an event. */
+static bool can_list_brief_calls(const struct reading_options *options,
+				 const struct perfdata_file *file)
+{
+	const struct flow_filter *filter = &options->filter;
+	return options->counts_only && !options->wants_lines && !file->metadata.from &&
+	       !flow_filter_is_selective(filter) && !filter->start_time && !filter->end_time &&
+	       !filter->last;
+}
+
 bool reading_open(struct reading *ret, const struct reading_options *options,
 		  struct perfdata_file *file, GError **error)
 {
 	*ret = (struct reading){ .debug_server = debug_server_create(),
 				 .pool = task_pool_create(options->jobs) };
 	ret->timeline_options = options->timeline;
+	ret->timeline_options.lists_brief_calls = can_list_brief_calls(options, file);
 	ret->timeline_options.binaries.debug_server = ret->debug_server;
 	if (progress_start(&ret->progress, options->output_fd)) {
 		ret->timeline_options.progress = progress_update;

@@ -19,6 +19,8 @@ struct reading_options {
 	bool skips_recorder_notes;
 	/* The view's wishes; see flow_options and flow_filter. */
 	bool wants_raw, renumbers;
+	/* The view only adds up calls and times, and takes FLOW_BRIEF_CALLS. */
+	bool counts_only;
 };
 
 struct reading_options reading_defaults(void);

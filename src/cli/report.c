@@ -172,6 +172,7 @@ static bool run(struct request *request, const struct reading_options *options, 
 int command_report(const struct invocation *invocation)
 {
 	g_auto(ReadingOptions) options = reading_defaults();
+	options.counts_only = true;
 	struct request request = { .output.fd = STDOUT_FILENO };
 	const struct flag_group groups[] = {
 		{ "Options", reading_input_flags, &options },

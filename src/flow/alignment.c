@@ -56,7 +56,7 @@ static struct alignment try_fit(const struct search *search, uint32_t kept, cons
 /* These two are in lengths of a gap. */
 static double age_of(struct past past, uint32_t level)
 {
-	return 1 + (double)(past.now - past.frames[level - 1].serial) / GAP_EVENTS;
+	return 1 + (double)(past.now - past.frames[level - 1].opened_at) / GAP_EVENTS;
 }
 
 static double life_of(struct future future, const struct lead *lead)

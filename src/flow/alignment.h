@@ -15,7 +15,7 @@ struct lead {
 	bool is_linked;
 };
 
-/* Both sides of a gap. Each has its clock, which counts events as a frame's serial does. */
+/* Both sides of a gap. Each has its clock, which counts events as flow_output_clock does. */
 struct past {
 	const struct frame *frames;
 	uint32_t depth;

@@ -218,6 +218,15 @@ static inline void follow_return(struct call_stack *stack, const struct branch *
 		follow_odd_return(stack, branch);
 }
 
+static void pass_on_brief_calls(struct call_stack *stack, const struct branch *list)
+{
+	const struct function *const *first = list->from_owner, *const *end = list->to_owner;
+	const struct branch moment = { .time = list->time };
+	call_stack_emit(stack, FLOW_BRIEF_CALLS, &moment)->brief_count = (size_t)(end - first);
+	flow_batch_add_brief_calls(stack->output->batch, first, (size_t)(end - first));
+	stack->output->omitted_events--;
+}
+
 void call_stack_follow(struct call_stack *stack, const struct branch *branches, size_t count)
 {
 	stack->is_in_gap = false;
@@ -225,13 +234,18 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
 		if (branch + LOOK_AHEAD < branches + count)
 			__builtin_prefetch(branch[LOOK_AHEAD].to_owner);
-		stack->instructions += branch->instructions;
+		if (stack->output->counts_instructions)
+			stack->instructions += branch->instructions;
+		else
+			stack->output->omitted_events += (uint64_t)2 * branch->omitted_calls;
 		if (branch->kind == BRANCH_CALL)
 			follow_call(stack, branch);
 		else if (branch->kind == BRANCH_RETURN)
 			follow_return(stack, branch);
 		else if (branch->kind == BRANCH_JUMP)
 			follow_jump(stack, branch);
+		else if (branch->kind == BRANCH_BRIEF_CALLS)
+			pass_on_brief_calls(stack, branch);
 		else if (stack->output->inlining)
 			inlining_note(stack->output->inlining, stack, branch, branch->to_owner,
 				      false);

@@ -6,6 +6,18 @@ void flow_batch_grow(struct flow_batch *batch)
 	batch->events = g_renew(struct flow_event, batch->events, batch->capacity);
 }
 
+void flow_batch_add_brief_calls(struct flow_batch *batch, const struct function *const *functions,
+				size_t count)
+{
+	if (batch->brief_count + count > batch->brief_capacity) {
+		batch->brief_capacity = 2 * (batch->brief_count + count);
+		batch->brief_calls =
+			g_renew(const struct function *, batch->brief_calls, batch->brief_capacity);
+	}
+	memcpy(batch->brief_calls + batch->brief_count, functions, count * sizeof(void *));
+	batch->brief_count += count;
+}
+
 struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
 					       struct syscall_record *syscall)
 {
@@ -38,7 +50,7 @@ void flow_batch_swap_events(struct flow_batch *a, struct flow_batch *b)
 
 void flow_batch_clear(struct flow_batch *batch)
 {
-	batch->count = 0;
+	batch->count = batch->brief_count = 0;
 	batch->is_urgent = false;
 	g_clear_pointer(&batch->syscalls, g_ptr_array_unref);
 	g_clear_pointer(&batch->blocks, g_ptr_array_unref);
@@ -48,4 +60,5 @@ void flow_batch_deinit(struct flow_batch *batch)
 {
 	flow_batch_clear(batch);
 	g_free(batch->events);
+	g_free(batch->brief_calls);
 }

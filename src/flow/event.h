@@ -17,6 +17,8 @@ enum flow_type {
 	FLOW_SYSCALL_EXIT,
 	/* With wants_raw: a branch that opens and closes no frame; `kind` is its branch_kind. */
 	FLOW_RAW_BRANCH,
+	/* From a timeline that lists them: the next `brief_count` of the batch's `brief_calls`. */
+	FLOW_BRIEF_CALLS,
 };
 
 /* Why a frame opened or closed. */
@@ -56,6 +58,7 @@ struct flow_event {
 		struct gap *gap;
 		const char *cause; /* of a snapshot */
 		struct signal_delivery *signal;
+		size_t brief_count;
 		int32_t wait_status;		      /* of an exit; -1 if not recorded */
 		const struct thread_identity *parent; /* of a fork, whose `thread` is the child */
 	};
@@ -80,6 +83,8 @@ static inline bool flow_event_is_inferred(const struct flow_event *event)
 struct flow_batch {
 	struct flow_event *events;
 	size_t count, capacity;
+	const struct function **brief_calls;
+	size_t brief_count, brief_capacity;
 	/* What the events point to and the batch owns. */
 	GPtrArray *syscalls, *blocks;
 	/* It ends because a live recording has no more for now, and may be empty. */
@@ -87,6 +92,8 @@ struct flow_batch {
 };
 
 void flow_batch_grow(struct flow_batch *batch);
+void flow_batch_add_brief_calls(struct flow_batch *batch, const struct function *const *functions,
+				size_t count);
 
 static inline struct flow_event *flow_batch_add(struct flow_batch *batch)
 {

@@ -359,6 +359,7 @@ static bool is_full(const struct flow_output *output)
 {
 	const struct flow_batch *batch = output->batch;
 	size_t count = batch->count + (output->inlining ? inlining_pending(output->inlining) : 0);
+	count += batch->brief_count;
 	if (count < BATCH_EVENTS)
 		return false;
 	return count >= MAX_BATCH_EVENTS || !batch->count ||

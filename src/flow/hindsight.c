@@ -81,7 +81,7 @@ static struct interval *open_interval(const struct call_stack *stack)
 
 static uint64_t clock_of(const struct call_stack *stack)
 {
-	return stack->output->first_event + stack->output->batch->count;
+	return flow_output_clock(stack->output);
 }
 
 static uint64_t progress_at(const struct call_stack *stack, const struct branch *branch)
@@ -108,7 +108,7 @@ void hindsight_begin(struct call_stack *stack, const struct branch *branch, bool
 	if (last && follows_gap && stack->depth <= LINKED_DEPTH_MAX) {
 		last->frames = g_memdup2(stack->frames, stack->depth * sizeof(struct frame));
 		last->depth = stack->depth;
-		last->frames[0].serial = last->start;
+		last->frames[0].opened_at = last->start;
 	}
 	stack->is_rooted = false;
 	struct lead *lead = add_lead(stack, branch);

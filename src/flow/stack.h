@@ -13,6 +13,8 @@ struct frame {
 	uint64_t enter_time; /* by call_stack_clock(); FLOW_NO_DURATION if its start was not seen */
 	/* The number of the event that first opened it, plus one. */
 	uint64_t serial;
+	/* The flow_output_clock() of that event. */
+	uint64_t opened_at;
 	/* It is still named after a stub. */
 	bool is_unnamed;
 	/* The kernel made it. `return_address` is then where the interrupted code goes on. */
@@ -23,6 +25,8 @@ struct frame {
 struct flow_output {
 	struct flow_batch *batch;
 	uint64_t first_event; /* the number of the batch's first event */
+	/* How many more events there would have been so far, if no calls were listed as brief. */
+	uint64_t omitted_events;
 	/* Events in the batch that may yet be renamed. */
 	size_t unnamed_events;
 	/* The trace covers only some address ranges. */
@@ -39,6 +43,12 @@ struct flow_output {
 	 */
 	bool is_scouting;
 };
+
+/* A measure of how much has run, for traces with and without time. */
+static inline uint64_t flow_output_clock(const struct flow_output *output)
+{
+	return output->first_event + output->batch->count + output->omitted_events;
+}
 
 /* A signal handler has returned, and its sigreturn is yet to come. */
 struct pending_sigreturn {
@@ -137,6 +147,7 @@ static inline struct frame *call_stack_open(struct call_stack *stack, const stru
 		.caller = branch->from_owner,
 		.function = branch->to_owner,
 		.serial = stack->output->first_event + stack->output->batch->count,
+		.opened_at = flow_output_clock(stack->output),
 		.enter_time =
 			kind == FRAME_INFERRED ? FLOW_NO_DURATION : call_stack_clock(stack, branch),
 	};

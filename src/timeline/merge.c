@@ -1,6 +1,7 @@
 #include "timeline/merge.h"
 
 #include "timeline/side_items.h"
+#include "timeline/tournament.h"
 
 /* Interpolated trace times may run ahead of the sideband's by up to this many nanoseconds. */
 enum { MAX_SKEW = 5000 };
@@ -32,6 +33,7 @@ struct merge {
 	bool must_pop_sideband;
 	/* To be yielded before anything else, if it has a thread. */
 	struct timeline_item follow_up;
+	struct tournament *order;
 	size_t stream_count;
 	struct trace_stream streams[];
 };
@@ -45,6 +47,8 @@ static void look_ahead(const struct merge *merge, struct trace_stream *stream)
 	else if (!stream->hole)
 		stream->has_ended = !trace_streams_next_time(merge->traces, stream->index, &time);
 	stream->time = MAX(stream->time, time);
+	tournament_set(merge->order, stream->index,
+		       stream->has_ended ? TOURNAMENT_OUT : MIN(stream->time, TOURNAMENT_OUT - 1));
 }
 
 struct merge *merge_create(struct sideband *sideband, struct trace_streams *streams,
@@ -58,6 +62,7 @@ struct merge *merge_create(struct sideband *sideband, struct trace_streams *stre
 	merge->has_syscalls = has_syscalls;
 	merge->threads = threads_create();
 	merge->stream_count = count;
+	merge->order = tournament_create(count);
 	for (size_t i = 0; i < count; i++) {
 		merge->streams[i].index = i;
 		merge->streams[i].source = trace_streams_source(streams, i);
@@ -71,6 +76,7 @@ void merge_destroy(struct merge *merge)
 	if (!merge)
 		return;
 	threads_destroy(merge->threads);
+	tournament_destroy(merge->order);
 	g_free(merge);
 }
 
@@ -401,17 +407,13 @@ static struct trace_stream *lagging_stream(struct merge *merge, const struct sid
 /* Lowers `limit` to the time of the stream that comes after the one returned. */
 static struct trace_stream *earliest_stream(struct merge *merge, uint64_t *limit)
 {
-	struct trace_stream *earliest = NULL;
-	for (size_t i = 0; i < merge->stream_count; i++) {
-		struct trace_stream *stream = &merge->streams[i];
-		if (stream->has_ended)
-			continue;
-		if (earliest && merge->setup->is_timed)
-			*limit = MIN(*limit, MAX(stream->time, earliest->time) + 1);
-		if (!earliest || stream->time < earliest->time)
-			earliest = stream;
-	}
-	return earliest;
+	size_t index = tournament_winner(merge->order);
+	if (index == SIZE_MAX)
+		return NULL;
+	uint64_t second = tournament_second_time(merge->order);
+	if (merge->setup->is_timed && second < *limit)
+		*limit = second + 1;
+	return &merge->streams[index];
 }
 
 static bool step_sideband(struct merge *merge, const struct side_event *event,

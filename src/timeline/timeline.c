@@ -173,6 +173,9 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 
 	timeline->setup = trace_setup_read(&file->metadata);
 	timeline->setup.config.reports_crossings = options->reports_inlining;
+	timeline->setup.lists_brief_calls = options->lists_brief_calls &&
+					    !options->reports_inlining &&
+					    !timeline->setup.config.counts_instructions;
 	timeline->streams = trace_streams_create(&file->metadata, survey, &timeline->setup,
 						 options->decoder, pool);
 	if (!learn_facts(timeline, file, error))

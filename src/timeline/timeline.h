@@ -10,6 +10,8 @@ struct timeline_options {
 	struct binary_options binaries;
 	/* Branches include BRANCH_CROSSING, whose parts are `struct inline_scope`s. */
 	bool reports_inlining;
+	/* Where it can be, a BRANCH_BRIEF_CALLS stands for many calls; see brief_calls.h. */
+	bool lists_brief_calls;
 	/* If not NULL, is told now and then how much of the recording's time has passed; 1 at its
 	 * end. */
 	void (*progress)(double fraction, void *context);

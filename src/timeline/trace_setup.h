@@ -16,6 +16,8 @@ struct trace_setup {
 	bool is_filtered;
 	/* Even without MTC. */
 	bool times_every_switch;
+	/* The reader's wish, as in timeline_options. */
+	bool lists_brief_calls;
 };
 
 struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata);

@@ -1,8 +1,10 @@
 #include "timeline/trace_streams.h"
 
 #include "symbols/source_map.h"
+#include "timeline/brief_calls.h"
 
-enum { JOBS_PER_WORKER = 3 };
+/* Abridged segments take little memory, so more of them can wait. */
+enum { JOBS_PER_WORKER = 3, ABRIDGED_JOBS_PER_WORKER = 8 };
 
 struct job {
 	struct task task;
@@ -12,6 +14,7 @@ struct job {
 	struct segment segment;
 	uint64_t start_time;
 	struct decoded_segment decoded;
+	struct brief_calls brief_calls;
 };
 
 struct stream {
@@ -22,11 +25,17 @@ struct stream {
 	struct job *upcoming; /* cut, not yet submitted; NULL at the end */
 };
 
+struct worker {
+	struct decoder *decoder; /* made on first use */
+	struct branch_batch unabridged;
+};
+
 struct trace_streams {
 	const struct trace_setup *setup;
 	enum decoder_method method;
 	struct task_pool *pool;
-	struct decoder **decoders; /* one for each worker, made on first use */
+	struct worker *workers;
+	struct decoder_cache *cache; /* NULL without a trace */
 	GPtrArray *all;
 	GPtrArray *jobs;
 	GQueue idle_jobs;
@@ -54,10 +63,10 @@ static bool mapping_at(G_GNUC_UNUSED void *context, const void *space, uint64_t 
 }
 
 /* A perf map names code whose bytes the decoder does not have. */
-static void name_generated_targets(struct job *job)
+static void name_generated_targets(struct job *job, struct branch_batch *batch)
 {
-	for (size_t i = 0; i < job->decoded.batch.count; i++) {
-		struct branch *branch = &job->decoded.batch.branches[i];
+	for (size_t i = 0; i < batch->count; i++) {
+		struct branch *branch = &batch->branches[i];
 		bool has_target = branch->kind <= BRANCH_JUMP || branch->kind == BRANCH_ENABLE ||
 				  branch->kind == BRANCH_SYNC;
 		if (has_target && !branch->to_owner)
@@ -76,22 +85,27 @@ static const void *inline_scope_at(const void *owner, uint64_t offset)
 	return place ? place->scope : NULL;
 }
 
-static void decode(struct task *task, unsigned worker)
+static void decode(struct task *task, unsigned worker_index)
 {
 	struct job *job = (struct job *)task;
-	struct trace_streams *streams = job->streams;
-	job->decoded.batch.count = 0;
+	const struct trace_setup *setup = job->streams->setup;
+	struct worker *worker = &job->streams->workers[worker_index];
+	struct branch_batch *batch =
+		setup->lists_brief_calls ? &worker->unabridged : &job->decoded.batch;
+	job->decoded.batch.count = batch->count = 0;
 	if (!job->segment.size)
 		return;
-	if (!streams->decoders[worker])
-		streams->decoders[worker] =
-			decoder_create(&streams->setup->config, streams->method);
+	if (!worker->decoder)
+		worker->decoder =
+			decoder_create(&setup->config, job->streams->method, job->streams->cache);
 	const struct code_source code = { job, space_at, mapping_at,
-					  streams->setup->config.reports_crossings ? inline_scope_at
-										   : NULL };
-	decoder_decode(streams->decoders[worker], &job->segment, &code, &job->decoded.batch);
-	if (streams->has_generated_code)
-		name_generated_targets(job);
+					  setup->config.reports_crossings ? inline_scope_at
+									  : NULL };
+	decoder_decode(worker->decoder, &job->segment, &code, batch);
+	if (job->streams->has_generated_code)
+		name_generated_targets(job, batch);
+	if (setup->lists_brief_calls)
+		brief_calls_abridge(batch, &job->decoded.batch, &job->brief_calls);
 }
 
 static void destroy_job(void *data)
@@ -99,6 +113,7 @@ static void destroy_job(void *data)
 	struct job *job = data;
 	g_byte_array_unref(job->bytes);
 	branch_batch_deinit(&job->decoded.batch);
+	brief_calls_deinit(&job->brief_calls);
 	g_free(job);
 }
 
@@ -146,7 +161,9 @@ static void submit_upcoming(struct trace_streams *streams, struct stream *stream
 /* Segments are needed in the order of their times; on a tie, those of the stream in use first. */
 static void decode_ahead(struct trace_streams *streams, struct stream *in_use)
 {
-	while (streams->submitted < (task_pool_size(streams->pool) - 1) * JOBS_PER_WORKER) {
+	unsigned each =
+		streams->setup->lists_brief_calls ? ABRIDGED_JOBS_PER_WORKER : JOBS_PER_WORKER;
+	while (streams->submitted < (task_pool_size(streams->pool) - 1) * each) {
 		struct stream *earliest = in_use->upcoming ? in_use : NULL;
 		for (guint i = 0; i < streams->all->len; i++) {
 			struct stream *stream = streams->all->pdata[i];
@@ -236,13 +253,15 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 		.setup = setup,
 		.method = method,
 		.pool = pool,
-		.decoders = g_new0(struct decoder *, task_pool_size(pool)),
+		.workers = g_new0(struct worker, task_pool_size(pool)),
 		.all = g_ptr_array_new_with_free_func(destroy_stream),
 		.jobs = g_ptr_array_new_with_free_func(destroy_job),
 		.has_generated_code = has_generated_code(survey->threads),
 	};
-	if (metadata->has_pt)
+	if (metadata->has_pt) {
+		streams->cache = decoder_cache_create();
 		gather_chunks(streams, metadata->chunks, survey);
+	}
 	for (guint i = 0; i < streams->all->len; i++) {
 		/* A ring that overwrites is never full, and its records' offsets repeat. */
 		if (!setup->is_snapshot)
@@ -261,9 +280,12 @@ void trace_streams_destroy(struct trace_streams *streams)
 		for (struct job *job; (job = g_queue_pop_head(&stream->submitted));)
 			task_pool_wait(streams->pool, &job->task);
 	}
-	for (unsigned worker = 0; worker < task_pool_size(streams->pool); worker++)
-		decoder_destroy(streams->decoders[worker]);
-	g_free(streams->decoders);
+	for (unsigned i = 0; i < task_pool_size(streams->pool); i++) {
+		decoder_destroy(streams->workers[i].decoder);
+		branch_batch_deinit(&streams->workers[i].unabridged);
+	}
+	g_free(streams->workers);
+	decoder_cache_destroy(streams->cache);
 	g_queue_clear(&streams->idle_jobs);
 	g_ptr_array_unref(streams->jobs);
 	g_ptr_array_unref(streams->all);

@@ -13,7 +13,7 @@ def main() -> None:
                         help="a timed PT recording with raw_syscalls, for the decoding table")
     parser.add_argument("--runs", type=int, default=3, help="runs of each command (default 3)")
     parser.add_argument("--peer-runs", type=int,
-                        help="runs of perf and libipt in the decoding table (default: as --runs)")
+                        help="runs of perf's printing and of libipt (default: as --runs)")
     parser.add_argument("--only", action="append", choices=["decoding", *tracing.PARTS],
                         help="run just this part; may be repeated")
     parser.add_argument("--scale", type=float, default=1,

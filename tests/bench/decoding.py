@@ -41,7 +41,7 @@ def comparisons(recording: Path) -> List[Row]:
     libipt = "report --decoder=libipt -j1"
     return [row("show --format=callindent", "perf script, same layout", script + PERF_CALLINDENT),
             row("show --unfold", "perf script, text", script + PERF_TEXT),
-            row("report", "perf script --itrace=e", script + ("--itrace=e",)),
+            row("report", "perf script --itrace=e", script + ("--itrace=e",), peer_is_slow=False),
             row("report -j1", libipt, ptflow(libipt, recording)),
             row("report -j2", "report -j1", ptflow("report -j1", recording), peer_is_slow=False)]
 
@@ -87,6 +87,6 @@ def print_recording(recording: Path, runs: int, peer_runs: int) -> None:
 
 
 def print_table(recordings: Sequence[Path], runs: int, peer_runs: int) -> None:
-    print(f"Decoding: medians of {runs}, and of {peer_runs} for perf and libipt", flush=True)
+    print(f"Decoding: medians of {runs}, and of {peer_runs} for perf's printing and libipt", flush=True)
     for recording in recordings or [synthetic_recording()]:
         print_recording(recording, runs, peer_runs)

@@ -39,6 +39,15 @@ def test_both_decoders_give_the_same_events(ptflow, recording):
     assert ptflow.events(recording, "--decoder=libipt", "-j4") == events
 
 
+@pytest.mark.parametrize("grouping", ["function", "thread"])
+def test_listing_brief_calls_changes_no_figure(ptflow, recording, grouping):
+    """A time window, however wide, makes `report` take every call as an event."""
+    command = ("report", "--format=jsonl", "--by", grouping, "-j4", recording)
+    listed, followed = ptflow(*command), ptflow(*command, "--time=,100000s")
+    assert listed.stdout.count("\n") >= 4
+    assert listed.stdout == followed.stdout
+
+
 @pytest.mark.parametrize("engine", ["--engine=auto", "--engine=ptrace"])
 def test_a_live_run_prints_while_it_records(ptflow, tmp_path, engine):
     ptflow(engine, "-j4", "--format=jsonl", "-o", "live.jsonl", "--", compile_fixture("demo.c"))

@@ -111,12 +111,17 @@ static struct account *open_account(struct tally *tally, struct tallied_thread *
 	return account;
 }
 
+static inline struct account *account_of(struct tally *tally, struct tallied_thread *thread,
+					 const struct function *function)
+{
+	struct account *account = function_map_slot(&thread->account_by_function, function)->value;
+	return G_LIKELY(account) ? account : open_account(tally, thread, function);
+}
+
 static inline void start_frame(struct tally *tally, struct tallied_thread *thread,
 			       struct open_frame *frame)
 {
-	struct account *account =
-		function_map_slot(&thread->account_by_function, frame->function)->value;
-	frame->account = G_LIKELY(account) ? account : open_account(tally, thread, frame->function);
+	frame->account = account_of(tally, thread, frame->function);
 	frame->account->open++;
 	frame->start = thread->spent;
 }
@@ -340,8 +345,25 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 	}
 }
 
+static void count_brief_calls(struct tally *tally, struct tallied_thread *thread,
+			      const struct function *const *functions, size_t count)
+{
+	const struct function_map *map = &thread->account_by_function;
+	const size_t twice_ahead = (size_t)2 * LOOK_AHEAD;
+	for (size_t i = 0; i < count; i++) {
+		if (i + twice_ahead < count) {
+			__builtin_prefetch(function_map_home(map, functions[i + twice_ahead]));
+			__builtin_prefetch(
+				function_map_home(map, functions[i + LOOK_AHEAD])->value);
+		}
+		account_of(tally, thread, functions[i])->calls++;
+	}
+	thread->process->values[COLUMN_CALLS] += (int64_t)count;
+}
+
 static void take_batch(struct tally *tally, const struct flow_batch *batch)
 {
+	size_t brief_count = 0;
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		struct tallied_thread *thread = tally->recent;
@@ -356,8 +378,13 @@ static void take_batch(struct tally *tally, const struct flow_batch *batch)
 			take_return(tally, thread, event);
 		else if (event->type == FLOW_SYSCALL)
 			take_syscall(tally, thread, event);
-		else
+		else if (event->type != FLOW_BRIEF_CALLS)
 			take_remark(tally, thread, event);
+		else {
+			count_brief_calls(tally, thread, batch->brief_calls + brief_count,
+					  event->brief_count);
+			brief_count += event->brief_count;
+		}
 	}
 }
 

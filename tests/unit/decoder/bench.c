@@ -190,7 +190,8 @@ void bench_assert_same(const GArray *expected, const GArray *actual)
 
 static struct bench_result decode_by(struct bench *bench, enum decoder_method method)
 {
-	struct decoder *decoder = decoder_create(&bench->config, method);
+	struct decoder_cache *cache = decoder_cache_create();
+	struct decoder *decoder = decoder_create(&bench->config, method, cache);
 	struct bench_result result = { .branches = decode(bench, decoder, false) };
 
 	result.counts = decoder_get_counts(decoder);
@@ -198,6 +199,7 @@ static struct bench_result decode_by(struct bench *bench, enum decoder_method me
 	/* The second time, the caches are warm. */
 	g_autoptr(GArray) cut = decode(bench, decoder, true);
 	decoder_destroy(decoder);
+	decoder_cache_destroy(cache);
 	bench_assert_same(result.branches, cut);
 	return result;
 }

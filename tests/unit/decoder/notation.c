@@ -114,9 +114,9 @@ void notation_read_trace(struct bench *bench, const char *text)
 
 static void write_branch(GString *text, const struct branch *branch)
 {
-	static const char *const kinds[] = { "call",   "return",  "crossing",  "jump",
-					     "enable", "syscall", "interrupt", "disable",
-					     "async",  "sync",	  "gap" };
+	static const char *const kinds[] = { "call",	"return", "crossing", "brief",
+					     "jump",	"enable", "syscall",  "interrupt",
+					     "disable", "async",  "sync",     "gap" };
 	static const char *const exits[] = {
 		"other", "call", "return", "jump", "condition", "trap"
 	};

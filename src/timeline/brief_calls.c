@@ -1,0 +1,133 @@
+#include "timeline/brief_calls.h"
+
+#include <glib.h>
+
+enum { MAX_PENDING = 64 };
+
+/* A call that has not returned yet, and the function that it has reached by now. */
+struct pending_call {
+	const struct branch *call;
+	const struct function *function;
+	/* The end of the list when that function was entered. */
+	const struct function **listed;
+};
+
+struct abridgement {
+	struct branch *kept;
+	const struct function **listed;
+	/* The listed calls before this are in some kept branch's `omitted_calls`. */
+	const struct function **accounted;
+};
+
+static inline struct branch *keep(struct abridgement *out, const struct branch *branch,
+				  const struct function **listed)
+{
+	*out->kept = *branch;
+	out->kept->omitted_calls = (uint32_t)(listed - out->accounted);
+	out->accounted = listed;
+	return out->kept++;
+}
+
+static inline bool is_ordinary(const struct function *function, enum function_role role)
+{
+	return function && function->role == role && function->stack_use == STACK_ORDINARY;
+}
+
+/* Whether the branch leaves a function that was entered at its start. */
+static inline bool leaves(const struct pending_call *top, const struct branch *branch)
+{
+	return top->function == branch->from_owner && top->call->flags & BRANCH_TO_ENTRY;
+}
+
+static inline bool returns_from(const struct pending_call *top, const struct branch *branch)
+{
+	return top->call->from + top->call->size == branch->to && leaves(top, branch) &&
+	       is_ordinary(top->function, FUNCTION_PLAIN);
+}
+
+/* A tail call, or a stub's jump to its function. */
+static inline bool hands_on(const struct pending_call *top, const struct branch *branch)
+{
+	return branch->kind == BRANCH_JUMP && branch->flags & BRANCH_TO_ENTRY &&
+	       leaves(top, branch) && is_ordinary(branch->to_owner, FUNCTION_PLAIN) &&
+	       (is_ordinary(top->function, FUNCTION_PLAIN) ||
+		is_ordinary(top->function, FUNCTION_STUB));
+}
+
+/* Takes the call at `branch` and what follows it, up to a tick or a branch that must be kept. */
+static inline const struct branch *take_calls(struct abridgement *out, const struct branch *branch,
+					      const struct branch *end)
+{
+	struct pending_call pending[MAX_PENDING], *next = pending;
+	for (uint64_t time = branch->time; branch < end && branch->time == time; branch++) {
+		if (branch->kind == BRANCH_CALL && next < pending + MAX_PENDING) {
+			__builtin_prefetch(branch->to_owner);
+			*next++ = (struct pending_call){ branch, branch->to_owner, out->listed };
+		} else if (next > pending && branch->kind == BRANCH_RETURN &&
+			   returns_from(next - 1, branch)) {
+			*out->listed++ = (--next)->function;
+		} else if (next > pending && hands_on(next - 1, branch)) {
+			if (next[-1].function->role == FUNCTION_PLAIN) {
+				*out->listed++ = next[-1].function;
+				next[-1].listed = out->listed;
+			}
+			next[-1].function = branch->to_owner;
+		} else {
+			break;
+		}
+	}
+	for (const struct pending_call *open = pending; open < next; open++)
+		keep(out, open->call, open->listed)->to_owner = open->function;
+	return branch;
+}
+
+/* The first call after each tick is kept, so that no time passes unseen. */
+static const struct branch *take_run(struct abridgement *out, const struct branch *branch,
+				     const struct branch *end)
+{
+	const struct function **first = out->listed;
+	uint64_t seen_time = UINT64_MAX;
+	while (branch < end && branch->kind <= BRANCH_JUMP) {
+		if (branch->kind == BRANCH_CALL && branch->time == seen_time) {
+			branch = take_calls(out, branch, end);
+			continue;
+		}
+		if (branch->kind == BRANCH_CALL && branch->flags & BRANCH_TO_ENTRY)
+			seen_time = branch->time;
+		keep(out, branch++, out->listed);
+	}
+	if (out->listed > first)
+		keep(out,
+		     &(struct branch){ .kind = BRANCH_BRIEF_CALLS,
+				       .time = branch[-1].time,
+				       .from_owner = first,
+				       .to_owner = out->listed },
+		     out->listed);
+	return branch;
+}
+
+void brief_calls_abridge(const struct branch_batch *whole, struct branch_batch *ret,
+			 struct brief_calls *list)
+{
+	ret->count = 0;
+	if (!whole->count)
+		return;
+	branch_batch_reserve(ret, 2 * whole->count);
+	if (list->capacity < whole->count) {
+		list->capacity = 2 * whole->count;
+		list->functions = g_renew(const struct function *, list->functions, list->capacity);
+	}
+	struct abridgement out = { ret->branches, list->functions, list->functions };
+	const struct branch *end = whole->branches + whole->count;
+	for (const struct branch *branch = whole->branches; branch < end;) {
+		branch = take_run(&out, branch, end);
+		if (branch < end)
+			*out.kept++ = *branch++;
+	}
+	ret->count = (size_t)(out.kept - ret->branches);
+}
+
+void brief_calls_deinit(struct brief_calls *list)
+{
+	g_free(list->functions);
+}
