@@ -132,6 +132,7 @@ HOT void write_source(const struct cursor *cursor, const struct block_exit *exit
 	out->flags = exit->flags;
 	out->detail = exit->detail;
 	out->size = exit->size;
+	out->instructions = 0;
 }
 
 HOT bool advance(struct cursor *cursor, bool is_reported)
