@@ -1,4 +1,3 @@
-#include "cli/filter_flags.h"
 #include "cli/reading.h"
 #include "view/browse/terminal.h"
 
@@ -34,17 +33,8 @@ int command_browse(const struct invocation *invocation)
 {
 	g_auto(ReadingOptions) options = reading_defaults();
 	options.renumbers = true;
-	const struct flag_group groups[] = {
-		{ "Options", reading_input_flags, &options },
-		{ NULL, reading_flags, &options },
-		{ "Filters", filter_scope_flags, &options.filter },
-		{ NULL, filter_flags, &options.filter },
-		{ 0 },
-	};
-	char **operands;
-	int status = flags_parse(invocation, &usage, groups, &operands);
-	if (status == FLAGS_PARSED)
-		status = reading_choose_input(&options.input, operands, NULL, &usage);
+	const struct flag_group groups[] = { { 0 } };
+	int status = reading_parse(invocation, &usage, groups, NULL, &options);
 	if (status != FLAGS_PARSED)
 		return status;
 

@@ -1,6 +1,5 @@
 #include "view/export/export.h"
 
-#include "cli/filter_flags.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 
@@ -95,18 +94,10 @@ int command_export(const struct invocation *invocation)
 	struct export_options options = { .output.fd = STDOUT_FILENO };
 	g_auto(ReadingOptions) reading = reading_defaults();
 	const struct flag_group groups[] = {
-		{ "Options", reading_input_flags, &reading },
 		{ NULL, export_flags, &options },
-		{ NULL, reading_flags, &reading },
-		{ "Filters", filter_scope_flags, &reading.filter },
-		{ NULL, filter_flags, &reading.filter },
 		{ 0 },
 	};
-	char **operands;
-	int status = flags_parse(invocation, &usage, groups, &operands);
-	if (status == FLAGS_PARSED)
-		status =
-			reading_choose_input(&reading.input, operands, options.output.path, &usage);
+	int status = reading_parse(invocation, &usage, groups, &options.output, &reading);
 	if (status != FLAGS_PARSED)
 		return status;
 	if (!options.format)

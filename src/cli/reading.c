@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "cli/filter_flags.h"
 #include "symbols/debug_server.h"
 #include "view/gap_words.h"
 
@@ -45,7 +46,7 @@ static bool set_jobs(void *target, const char *value, GError **error)
 
 #define OPTION(member) offsetof(struct reading_options, member)
 
-const struct flag reading_input_flags[] = {
+static const struct flag input_flags[] = {
 	{ "input", 'i', "FILE", "the recording, as perf spells it", flag_set_text, OPTION(input) },
 	{ 0 },
 };
@@ -100,6 +101,30 @@ int reading_choose_input(const char **input, char **operands, const char *output
 	if (output_path && are_same_file(*input, output_path))
 		return usage_error(usage, "the output would overwrite the recording %s", *input);
 	return FLAGS_PARSED;
+}
+
+int reading_parse(const struct invocation *invocation, const struct usage *usage,
+		  const struct flag_group *own, const struct output_file *output,
+		  struct reading_options *options)
+{
+	const struct flag_group first = { "Options", input_flags, options };
+	const struct flag_group common[] = {
+		{ NULL, reading_flags, options },
+		{ "Filters", filter_scope_flags, &options->filter },
+		{ NULL, filter_flags, &options->filter },
+	};
+	g_autoptr(GArray) groups = g_array_new(true, true, sizeof(first));
+	g_array_append_val(groups, first);
+	for (; own->flags; own++)
+		g_array_append_vals(groups, own, 1);
+	g_array_append_vals(groups, common, G_N_ELEMENTS(common));
+
+	char **operands;
+	int status = flags_parse(invocation, usage, &g_array_index(groups, struct flag_group, 0),
+				 &operands);
+	if (status != FLAGS_PARSED)
+		return status;
+	return reading_choose_input(&options->input, operands, output ? output->path : NULL, usage);
 }
 
 static void say_all(const GPtrArray *lines, guint first)

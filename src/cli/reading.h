@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
+#include "cli/output.h"
 #include "cli/progress.h"
 #include "flow/flow.h"
 
@@ -28,8 +29,16 @@ void reading_options_deinit(struct reading_options *options);
 typedef struct reading_options ReadingOptions;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ReadingOptions, reading_options_deinit)
 
-/* Their target is a struct reading_options. The first is for subcommands that name a recording. */
-extern const struct flag reading_input_flags[], reading_flags[];
+/* Their target is a struct reading_options. */
+extern const struct flag reading_flags[];
+
+/*
+ * Parses the command line of a subcommand that names a recording, as flags_parse does: its `own`
+ * groups, and the flags and filters that all of them take. `output` may be NULL.
+ */
+int reading_parse(const struct invocation *invocation, const struct usage *usage,
+		  const struct flag_group *own, const struct output_file *output,
+		  struct reading_options *options);
 
 /*
  * Takes the recording from -i, the one operand or the default. Returns FLAGS_PARSED, or the exit

@@ -1,4 +1,3 @@
-#include "cli/filter_flags.h"
 #include "cli/output.h"
 #include "cli/reading.h"
 #include "view/printer.h"
@@ -175,18 +174,10 @@ int command_report(const struct invocation *invocation)
 	options.counts_only = true;
 	struct request request = { .output.fd = STDOUT_FILENO };
 	const struct flag_group groups[] = {
-		{ "Options", reading_input_flags, &options },
 		{ NULL, report_flags, &request },
-		{ NULL, reading_flags, &options },
-		{ "Filters", filter_scope_flags, &options.filter },
-		{ NULL, filter_flags, &options.filter },
 		{ 0 },
 	};
-	char **operands;
-	int status = flags_parse(invocation, &usage, groups, &operands);
-	if (status == FLAGS_PARSED)
-		status =
-			reading_choose_input(&options.input, operands, request.output.path, &usage);
+	int status = reading_parse(invocation, &usage, groups, &request.output, &options);
 	if (status == FLAGS_PARSED && request.other)
 		status = reading_choose_input(&request.other, (char *[]){ NULL },
 					      request.output.path, &usage);

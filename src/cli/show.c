@@ -1,5 +1,4 @@
 #include "cli/display.h"
-#include "cli/filter_flags.h"
 #include "cli/pager.h"
 
 #include <unistd.h>
@@ -26,19 +25,11 @@ int command_show(const struct invocation *invocation)
 	g_auto(Display) display = display_defaults(STDOUT_FILENO);
 	bool skips_pager = false;
 	const struct flag_group groups[] = {
-		{ "Options", reading_input_flags, &display.reading },
 		{ NULL, display_flags, &display },
 		{ NULL, pager_flags, &skips_pager },
-		{ NULL, reading_flags, &display.reading },
-		{ "Filters", filter_scope_flags, &display.reading.filter },
-		{ NULL, filter_flags, &display.reading.filter },
 		{ 0 },
 	};
-	char **operands;
-	int status = flags_parse(invocation, &usage, groups, &operands);
-	if (status == FLAGS_PARSED)
-		status = reading_choose_input(&display.reading.input, operands, display.output.path,
-					      &usage);
+	int status = reading_parse(invocation, &usage, groups, &display.output, &display.reading);
 	if (status != FLAGS_PARSED)
 		return status;
 

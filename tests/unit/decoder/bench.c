@@ -162,7 +162,7 @@ static bool is_same(const struct branch *a, const struct branch *b)
 {
 	return a->from == b->from && a->to == b->to && a->from_owner == b->from_owner &&
 	       a->to_owner == b->to_owner && a->kind == b->kind && a->flags == b->flags &&
-	       a->detail == b->detail && a->size == b->size;
+	       a->detail == b->detail && a->size == b->size && a->instructions == b->instructions;
 }
 
 static void print_branch(const char *label, const struct branch *branch)
