@@ -79,19 +79,23 @@ static struct image *try_file(struct search *search, const char *path,
 	return g_steal_pointer(&found);
 }
 
+char *debugfile_path_by_id(const char *root, const uint8_t *id, size_t size)
+{
+	GString *path = g_string_new(root);
+	g_string_append(path, "/" DEBUG_ROOT "/.build-id/");
+	for (size_t i = 0; i < size; i++)
+		g_string_append_printf(path, i ? "%02x" : "%02x/", id[i]);
+	return g_string_free(g_string_append(path, ".debug"), false);
+}
+
 static struct image *find_by_build_id(struct search *search, const char *root)
 {
-	const struct image *image = search->image;
-	if (!root || !image->whole_build_id)
+	if (!root || !search->image->whole_build_id)
 		return NULL;
 	size_t size;
-	const uint8_t *id = g_bytes_get_data(image->whole_build_id, &size);
-	g_autoptr(GString) path = g_string_new(root);
-	g_string_append_printf(path, "/" DEBUG_ROOT "/.build-id/%02x/", id[0]);
-	for (size_t i = 1; i < size; i++)
-		g_string_append_printf(path, "%02x", id[i]);
-	g_string_append(path, ".debug");
-	return try_file(search, path->str, NULL);
+	const uint8_t *id = g_bytes_get_data(search->image->whole_build_id, &size);
+	g_autofree char *path = debugfile_path_by_id(root, id, size);
+	return try_file(search, path, NULL);
 }
 
 /* The section holds a file name, padding to four bytes, and the CRC-32 of that file. */

@@ -17,3 +17,5 @@ struct image *debugfile_obtain(const struct image *image, const char *path,
 			       const struct binary_options *options, char **warning_ret);
 /* MiniDebugInfo: a compressed file of symbols inside the image. Needs a build with liblzma. */
 struct image *debugfile_embedded(const struct image *image);
+/* Where distributions install the debug file with this build id, under `root`, which may be "". */
+char *debugfile_path_by_id(const char *root, const uint8_t *id, size_t size);

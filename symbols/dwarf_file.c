@@ -1,5 +1,7 @@
 #include "symbols/dwarf_file.h"
 
+#include "symbols/debugfile.h"
+
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <unistd.h>
@@ -58,15 +60,10 @@ static struct dwarf_file *open_alone(const struct image *image, GError **error)
 static GPtrArray *supplement_paths(const struct image *image, const char *symfs, const char *name,
 				   const uint8_t *id, ssize_t id_size)
 {
-	g_autoptr(GString) by_id = g_string_new("/usr/lib/debug/.build-id/");
-	for (ssize_t i = 0; i < id_size; i++)
-		g_string_append_printf(by_id, i ? "%02x" : "%02x/", id[i]);
-	g_string_append(by_id, ".debug");
-
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	const char *const roots[] = { symfs, "/" };
+	const char *const roots[] = { symfs, "" };
 	for (size_t i = !symfs; i < G_N_ELEMENTS(roots); i++) {
-		g_ptr_array_add(paths, g_build_filename(roots[i], by_id->str, NULL));
+		g_ptr_array_add(paths, debugfile_path_by_id(roots[i], id, (size_t)id_size));
 		if (g_path_is_absolute(name))
 			g_ptr_array_add(paths, g_build_filename(roots[i], name, NULL));
 	}

@@ -3,6 +3,8 @@
 
 #include "symbols/function.h"
 
+#include <string.h>
+
 struct source_place {
 	/* Printable. NULL, with a line of 0, if the debug data gives no line. */
 	const char *file;
@@ -10,6 +12,13 @@ struct source_place {
 	/* The innermost inlined function here; NULL in the real function's own code. */
 	const struct inline_scope *scope;
 };
+
+/* `file`, which must be known, without its folder. */
+static inline const char *source_place_file_name(const struct source_place *place)
+{
+	const char *slash = strrchr(place->file, '/');
+	return slash ? slash + 1 : place->file;
+}
 
 /* One copy of a function that the compiler put inside another. */
 struct inline_scope {

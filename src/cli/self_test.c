@@ -1,5 +1,7 @@
 #include "cli/self_test.h"
 
+#include "syscalls/describe.h"
+
 #include "cli/self_test_calls.h"
 #include "flow/flow.h"
 #include "view/gap_words.h"
@@ -40,7 +42,7 @@ static const char *syscall_word(const struct syscall_record *syscall)
 	if (!syscall)
 		return "syscall";
 	const struct syscall_call *call = &syscall->call;
-	bool is_right = syscall_record_is(syscall, "lseek") && call->has_args &&
+	bool is_right = syscall_is(&syscall->call, "lseek") && call->has_args &&
 			call->args[1] == SELF_TEST_OFFSET && call->has_result &&
 			call->result == -EBADF;
 	return is_right ? "lseek" : "wrong-syscall";

@@ -96,7 +96,7 @@ static void follow_tail_call(struct call_stack *stack, const struct branch *bran
 	note_entry(stack, branch->to_owner);
 }
 
-static void follow_jump(struct call_stack *stack, const struct branch *branch)
+void call_stack_follow_jump(struct call_stack *stack, const struct branch *branch)
 {
 	struct frame *top = call_stack_top(stack);
 	const struct function *target = branch->to_owner;
@@ -120,16 +120,11 @@ static void follow_jump(struct call_stack *stack, const struct branch *branch)
 	}
 }
 
-void call_stack_follow_jump(struct call_stack *stack, const struct branch *branch)
-{
-	follow_jump(stack, branch);
-}
-
 /* A return that takes an address which no call has pushed. */
 static void follow_return_as_jump(struct call_stack *stack, const struct branch *branch)
 {
 	call_stack_emit_raw(stack, branch);
-	follow_jump(stack, branch);
+	call_stack_follow_jump(stack, branch);
 }
 
 /* The depth of the innermost frame that returns to the branch's target, or failing that into its
@@ -243,7 +238,7 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 		else if (branch->kind == BRANCH_RETURN)
 			follow_return(stack, branch);
 		else if (branch->kind == BRANCH_JUMP)
-			follow_jump(stack, branch);
+			call_stack_follow_jump(stack, branch);
 		else if (branch->kind == BRANCH_BRIEF_CALLS)
 			pass_on_brief_calls(stack, branch);
 		else if (stack->output->inlining)

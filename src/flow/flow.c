@@ -1,12 +1,8 @@
 #include "flow/flow.h"
 
-#include "flow/boundaries.h"
-#include "flow/branches.h"
-#include "flow/call_sites.h"
-#include "flow/fibers.h"
+#include "flow/follower.h"
 #include "flow/hindsight.h"
 #include "flow/inlining.h"
-#include "flow/samples.h"
 #include "flow/sieve.h"
 #include "flow/tail.h"
 #include "flow/window.h"
@@ -16,7 +12,6 @@ enum {
 	BATCH_EVENTS = 2048,
 	/* A batch is held open this long for a call through a stub to reach its function. */
 	MAX_BATCH_EVENTS = 1 << 16,
-	BRANCHES_AT_ONCE = 256,
 	ENDING_GROWTH = 4,
 };
 
@@ -30,24 +25,10 @@ struct flow {
 	struct tail *tail;
 	uint64_t start_time;
 	bool has_started, has_shown_any;
-	/* Frames come from the stacks of syscalls, for want of a trace. */
-	bool is_sampled;
-	struct flow_output output;
+	struct follower follower;
 	bool wants_lines;
-	struct call_sites *sites; /* NULL unless lines or inlined functions are wanted */
-	GPtrArray
-		*stacks; /* by thread index; NULL before a thread's first item and after its last */
-	struct timeline_item rest; /* branches that the last batch had no room for */
-	uint64_t time;
 	bool has_ended;
 };
-
-static void destroy_stack(void *stack)
-{
-	if (stack)
-		call_stack_deinit(stack);
-	g_free(stack);
-}
 
 static struct flow *create(struct timeline *timeline, const struct flow_options *options)
 {
@@ -56,19 +37,9 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 		.timeline = timeline,
 		.filter = options->filter,
 		.tail = options->filter.last ? tail_create(options->filter.last) : NULL,
-		.is_sampled = !timeline_facts(timeline)->has_branches,
-		.output.wants_raw = options->wants_raw,
-		.output.counts_instructions = timeline_facts(timeline)->counts_instructions,
-		.output.is_filtered = timeline_facts(timeline)->is_filtered,
-		.output.fibers = fibers_create(),
-		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 		.wants_lines = options->wants_lines,
 	};
-	flow->output.finds_sites = options->wants_lines || options->wants_inlined;
-	if (flow->output.finds_sites)
-		flow->sites = call_sites_create();
-	if (options->wants_inlined)
-		flow->output.inlining = inlining_create(flow->output.counts_instructions);
+	follower_init(&flow->follower, timeline, options);
 	return flow;
 }
 
@@ -77,8 +48,8 @@ static void scout(void *context)
 	const struct flow *flow = context;
 	g_autoptr(Timeline) timeline = timeline_create_again(flow->timeline);
 	g_autoptr(Flow) ahead = create(timeline, &(struct flow_options){ 0 });
-	ahead->output.hindsight = flow->output.hindsight;
-	ahead->output.is_scouting = true;
+	ahead->follower.output.hindsight = flow->follower.output.hindsight;
+	ahead->follower.output.is_scouting = true;
 	struct flow_batch batch = { 0 };
 	while (flow_next(ahead, &batch))
 		continue;
@@ -89,8 +60,9 @@ static struct flow *create_filtered(struct timeline *timeline, const struct flow
 {
 	struct flow *flow = create(timeline, options);
 	flow->sieve =
-		sieve_create(&flow->filter, !flow->is_sampled && !flow->output.counts_instructions);
-	flow->output.hindsight = hindsight_create(scout, flow);
+		sieve_create(&flow->filter, !flow->follower.is_sampled &&
+						    !flow->follower.output.counts_instructions);
+	flow->follower.output.hindsight = hindsight_create(scout, flow);
 	return flow;
 }
 
@@ -100,13 +72,13 @@ static uint64_t find_start_time(const struct timeline *whole, const struct flow_
 	g_autoptr(Timeline) timeline = timeline_create_again(whole);
 	g_autoptr(Flow) flow =
 		create(timeline, &(struct flow_options){ .wants_raw = options->wants_raw });
-	flow->output.hindsight = hindsight_create(NULL, NULL);
-	flow->output.is_scouting = true;
+	flow->follower.output.hindsight = hindsight_create(NULL, NULL);
+	flow->follower.output.is_scouting = true;
 	struct flow_batch batch = { 0 };
 	while (!flow->has_started && flow_next(flow, &batch))
 		continue;
 	flow_batch_deinit(&batch);
-	hindsight_destroy(flow->output.hindsight);
+	hindsight_destroy(flow->follower.output.hindsight);
 	return flow->start_time;
 }
 
@@ -152,207 +124,15 @@ void flow_destroy(struct flow *flow)
 {
 	if (!flow)
 		return;
-	gap_totals_deinit(&flow->output.gaps);
-	fibers_destroy(flow->output.fibers);
 	sieve_destroy(flow->sieve);
 	window_destroy(flow->window);
 	tail_destroy(flow->tail);
-	inlining_destroy(flow->output.inlining);
-	call_sites_destroy(flow->sites);
-	if (!flow->output.is_scouting)
-		hindsight_destroy(flow->output.hindsight);
-	g_ptr_array_unref(flow->stacks);
+	if (!flow->follower.output.is_scouting)
+		hindsight_destroy(flow->follower.output.hindsight);
+	follower_deinit(&flow->follower);
 	if (flow->owns_timeline)
 		timeline_destroy(flow->timeline);
 	g_free(flow);
-}
-
-static struct call_stack *stack_of(struct flow *flow, const struct thread *thread)
-{
-	if (thread->index >= flow->stacks->len)
-		g_ptr_array_set_size(flow->stacks, (int)thread->index + 1);
-	struct call_stack **stack = (struct call_stack **)&flow->stacks->pdata[thread->index];
-	if (!*stack) {
-		*stack = g_new(struct call_stack, 1);
-		**stack = (struct call_stack){ .output = &flow->output,
-					       .thread = thread,
-					       .is_stale = true,
-					       .has_run = timeline_is_ending(flow->timeline) };
-	}
-	return *stack;
-}
-
-static void close_all(struct flow *flow, struct call_stack *stack)
-{
-	const struct branch moment = { .time = flow->time };
-	call_stack_close_to(stack, 0, &moment, FRAME_INFERRED);
-	call_stack_forget_resumption(stack);
-}
-
-static struct flow_event *emit(struct flow *flow, struct call_stack *stack, enum flow_type type)
-{
-	const struct branch moment = { .time = flow->time };
-	return call_stack_emit(stack, type, &moment);
-}
-
-static void take_branches(struct flow *flow, struct call_stack *stack,
-			  const struct timeline_item *item)
-{
-	size_t count = MIN(item->count, BRANCHES_AT_ONCE);
-	/* Keep a leaf's call and return together, so that the batch can end after them. */
-	while (count < item->count && item->branches[count - 1].kind != BRANCH_RETURN &&
-	       count < (size_t)2 * BRANCHES_AT_ONCE)
-		count++;
-	call_stack_follow(stack, item->branches, count);
-	flow->time = item->branches[count - 1].time;
-	flow->rest = *item;
-	flow->rest.branches += count;
-	flow->rest.count -= count;
-}
-
-static void begin_at_root(struct call_stack *stack)
-{
-	stack->is_rooted = true;
-	stack->is_stale = stack->has_run = false;
-}
-
-static void take_fork(struct flow *flow, struct call_stack *stack, const struct timeline_item *item)
-{
-	const struct call_stack *parent = stack_of(flow, item->parent);
-	emit(flow, stack, FLOW_FORK)->parent = item->parent->identity;
-	begin_at_root(stack);
-	if (flow->is_sampled || item->parent->process == item->thread->process)
-		return;
-	call_stack_reopen(stack, parent->frames, parent->depth,
-			  &(struct branch){ .time = flow->time }, FRAME_INFERRED);
-	g_clear_pointer(&stack->jump_points, g_array_unref);
-	stack->jump_points = parent->jump_points ? g_array_copy(parent->jump_points) : NULL;
-	stack->is_outside = parent->is_outside;
-	/* The child may return from frames that its parent never does. */
-	stack->is_rooted = parent->is_rooted;
-	stack->is_stale = stack->has_run = parent->is_stale || !parent->is_rooted;
-	if (flow->output.is_filtered) {
-		stack->is_stale = parent->is_stale;
-		stack->has_run = false;
-	}
-}
-
-static void take_exec(struct flow *flow, struct call_stack *stack, const struct timeline_item *item)
-{
-	if (item->parent)
-		close_all(flow, stack_of(flow, item->parent));
-	close_all(flow, stack);
-	begin_at_root(stack);
-	g_clear_pointer(&stack->jump_points, g_array_unref);
-	fibers_forget_process(flow->output.fibers, item->thread->process);
-	emit(flow, stack, FLOW_EXEC);
-}
-
-static void take_exit(struct flow *flow, struct call_stack *stack)
-{
-	close_all(flow, stack);
-	emit(flow, stack, FLOW_EXIT)->wait_status = stack->thread->wait_status;
-	if (stack->thread->identity->tid == stack->thread->identity->pid)
-		fibers_forget_process(flow->output.fibers, stack->thread->process);
-	flow->stacks->pdata[stack->thread->index] = NULL;
-	destroy_stack(stack);
-}
-
-/* The thread is at `branch->to`, where no crossing has led. */
-static void note_arrival(struct flow *flow, struct call_stack *stack, const struct branch *branch,
-			 bool is_inferred)
-{
-	if (!flow->output.inlining)
-		return;
-	const struct source_place *place = call_sites_find(flow->sites, stack->thread, branch->to);
-	inlining_note(flow->output.inlining, stack, branch, place ? place->scope : NULL,
-		      is_inferred);
-}
-
-static void note_sample(struct flow *flow, struct call_stack *stack)
-{
-	note_arrival(flow, stack,
-		     &(struct branch){ .to = stack->sampled_address, .time = flow->time }, true);
-}
-
-static void take_boundary(struct flow *flow, struct call_stack *stack, const struct branch *branch)
-{
-	bool was_stale = stack->is_stale;
-	call_stack_cross_boundary(stack, branch);
-	if (branch->kind == BRANCH_ENABLE || branch->kind == BRANCH_SYNC ||
-	    branch->kind == BRANCH_ASYNC)
-		note_arrival(flow, stack, branch, was_stale);
-}
-
-/* An ending begins between two branches, where the trace has no boundary of its own. */
-static void join_in_mid_run(struct flow *flow, struct call_stack *stack, const struct branch *next)
-{
-	const struct branch sync = { .kind = BRANCH_SYNC,
-				     .time = next->time,
-				     .to = next->from,
-				     .to_owner = next->from_owner };
-	take_boundary(flow, stack, &sync);
-}
-
-static void take_item(struct flow *flow, const struct timeline_item *item)
-{
-	struct call_stack *stack = stack_of(flow, item->thread);
-	stack->cpu = (int16_t)item->cpu;
-	flow->time = MAX(flow->time, item->time);
-	switch (item->type) {
-	case TIMELINE_BRANCHES:
-		if (stack->is_stale && !stack->has_had_gap && timeline_is_ending(flow->timeline))
-			join_in_mid_run(flow, stack, item->branches);
-		take_branches(flow, stack, item);
-		break;
-	case TIMELINE_BOUNDARY:
-		take_boundary(flow, stack, item->branches);
-		break;
-	case TIMELINE_UNRECORDED_SYSCALL:
-		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
-		break;
-	case TIMELINE_SYSCALL:
-		if (flow->is_sampled &&
-		    (item->syscall->stack.words || item->syscall->stack.is_cut)) {
-			call_stack_match_sample(stack, &item->syscall->stack, flow->time);
-			note_sample(flow, stack);
-		}
-		emit(flow, stack, FLOW_SYSCALL)->syscall =
-			flow_batch_keep_syscall(flow->output.batch, item->syscall);
-		break;
-	case TIMELINE_SYSCALL_EXIT:
-		if (flow->output.wants_raw || item->syscall->is_resumed)
-			emit(flow, stack, FLOW_SYSCALL_EXIT)->syscall =
-				flow_batch_keep_syscall(flow->output.batch, item->syscall);
-		break;
-	case TIMELINE_GAP:
-		flow->output.switches_lost += item->gap.extent == GAP_IN_RECORDS;
-		call_stack_add_gap(stack, &item->gap, flow->time);
-		break;
-	case TIMELINE_FORK:
-		take_fork(flow, stack, item);
-		break;
-	case TIMELINE_EXEC:
-		take_exec(flow, stack, item);
-		break;
-	case TIMELINE_EXIT:
-		take_exit(flow, stack);
-		break;
-	case TIMELINE_SIGNAL:
-		emit(flow, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(
-			flow->output.batch, &item->signal, sizeof(item->signal));
-		break;
-	case TIMELINE_SNAPSHOT:
-		emit(flow, stack, FLOW_SNAPSHOT)->cause = flow_batch_keep_copy(
-			flow->output.batch, item->cause, strlen(item->cause) + 1);
-		break;
-	case TIMELINE_STACK:
-		call_stack_start_from_sample(stack, &item->stack, flow->time);
-		note_sample(flow, stack);
-		break;
-	case TIMELINE_IDLE:
-		break;
-	}
 }
 
 static bool is_full(const struct flow_output *output)
@@ -368,18 +148,15 @@ static bool is_full(const struct flow_output *output)
 
 static void finish(struct flow *flow)
 {
-	for (guint i = 0; i < flow->stacks->len; i++) {
-		if (flow->stacks->pdata[i])
-			close_all(flow, flow->stacks->pdata[i]);
-	}
+	follower_finish(&flow->follower);
 	flow->has_ended = true;
 }
 
 static void add_inlined(struct flow *flow, struct flow_batch *batch)
 {
-	inlining_apply(flow->output.inlining, batch);
+	inlining_apply(flow->follower.output.inlining, batch);
 	if (flow->has_ended)
-		inlining_finish(flow->output.inlining, batch, flow->time);
+		inlining_finish(flow->follower.output.inlining, batch, flow->follower.time);
 	for (size_t i = 0; !flow->wants_lines && i < batch->count; i++) {
 		if (batch->events[i].type == FLOW_CALL)
 			batch->events[i].site = NULL;
@@ -415,22 +192,22 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	flow_batch_clear(batch);
 	if (flow->has_ended)
 		return false;
-	flow->output.batch = batch;
-	flow->output.unnamed_events = 0;
-	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->output)) {
-		struct timeline_item item = flow->rest;
+	flow->follower.output.batch = batch;
+	flow->follower.output.unnamed_events = 0;
+	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->follower.output)) {
+		struct timeline_item item = flow->follower.rest;
 		size_t first = batch->count;
 		if (!item.count && !timeline_next(flow->timeline, &item))
 			finish(flow);
 		else if (item.type == TIMELINE_IDLE)
 			batch->is_urgent = true;
 		else
-			take_item(flow, &item);
-		if (flow->sites)
-			call_sites_fill(flow->sites, item.thread, batch, first);
+			follower_take(&flow->follower, &item);
+		if (flow->follower.sites)
+			call_sites_fill(flow->follower.sites, item.thread, batch, first);
 	}
-	flow->output.first_event += batch->count;
-	if (flow->output.inlining)
+	flow->follower.output.first_event += batch->count;
+	if (flow->follower.output.inlining)
 		add_inlined(flow, batch);
 	apply_filter(flow, batch);
 	return true;
@@ -458,13 +235,13 @@ uint64_t flow_start_time(const struct flow *flow)
 
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines)
 {
-	if (flow->sites)
-		call_sites_list_problems(flow->sites, lines);
+	if (flow->follower.sites)
+		call_sites_list_problems(flow->follower.sites, lines);
 }
 
 const struct gap_totals *flow_gap_totals(const struct flow *flow)
 {
-	return &flow->output.gaps;
+	return &flow->follower.output.gaps;
 }
 
 char *flow_explain_miss(const struct flow *flow)

@@ -233,12 +233,7 @@ void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
 	while (next < batch->count)
 		take_event(inlining, &batch->events[next++]);
 	g_array_set_size(inlining->notes, 0);
-
-	const struct flow_batch real = *batch;
-	batch->events = inlining->out.events;
-	batch->count = inlining->out.count;
-	batch->capacity = inlining->out.capacity;
-	inlining->out = (struct flow_batch){ .events = real.events, .capacity = real.capacity };
+	flow_batch_swap_events(batch, &inlining->out);
 }
 
 void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64_t time)

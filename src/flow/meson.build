@@ -10,6 +10,7 @@ flow = declare_dependency(
     'fibers.c',
     'filter.c',
     'flow.c',
+    'follower.c',
     'gap_totals.c',
     'hindsight.c',
     'inlining.c',

@@ -85,14 +85,9 @@ static bool is_about_match(const struct path_watch *watch, GHashTable *descripto
 	return has_descriptor && !has_path;
 }
 
-static bool is_named(const struct syscall_call *call, const char *name)
-{
-	return !g_strcmp0(syscall_name(call->abi, call->nr), name);
-}
-
 static bool duplicates_by_fcntl(const struct syscall_call *call)
 {
-	return (is_named(call, "fcntl") || is_named(call, "fcntl64")) &&
+	return (syscall_is(call, "fcntl") || syscall_is(call, "fcntl64")) &&
 	       (call->args[1] == F_DUPFD || call->args[1] == F_DUPFD_CLOEXEC);
 }
 
@@ -101,9 +96,9 @@ static enum lifetime lifetime_of_result(const struct syscall_call *call)
 	bool closes = false;
 	if (duplicates_by_fcntl(call))
 		closes = call->args[1] == F_DUPFD_CLOEXEC;
-	else if (is_named(call, "openat") || is_named(call, "dup3"))
+	else if (syscall_is(call, "openat") || syscall_is(call, "dup3"))
 		closes = call->args[2] & O_CLOEXEC;
-	else if (is_named(call, "open"))
+	else if (syscall_is(call, "open"))
 		closes = call->args[1] & O_CLOEXEC;
 	return closes ? CLOSED_AT_EXEC : KEPT_AT_EXEC;
 }
@@ -130,9 +125,9 @@ bool path_watch_takes(struct path_watch *watch, int32_t pid, const struct syscal
 			add_descriptor(watch, pid, made, GINT_TO_POINTER(lifetime_of_result(call)));
 		else if (descriptors)
 			g_hash_table_remove(descriptors, made);
-	} else if (descriptors && is_named(call, "close")) {
+	} else if (descriptors && syscall_is(call, "close")) {
 		g_hash_table_remove(descriptors, GINT_TO_POINTER((int)call->args[0]));
-	} else if (descriptors && is_named(call, "close_range") && !call->args[2]) {
+	} else if (descriptors && syscall_is(call, "close_range") && !call->args[2]) {
 		g_hash_table_foreach_remove(descriptors, is_in_closed_range, (void *)call);
 	}
 	return is_match;

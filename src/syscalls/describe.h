@@ -19,6 +19,11 @@ struct syscall_value {
 
 /* NULL for a number that the tables do not have. */
 const char *syscall_name(enum syscall_abi abi, int64_t nr);
+static inline bool syscall_is(const struct syscall_call *call, const char *name)
+{
+	return !g_strcmp0(syscall_name(call->abi, call->nr), name);
+}
+
 /* The errno, or 0 if the call succeeded or has no result. */
 int syscall_error(const struct syscall_call *call);
 /* `ENOENT`, or `ERESTARTSYS` and its kin; NULL if syscall_error() is 0 or has no name. */

@@ -1,19 +1,12 @@
 #include "timeline/side_items.h"
 
-/* A new thread starts by leaving a call that it never made, and that its parent shows. */
-static bool is_birth(const struct thread *thread, const struct syscall_record *syscall)
+bool side_event_stands_for_call(struct thread *thread, const struct side_event *event)
 {
-	return thread->is_newborn && !syscall->call.has_args && !syscall->call.result;
-}
-
-static void from_syscall(struct thread *thread, const struct side_event *event,
-			 struct timeline_item *item)
-{
-	bool stands_for_call = event->type == SIDE_SYSCALL || (!event->syscall->call.has_args &&
-							       !is_birth(thread, event->syscall));
-	item->type = stands_for_call ? TIMELINE_SYSCALL : TIMELINE_SYSCALL_EXIT;
-	item->syscall = event->syscall;
+	const struct syscall_call *call = &event->syscall->call;
+	/* A new thread starts by leaving a call that it never made, and that its parent shows. */
+	bool is_birth = thread->is_newborn && !call->result;
 	thread->is_newborn = false;
+	return event->type == SIDE_SYSCALL || (!call->has_args && !is_birth);
 }
 
 bool side_event_to_item(struct threads *threads, const struct sideband *sideband,
@@ -27,7 +20,9 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		if (event->type == SIDE_SYSCALL && event->syscall->cgroup)
 			threads_set_cgroup(threads, thread,
 					   sideband_cgroup_name(sideband, event->syscall->cgroup));
-		from_syscall(thread, event, ret);
+		ret->type = side_event_stands_for_call(thread, event) ? TIMELINE_SYSCALL
+								      : TIMELINE_SYSCALL_EXIT;
+		ret->syscall = event->syscall;
 		return true;
 	case SIDE_CGROUP:
 		threads_set_cgroup(threads, thread, sideband_cgroup_name(sideband, event->cgroup));

@@ -1,15 +1,7 @@
 #include "timeline/survey.h"
 
+#include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
-
-/* An exit without an entry counts, unless it is a child's side of the fork that made it. */
-static bool is_new_syscall(struct thread *thread, const struct side_event *event)
-{
-	const struct syscall_call *call = &event->syscall->call;
-	bool is_birth = thread->is_newborn && !call->result;
-	thread->is_newborn = false;
-	return event->type == SIDE_SYSCALL || (!call->has_args && !is_birth);
-}
 
 static void take_event(struct survey *survey, const struct side_event *event, bool has_pt)
 {
@@ -27,7 +19,7 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 		break;
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
-		survey->syscalls += is_new_syscall(thread, event);
+		survey->syscalls += side_event_stands_for_call(thread, event);
 		survey->syscalls_with_stack +=
 			event->type == SIDE_SYSCALL && event->syscall->stack.size > 1;
 		survey->syscalls_are_timed |= event->time != 0;

@@ -1,5 +1,7 @@
 #include "timeline/syscall_pairing.h"
 
+#include "syscalls/describe.h"
+
 static void give_up(void *data)
 {
 	struct syscall_record *syscall = data;
@@ -26,7 +28,7 @@ void syscall_pairing_deinit(struct syscall_pairing *pairing)
 
 static bool is_exec(const struct syscall_record *syscall)
 {
-	return syscall_record_is(syscall, "execve") || syscall_record_is(syscall, "execveat");
+	return syscall_is(&syscall->call, "execve") || syscall_is(&syscall->call, "execveat");
 }
 
 /* sigreturn leaves with the number -1, and an exec with that of the new program's ABI. */
@@ -34,8 +36,8 @@ static bool ends(const struct syscall_sample *exit, const struct syscall_record 
 {
 	if (exit->nr == syscall->call.nr || is_exec(syscall))
 		return true;
-	return exit->nr == -1 && (syscall_record_is(syscall, "rt_sigreturn") ||
-				  syscall_record_is(syscall, "sigreturn"));
+	return exit->nr == -1 && (syscall_is(&syscall->call, "rt_sigreturn") ||
+				  syscall_is(&syscall->call, "sigreturn"));
 }
 
 static struct syscall_record *add_entry(struct syscall_pairing *pairing,

@@ -147,8 +147,3 @@ bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret
 	*ret = is_timed ? syscall->exit_time - syscall->enter_time : 0;
 	return is_timed;
 }
-
-bool syscall_record_is(const struct syscall_record *syscall, const char *name)
-{
-	return !g_strcmp0(syscall_name(syscall->call.abi, syscall->call.nr), name);
-}

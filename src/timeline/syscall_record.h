@@ -61,5 +61,3 @@ void syscall_record_unref(struct syscall_record *syscall);
 
 /* False, and 0, unless both ends were timed. */
 bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret);
-/* Whether the call has this name in its ABI. */
-bool syscall_record_is(const struct syscall_record *syscall, const char *name);

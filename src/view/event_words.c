@@ -5,7 +5,7 @@
 #include "view/signal_words.h"
 #include "view/text.h"
 
-void thread_append_name(const struct thread_identity *thread, GString *out)
+static void thread_append_name(const struct thread_identity *thread, GString *out)
 {
 	g_string_append(out, thread->comm ? thread->comm : "?");
 	char *at = text_reserve(out, 0);
@@ -19,15 +19,27 @@ void thread_append_name(const struct thread_identity *thread, GString *out)
 	text_commit(out, at);
 }
 
+void thread_append_heading(const struct thread_identity *thread, GString *out)
+{
+	thread_append_name(thread, out);
+	if (thread->cgroup)
+		g_string_append_printf(out, " in %s", thread->cgroup);
+}
+
+const char *syscall_name_or_number(const struct syscall_call *call, char room[SYSCALL_NAME_SIZE])
+{
+	const char *name = syscall_name(call->abi, call->nr);
+	if (name)
+		return name;
+	*put_signed(put_string(room, "syscall_"), call->nr) = '\0';
+	return room;
+}
+
 static void append_syscall(GString *out, const struct syscall_record *syscall)
 {
 	const struct syscall_call *call = &syscall->call;
-	const char *name = syscall_name(call->abi, call->nr);
-	if (name)
-		g_string_append(out, name);
-	else
-		text_commit(out,
-			    put_signed(put_string(text_reserve(out, 0), "syscall_"), call->nr));
+	char room[SYSCALL_NAME_SIZE];
+	g_string_append(out, syscall_name_or_number(call, room));
 	g_string_append_c(out, '(');
 	if (call->has_args)
 		syscall_append_args(call, out);

@@ -42,15 +42,6 @@ begin_object(struct jsonl *view, const struct flow_event *event, const char *nam
 	return put_unsigned(put_string(at + view->common_length, ",\"depth\":"), event->depth);
 }
 
-static void append_text(GString *out, const char *key, const char *text)
-{
-	g_string_append(out, key);
-	if (text)
-		text_append_json(out, text, strlen(text));
-	else
-		g_string_append(out, "null");
-}
-
 static void append_number(GString *out, const char *key, int64_t number, bool is_known)
 {
 	char *at = put_string(text_reserve(out, 0), key);
@@ -69,7 +60,7 @@ static char *put_site(GString *out, char *at, const struct source_place *site)
 	if (!site->file)
 		return at;
 	text_commit(out, at);
-	append_text(out, ",\"file\":", site->file);
+	text_append_json_value(out, ",\"file\":", site->file);
 	return put_unsigned(put_string(text_reserve(out, 0), ",\"line\":"), site->line);
 }
 
@@ -93,7 +84,7 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 				"\"");
 	} else {
 		text_commit(view->out, at);
-		append_text(view->out, ",\"name\":", is_named ? function->name : NULL);
+		text_append_json_value(view->out, ",\"name\":", is_named ? function->name : NULL);
 		at = text_reserve(view->out, 0);
 	}
 	if (G_UNLIKELY(event->kind == FRAME_INFERRED)) {
@@ -141,7 +132,8 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	const struct syscall_record *syscall = event->syscall;
 	const struct syscall_call none = { 0 };
 	const struct syscall_call *call = syscall ? &syscall->call : &none;
-	append_text(out, ",\"name\":", syscall ? syscall_name(call->abi, call->nr) : NULL);
+	text_append_json_value(out,
+			       ",\"name\":", syscall ? syscall_name(call->abi, call->nr) : NULL);
 	append_number(out, ",\"nr\":", call->nr, syscall);
 	if (call->abi == SYSCALL_ABI_I386)
 		g_string_append(out, ",\"abi\":\"i386\"");
@@ -153,7 +145,7 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	append_number(out, ",\"ret\":", call->result, call->has_result);
 	const char *error = syscall_error_name(call);
 	if (error)
-		append_text(out, ",\"errno\":", error);
+		text_append_json_value(out, ",\"errno\":", error);
 	uint64_t duration = 0;
 	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
 	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed);
@@ -192,10 +184,10 @@ static void append_gap(GString *out, const struct gap *gap)
 {
 	g_autoptr(GString) description = g_string_new(NULL);
 	gap_append_description(gap, description);
-	append_text(out, ",\"reason\":", gap_reason_name(gap->reason));
+	text_append_json_value(out, ",\"reason\":", gap_reason_name(gap->reason));
 	if (gap->records)
 		append_number(out, ",\"records\":", (int64_t)gap->records, true);
-	append_text(out, ",\"text\":", description->str);
+	text_append_json_value(out, ",\"text\":", description->str);
 }
 
 static void write_other(struct jsonl *view, const struct flow_event *event)
@@ -213,7 +205,7 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 	} else if (event->type == FLOW_SIGNAL) {
 		append_signal(out, event->signal);
 	} else if (event->type == FLOW_SNAPSHOT) {
-		append_text(out, ",\"cause\":", event->cause);
+		text_append_json_value(out, ",\"cause\":", event->cause);
 	} else if (event->type == FLOW_EXIT) {
 		append_exit(out, event->wait_status);
 	} else if (event->type == FLOW_GAP) {
@@ -222,9 +214,9 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		append_number(out, ",\"parent_pid\":", event->parent->pid, true);
 		append_number(out, ",\"parent_tid\":", event->parent->tid, true);
 	}
-	append_text(out, ",\"comm\":", event->thread->comm);
+	text_append_json_value(out, ",\"comm\":", event->thread->comm);
 	if (event->thread->cgroup)
-		append_text(out, ",\"cgroup\":", event->thread->cgroup);
+		text_append_json_value(out, ",\"cgroup\":", event->thread->cgroup);
 	g_string_append(out, "}\n");
 }
 

@@ -1,8 +1,8 @@
 #include "view/loader_fold.h"
 
+#include "flow/name_set.h"
 #include "view/fold.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #define NO_FRAME UINT32_MAX
@@ -14,7 +14,7 @@ struct loader_thread {
 };
 
 struct loader_fold {
-	char **from;
+	struct name_set *from;
 	GHashTable *threads; /* by tid */
 };
 
@@ -24,15 +24,17 @@ struct loader_fold *loader_fold_create(const struct flow_filter *filter)
 	    filter->last || filter->start_time || filter->end_time)
 		return NULL;
 	struct loader_fold *fold = g_new(struct loader_fold, 1);
-	*fold = (struct loader_fold){ filter->from,
+	*fold = (struct loader_fold){ name_set_create(filter->from),
 				      g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 	return fold;
 }
 
 void loader_fold_destroy(struct loader_fold *fold)
 {
-	if (fold)
-		g_hash_table_unref(fold->threads);
+	if (!fold)
+		return;
+	name_set_destroy(fold->from);
+	g_hash_table_unref(fold->threads);
 	g_free(fold);
 }
 
@@ -45,15 +47,6 @@ static struct loader_thread *find_thread(struct loader_fold *fold, pid_t tid)
 		g_hash_table_insert(fold->threads, GINT_TO_POINTER(tid), thread);
 	}
 	return thread;
-}
-
-static bool is_wanted(const struct loader_fold *fold, const struct function *function)
-{
-	for (char **pattern = fold->from; function && pattern && *pattern; pattern++) {
-		if (!fnmatch(*pattern, function->name, 0))
-			return true;
-	}
-	return false;
 }
 
 /* FOLD_START_UP, FOLD_BINDING or 0. */
@@ -77,13 +70,13 @@ static bool keeps_call(const struct loader_fold *fold, struct loader_thread *thr
 {
 	if (thread->folded != NO_FRAME) {
 		if (thread->wanted == NO_FRAME &&
-		    (event->kind == FRAME_SIGNAL || is_wanted(fold, event->function)))
+		    (event->kind == FRAME_SIGNAL || name_set_has(fold->from, event->function)))
 			thread->wanted = event->depth;
 		return thread->wanted != NO_FRAME;
 	}
 	uint8_t kind = classify(event, thread->is_after_exec && !fold->from);
 	thread->is_after_exec = false;
-	if (kind && !is_wanted(fold, event->function)) {
+	if (kind && !name_set_has(fold->from, event->function)) {
 		thread->folded = event->depth;
 		event->is_inferred_inline = flow_event_is_inferred(event);
 		event->kind = kind;

@@ -101,3 +101,12 @@ void text_append_json(GString *text, const void *bytes, size_t size)
 	*at++ = '"';
 	text_commit(text, at);
 }
+
+void text_append_json_value(GString *text, const char *prefix, const char *string)
+{
+	g_string_append(text, prefix);
+	if (string)
+		text_append_json(text, string, strlen(string));
+	else
+		g_string_append(text, "null");
+}

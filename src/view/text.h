@@ -88,3 +88,5 @@ char *put_duration(char *at, uint64_t nanoseconds);
 
 /* Appends a JSON string. Bytes that are not UTF-8 become the code points of the same value. */
 void text_append_json(GString *text, const void *bytes, size_t size);
+/* Appends `prefix` as it is, and then `string` in JSON, or null. */
+void text_append_json_value(GString *text, const char *prefix, const char *string);

@@ -3,15 +3,14 @@
 #include "syscalls/describe.h"
 #include "view/event_words.h"
 #include "view/fold.h"
-#include "view/text.h"
+#include "view/took.h"
 #include "view/view.h"
 
 enum {
 	TIME_SIZE = 32,
 	/* The indent starts again after this many levels, behind the depth in brackets. */
 	WRAP_DEPTH = 48,
-	/* A duration of fewer timing ticks than this is marked as rough. */
-	PRECISE_TICKS = 10,
+
 };
 
 #define PLAIN "\033[m"
@@ -44,9 +43,7 @@ static void announce_thread(struct tree *tree, const struct thread_identity *thr
 		g_string_append_printf(tree->out, "\033[1;3%um", 2 + (unsigned)thread->tid % 5);
 	g_string_append(tree->out, tree->context->line_times ? "#     time     delta      took  "
 							     : "#     time      took  ");
-	thread_append_name(thread, tree->out);
-	if (thread->cgroup)
-		g_string_append_printf(tree->out, " in %s", thread->cgroup);
+	thread_append_heading(thread, tree->out);
 	paint(tree, PLAIN);
 	g_string_append_c(tree->out, '\n');
 }
@@ -101,39 +98,6 @@ static inline char *begin_line(struct tree *tree, const struct flow_event *event
 		return put_dressed_time(tree, at, event->time);
 	memcpy(at, tree->time, TIME_SIZE);
 	return at + tree->time_length;
-}
-
-/* The "took" column, when it holds no more than a mark. */
-static inline char *put_mark(char *at, char mark)
-{
-	at = put_spaces(at, 3 + DURATION_WIDTH);
-	at[-1] = mark;
-	return at;
-}
-
-static inline char *put_took(char *at, uint64_t duration, char mark)
-{
-	char *number = put_spaces(at, 3);
-	char *end = put_duration(number, duration);
-	while (*number == ' ')
-		number++;
-	number[-1] = mark;
-	return end;
-}
-
-static inline char *put_frame_time(char *at, const struct timeline_facts *facts,
-				   const struct flow_event *event)
-{
-	if (event->duration == FLOW_NO_DURATION)
-		return put_mark(at, '?');
-	if (facts->counts_instructions)
-		return put_string(put_padded(at, event->duration, DURATION_WIDTH, ' '), " in");
-	/* No timing packet came between the two ends: all that is known is that it was short. */
-	if (!event->duration)
-		return put_mark(at, ' ');
-	bool is_rough = !facts->has_cycles &&
-			(!facts->tick || event->duration < PRECISE_TICKS * facts->tick);
-	return put_took(at, event->duration, is_rough ? '~' : ' ');
 }
 
 static inline char *put_indent(char *at, uint32_t depth)
@@ -196,8 +160,7 @@ static char *put_site(struct tree *tree, char *at, const struct source_place *si
 {
 	if (!site->file)
 		return at;
-	const char *slash = strrchr(site->file, '/');
-	const char *name = slash ? slash + 1 : site->file;
+	const char *name = source_place_file_name(site);
 	text_commit(tree->out, at);
 	at = put_string(put_string(text_reserve(tree->out, strlen(name)), "  at "), name);
 	return put_unsigned(put_string(at, ":"), site->line);
@@ -208,7 +171,7 @@ static char *put_repeat_time(char *at, const struct timeline_facts *facts,
 {
 	return repeat->kind == REPEAT_OF_SYSCALLS && repeat->duration != FLOW_NO_DURATION
 		       ? put_took(at, repeat->duration, ' ')
-		       : put_frame_time(at, facts, repeat);
+		       : put_frame_time(at, facts, repeat->duration);
 }
 
 static char *put_count(const struct tree *tree, char *at, const struct flow_event *repeat)
@@ -236,7 +199,8 @@ static inline void write_call(struct tree *tree, const struct flow_event *event,
 {
 	char *at = begin_line(tree, event, name_size(event));
 	if (leaf_end)
-		at = put_frame_time(at, tree->context->facts, repeat ? repeat : leaf_end);
+		at = put_frame_time(at, tree->context->facts,
+				    (repeat ? repeat : leaf_end)->duration);
 	else
 		at = put_mark(at, flow_event_is_inferred(event) ? '?' : ' ');
 	at = put_name(put_indent(at, event->depth), event);
@@ -252,7 +216,7 @@ static inline void write_call(struct tree *tree, const struct flow_event *event,
 static inline void write_return(struct tree *tree, const struct flow_event *event, size_t count)
 {
 	char *at = begin_line(tree, event, name_size(event) + count);
-	at = put_indent(put_frame_time(at, tree->context->facts, event), event->depth);
+	at = put_indent(put_frame_time(at, tree->context->facts, event->duration), event->depth);
 	do
 		*at++ = '}';
 	while (--count);

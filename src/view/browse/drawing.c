@@ -1,6 +1,7 @@
 #include "view/browse/drawing.h"
 
 #include "view/browse/words.h"
+#include "view/event_words.h"
 
 #include <curses.h>
 #include <inttypes.h>
@@ -89,7 +90,7 @@ static void draw_heading(const struct browser *browser)
 {
 	const struct outline *outline = browser->outline;
 	g_autoptr(GString) text = g_string_new("      time      took   ");
-	lane_append_name(browser_lane(browser), text);
+	thread_append_heading(browser_lane(browser)->thread, text);
 	g_string_append_printf(text, "  thread %u of %u", browser->lane + 1, outline->lanes->len);
 	if (outline->gap_count)
 		g_string_append_printf(text, "  %" PRIu64 " gap%s", outline->gap_count,

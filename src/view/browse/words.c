@@ -1,47 +1,24 @@
 #include "view/browse/words.h"
 
 #include "symbols/source_place.h"
-#include "view/event_words.h"
-#include "view/text.h"
+#include "view/took.h"
 
 #include <inttypes.h>
 
-/* A duration of fewer timing ticks than this is marked as rough. */
-enum { PRECISE_TICKS = 10 };
-
-void lane_append_name(const struct lane *lane, GString *out)
+static char *put_node_time(char *at, const struct node *node, const struct timeline_facts *facts)
 {
-	thread_append_name(lane->thread, out);
-	if (lane->thread->cgroup)
-		g_string_append_printf(out, " in %s", lane->thread->cgroup);
-}
-
-static char *put_took(char *at, const struct node *node, const struct timeline_facts *facts)
-{
-	bool is_call = node->type == NODE_CALL;
-	if (is_call && node->is_measured && facts->counts_instructions)
-		return put_string(put_padded(at, node->duration, DURATION_WIDTH, ' '), " in");
-	if (!node->is_measured || (is_call && !node->duration)) {
-		at = put_spaces(at, 2 + DURATION_WIDTH);
-		*at++ = is_call && (!node->is_measured || node->is_inferred) ? '?' : ' ';
-		return at;
-	}
-	char *number = put_spaces(at, 3);
-	char *end = put_duration(number, node->duration);
-	if (is_call && !facts->has_cycles &&
-	    (!facts->tick || node->duration < PRECISE_TICKS * facts->tick)) {
-		while (*number == ' ')
-			number++;
-		number[-1] = '~';
-	}
-	return end;
+	if (node->type != NODE_CALL)
+		return node->is_measured ? put_took(at, node->duration, ' ') : put_mark(at, ' ');
+	bool is_known = node->is_measured &&
+			(node->duration || !node->is_inferred || facts->counts_instructions);
+	return put_frame_time(at, facts, is_known ? node->duration : FLOW_NO_DURATION);
 }
 
 void node_append_columns(const struct node *node, const struct timeline_facts *facts, GString *out)
 {
 	char *at = text_reserve(out, 0);
 	at = facts->is_timed ? put_seconds(at, node->time, 3) : put_string(at, "         -");
-	text_commit(out, put_took(at, node, facts));
+	text_commit(out, put_node_time(at, node, facts));
 }
 
 void node_append_name(const struct node *node, GString *out)
@@ -88,9 +65,6 @@ void lane_append_label(const struct lane *lane, uint32_t index, GString *out)
 				       node->holds_gap ? "  !!! gap inside" : "");
 	append_marks(node, out);
 	const struct source_place *site = lane->sites ? lane->sites[index] : NULL;
-	if (site && site->file) {
-		const char *slash = strrchr(site->file, '/');
-		g_string_append_printf(out, "  at %s:%u", slash ? slash + 1 : site->file,
-				       site->line);
-	}
+	if (site && site->file)
+		g_string_append_printf(out, "  at %s:%u", source_place_file_name(site), site->line);
 }

@@ -3,9 +3,6 @@
 
 #include "view/browse/outline.h"
 
-/* Appends `name[pid]` or `name[pid/tid]`. */
-void lane_append_name(const struct lane *lane, GString *out);
-
 /* Appends the time and took columns, which are NODE_COLUMNS_WIDTH wide. */
 enum { NODE_COLUMNS_WIDTH = 20 };
 void node_append_columns(const struct node *node, const struct timeline_facts *facts, GString *out);

@@ -1,8 +1,8 @@
 #include "view/export/labels.h"
 
-#include "syscalls/describe.h"
+#include "view/event_words.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 #define UNKNOWN "[unknown]"
 
@@ -55,11 +55,9 @@ const struct label *label_of_function(struct labels *labels, const struct functi
 
 const struct label *label_of_syscall(struct labels *labels, const struct syscall_record *syscall)
 {
-	const char *name = syscall ? syscall_name(syscall->call.abi, syscall->call.nr) : "syscall";
-	if (name)
-		return intern(labels, LABEL_SYSCALL, name);
-	g_autofree char *numbered = g_strdup_printf("syscall_%" PRId64, syscall->call.nr);
-	return intern(labels, LABEL_SYSCALL, numbered);
+	char room[SYSCALL_NAME_SIZE];
+	return intern(labels, LABEL_SYSCALL,
+		      syscall ? syscall_name_or_number(&syscall->call, room) : "syscall");
 }
 
 const struct label *label_of_thread(struct labels *labels, const struct thread_identity *thread)

@@ -1,15 +1,6 @@
 #include "view/report/print.h"
 #include "view/text.h"
 
-static void append_text(GString *out, const char *key, const char *text)
-{
-	g_string_append(out, key);
-	if (text)
-		text_append_json(out, text, strlen(text));
-	else
-		g_string_append(out, "null");
-}
-
 static void append_value(GString *out, const char *key, const struct report_row *row,
 			 enum report_column column, unsigned columns)
 {
@@ -31,7 +22,7 @@ static void append_function(GString *out, const struct report_table *table,
 		append_value(out, "self_instructions", row, COLUMN_SELF, table->columns);
 	}
 	if (row->detail)
-		append_text(out, ",\"library\":", row->detail);
+		text_append_json_value(out, ",\"library\":", row->detail);
 }
 
 static void append_process(GString *out, const struct report_row *row)
@@ -39,7 +30,7 @@ static void append_process(GString *out, const struct report_row *row)
 	g_string_append_printf(out, ",\"pid\":%d", row->pid);
 	if (row->parent)
 		g_string_append_printf(out, ",\"parent_pid\":%d", row->parent->pid);
-	append_text(out, ",\"end\":", row->detail);
+	text_append_json_value(out, ",\"end\":", row->detail);
 }
 
 static void append_path(GString *out, const char *path)
@@ -47,15 +38,15 @@ static void append_path(GString *out, const char *path)
 	g_auto(GStrv) frames = g_strsplit(path, PATH_SEPARATOR, -1);
 	g_string_append(out, ",\"path\":[");
 	for (size_t i = 0; frames[i]; i++)
-		append_text(out, i ? "," : "", frames[i]);
+		text_append_json_value(out, i ? "," : "", frames[i]);
 	g_string_append_c(out, ']');
 }
 
 static void append_row(GString *out, enum report_table_kind kind, const struct report_table *table,
 		       const struct report_row *row)
 {
-	append_text(out, "{\"table\":", report_table_names[kind]);
-	append_text(out, ",\"name\":", row->name);
+	text_append_json_value(out, "{\"table\":", report_table_names[kind]);
+	text_append_json_value(out, ",\"name\":", row->name);
 	append_value(out, "calls", row, COLUMN_CALLS, table->columns);
 	if (kind == TABLE_FUNCTIONS)
 		append_function(out, table, row);

@@ -1,6 +1,7 @@
 #include "view/report/tally.h"
 
 #include "syscalls/describe.h"
+#include "view/event_words.h"
 #include "view/report/function_map.h"
 #include "view/report/processes.h"
 
@@ -314,10 +315,8 @@ static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 			 const struct flow_event *event)
 {
 	const struct syscall_record *syscall = event->syscall;
-	const char *name = syscall ? syscall_name(syscall->call.abi, syscall->call.nr) : "?";
-	g_autofree char *numbered = NULL;
-	if (!name)
-		name = numbered = g_strdup_printf("syscall_%" G_GINT64_FORMAT, syscall->call.nr);
+	char room[SYSCALL_NAME_SIZE];
+	const char *name = syscall ? syscall_name_or_number(&syscall->call, room) : "?";
 	charge_syscall(tally, thread, event);
 	count_syscall(report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
 		      syscall);

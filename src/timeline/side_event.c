@@ -1,0 +1,172 @@
+#include "timeline/side_event.h"
+
+#include "perfdata/sample_tail.h"
+#include "symbols/name.h"
+
+static bool from_sample(struct side_reader *reader, const struct perfdata_record *record,
+			struct side_event *event)
+{
+	struct syscall_sample sample;
+	if (!syscall_sample_parse(&reader->metadata->syscalls, record, &sample))
+		return false;
+	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
+	event->syscall = syscall_pairing_add(&reader->pairing, record, &sample, reader->position);
+	if (sample.is_exit)
+		return true;
+	if (reader->pass == SIDEBAND_LIVE)
+		event->syscall->arrival = g_get_monotonic_time();
+	/* perf follows frame pointers, and does not say how far that took it. */
+	if (!reader->metadata->engine && event->syscall->stack.words)
+		event->syscall->stack.is_cut = true;
+	return true;
+}
+
+static bool from_extension(struct side_reader *reader, const struct perfdata_record *record,
+			   struct side_event *event)
+{
+	uint64_t value = record->event.value;
+	switch (record->event.type) {
+	case EXTENSION_EVENT_SIGNAL:
+		event->type = SIDE_SIGNAL;
+		event->signal = (struct signal_delivery){ (int32_t)value, record->event.code,
+							  record->event.detail };
+		return true;
+	case EXTENSION_EVENT_EXIT_STATUS:
+		event->type = SIDE_EXIT_STATUS;
+		event->wait_status = (int32_t)value;
+		return true;
+	case EXTENSION_EVENT_LOST:
+		event->type = SIDE_THREAD_LOST;
+		event->lost = value;
+		syscall_pairing_end_thread(&reader->pairing, record->tid);
+		return true;
+	case EXTENSION_EVENT_STACK: {
+		struct cursor rest = record->event.rest;
+		const uint8_t *words = cursor_take_array(&rest, value, sizeof(uint64_t));
+		event->type = SIDE_STACK;
+		event->stack = (struct stack_sample){
+			.words = g_memdup2(words, value * sizeof(uint64_t)),
+			.size = (uint32_t)value,
+			.is_cut = record->event.code & SAMPLE_TAIL_STACK_CUT,
+		};
+		return words;
+	}
+	case EXTENSION_EVENT_SNAPSHOT: {
+		struct cursor rest = record->event.rest;
+		const char *text = (const char *)cursor_take_array(&rest, value, 1);
+		g_autofree char *cause = text ? g_strndup(text, value) : NULL;
+		event->type = SIDE_SNAPSHOT;
+		event->cause = cause ? name_printable(cause) : NULL;
+		return cause;
+	}
+	case EXTENSION_EVENT_UNSAVED:
+		event->type = SIDE_UNSAVED;
+		event->lacks_trace = record->event.code;
+		syscall_pairing_end_thread(&reader->pairing, record->tid);
+		return true;
+	case EXTENSION_EVENT_CGROUP:
+		event->type = SIDE_CGROUP;
+		event->cgroup = value;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void name_cgroup(struct side_reader *reader, uint64_t id, const char *path)
+{
+	if (!g_hash_table_contains(reader->cgroup_names, GSIZE_TO_POINTER(id)))
+		g_hash_table_insert(reader->cgroup_names, GSIZE_TO_POINTER(id),
+				    name_printable(path));
+}
+
+static bool from_mmap(struct side_reader *reader, const struct perfdata_record *record,
+		      struct side_event *event)
+{
+	const struct perfdata_mmap *mmap = &record->mmap;
+	if (!mmap->is_user_code || mmap->start + mmap->size <= mmap->start)
+		return false;
+	event->type = SIDE_MAP;
+	event->mapping = (struct mapping){
+		.start = mmap->start,
+		.end = mmap->start + mmap->size,
+		.offset = mmap->offset,
+		.module = modules_of_mapping(reader->modules, mmap),
+		.jit = jit_catalog_add_mapping(modules_jit(reader->modules), record),
+	};
+	return true;
+}
+
+static void from_comm(struct side_reader *reader, const struct perfdata_record *record,
+		      struct side_event *event)
+{
+	event->type = record->misc & PERF_RECORD_MISC_COMM_EXEC ? SIDE_EXEC : SIDE_RENAME;
+	g_strlcpy(event->name.comm, record->comm, COMM_SIZE);
+	if (event->type == SIDE_EXEC)
+		event->name.former_tid = syscall_pairing_exec(&reader->pairing, record->pid);
+}
+
+static bool from_aux(const struct perfdata_record *record, struct side_event *event)
+{
+	bool is_truncated = record->aux.flags & PERF_AUX_FLAG_TRUNCATED;
+	event->type = is_truncated ? SIDE_TRACE_TRUNCATED : SIDE_TRACE_PARTIAL;
+	event->trace_offset = record->aux.offset + record->aux.size;
+	return is_truncated || (record->aux.flags & PERF_AUX_FLAG_PARTIAL);
+}
+
+bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
+		     struct side_event *event)
+{
+	*event = (struct side_event){
+		.pid = record->pid, .tid = record->tid, .cpu = record->cpu, .time = record->time
+	};
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		return from_sample(reader, record, event);
+	case PERF_RECORD_MMAP2:
+		return from_mmap(reader, record, event);
+	case PERF_RECORD_COMM:
+		from_comm(reader, record, event);
+		return true;
+	case PERF_RECORD_FORK:
+		event->type = SIDE_FORK;
+		event->parent.pid = record->parent.pid;
+		event->parent.tid = record->parent.tid;
+		event->parent.is_existing = record->misc & PERF_RECORD_MISC_FORK_EXEC;
+		return true;
+	case PERF_RECORD_EXIT:
+		event->type = SIDE_EXIT;
+		syscall_pairing_end_thread(&reader->pairing, record->tid);
+		return true;
+	case PERF_RECORD_ITRACE_START:
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		event->type = record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT
+									 : SIDE_SWITCH_IN;
+		return reader->pass == SIDEBAND_SURVEY;
+	case PERF_RECORD_LOST:
+		event->type = SIDE_LOST;
+		event->lost = record->lost;
+		syscall_pairing_forget(&reader->pairing);
+		return true;
+	case PERF_RECORD_AUX:
+		return from_aux(record, event);
+	case PERF_RECORD_CGROUP:
+		name_cgroup(reader, record->cgroup.id, record->cgroup.path);
+		return false;
+	case PERFDATA_RECORD_EXTENSION:
+		return from_extension(reader, record, event);
+	default:
+		return false;
+	}
+}
+
+void side_event_deinit(const struct side_event *event)
+{
+	if (event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT)
+		syscall_record_unref(event->syscall);
+	else if (event->type == SIDE_STACK)
+		g_free(event->stack.words);
+	else if (event->type == SIDE_SNAPSHOT)
+		g_free(event->cause);
+}

@@ -1,0 +1,93 @@
+/* What a record means, for every kind but the trace itself. */
+#pragma once
+
+#include "timeline/address_space.h"
+#include "timeline/syscall_pairing.h"
+
+enum { COMM_SIZE = 16 };
+
+enum side_type {
+	SIDE_SYSCALL,
+	SIDE_SYSCALL_EXIT,
+	SIDE_MAP,
+	SIDE_RENAME,
+	SIDE_EXEC,
+	SIDE_FORK,
+	SIDE_EXIT,
+	SIDE_SWITCH_IN,
+	SIDE_SWITCH_OUT,
+	SIDE_SIGNAL,
+	/* The frames that are open where the thread's trace starts. */
+	SIDE_STACK,
+	SIDE_EXIT_STATUS,
+	SIDE_SNAPSHOT,
+	/* Events of the thread up to here are in no snapshot. */
+	SIDE_UNSAVED,
+	/* The thread is in this cgroup. */
+	SIDE_CGROUP,
+	/* Records of a processor were dropped. */
+	SIDE_LOST,
+	/* Records of one thread were dropped. */
+	SIDE_THREAD_LOST,
+	/* Trace was dropped by a full ring, from `trace_offset` of its stream on. */
+	SIDE_TRACE_TRUNCATED,
+	/* Trace was suppressed by VT-x. */
+	SIDE_TRACE_PARTIAL,
+};
+
+struct signal_delivery {
+	int32_t number;
+	int32_t code;	 /* si_code */
+	uint64_t detail; /* see EXTENSION_EVENT_SIGNAL */
+};
+
+struct side_event {
+	enum side_type type;
+	int32_t pid, tid, cpu;
+	uint64_t time;
+	union {
+		struct syscall_record *syscall;
+		struct mapping mapping;
+		struct {
+			char comm[COMM_SIZE];
+			int32_t former_tid;
+		} name;
+		struct {
+			int32_t pid, tid;
+			/* Made up by perf for a task that was there before the recording. */
+			bool is_existing;
+		} parent;
+		struct signal_delivery signal;
+		struct stack_sample stack;
+		int32_t wait_status;
+		uint64_t cgroup;
+		uint64_t lost;
+		char *cause;
+		bool lacks_trace;
+		uint64_t trace_offset;
+	};
+};
+
+enum sideband_pass {
+	/* Syscalls come without waiting for their exits, and distant exits are noted. */
+	SIDEBAND_SURVEY,
+	/* Syscalls come finished, and switches are left out. */
+	SIDEBAND_REPLAY,
+	/* As a replay, but of a growing file: a call that stays blocked comes without its exit. */
+	SIDEBAND_LIVE,
+};
+
+/* What one record's meaning takes from those before it. */
+struct side_reader {
+	const struct perfdata_metadata *metadata;
+	struct modules *modules;
+	struct syscall_pairing pairing;
+	enum sideband_pass pass;
+	uint64_t position;	  /* records read */
+	GHashTable *cgroup_names; /* by id */
+};
+
+/* False for a record that means nothing here. */
+bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
+		     struct side_event *event);
+void side_event_deinit(const struct side_event *event);
