@@ -190,23 +190,15 @@ static char *name_extent(const struct binary *binary, const struct extent *exten
 			       binary_address_of(binary, extent->start));
 }
 
-/* One allocation holds the function and its name. */
-static struct function *function_create(struct binary *binary, const struct extent *extent)
+static struct function *describe_extent(struct binary *binary, const struct extent *extent)
 {
 	g_autofree char *name = name_extent(binary, extent);
-	size_t length = strlen(name);
-	struct function *function = g_malloc(sizeof(*function) + length + 1);
-	*function = (struct function){
-		.name = memcpy(function + 1, name, length + 1),
-		.name_length = length,
-		.role = role_of(extent, binary->image, binary->cfi),
-		.stack_use = stack_use_of(extent, binary->image),
-		.name_is_json_safe = !strpbrk(name, "\"\\"),
-		.has_symbol = extent->symbol != NULL,
-		.start = extent->start,
-		.end = extent->end,
-		.binary = binary,
-	};
+	struct function *function = function_create(name, binary);
+	function->role = role_of(extent, binary->image, binary->cfi);
+	function->stack_use = stack_use_of(extent, binary->image);
+	function->has_symbol = extent->symbol != NULL;
+	function->start = extent->start;
+	function->end = extent->end;
 	return function;
 }
 
@@ -218,7 +210,7 @@ static const struct function *intern_function_at(struct binary *binary, uint64_t
 	unsigned number = partition_find(binary->partition, offset);
 	if (!binary->functions[number])
 		binary->functions[number] =
-			function_create(binary, partition_extent(binary->partition, number));
+			describe_extent(binary, partition_extent(binary->partition, number));
 	pthread_mutex_unlock(&binary->lock);
 	return binary->functions[number];
 }

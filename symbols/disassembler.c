@@ -65,3 +65,10 @@ bool instruction_is_padding(const struct instruction *instruction)
 	return source->base == instruction->operands[0].reg.value &&
 	       source->index == ZYDIS_REGISTER_NONE && !source->disp.value;
 }
+
+bool operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
+		       whole;
+}

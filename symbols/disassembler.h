@@ -27,3 +27,5 @@ uint64_t disassembler_memory_address(const struct disassembler *disassembler,
 
 /* Whether assemblers and linkers fill gaps with it. */
 bool instruction_is_padding(const struct instruction *instruction);
+/* Whether it is `whole`, a 64-bit register, or a part of that. */
+bool operand_is_register(const ZydisDecodedOperand *operand, ZydisRegister whole);

@@ -52,3 +52,6 @@ struct function {
 	uint64_t start, end;
 	struct binary *binary;
 };
+
+/* A plain function with a symbol and no bounds. `name` is printable. To be freed with g_free. */
+struct function *function_create(const char *name, struct binary *binary);

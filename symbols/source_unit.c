@@ -99,7 +99,7 @@ static const char *symbol_of(Dwarf_Die *die, enum name_style style)
 	return is_wanted ? linkage : name;
 }
 
-/* NULL if the entry has no name. One allocation holds the function and its name. */
+/* NULL if the entry has no name. */
 static const struct function *intern_function(struct source_unit *unit, Dwarf_Die *die)
 {
 	const char *symbol = symbol_of(die, unit->style);
@@ -107,15 +107,7 @@ static const struct function *intern_function(struct source_unit *unit, Dwarf_Di
 	if (function || !symbol)
 		return function;
 	g_autofree char *name = name_of_symbol(symbol, unit->style);
-	size_t length = strlen(name);
-	function = g_malloc(sizeof(*function) + length + 1);
-	*function = (struct function){
-		.name = memcpy(function + 1, name, length + 1),
-		.name_length = length,
-		.name_is_json_safe = !strpbrk(name, "\"\\"),
-		.has_symbol = true,
-		.binary = unit->binary,
-	};
+	function = function_create(name, unit->binary);
 	g_hash_table_insert(unit->functions, (void *)symbol, function);
 	return function;
 }

@@ -20,10 +20,7 @@ static uint64_t constant_of(const struct disassembler *disassembler,
 
 static bool first_operand_is(const struct instruction *instruction, ZydisRegister whole)
 {
-	const ZydisDecodedOperand *operand = &instruction->operands[0];
-	return instruction->operand_count && operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
-		       whole;
+	return instruction->operand_count && operand_is_register(instruction->operands, whole);
 }
 
 /* On i386 the first argument is pushed last, either directly or by way of %eax. */

@@ -93,30 +93,23 @@ uint64_t unwind_idioms_entry_end(const struct image *image)
 	return end;
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister whole)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-	       ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value) ==
-		       whole;
-}
-
 /* `leave`, or its first half; or V8's way, which loads the caller's frame pointer in place. */
 static bool ends_frame(const struct instruction *instruction)
 {
 	const ZydisDecodedOperand *to = &instruction->operands[0], *from = to + 1;
 	if (instruction->mnemonic != ZYDIS_MNEMONIC_MOV)
 		return instruction->mnemonic == ZYDIS_MNEMONIC_LEAVE;
-	if (is_register(to, ZYDIS_REGISTER_RSP))
-		return is_register(from, ZYDIS_REGISTER_RBP);
-	return is_register(to, ZYDIS_REGISTER_RBP) && from->type == ZYDIS_OPERAND_TYPE_MEMORY &&
-	       from->mem.base == ZYDIS_REGISTER_RBP && from->mem.index == ZYDIS_REGISTER_NONE &&
-	       !from->mem.disp.value;
+	if (operand_is_register(to, ZYDIS_REGISTER_RSP))
+		return operand_is_register(from, ZYDIS_REGISTER_RBP);
+	return operand_is_register(to, ZYDIS_REGISTER_RBP) &&
+	       from->type == ZYDIS_OPERAND_TYPE_MEMORY && from->mem.base == ZYDIS_REGISTER_RBP &&
+	       from->mem.index == ZYDIS_REGISTER_NONE && !from->mem.disp.value;
 }
 
 static bool sets_frame_pointer(const struct instruction *instruction)
 {
 	for (unsigned i = 0; i < instruction->operand_count; i++)
-		if (is_register(&instruction->operands[i], ZYDIS_REGISTER_RBP) &&
+		if (operand_is_register(&instruction->operands[i], ZYDIS_REGISTER_RBP) &&
 		    instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
 			return true;
 	return false;

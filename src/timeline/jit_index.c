@@ -181,23 +181,14 @@ struct jit_function *jit_index_find(const struct jit_index *index, uint64_t addr
 	return best;
 }
 
-/* One allocation holds the function and its name. */
 static struct function *create_description(const struct jit_function *function)
 {
 	const struct jit_symbol *symbol = &function->symbol;
 	g_autofree char *raw = g_strndup(symbol->name, symbol->name_length);
 	g_autofree char *plain = name_of_symbol(*raw ? raw : "[jit]", function->index->style);
 	g_autofree char *name = g_strconcat(plain, function->is_ambiguous ? "?" : "", NULL);
-	size_t length = strlen(name);
-	struct function *description = g_malloc(sizeof(*description) + length + 1);
-	*description = (struct function){
-		.name = memcpy(description + 1, name, length + 1),
-		.name_length = length,
-		.name_is_json_safe = !strpbrk(name, "\"\\"),
-		.has_symbol = true,
-		.end = symbol->end - symbol->start,
-		.binary = function->index->binary,
-	};
+	struct function *description = function_create(name, function->index->binary);
+	description->end = symbol->end - symbol->start;
 	return description;
 }
 
