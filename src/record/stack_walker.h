@@ -1,4 +1,4 @@
-/* Finds the frames of a thread's stack. docs/call-paths.md says how, and what is checked. */
+/* Finds the frames of a thread's stack. docs/stacks.md says how, and what is checked. */
 #pragma once
 
 #include "record/call_path.h"
