@@ -20,7 +20,7 @@ symbols_sources = files(
   'eh_frame.c',
   'extent.c',
   'function.c',
-    'got.c',
+  'got.c',
   'image.c',
   'jit_file.c',
   'landing_pads.c',

@@ -97,9 +97,10 @@ def test_folds_and_finds(ptflow, terminal):
 def test_slowest_child_of_inferred_frames_goes_by_their_syscalls(ptflow, terminal):
     open_demo(ptflow, terminal)
     events = ptflow.events("perf.data")
-    depth = next(e["depth"] for e in of_type(events, "call") if e["name"] == "main") + 1
+    start, end = (i for i, e in enumerate(events) if e.get("name") == "main")
+    depth = events[start]["depth"] + 1
     totals, child = {}, None
-    for event in events:
+    for event in events[start:end]:
         if event["event"] in ("call", "return") and event["depth"] == depth:
             child = event["name"] if event["event"] == "call" else None
         elif event["event"] == "syscall" and child:
