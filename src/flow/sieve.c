@@ -34,7 +34,8 @@ struct sieve {
 	struct name_set *from, *hidden;
 	struct path_watch *paths;
 	uint64_t calls;
-	/* By tid. A thread stays after its exit, since others may have it as their host. */
+	/* By thread_key(). A thread stays after its exit, since others may have it as their host.
+	 */
 	GHashTable *threads;
 	struct sieved_thread *recent;
 	/* The binary last asked about, and the answers. */
@@ -83,11 +84,10 @@ static struct sieved_thread *thread_of(struct sieve *sieve, const struct thread_
 {
 	if (G_LIKELY(sieve->recent && sieve->recent->identity == identity))
 		return sieve->recent;
-	struct sieved_thread *thread =
-		g_hash_table_lookup(sieve->threads, GINT_TO_POINTER(identity->tid));
+	struct sieved_thread *thread = g_hash_table_lookup(sieve->threads, thread_key(identity));
 	if (!thread) {
 		thread = g_new0(struct sieved_thread, 1);
-		g_hash_table_insert(sieve->threads, GINT_TO_POINTER(identity->tid), thread);
+		g_hash_table_insert(sieve->threads, thread_key(identity), thread);
 	}
 	if (thread->identity != identity)
 		thread->is_selected = flow_filter_has_thread(sieve->filter, identity);

@@ -75,11 +75,21 @@ static void add_space(struct process *process, struct address_space version)
 	process->has_generated_code |= space->jit != NULL;
 }
 
+/* For a task that is about to be given this id. */
+static uint32_t count_reuses(const struct threads *threads, int32_t id)
+{
+	const struct thread *earlier = threads_find(threads, id);
+
+	return earlier ? earlier->identity->tid_reuses + 1 : 0;
+}
+
 static struct process *add_process(struct threads *threads, int32_t pid,
 				   const struct address_space *inherited)
 {
 	struct process *process = g_new(struct process, 1);
-	*process = (struct process){ .pid = pid, .spaces = g_ptr_array_new_with_free_func(g_free) };
+	*process = (struct process){ .pid = pid,
+				     .pid_reuses = count_reuses(threads, pid),
+				     .spaces = g_ptr_array_new_with_free_func(g_free) };
 	add_space(process, (struct address_space){ .previous = inherited,
 						   .jit = inherited ? inherited->jit : NULL });
 	g_ptr_array_add(threads->processes, process);
@@ -98,7 +108,13 @@ static struct process *get_process(struct threads *threads, int32_t pid)
 static void set_identity(struct threads *threads, struct thread *thread, int32_t tid, char *comm)
 {
 	struct thread_identity *identity = g_new(struct thread_identity, 1);
-	*identity = (struct thread_identity){ .pid = thread->process->pid, .tid = tid };
+	*identity = (struct thread_identity){
+		.pid = thread->process->pid,
+		.tid = tid,
+		.pid_reuses = thread->process->pid_reuses,
+		.tid_reuses = thread == threads_find(threads, tid) ? thread->identity->tid_reuses
+								   : count_reuses(threads, tid),
+	};
 	identity->comm = comm;
 	identity->cgroup = thread->identity ? thread->identity->cgroup : NULL;
 	g_ptr_array_add(threads->identities, identity);
@@ -114,6 +130,7 @@ static struct thread *add_thread(struct threads *threads, struct process *proces
 				   .wait_status = -1 };
 	thread->identity = namesake ? namesake->identity : NULL;
 	set_identity(threads, thread, tid, namesake ? g_strdup(namesake->identity->comm) : NULL);
+	process->living_threads++;
 	g_ptr_array_add(threads->all, thread);
 	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
 	return thread;
@@ -208,10 +225,36 @@ static void apply_rename(struct threads *threads, struct thread *thread,
 		set_identity(threads, thread, event->tid, g_steal_pointer(&comm));
 }
 
+static void apply_exit(struct thread *thread)
+{
+	thread->process->living_threads -= !thread->has_exited;
+	thread->has_exited = true;
+}
+
+/*
+ * A task that moves into a traced cgroup or onto a traced CPU is announced by its name, and not by
+ * a fork. It may have the id of one that has ended.
+ */
+static void admit_heir(struct threads *threads, const struct side_event *event)
+{
+	const struct thread *earlier = threads_find(threads, event->tid);
+	struct process *process =
+		g_hash_table_lookup(threads->process_by_pid, GINT_TO_POINTER(event->pid));
+
+	if (!process)
+		return;
+	if (!process->living_threads)
+		add_thread(threads, add_process(threads, event->pid, NULL), event->tid, NULL);
+	else if (earlier && earlier->has_exited && event->tid != event->pid)
+		add_thread(threads, process, event->tid, NULL);
+}
+
 struct thread *threads_apply(struct threads *threads, const struct side_event *event)
 {
 	if (event->type == SIDE_FORK)
 		return apply_fork(threads, event);
+	if (event->type == SIDE_RENAME)
+		admit_heir(threads, event);
 
 	struct thread *thread = threads_get(threads, event->pid, event->tid);
 	follow_jit(thread->process, event->time);
@@ -221,12 +264,18 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		break;
 	case SIDE_EXEC:
 		add_space(thread->process, (struct address_space){ .time = event->time });
+		/* A thread that is not the first takes the place of the first, which has exited. */
+		thread->process->living_threads += thread->has_exited;
+		thread->has_exited = false;
 		thread->wait_status = -1;
 		thread->resume_address = 0;
 		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
 		break;
 	case SIDE_RENAME:
 		apply_rename(threads, thread, event);
+		break;
+	case SIDE_EXIT:
+		apply_exit(thread);
 		break;
 	case SIDE_EXIT_STATUS:
 		thread->wait_status = event->wait_status;

@@ -6,13 +6,24 @@
 /* Who a thread was at some time. Immutable, and valid as long as the table. */
 struct thread_identity {
 	int32_t pid, tid;
+	/* How many earlier tasks of the recording had each of these ids. */
+	uint32_t pid_reuses, tid_reuses;
 	/* Printable; NULL until the recording names them. */
 	char *comm;
 	const char *cgroup;
 };
 
+/* For hash tables: equal for the identities that one thread has had, and for no others. */
+static inline void *thread_key(const struct thread_identity *thread)
+{
+	return GSIZE_TO_POINTER((uint64_t)thread->tid_reuses << 32 | (uint32_t)thread->tid);
+}
+
 struct process {
 	int32_t pid;
+	uint32_t pid_reuses;
+	/* Those that have been seen, and whose exit has not. */
+	uint32_t living_threads;
 	GPtrArray *spaces; /* struct address_space, oldest first; never empty */
 	bool has_generated_code;
 };
@@ -27,6 +38,7 @@ struct thread {
 	int32_t wait_status;
 	/* It has yet to leave the clone or fork that made it. */
 	bool is_newborn;
+	bool has_exited;
 	/* It has a gap for trace that no snapshot holds, and no trace since. */
 	bool is_between_snapshots;
 

@@ -20,7 +20,7 @@ struct lane {
 struct sorter {
 	const struct print_job *job;
 	GPtrArray *lanes;
-	GHashTable *lanes_by_tid;
+	GHashTable *lanes_by_thread;
 	GString *text;
 	int spill_fd, error;
 	off_t spilled;
@@ -33,9 +33,9 @@ static void free_lane(void *pointer)
 	g_free(lane);
 }
 
-static struct lane *find_lane(struct sorter *sorter, pid_t tid)
+static struct lane *find_lane(struct sorter *sorter, const struct thread_identity *thread)
 {
-	struct lane *lane = g_hash_table_lookup(sorter->lanes_by_tid, GINT_TO_POINTER(tid));
+	struct lane *lane = g_hash_table_lookup(sorter->lanes_by_thread, thread_key(thread));
 	if (lane)
 		return lane;
 	lane = g_new0(struct lane, 1);
@@ -44,7 +44,7 @@ static struct lane *find_lane(struct sorter *sorter, pid_t tid)
 	lane->fold = print_job_create_fold(sorter->job);
 	lane->extents = g_array_new(false, false, sizeof(struct extent));
 	g_ptr_array_add(sorter->lanes, lane);
-	g_hash_table_insert(sorter->lanes_by_tid, GINT_TO_POINTER(tid), lane);
+	g_hash_table_insert(sorter->lanes_by_thread, thread_key(thread), lane);
 	return lane;
 }
 
@@ -74,7 +74,7 @@ static void sort_batch(struct sorter *sorter, const struct flow_batch *batch, ui
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		if (!lane || event->thread != event[-1].thread)
-			lane = find_lane(sorter, event->thread->tid);
+			lane = find_lane(sorter, event->thread);
 		if (!lane->batch.count)
 			g_ptr_array_add(touched, lane);
 		lane->context.start_time = start_time;
@@ -101,9 +101,9 @@ static void print_lane(struct sorter *sorter, struct lane *lane)
 int print_flow_by_thread(struct flow *flow, const struct print_job *job, int spill_fd)
 {
 	g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func(free_lane);
-	g_autoptr(GHashTable) lanes_by_tid = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) lanes_by_thread = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct sorter sorter = { job, lanes, lanes_by_tid, text, spill_fd };
+	struct sorter sorter = { job, lanes, lanes_by_thread, text, spill_fd };
 	struct flow_batch batch = { 0 };
 	while (!sorter.error && flow_next(flow, &batch))
 		sort_batch(&sorter, &batch, flow_start_time(flow));

@@ -5,9 +5,8 @@
 #include "view/signal_words.h"
 #include "view/text.h"
 
-static void thread_append_name(const struct thread_identity *thread, GString *out)
+void thread_append_ids(const struct thread_identity *thread, GString *out)
 {
-	g_string_append(out, thread->comm ? thread->comm : "?");
 	char *at = text_reserve(out, 0);
 	*at++ = '[';
 	if (thread->pid != thread->tid) {
@@ -15,8 +14,15 @@ static void thread_append_name(const struct thread_identity *thread, GString *ou
 		*at++ = '/';
 	}
 	at = put_signed(at, thread->tid);
+	if (thread->tid_reuses)
+		at = put_unsigned(put_string(at, "#"), thread->tid_reuses + 1);
 	*at++ = ']';
 	text_commit(out, at);
+}
+
+static void thread_append_name(const struct thread_identity *thread, GString *out)
+{
+	thread_append_ids(thread, g_string_append(out, thread->comm ? thread->comm : "?"));
 }
 
 void thread_append_heading(const struct thread_identity *thread, GString *out)

@@ -7,6 +7,8 @@ enum { SYSCALL_NAME_SIZE = 32 };
 
 /* The call's name, or `syscall_999` written into `room`. */
 const char *syscall_name_or_number(const struct syscall_call *call, char room[SYSCALL_NAME_SIZE]);
-/* Appends `name[pid]` or `name[pid/tid]`, and ` in CGROUP` if that is known. */
+/* Appends `[pid]` or `[pid/tid]`; `[pid#2]` is the second task to have that id. */
+void thread_append_ids(const struct thread_identity *thread, GString *out);
+/* Appends its name and ids, and ` in CGROUP` if that is known. */
 void thread_append_heading(const struct thread_identity *thread, GString *out);
 void event_append_description(const struct flow_event *event, GString *out);

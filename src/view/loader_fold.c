@@ -15,7 +15,7 @@ struct loader_thread {
 
 struct loader_fold {
 	struct name_set *from;
-	GHashTable *threads; /* by tid */
+	GHashTable *threads; /* by thread_key() */
 };
 
 struct loader_fold *loader_fold_create(const struct flow_filter *filter)
@@ -38,13 +38,14 @@ void loader_fold_destroy(struct loader_fold *fold)
 	g_free(fold);
 }
 
-static struct loader_thread *find_thread(struct loader_fold *fold, pid_t tid)
+static struct loader_thread *find_thread(struct loader_fold *fold,
+					 const struct thread_identity *identity)
 {
-	struct loader_thread *thread = g_hash_table_lookup(fold->threads, GINT_TO_POINTER(tid));
+	struct loader_thread *thread = g_hash_table_lookup(fold->threads, thread_key(identity));
 	if (!thread) {
 		thread = g_new(struct loader_thread, 1);
 		*thread = (struct loader_thread){ NO_FRAME, NO_FRAME };
-		g_hash_table_insert(fold->threads, GINT_TO_POINTER(tid), thread);
+		g_hash_table_insert(fold->threads, thread_key(identity), thread);
 	}
 	return thread;
 }
@@ -117,7 +118,7 @@ void loader_fold_apply(struct loader_fold *fold, struct flow_batch *batch)
 		struct flow_event *event = &batch->events[i];
 		if (!thread || event->thread != identity) {
 			identity = event->thread;
-			thread = find_thread(fold, identity->tid);
+			thread = find_thread(fold, identity);
 		}
 		if (keeps(fold, thread, event))
 			batch->events[kept++] = *event;

@@ -60,10 +60,10 @@ static void update_time(struct tree *tree, uint64_t time)
 /* Notes `time` as that of the thread's latest line, and gives the time since the one before. */
 static uint64_t advance_thread(struct tree *tree, uint64_t time)
 {
-	void *tid = GINT_TO_POINTER(tree->thread->tid);
-	uint64_t *latest = g_hash_table_lookup(tree->context->line_times, tid);
+	void *key = thread_key(tree->thread);
+	uint64_t *latest = g_hash_table_lookup(tree->context->line_times, key);
 	if (!latest) {
-		g_hash_table_insert(tree->context->line_times, tid, g_memdup2(&time, sizeof(time)));
+		g_hash_table_insert(tree->context->line_times, key, g_memdup2(&time, sizeof(time)));
 		return FLOW_NO_DURATION;
 	}
 	uint64_t delta = time - MIN(*latest, time);

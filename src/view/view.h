@@ -12,8 +12,8 @@ struct view_context {
 	/* Something has been printed before. */
 	bool is_continued;
 	bool has_colour;
-	/* To show the time since a thread's previous line: that line's time (uint64_t *), by tid.
-	 * Formatting updates it, so batches then take turns. */
+	/* To show the time since a thread's previous line: that line's time (uint64_t *), by
+	 * thread. Formatting updates it, so batches then take turns. */
 	GHashTable *line_times;
 };
 

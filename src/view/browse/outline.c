@@ -9,7 +9,7 @@ enum { FIRST_CAPACITY = 64, TEXT_BLOCK_SIZE = 1 << 16 };
 
 struct loader {
 	struct outline *outline;
-	GHashTable *lanes_by_tid;
+	GHashTable *lanes_by_thread;
 	struct lane *latest;
 	uint64_t start_time;
 	GString *text;
@@ -25,16 +25,15 @@ static struct lane *lane_of(struct loader *loader, const struct flow_event *even
 	struct lane *lane = loader->latest;
 	if (G_LIKELY(lane && lane->thread == event->thread))
 		return lane;
-	void *key = GINT_TO_POINTER(event->thread->tid);
-	lane = g_hash_table_lookup(loader->lanes_by_tid, key);
-	/* A fork to a known id has reused it. */
-	if (!lane || (event->type == FLOW_FORK && lane->open == NO_NODE)) {
+	void *key = thread_key(event->thread);
+	lane = g_hash_table_lookup(loader->lanes_by_thread, key);
+	if (!lane) {
 		if (event->type == FLOW_RETURN)
 			return NULL;
 		lane = g_new0(struct lane, 1);
 		lane->open = NO_NODE;
 		g_ptr_array_add(loader->outline->lanes, lane);
-		g_hash_table_insert(loader->lanes_by_tid, key, lane);
+		g_hash_table_insert(loader->lanes_by_thread, key, lane);
 	}
 	lane->thread = event->thread;
 	return loader->latest = lane;
@@ -168,9 +167,11 @@ struct outline *outline_load(struct flow *flow, const struct timeline_facts *fac
 	outline->facts = facts;
 	outline->lanes = g_ptr_array_new_with_free_func(destroy_lane);
 	outline->texts = g_string_chunk_new(TEXT_BLOCK_SIZE);
-	g_autoptr(GHashTable) lanes_by_tid = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) lanes_by_thread = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) text = g_string_new(NULL);
-	struct loader loader = { .outline = outline, .lanes_by_tid = lanes_by_tid, .text = text };
+	struct loader loader = { .outline = outline,
+				 .lanes_by_thread = lanes_by_thread,
+				 .text = text };
 
 	struct flow_batch batch = { 0 };
 	bool fits = true;

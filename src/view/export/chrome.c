@@ -7,32 +7,31 @@ struct chrome {
 	const char *separator;
 };
 
-static char *begin_event(struct chrome *chrome, const char *phase,
-			 const struct thread_identity *thread)
+static char *begin_event(struct chrome *chrome, const char *phase, const struct slice_track *track)
 {
 	char *at = put_string(text_reserve(chrome->writer.spool.text, 0), chrome->separator);
 	chrome->separator = ",\n";
 	at = put_string(put_string(at, "{\"ph\":"), phase);
-	at = put_signed(put_string(at, ",\"pid\":"), thread->pid);
-	return put_signed(put_string(at, ",\"tid\":"), thread->tid);
+	at = put_signed(put_string(at, ",\"pid\":"), track->pid);
+	return put_signed(put_string(at, ",\"tid\":"), track->tid);
 }
 
-static void write_name(struct chrome *chrome, const struct thread_identity *thread, const char *key,
+static void write_name(struct chrome *chrome, const struct slice_track *track, const char *key,
 		       const char *name)
 {
 	GString *out = chrome->writer.spool.text;
-	text_commit(out, begin_event(chrome, "\"M\"", thread));
+	text_commit(out, begin_event(chrome, "\"M\"", track));
 	g_string_append_printf(out, ",\"name\":\"%s\",\"args\":{\"name\":", key);
 	text_append_json(out, name, strlen(name));
 	g_string_append(out, "}}");
 }
 
-static void name_track(struct slice_writer *writer, G_GNUC_UNUSED uint64_t track,
-		       const struct thread_identity *thread, const char *name)
+static void name_track(struct slice_writer *writer, const struct slice_track *track,
+		       const char *name)
 {
-	if (thread->pid == thread->tid)
-		write_name((struct chrome *)writer, thread, "process_name", name);
-	write_name((struct chrome *)writer, thread, "thread_name", name);
+	if (track->pid == track->tid)
+		write_name((struct chrome *)writer, track, "process_name", name);
+	write_name((struct chrome *)writer, track, "thread_name", name);
 }
 
 static void write_edge(struct slice_writer *writer, const struct slice_edge *edge)
@@ -43,7 +42,7 @@ static void write_edge(struct slice_writer *writer, const struct slice_edge *edg
 		[SLICE_INSTANT] = "\"i\",\"s\":\"t\"",
 	};
 	GString *out = writer->spool.text;
-	char *at = begin_event((struct chrome *)writer, phases[edge->phase], edge->thread);
+	char *at = begin_event((struct chrome *)writer, phases[edge->phase], edge->track);
 	at = put_unsigned(put_string(at, ",\"ts\":"), edge->time / 1000);
 	at = put_padded(put_string(at, "."), edge->time % 1000, 3, '0');
 	if (edge->category)

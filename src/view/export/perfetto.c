@@ -87,31 +87,32 @@ static size_t begin_packet(GString *out)
 }
 
 static void describe_track(GString *out, uint64_t uuid, bool is_process,
-			   const struct thread_identity *thread, const char *name)
+			   const struct slice_track *track, const char *name)
 {
 	size_t packet = begin_packet(out);
-	size_t track = begin_message(out, PACKET_TRACK_DESCRIPTOR);
+	size_t descriptor = begin_message(out, PACKET_TRACK_DESCRIPTOR);
 	add_number(out, TRACK_UUID, uuid);
 	size_t owner = begin_message(out, is_process ? TRACK_PROCESS : TRACK_THREAD);
 	if (is_process) {
-		add_number(out, PROCESS_PID, (uint64_t)thread->pid);
+		add_number(out, PROCESS_PID, (uint64_t)track->pid);
 		add_text(out, PROCESS_NAME, name);
 	} else {
-		add_number(out, THREAD_PID, (uint64_t)thread->pid);
-		add_number(out, THREAD_TID, (uint64_t)thread->tid);
+		add_number(out, THREAD_PID, (uint64_t)track->pid);
+		add_number(out, THREAD_TID, (uint64_t)track->tid);
 		add_text(out, THREAD_NAME, name);
 	}
 	end_message(out, owner);
-	end_message(out, track);
+	end_message(out, descriptor);
 	end_message(out, packet);
 }
 
-static void name_track(struct slice_writer *writer, uint64_t track,
-		       const struct thread_identity *thread, const char *name)
+static void name_track(struct slice_writer *writer, const struct slice_track *track,
+		       const char *name)
 {
-	if (thread->pid == thread->tid)
-		describe_track(writer->spool.text, PROCESS_TRACKS | track, true, thread, name);
-	describe_track(writer->spool.text, track, false, thread, name);
+	if (track->pid == track->tid)
+		describe_track(writer->spool.text, PROCESS_TRACKS | track->number, true, track,
+			       name);
+	describe_track(writer->spool.text, track->number, false, track, name);
 }
 
 static void add_interned(GString *out, const struct label *label)
@@ -152,7 +153,7 @@ static void write_edge(struct slice_writer *writer, const struct slice_edge *edg
 	}
 	size_t event = begin_message(out, PACKET_TRACK_EVENT);
 	add_number(out, EVENT_TYPE, types[edge->phase]);
-	add_number(out, EVENT_TRACK_UUID, edge->track);
+	add_number(out, EVENT_TRACK_UUID, edge->track->number);
 	if (edge->phase == SLICE_BEGIN)
 		add_number(out, EVENT_NAME_IID, edge->label->id);
 	else if (edge->phase == SLICE_INSTANT)

@@ -1,16 +1,17 @@
 #include "view/export/profile.h"
 
-#include "view/export/slices.h"
-
 /* About 100 bytes each. */
 enum { MAX_PATHS = 2000000 };
 
 struct open_frame {
+	const struct label *label;
 	struct profile_node *node;
 	uint64_t start, inner; /* when it opened, and the weight of what it has called */
 };
 
 struct thread_path {
+	const struct thread_identity *thread;
+	const struct label *name;
 	GArray *frames;
 	uint64_t clock; /* never decreases */
 };
@@ -18,8 +19,7 @@ struct thread_path {
 struct builder {
 	struct profile *profile;
 	GHashTable *nodes, *threads;
-	const struct thread_identity *thread;
-	struct thread_path *path; /* of `thread` */
+	struct thread_path *path; /* of the event at hand */
 };
 
 const char *weight_name(enum weight weight)
@@ -85,13 +85,10 @@ static struct open_frame *top_frame(const struct thread_path *path)
 
 static void enter(struct builder *builder, const struct label *label)
 {
-	struct profile *profile = builder->profile;
 	const struct open_frame *top = top_frame(builder->path);
 	struct profile_node *parent =
-		top ? top->node
-		    : child_of(builder, &profile->root,
-			       label_of_thread(profile->labels, builder->thread));
-	struct open_frame frame = { child_of(builder, parent, label), builder->path->clock };
+		top ? top->node : child_of(builder, &builder->profile->root, builder->path->name);
+	struct open_frame frame = { label, child_of(builder, parent, label), builder->path->clock };
 	g_array_append_val(builder->path->frames, frame);
 }
 
@@ -147,20 +144,40 @@ static void destroy_path(void *path)
 	g_free(path);
 }
 
+/* The open frames move with the thread. What their callees have weighed so far stays behind. */
+static void rename_path(struct builder *builder, const struct label *name)
+{
+	GArray *frames = builder->path->frames;
+	struct profile_node *node = &builder->profile->root;
+
+	builder->path->name = name;
+	if (frames->len)
+		node = child_of(builder, node, name);
+	for (guint i = 0; i < frames->len; i++) {
+		struct open_frame *frame = &g_array_index(frames, struct open_frame, i);
+		frame->node = node = child_of(builder, node, frame->label);
+	}
+}
+
 static void choose_thread(struct builder *builder, const struct thread_identity *thread)
 {
-	builder->thread = thread;
 	builder->path = g_hash_table_lookup(builder->threads, thread_key(thread));
-	if (builder->path)
+	if (!builder->path) {
+		builder->path = g_new0(struct thread_path, 1);
+		builder->path->frames = g_array_new(false, false, sizeof(struct open_frame));
+		g_hash_table_insert(builder->threads, thread_key(thread), builder->path);
+	}
+	if (thread == builder->path->thread)
 		return;
-	builder->path = g_new0(struct thread_path, 1);
-	builder->path->frames = g_array_new(false, false, sizeof(struct open_frame));
-	g_hash_table_insert(builder->threads, thread_key(thread), builder->path);
+	builder->path->thread = thread;
+	const struct label *name = label_of_thread(builder->profile->labels, thread);
+	if (name != builder->path->name)
+		rename_path(builder, name);
 }
 
 static void add_event(struct builder *builder, const struct flow_event *event)
 {
-	if (!builder->path || event->thread != builder->thread)
+	if (!builder->path || event->thread != builder->path->thread)
 		choose_thread(builder, event->thread);
 	builder->path->clock = MAX(builder->path->clock, event->time);
 	if (event->type == FLOW_CALL)

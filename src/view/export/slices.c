@@ -1,11 +1,16 @@
 #include "view/export/slices.h"
 
 #include "syscalls/describe.h"
+#include "view/event_words.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
 
+/* Above every id that Linux hands out. */
+enum { FIRST_STAND_IN = 10000000 };
+
 struct track {
-	uint64_t id, next_time;
+	struct slice_track ids;
+	uint64_t next_time;
 	const struct thread_identity *thread;
 	const struct label *name;
 };
@@ -14,11 +19,35 @@ struct slicer {
 	const struct export_job *job;
 	struct slice_writer *writer;
 	struct labels *labels;
-	GHashTable *tracks;
+	GHashTable *tracks, *stand_ins;
 	struct track *track; /* of the event at hand */
 	uint64_t start_time;
 	GString *words, *more_words;
 };
+
+static int32_t distinct_id(struct slicer *slicer, int32_t id, uint32_t reuses)
+{
+	if (!reuses)
+		return id;
+	void *key = thread_key(&(struct thread_identity){ .tid = id, .tid_reuses = reuses });
+	void *stand_in = g_hash_table_lookup(slicer->stand_ins, key);
+	if (!stand_in) {
+		stand_in = GUINT_TO_POINTER(FIRST_STAND_IN + g_hash_table_size(slicer->stand_ins));
+		g_hash_table_insert(slicer->stand_ins, key, stand_in);
+	}
+	return GPOINTER_TO_INT(stand_in);
+}
+
+/* The name has the true ids where the track does not. */
+static void name_track(struct slicer *slicer, const struct track *track)
+{
+	const struct thread_identity *thread = track->thread;
+	g_autoptr(GString) name = g_string_new(track->name->text);
+
+	if (thread->pid_reuses || thread->tid_reuses)
+		thread_append_ids(thread, name);
+	slicer->writer->name_track(slicer->writer, &track->ids, name->str);
+}
 
 static void choose_track(struct slicer *slicer, const struct thread_identity *thread)
 {
@@ -28,13 +57,18 @@ static void choose_track(struct slicer *slicer, const struct thread_identity *th
 	if (!track) {
 		track = g_new0(struct track, 1);
 		g_hash_table_insert(slicer->tracks, thread_key(thread), track);
-		track->id = g_hash_table_size(slicer->tracks);
+		track->ids.number = g_hash_table_size(slicer->tracks);
+		track->ids.pid = distinct_id(slicer, thread->pid, thread->pid_reuses);
+		track->ids.tid = thread->tid == thread->pid
+					 ? track->ids.pid
+					 : distinct_id(slicer, thread->tid, thread->tid_reuses);
 	}
 	const struct label *name = label_of_thread(slicer->labels, thread);
-	if (name != track->name)
-		slicer->writer->name_track(slicer->writer, track->id, thread, name->text);
-	track->name = name;
 	track->thread = thread;
+	if (name != track->name) {
+		track->name = name;
+		name_track(slicer, track);
+	}
 	slicer->track = track;
 }
 
@@ -44,8 +78,7 @@ static void emit(struct slicer *slicer, struct slice_edge *edge, uint64_t time)
 	bool is_timed = slicer->job->facts->is_timed && time > slicer->start_time;
 	edge->time = MAX(is_timed ? time - slicer->start_time : 0, track->next_time);
 	track->next_time = edge->time + 1;
-	edge->track = track->id;
-	edge->thread = track->thread;
+	edge->track = &track->ids;
 	if (edge->label)
 		edge->name = edge->label->text;
 	slicer->writer->write_edge(slicer->writer, edge);
@@ -156,10 +189,12 @@ void slices_write(const struct export_job *job, struct slice_writer *writer)
 {
 	g_autoptr(Labels) labels = labels_create();
 	g_autoptr(GHashTable) tracks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	g_autoptr(GHashTable) stand_ins = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) words = g_string_new(NULL);
 	g_autoptr(GString) more_words = g_string_new(NULL);
-	struct slicer slicer = { job,	 writer,	 labels,
-				 tracks, .words = words, .more_words = more_words };
+	struct slicer slicer = {
+		job, writer, labels, tracks, stand_ins, .words = words, .more_words = more_words
+	};
 	struct flow_batch batch = { 0 };
 	while (!writer->spool.error && flow_next(job->flow, &batch)) {
 		slicer.start_time = flow_start_time(job->flow);

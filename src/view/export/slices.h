@@ -14,10 +14,15 @@ struct slice_detail {
 	uint64_t number;
 };
 
+struct slice_track {
+	uint64_t number; /* counts up from 1 */
+	/* Viewers know a thread by these, so an id that is reused has a stand-in. */
+	int32_t pid, tid;
+};
+
 struct slice_edge {
 	enum slice_phase phase;
-	const struct thread_identity *thread;
-	uint64_t track; /* counts up from 1 */
+	const struct slice_track *track;
 	/* Nanoseconds from the first event. They rise strictly on each track, since viewers that
 	 * sort by time would otherwise lose the nesting. */
 	uint64_t time;
@@ -30,17 +35,11 @@ struct slice_edge {
 
 struct slice_writer {
 	/* Before a track's first edge, and whenever its thread is renamed. */
-	void (*name_track)(struct slice_writer *writer, uint64_t track,
-			   const struct thread_identity *thread, const char *name);
+	void (*name_track)(struct slice_writer *writer, const struct slice_track *track,
+			   const char *name);
 	void (*write_edge)(struct slice_writer *writer, const struct slice_edge *edge);
 	struct spool spool;
 };
 
 /* Runs to the end of the flow, or until the spool fails. */
 void slices_write(const struct export_job *job, struct slice_writer *writer);
-
-/* Equal for the identities that one thread has had. */
-static inline void *thread_key(const struct thread_identity *thread)
-{
-	return GSIZE_TO_POINTER((uint64_t)(uint32_t)thread->pid << 32 | (uint32_t)thread->tid);
-}

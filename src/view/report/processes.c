@@ -2,18 +2,14 @@
 
 #include "view/signal_words.h"
 
-enum { KEY_SIZE = 16 };
+enum { KEY_SIZE = 24 };
 
-/* With `is_new`, a row that has ended is that of an earlier process with the same id. */
-static struct report_row *find(struct report_table *table, const struct thread_identity *thread,
-			       bool is_new)
+struct report_row *report_process(struct report_table *table, const struct thread_identity *thread)
 {
 	char key[KEY_SIZE];
-	g_snprintf(key, sizeof(key), "%d", thread->pid);
+	g_snprintf(key, sizeof(key), "%d#%u", thread->pid, thread->pid_reuses);
 	const char *name = thread->comm ? thread->comm : "?";
 	struct report_row *row = report_table_get(table, key, name, NULL);
-	if (is_new && (row->detail || row->parent))
-		row = report_table_add(table, key, name, NULL);
 	row->pid = thread->pid;
 	if (thread->tid == thread->pid && thread->comm && !row->detail) {
 		g_free(row->name);
@@ -22,17 +18,12 @@ static struct report_row *find(struct report_table *table, const struct thread_i
 	return row;
 }
 
-struct report_row *report_process(struct report_table *table, const struct thread_identity *thread)
-{
-	return find(table, thread, false);
-}
-
 void report_processes_apply(struct report_table *table, const struct flow_event *event)
 {
 	const struct thread_identity *thread = event->thread;
 	if (event->type == FLOW_FORK && event->parent->pid != thread->pid) {
 		struct report_row *parent = report_process(table, event->parent);
-		struct report_row *child = find(table, thread, true);
+		struct report_row *child = report_process(table, thread);
 		/* A damaged recording may make a process its own ancestor. */
 		const struct report_row *above = parent;
 		while (above && above != child)

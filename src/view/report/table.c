@@ -33,22 +33,17 @@ void report_destroy(struct report *report)
 	g_free(report);
 }
 
-struct report_row *report_table_add(struct report_table *table, const char *key, const char *name,
-				    const char *detail)
-{
-	struct report_row *row = g_new(struct report_row, 1);
-	*row = (struct report_row){ .name = g_strdup(name), .detail = g_strdup(detail) };
-	g_ptr_array_add(table->rows, row);
-	if (key)
-		g_hash_table_insert(table->by_key, g_strdup(key), row);
-	return row;
-}
-
 struct report_row *report_table_get(struct report_table *table, const char *key, const char *name,
 				    const char *detail)
 {
 	struct report_row *row = g_hash_table_lookup(table->by_key, key);
-	return row ? row : report_table_add(table, key, name, detail);
+	if (row)
+		return row;
+	row = g_new(struct report_row, 1);
+	*row = (struct report_row){ .name = g_strdup(name), .detail = g_strdup(detail) };
+	g_ptr_array_add(table->rows, row);
+	g_hash_table_insert(table->by_key, g_strdup(key), row);
+	return row;
 }
 
 static int compare_rows(const void *first, const void *second, void *data)

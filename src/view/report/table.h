@@ -63,10 +63,7 @@ void report_destroy(struct report *report);
 typedef struct report Report;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Report, report_destroy)
 
-/* `key` may be NULL, or that of an earlier row, which loses it. Strings are copied. */
-struct report_row *report_table_add(struct report_table *table, const char *key, const char *name,
-				    const char *detail);
-/* The row with that key, added if need be. */
+/* The row with that key, added if need be. Strings are copied. */
 struct report_row *report_table_get(struct report_table *table, const char *key, const char *name,
 				    const char *detail);
 /* Largest magnitude first; by name alone for COLUMN_COUNT. */

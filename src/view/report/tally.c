@@ -47,7 +47,7 @@ struct tally {
 	const struct timeline_facts *facts;
 	const struct tally_options *options;
 	struct report *report;
-	GHashTable *threads; /* by tid */
+	GHashTable *threads; /* by thread_key() */
 	struct tallied_thread *recent;
 	GString *key;
 	size_t path_bytes;
@@ -91,7 +91,10 @@ static struct report_row *find_row(struct tally *tally, const struct thread_iden
 	if (tally->options->is_for_comparison || grouping == BY_LIBRARY || grouping == BY_CGROUP)
 		return report_table_get(table, name, name, NULL);
 	if (grouping == BY_THREAD) {
-		g_string_printf(tally->key, "%s[%d]", name, thread->tid);
+		g_string_printf(tally->key, "%s[%d", name, thread->tid);
+		if (thread->tid_reuses)
+			g_string_append_printf(tally->key, "#%u", thread->tid_reuses + 1);
+		g_string_append_c(tally->key, ']');
 		return report_table_get(table, tally->key->str, tally->key->str, NULL);
 	}
 	g_string_printf(tally->key, "%s\t%s", name, library ? library : "");
@@ -156,8 +159,7 @@ static bool groups_threads(const struct tally *tally)
 static struct tallied_thread *switch_thread(struct tally *tally,
 					    const struct thread_identity *identity)
 {
-	struct tallied_thread *thread =
-		g_hash_table_lookup(tally->threads, GINT_TO_POINTER(identity->tid));
+	struct tallied_thread *thread = g_hash_table_lookup(tally->threads, thread_key(identity));
 	if (!thread) {
 		thread = g_new(struct tallied_thread, 1);
 		*thread = (struct tallied_thread){
@@ -168,7 +170,7 @@ static struct tallied_thread *switch_thread(struct tally *tally,
 			.time = UINT64_MAX,
 		};
 		thread->frames[0] = (struct open_frame){ .account = &tally->outside };
-		g_hash_table_insert(tally->threads, GINT_TO_POINTER(identity->tid), thread);
+		g_hash_table_insert(tally->threads, thread_key(identity), thread);
 	}
 	if (thread->identity != identity) {
 		thread->identity = identity;
@@ -339,7 +341,7 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 		thread->process = report_process(processes, event->thread);
 	}
 	if (event->type == FLOW_EXIT && !thread->depth) {
-		g_hash_table_remove(tally->threads, GINT_TO_POINTER(event->thread->tid));
+		g_hash_table_remove(tally->threads, thread_key(event->thread));
 		tally->recent = NULL;
 	}
 }

@@ -2,7 +2,7 @@
 
 import errno
 import random
-from collections import deque
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 from typing import Dict, List, Optional, Sequence, Tuple
 
@@ -11,6 +11,7 @@ from .program import PAGE, Interpreter, Program, branches_program
 from .records import KERNEL_TEXT, Context, Source, nanoseconds
 
 FIRST_TSC = 10**12
+INIT = 1
 INSTRUCTION_CYCLES, KERNEL_CYCLES, SWITCH_CYCLES = 10, 1000, 5000
 SYSCALL_NAMES = {3: "close", 39: "getpid", 60: "exit", 257: "openat"}
 ARGUMENT_REGISTERS = ("rdi", "rsi", "rdx", "r10", "r8", "r9")
@@ -47,7 +48,10 @@ class Fault:
 
 @dataclass(frozen=True)
 class Thread:
-    """A thread whose tid is its pid starts a process, and is listed before its other threads."""
+    """A thread whose tid is its pid starts a process, and is listed before its other threads.
+
+    One that has the tid of an earlier one starts when that has ended.
+    """
     pid: int
     tid: int
     rounds: int = 30
@@ -90,20 +94,22 @@ class Run:
     settings: Settings
     rings: List[Ring]
     programs: List[Program]
-    truth: Dict[int, List[Truth]]  # by tid
+    truth: Dict[int, List[Truth]]  # by tid, one life after the other
 
 
 class Task:
     """A thread being run, a time slice at a time."""
 
-    def __init__(self, thread: Thread, settings: Settings, ring: Ring) -> None:
+    def __init__(self, thread: Thread, settings: Settings, ring: Ring, life: int) -> None:
         self.thread, self.settings, self.ring = thread, settings, ring
         self.program = thread.program or branches_program()
-        self.core = Interpreter(self.program, 0x555500000000 + (thread.pid << 16), thread.rounds)
+        shift = life << 38 if thread.tid == thread.pid else 0
+        self.core = Interpreter(self.program, 0x555500000000 + shift + (thread.pid << 16),
+                                thread.rounds)
         self.truth: List[Truth] = []
         self.cpu = 0
         self.ready_at = FIRST_TSC
-        self.exited = False
+        self.exited = self.must_exec = False
         self.depth = 0
         self.planned = {fault.round: fault for fault in thread.faults}
         self.fault: Optional[Fault] = None
@@ -151,7 +157,18 @@ class Task:
         for tid in tids:
             self.write(self.context.new_thread(tid))
 
+    def succeed(self, earlier: "Task") -> None:
+        """Takes over the id of a task that has just ended."""
+        self.ring, self.cpu = earlier.ring, earlier.cpu
+        self.encoder.advance(KERNEL_CYCLES)
+        self.must_exec = self.thread.tid == self.thread.pid
+        self.write(self.context.birth(INIT if self.must_exec else self.thread.pid))
+        self.ready_at = self.encoder.tsc
+
     def run_slice(self) -> None:
+        if self.must_exec:
+            self.announce_process([])
+            self.must_exec = False
         self._switch_in()
         while True:
             self._leave_kernel()
@@ -330,12 +347,16 @@ def simulate(threads: Sequence[Thread], settings: Settings = Settings()) -> Run:
     """Runs the threads to their ends, round-robin, each slice on a CPU drawn by lot."""
     assert settings.timing or settings.per_thread, "only time tells threads apart on a CPU"
     rings = _create_rings(threads, settings)
-    tasks = [Task(thread, settings, rings[0]) for thread in threads]
+    lives: Dict[int, List[Task]] = defaultdict(list)
+    for thread in threads:
+        lives[thread.tid].append(Task(thread, settings, rings[0], len(lives[thread.tid])))
+    heirs = {task: heir for line in lives.values() for task, heir in zip(line, line[1:])}
+    tasks = [line[0] for line in lives.values()]
     rings[0].encoder.tsc = FIRST_TSC
     for task in tasks:
         if task.thread.tid == task.thread.pid:
-            task.announce_process([thread.tid for thread in threads
-                                   if thread.pid == task.thread.pid != thread.tid])
+            task.announce_process([other.thread.tid for other in tasks
+                                   if other.thread.pid == task.thread.pid != other.thread.tid])
 
     idle_at = [FIRST_TSC] * settings.cpus
     lots = random.Random(settings.seed)
@@ -349,5 +370,10 @@ def simulate(threads: Sequence[Thread], settings: Settings = Settings()) -> Run:
         idle_at[task.cpu] = task.ready_at
         if not task.exited:
             queue.append((index, task))
-    return Run(settings, rings, list(dict.fromkeys(task.program for task in tasks)),
-               {task.thread.tid: task.truth for task in tasks})
+        elif task in heirs:
+            heirs[task].succeed(task)
+            queue.append((index, heirs[task]))
+    programs = dict.fromkeys(task.program for line in lives.values() for task in line)
+    return Run(settings, rings, list(programs),
+               {tid: [truth for task in line for truth in task.truth]
+                for tid, line in lives.items()})
