@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include "record/shelter.h"
 #include "record/target.h"
 
 #include <signal.h>
@@ -135,7 +136,7 @@ static void say_line(const char *line, G_GNUC_UNUSED void *context)
 /* Right of the cursor, which stays where the program left it. */
 static void show_steps(uint64_t instructions)
 {
-	if (tcgetpgrp(STDERR_FILENO) != getpgrp())
+	if (tcgetpgrp(STDERR_FILENO) != getpgid(shelter_front_pid()))
 		return;
 	if (instructions)
 		fprintf(stderr,

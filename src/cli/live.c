@@ -1,6 +1,7 @@
 #include "cli/live.h"
 
-#include <signal.h>
+#include "record/signals.h"
+
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -15,9 +16,7 @@ static void *print(void *context)
 {
 	struct live *live = context;
 	/* Signals are the recorder's, and a closed pipe ends the printing alone. */
-	sigset_t all;
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	signals_block_for_thread(NULL);
 	setpriority(PRIO_PROCESS, (id_t)gettid(), live->niceness);
 
 	struct display display = *live->display;

@@ -71,11 +71,14 @@ static int end_child(pid_t pid, int channel)
 	return status;
 }
 
-static bool start_bystander(struct bystander *ret, GError **error)
+static bool start_bystander(struct bystander *ret, bool is_stranger, GError **error)
 {
 	ret->pid = fork_connected(&ret->gate);
 	if (ret->pid == 0) {
 		char nothing;
+		/* For Yama: the step engine traces from a sibling of this process. */
+		if (!is_stranger)
+			prctl(PR_SET_PTRACER, getppid());
 		TEMP_FAILURE_RETRY(recv(ret->gate, &nothing, 1, 0));
 		self_test_run();
 	}
@@ -121,7 +124,8 @@ static bool record_and_check(const struct doctor_trial *trial, struct bystander 
 	int fd = memfd_create("ptflow-doctor", MFD_CLOEXEC);
 	if (fd < 0)
 		fd = perfdata_create_temporary(error);
-	if (fd < 0 || (trial->target == DOCTOR_CHILD && !start_bystander(bystander, error)) ||
+	if (fd < 0 ||
+	    (trial->target == DOCTOR_CHILD && !start_bystander(bystander, false, error)) ||
 	    !record_self_test(trial, bystander, fd, result, error))
 		return false;
 	g_autoptr(PerfdataFile) file = perfdata_file_open_fd(fd, "the recording", error);
@@ -202,7 +206,7 @@ void trial_run(const struct doctor_trial *trial, struct finding *ret)
 	struct bystander bystander = { .gate = -1 };
 	bool needs_stranger = trial->target == DOCTOR_STRANGER;
 	g_autoptr(GError) error = NULL;
-	if (needs_stranger && !start_bystander(&bystander, &error)) {
+	if (needs_stranger && !start_bystander(&bystander, true, &error)) {
 		fail(ret, "", "%s", error->message);
 		return;
 	}

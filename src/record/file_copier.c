@@ -1,5 +1,7 @@
 #include "record/file_copier.h"
 
+#include "record/signals.h"
+
 #include "perfdata/saved_files.h"
 #include "symbols/debugfile.h"
 
@@ -213,9 +215,8 @@ void file_copier_destroy(struct file_copier *copier)
 /* Signals are the recorder's. */
 static bool start_thread(struct file_copier *copier)
 {
-	sigset_t all, before;
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
+	sigset_t before;
+	signals_block_for_thread(&before);
 	copier->has_thread = !pthread_create(&copier->thread, NULL, work, copier);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return copier->has_thread;

@@ -69,6 +69,8 @@ bool lifetime_is_over(struct lifetime *lifetime, bool tasks_remain, const struct
 {
 	int64_t now = g_get_monotonic_time();
 	struct signals_request request;
+	if (signals_front_has_gone(lifetime->signals))
+		return true;
 	if (lifetime->command ? command_is_over(lifetime, tasks_remain, now, intake)
 			      : !tasks_remain || signals_next(lifetime->signals, &request))
 		return true;

@@ -1,7 +1,7 @@
 /*
  * Decides when a recording ends. Of a command: when it and all its descendants have. Of another
  * target: when the command beside it has, or without one when the target has or a signal comes.
- * A time limit ends any of them.
+ * A time limit ends any of them, and so does the death of ptflow for a sheltered process.
  *
  * A signal is the command's to deal with. It is passed on if the command did not get it too, and
  * recording goes on until the command ends, though no longer for its descendants. A repeated

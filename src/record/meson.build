@@ -64,6 +64,7 @@ record_sources = files(
   'ring_size.c',
   'sample_encoder.c',
   'sample_events.c',
+  'shelter.c',
   'signals.c',
   'snapshots.c',
   'stack_walker.c',
@@ -77,6 +78,7 @@ record_sources = files(
   'step/lookout.c',
   'step/processors.c',
   'step/pt_stream.c',
+  'step/rescue.c',
   'step/sites.c',
   'step/stepper.c',
   'step/trap_signals.c',
@@ -92,6 +94,7 @@ record_sources = files(
   'trigger/perf_clock.c',
   'trigger/sentry.c',
   'trigger/triggers.c',
+  'truncation.c',
   'vdso.c',
 )
 record_library = static_library('record', record_sources, bpf_sources,

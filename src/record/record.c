@@ -8,9 +8,11 @@
 #include "record/lifetime.h"
 #include "record/options.h"
 #include "record/output.h"
+#include "record/shelter.h"
 #include "record/snapshots.h"
 #include "record/target_choice.h"
 #include "record/trigger/triggers.h"
+#include "record/truncation.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -351,6 +353,17 @@ static void judge(struct session *session, GError **verdict)
 	save_note(session, note);
 }
 
+static void note_mishaps(struct session *session)
+{
+	if (signals_front_has_gone(&session->signals))
+		intake_note(session->intake, "ptflow was killed, which ended the recording");
+	if (truncation_was_met())
+		intake_note(
+			session->intake,
+			"a mapped file was truncated or became unreadable during the recording, "
+			"so call paths through it may be cut short");
+}
+
 static bool record_target(struct session *session, GError **error)
 {
 	if (!output_publish(session->output, error) || !follow(session, error)) {
@@ -359,6 +372,7 @@ static bool record_target(struct session *session, GError **error)
 	}
 	if (options_have_command(session->options))
 		leave_command(session);
+	note_mishaps(session);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
 	if (triggers_judge(session->request.triggers, &verdict))
@@ -392,6 +406,8 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 {
 	struct headroom headroom;
 	headroom_take(&headroom);
+	struct sigaction bus_action;
+	truncation_guard(&bus_action);
 	session->lifetime = (struct lifetime){
 		.command = options_have_command(session->options) ? &session->command : NULL,
 		.command_is_target = !record_targets_any(&session->options->targets),
@@ -412,8 +428,29 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	perfdata_writer_destroy(session->writer);
 	output_close(session->output);
 	target_deinit(&session->target);
+	truncation_unguard(&bus_action);
 	headroom_return(&headroom);
 	return ok;
+}
+
+static bool fork_command_and_record(void *context, struct record_result *ret, GError **error)
+{
+	struct session *session = context;
+	const struct record_options *options = session->options;
+	if (options_have_command(options) &&
+	    !command_init(&session->command, options->command, &session->signals, error))
+		return false;
+	shelter_leave_job();
+	bool ok = run_session(session, ret, error);
+	command_deinit(&session->command);
+	return ok;
+}
+
+/* Such a recording is never printed live, so it needs nothing of the caller's process. */
+static bool sets_traps(const struct session *session)
+{
+	return session->options->engine == RECORD_ENGINE_STEP ||
+	       triggers_watch_code(session->request.triggers);
 }
 
 bool record_run(const struct record_options *options, struct record_result *ret, GError **error)
@@ -427,14 +464,12 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 		triggers_destroy(session.request.triggers);
 		return false;
 	}
-	bool ok = !options_have_command(options) ||
-		  command_init(&session.command, options->command, &session.signals, error);
-	if (ok) {
-		ok = (!session.request.snapshot ||
-		      signals_take_snapshot_requests(&session.signals, error)) &&
-		     run_session(&session, ret, error);
-		command_deinit(&session.command);
-	}
+	bool ok = !session.request.snapshot ||
+		  signals_take_snapshot_requests(&session.signals, error);
+	if (ok && sets_traps(&session))
+		ok = shelter_run(&session.signals, fork_command_and_record, &session, ret, error);
+	else if (ok)
+		ok = fork_command_and_record(&session, ret, error);
 	triggers_destroy(session.request.triggers);
 	signals_deinit(&session.signals);
 	return ok;

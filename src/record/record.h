@@ -137,7 +137,8 @@ struct record_result {
 
 /*
  * Returns when the recording ends: see record/lifetime.h. Losses are reported through `message`.
- * `ret` is filled in on failure too.
+ * `ret` is filled in on failure too. With the step engine, or a trigger on code, the callbacks run
+ * in a child process.
  *
  * The command inherits the caller's signal mask, dispositions, limits, environment and the
  * descriptors that are not close-on-exec, so call this before changing any, with one thread.

@@ -6,14 +6,18 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+/* A relayed signal's value, in place of the sender. */
+enum { FROM_KERNEL = -1 };
+
 static const int requests[] = { SIGINT, SIGQUIT, SIGTERM, SIGHUP };
 
 bool signals_init(struct signals *signals, GError **error)
 {
-	signals->snapshot_fd = -1;
+	*signals = (struct signals){ .snapshot_fd = -1 };
 	sigset_t taken;
 	sigemptyset(&taken);
 	sigaddset(&taken, SIGCHLD);
+	sigaddset(&taken, SIGCONT);
 	/* With these two held, a write fails with an error that can be reported. */
 	sigaddset(&taken, SIGPIPE);
 	sigaddset(&taken, SIGXFSZ);
@@ -28,6 +32,7 @@ bool signals_init(struct signals *signals, GError **error)
 			    "cannot watch for signals: %s", g_strerror(errno));
 		return false;
 	}
+	signals->taken = taken;
 	pthread_sigmask(SIG_BLOCK, &taken, &signals->original_mask);
 	/* If SIGCHLD were ignored, the kernel would discard the command's exit status. */
 	const struct sigaction by_default = { .sa_handler = SIG_DFL };
@@ -46,6 +51,7 @@ bool signals_take_snapshot_requests(struct signals *signals, GError **error)
 			    "cannot watch for SIGUSR2: %s", g_strerror(errno));
 		return false;
 	}
+	sigaddset(&signals->taken, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &taken, NULL);
 	return true;
 }
@@ -78,14 +84,41 @@ bool signals_next(const struct signals *signals, struct signals_request *ret)
 	struct signalfd_siginfo info;
 	while (read(signals->fd, &info, sizeof(info)) == sizeof(info)) {
 		int number = (int)info.ssi_signo;
-		if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
+		if (number == SIGCHLD || number == SIGCONT || number == SIGPIPE ||
+		    number == SIGXFSZ)
 			continue;
+		pid_t sender = info.ssi_code == SI_KERNEL ? FROM_KERNEL : (pid_t)info.ssi_pid;
+		if (info.ssi_code == SI_QUEUE && signals->front && sender == signals->front)
+			sender = info.ssi_int;
 		*ret = (struct signals_request){
 			.number = number,
-			.from_keyboard = info.ssi_code == SI_KERNEL && number != SIGHUP,
-			.sender = (pid_t)info.ssi_pid,
+			.from_keyboard = sender == FROM_KERNEL && number != SIGHUP,
+			.sender = sender,
 		};
 		return true;
 	}
 	return false;
+}
+
+void signals_relay(pid_t sheltered, const siginfo_t *signal)
+{
+	pid_t sender = signal->si_code == SI_KERNEL ? FROM_KERNEL : signal->si_pid;
+	if (sigqueue(sheltered, signal->si_signo, (union sigval){ .sival_int = sender }) < 0)
+		kill(sheltered, signal->si_signo);
+}
+
+bool signals_front_has_gone(const struct signals *signals)
+{
+	return signals->front && getppid() != signals->front;
+}
+
+void signals_block_for_thread(sigset_t *ret_before)
+{
+	/* If one of these were blocked, the kernel would kill the process without its handler. */
+	static const int faults[] = { SIGBUS, SIGSEGV, SIGILL, SIGFPE, SIGSYS };
+	sigset_t set;
+	sigfillset(&set);
+	for (size_t i = 0; i < G_N_ELEMENTS(faults); i++)
+		sigdelset(&set, faults[i]);
+	pthread_sigmask(SIG_SETMASK, &set, ret_before);
 }

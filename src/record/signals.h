@@ -9,6 +9,10 @@ struct signals {
 	int fd;
 	/* SIGUSR2 arrives here, if it is taken; else -1. */
 	int snapshot_fd;
+	/* What the two descriptors receive. */
+	sigset_t taken;
+	/* In a sheltered process (record/shelter.h), the one that relays signals to it; else 0. */
+	pid_t front;
 	sigset_t original_mask;
 	struct sigaction original_child_action;
 };
@@ -33,3 +37,10 @@ void signals_deinit(struct signals *signals);
 void signals_restore(const struct signals *signals);
 /* Reads up to the next request, without blocking. */
 bool signals_next(const struct signals *signals, struct signals_request *ret);
+/* Passes a signal on to the sheltered process, which learns where it came from. */
+void signals_relay(pid_t sheltered, const siginfo_t *signal);
+/* Whether this is a sheltered process whose front has been killed. That makes `fd` readable. */
+bool signals_front_has_gone(const struct signals *signals);
+
+/* Leaves all signals but faults to the recorder's main thread. `ret_before` may be NULL. */
+void signals_block_for_thread(sigset_t *ret_before);

@@ -3,6 +3,7 @@
 #include "record/cgroup_tree.h"
 #include "record/proc_task.h"
 #include "record/refusal.h"
+#include "record/shelter.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -34,7 +35,7 @@ static bool check_task(const char *noun, pid_t id, struct proc_status *ret, GErr
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "no such %s: %d", noun, id);
 		return false;
 	}
-	if (ret->pid == getpid()) {
+	if (ret->pid == getpid() || ret->pid == shelter_front_pid()) {
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
 			    "%s %d is ptflow, which does not trace itself", noun, id);
 		return false;

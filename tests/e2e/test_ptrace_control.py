@@ -208,9 +208,11 @@ class Shell:
 
 
 @needs_program("bash")
-@pytest.mark.parametrize("mode", ["record", "-o trace.txt"])
+@pytest.mark.parametrize("mode", [
+    "record --engine=ptrace", "-o trace.txt --engine=ptrace", "record --engine=step --from=main",
+    "record --engine=ptrace --trigger=main --snapshots=2"])
 def test_job_control_in_a_shell(user_ptflow, tracee, mode):
-    command = f"./ptflow {mode} --engine=ptrace ./tracee editor\n"
+    command = f"./ptflow {mode} ./tracee editor\n"
     with contextlib.closing(Shell(user_ptflow)) as shell:
         shell.type("PS1=prom'pt>'\n", "prompt>")
         shell.type(command, "ready")
@@ -222,3 +224,12 @@ def test_job_control_in_a_shell(user_ptflow, tracee, mode):
         shell.type(command, "ready")
         shell.type("\x03", "^C", "prompt>")
         shell.type("echo status=$?\n", "status=130")
+
+
+@needs_program("bash")
+def test_ctrl_z_works_once_the_recording_has_ended(user_ptflow, tracee):
+    with contextlib.closing(Shell(user_ptflow)) as shell:
+        shell.type("./ptflow record --engine=ptrace --trigger=main ./tracee editor\n", "ready")
+        shell.type("\x1a", "Stopped", "editor")
+        shell.type("fg; echo status=$?\n", "editor")
+        shell.type("q\n", "status=7")

@@ -107,7 +107,8 @@ def test_demangled_name_and_ifunc_in_a_child(ptflow, engine, name):
 
 
 def test_function_trigger_with_the_simulated_device(ptflow):
-    replay(ptflow, short_run(), "--engine=pt", "--trigger=slow_request", command=[program()])
+    replay(ptflow, short_run(), "--engine=pt", "--trigger=slow_request", command=[program()],
+           children=1)
     assert len(fired(ptflow, "slow_request")) == 1
 
 

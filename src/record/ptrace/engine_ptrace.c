@@ -84,7 +84,7 @@ static bool collect(G_GNUC_UNUSED void *state, G_GNUC_UNUSED GError **error)
 
 static bool finish(void *state, G_GNUC_UNUSED GError **error)
 {
-	tracer_engine_report_left(state, detach(state));
+	tracer_engine_end(state, detach(state));
 	return true;
 }
 

@@ -1,5 +1,7 @@
 #include "record/ptrace/job_control.h"
 
+#include "record/shelter.h"
+
 #include <fcntl.h>
 #include <glib.h>
 #include <unistd.h>
@@ -32,6 +34,11 @@ void job_control_init(struct job_control *control)
 void job_control_deinit(struct job_control *control)
 {
 	job_control_discard(control);
+	job_control_release(control);
+}
+
+void job_control_release(const struct job_control *control)
+{
 	pthread_sigmask(SIG_UNBLOCK, &control->held, NULL);
 }
 
@@ -60,7 +67,8 @@ static bool is_foreground_job(void)
 	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (terminal < 0)
 		return false;
-	bool is_foreground = tcgetpgrp(terminal) == getpid() && getsid(0) != getpid();
+	pid_t front = shelter_front_pid();
+	bool is_foreground = tcgetpgrp(terminal) == front && getsid(0) != front;
 	close(terminal);
 	return is_foreground;
 }

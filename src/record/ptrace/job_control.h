@@ -21,6 +21,8 @@ struct job_control {
 
 void job_control_init(struct job_control *control);
 void job_control_deinit(struct job_control *control);
+/* Holds nothing back any more: a pending stop signal takes effect. */
+void job_control_release(const struct job_control *control);
 
 /* For each signal that is delivered to the command. */
 void job_control_note_signal(struct job_control *control, pid_t command, const siginfo_t *signal);

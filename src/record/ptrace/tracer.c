@@ -404,6 +404,16 @@ unsigned tracer_detach_with(struct tracer *tracer, tracer_handler *handler, void
 	return tracer->living;
 }
 
+void tracer_visit(const struct tracer *tracer, void (*visit)(struct tracee *tracee, void *context),
+		  void *context)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, tracer->tracees);
+	for (void *tracee; g_hash_table_iter_next(&iterator, NULL, &tracee);)
+		if (!((const struct tracee *)tracee)->has_ended)
+			visit(tracee, context);
+}
+
 static gboolean is_stopped_thread_of(G_GNUC_UNUSED void *key, void *value, void *pid)
 {
 	const struct tracee *tracee = value;

@@ -2,7 +2,7 @@
  * Process control with ptrace: follows threads through clone, fork, exec, signals and exit, and
  * presents their stops one at a time. It records nothing.
  *
- * Nothing is planted in a tracee, so it runs on as it would have if the tracer dies.
+ * It plants nothing itself, so a tracee that is not being stepped runs on if the tracer dies.
  */
 #pragma once
 
@@ -69,6 +69,9 @@ unsigned tracer_detach_with(struct tracer *tracer, tracer_handler *handler, void
 /* Lets a thread that stayed go on, as its `motion` now says. */
 void tracer_resume(struct tracer *tracer, struct tracee *tracee);
 
+/* Calls `visit` for each thread that has not ended. Allocates nothing. */
+void tracer_visit(const struct tracer *tracer, void (*visit)(struct tracee *tracee, void *context),
+		  void *context);
 bool tracer_has_threads(const struct tracer *tracer);
 /* Whether job control has stopped this process. */
 bool tracer_is_stopped(const struct tracer *tracer, pid_t pid);

@@ -2,6 +2,7 @@
 
 #include "record/obstacle.h"
 #include "record/ptrace/diagnosis.h"
+#include "record/step/rescue.h"
 
 #include <poll.h>
 
@@ -16,6 +17,7 @@ bool tracer_engine_init(struct tracer_engine *engine, const struct engine_reques
 		return false;
 	*engine = (struct tracer_engine){ .request = *request,
 					  .tracer = tracer,
+					  .rescue = rescue_create(tracer),
 					  .take_stop = take_stop };
 	job_control_init(&engine->job_control);
 	return true;
@@ -23,6 +25,8 @@ bool tracer_engine_init(struct tracer_engine *engine, const struct engine_reques
 
 void tracer_engine_deinit(struct tracer_engine *engine)
 {
+	tracer_detach(engine->tracer);
+	rescue_destroy(engine->rescue);
 	tracer_destroy(engine->tracer);
 	job_control_deinit(&engine->job_control);
 }
@@ -49,8 +53,11 @@ bool tracer_engine_seize(struct tracer_engine *engine, const struct target *targ
 	return true;
 }
 
-void tracer_engine_report_left(const struct tracer_engine *engine, unsigned left)
+void tracer_engine_end(struct tracer_engine *engine, unsigned left)
 {
+	/* ptflow may wait for the command yet, and must stop with it. */
+	if (engine->watched && !engine->watched->ended)
+		job_control_release(&engine->job_control);
 	if (left)
 		intake_say(engine->intake,
 			   "%u of the threads cannot be interrupted, and stay attached until "

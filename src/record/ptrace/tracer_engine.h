@@ -8,6 +8,7 @@
 struct tracer_engine {
 	struct engine_request request;
 	struct tracer *tracer;
+	struct rescue *rescue;
 	struct job_control job_control;
 	/* The command's pid, if it is what is traced. */
 	pid_t command;
@@ -24,8 +25,8 @@ bool tracer_engine_init(struct tracer_engine *engine, const struct engine_reques
 void tracer_engine_deinit(struct tracer_engine *engine);
 
 bool tracer_engine_seize(struct tracer_engine *engine, const struct target *target, GError **error);
-/* Takes what tracer_detach returned. */
-void tracer_engine_report_left(const struct tracer_engine *engine, unsigned left);
+/* After detaching. Takes what tracer_detach returned. */
+void tracer_engine_end(struct tracer_engine *engine, unsigned left);
 
 /* For struct engine. Threads stand still until they are served, so `wait` does the work. */
 bool tracer_engine_start(void *state, struct command *command, GError **error);

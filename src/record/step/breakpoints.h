@@ -1,9 +1,9 @@
 /*
  * One thread's hardware breakpoints, which write nothing to the program's memory.
  *
- * perf's breakpoint events come first, because they vanish with ptflow. They report with SIGSTOP,
- * which a thread can neither block nor handle. Where they are denied, ptrace sets the debug
- * registers; those outlive a tracer that is killed, and their next SIGTRAP ends the program.
+ * perf's breakpoint events come first, because they vanish with the tracer. They report with
+ * SIGSTOP, which a thread can neither block nor handle. Where they are denied, ptrace sets the
+ * debug registers; those outlive a tracer that is killed, and their next SIGTRAP ends the program.
  */
 #pragma once
 

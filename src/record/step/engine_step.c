@@ -3,6 +3,7 @@
 #include "record/sample_events.h"
 #include "record/step/from.h"
 #include "record/step/processors.h"
+#include "record/step/rescue.h"
 #include "record/step/stepper.h"
 #include "record/trigger/triggers.h"
 
@@ -76,6 +77,7 @@ static void begin(void *state, struct intake *intake)
 	if (request->from) {
 		engine->from = from_create(request, engine->target, engine->base.tracer, intake);
 		engine->stepper = from_stepper(engine->from);
+		rescue_set_lookout(engine->base.rescue, from_lookout(engine->from));
 	} else {
 		engine->stepper = stepper_create(request, engine->base.tracer, intake, NULL);
 	}
@@ -120,7 +122,7 @@ static unsigned detach(struct step_engine *engine)
 
 static bool finish(void *state, G_GNUC_UNUSED GError **error)
 {
-	tracer_engine_report_left(state, detach(state));
+	tracer_engine_end(state, detach(state));
 	return true;
 }
 

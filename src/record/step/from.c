@@ -338,6 +338,11 @@ void from_destroy(struct from *from)
 	g_free(from);
 }
 
+const struct lookout *from_lookout(const struct from *from)
+{
+	return from->lookout;
+}
+
 struct stepper *from_stepper(const struct from *from)
 {
 	return from->stepper;

@@ -11,6 +11,7 @@ struct from *from_create(const struct engine_request *request, const struct targ
 			 struct tracer *tracer, struct intake *intake);
 /* With its stepper, after the tracer has detached. */
 void from_destroy(struct from *from);
+const struct lookout *from_lookout(const struct from *from);
 struct stepper *from_stepper(const struct from *from);
 
 /* In place of stepper_take_stop. */

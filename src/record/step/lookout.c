@@ -7,6 +7,9 @@
 #include <sched.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
+#include <unistd.h>
+
+#define WARNING "SIGKILL to the tracing process (pid %d) would make the program die at the next one"
 
 /* A thread that takes longer to stop is in the kernel, and stops before it leaves it. */
 enum { FREEZE_US = 20000 };
@@ -108,10 +111,9 @@ static bool set_hardware(struct lookout *lookout, struct lookout_thread *thread)
 	thread->version = space->version;
 	if (count && thread->breakpoints.uses_ptrace && !lookout->told_of_registers) {
 		lookout->told_of_registers = true;
-		intake_say(
-			lookout->intake,
-			"perf's breakpoints are denied, so ptrace sets them; if ptflow is killed, "
-			"the program dies at the next one");
+		intake_say(lookout->intake,
+			   "perf's breakpoints are denied, so ptrace sets them; " WARNING,
+			   (int)getpid());
 	}
 	return true;
 }
@@ -131,10 +133,8 @@ static void start_planting(struct lookout *lookout, struct lookout_thread *threa
 		fail(lookout, "the program's memory cannot be written; use a narrower name");
 	} else if (!lookout->told_of_traps) {
 		lookout->told_of_traps = true;
-		intake_say(lookout->intake,
-			   "%s, so int3 is planted; if ptflow is killed, the program dies at the "
-			   "next one",
-			   reason);
+		intake_say(lookout->intake, "%s, so int3 is planted; " WARNING, reason,
+			   (int)getpid());
 	}
 }
 
@@ -287,4 +287,23 @@ void lookout_step_over(struct lookout_thread *thread, uint64_t address)
 			continue;
 	}
 	traps_lift(traps, address, false);
+}
+
+void lookout_abandon(const struct lookout *lookout)
+{
+	for (unsigned i = 0; i < lookout->spaces->len; i++) {
+		const struct lookout_space *space = lookout->spaces->pdata[i];
+		if (space->traps)
+			traps_abandon(space->traps);
+	}
+}
+
+bool lookout_has_planted(const struct lookout *lookout, uint64_t address)
+{
+	for (unsigned i = 0; i < lookout->spaces->len; i++) {
+		const struct lookout_space *space = lookout->spaces->pdata[i];
+		if (space->traps && traps_was_planted(space->traps, address))
+			return true;
+	}
+	return false;
 }

@@ -54,3 +54,8 @@ const struct traps *lookout_traps(const struct lookout_thread *thread);
  * there. The tracer finds the thread's next stop as usual; until then it must not resume it.
  */
 void lookout_step_over(struct lookout_thread *thread, uint64_t address);
+
+/* For a crash, so these allocate nothing: removes every int3, and says if one was ever at
+ * `address`. */
+void lookout_abandon(const struct lookout *lookout);
+bool lookout_has_planted(const struct lookout *lookout, uint64_t address);

@@ -100,6 +100,17 @@ unsigned traps_set(struct traps *traps, const GArray *addresses)
 	return failures;
 }
 
+void traps_abandon(const struct traps *traps)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, traps->table);
+	for (void *key; g_hash_table_iter_next(&iterator, &key, NULL);) {
+		const struct trap *trap = key;
+		if (is_in_memory(traps, trap))
+			write_byte(traps, trap->address, trap->code[0]);
+	}
+}
+
 bool traps_is_planted(const struct traps *traps, uint64_t address)
 {
 	const struct trap *trap = g_hash_table_lookup(traps->table, &address);

@@ -16,6 +16,8 @@ void traps_destroy(struct traps *traps);
 
 /* Plants at each of `addresses`, and removes all others. Returns how many could not be planted. */
 unsigned traps_set(struct traps *traps, const GArray *addresses);
+/* For a crash: removes all from memory, and neither changes nor allocates anything here. */
+void traps_abandon(const struct traps *traps);
 bool traps_is_planted(const struct traps *traps, uint64_t address);
 /* A thread may report a trap after it has been removed. */
 bool traps_was_planted(const struct traps *traps, uint64_t address);

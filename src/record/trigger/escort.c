@@ -40,8 +40,8 @@ void escort_destroy(struct escort *escort)
 	if (!escort)
 		return;
 	sentry_retire(escort->sentry);
-	tracer_engine_report_left(&escort->base,
-				  tracer_detach_with(escort->base.tracer, take_stop, escort));
+	tracer_engine_end(&escort->base,
+			  tracer_detach_with(escort->base.tracer, take_stop, escort));
 	tracer_engine_deinit(&escort->base);
 	g_free(escort);
 }

@@ -118,9 +118,14 @@ void triggers_destroy(struct triggers *triggers)
 	g_free(triggers);
 }
 
+bool triggers_watch_code(const struct triggers *triggers)
+{
+	return triggers && triggers->lookups->len;
+}
+
 struct sentry *triggers_post_sentry(struct triggers *triggers, struct sentry_setup setup)
 {
-	if (!triggers || !triggers->lookups->len)
+	if (!triggers_watch_code(triggers))
 		return NULL;
 	setup.lookups = triggers->lookups;
 	setup.causes = triggers->causes;

@@ -12,6 +12,8 @@ struct triggers *triggers_parse(const struct record_options *options,
 /* After the engine has been destroyed. */
 void triggers_destroy(struct triggers *triggers);
 
+/* Whether a function or a line is among them. */
+bool triggers_watch_code(const struct triggers *triggers);
 /* For the `begin` of an engine with a tracer. Fills in the rest of `setup`. NULL if none is needed.
  */
 struct sentry *triggers_post_sentry(struct triggers *triggers, struct sentry_setup setup);
