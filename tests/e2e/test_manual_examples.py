@@ -28,6 +28,7 @@ EXAMPLES = {example.command: example for page in pages() for example in page.exa
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
 REQUESTS = b"GET\n" * 20
 OPTIONAL_PROGRAMS = {"git", "jq", "less", "make", "node", "objdump", "perl", "python3", "setpriv"}
+INSTALLERS = {"apt", "apt-get", "dpkg", "dpkg-buildpackage", "man", "sudo"}
 # The other commands that may run, since they only read, and what each must print.
 READERS = {"perf": r" call +.* main", "objdump": r"file format elf", "for": r"\A(\w+ \d+\n)*\Z"}
 # The share of the words in a page's output that the real output must have. The rest may differ
@@ -83,6 +84,11 @@ def is_system_wide(call):
     return bool({"all-cpus", "cpu"} & set(call.values))
 
 
+def needs_tracepoints(call):
+    return call.records and (call.values.get("engine") == "syscalls" or
+                             bool({"cgroup", "all-cgroups"} & set(call.values)))
+
+
 def needs_pt(call):
     return (call.values.get("engine") == "pt" or {"filter", "timing"} & set(call.values) or
             any(name == "event" and "intel_pt/" in value for name, value in call.options))
@@ -94,6 +100,9 @@ def check_without_running(command, calls):
         harmless = [option for option in call.options if option[0] not in ("all-cpus", "cpu")]
         if "$" not in command:
             run(PTFLOW, *call._replace(options=[("help", None), *harmless]).arguments())
+    program = next(word for word in command.split() if "=" not in word)
+    assert ("/" in program or program in {"ptflow", *OPTIONAL_PROGRAMS, *INSTALLERS} or
+            succeeds("bash", "-c", 'command -v "$0"', program)), f"what is {program}?"
     for task in re.findall(r"\./dev (\w+)", command):
         assert re.search(rf"^  {task}\b", run(ROOT / "dev", "help").stdout, re.M)
 
@@ -109,6 +118,7 @@ def reason_to_skip(command, calls):
         "it builds, tests or installs": "sudo" in words or not (
             calls or command.split()[0] in READERS),
         f"needs {', '.join(missing)}": missing,
+        needs_bpf.kwargs["reason"]: needs_bpf.args[0] and any(map(needs_tracepoints, calls)),
         "needs perf": "perf" in words and not succeeds("perf", "version"),
         "needs root and a mount namespace": "setpriv" in words and PERF[0] != "unshare",
     }
@@ -159,8 +169,6 @@ def run_in_shell(command, folder, environment, keys=REQUESTS):
 def run_call(call, ptflow, environment):
     """The output, once the exit status has been found to be that of the command untraced, or 0."""
     if call.records and {"pid", "tid", "cgroup"} & set(call.values):
-        if "cgroup" in call.values and needs_bpf.args[0]:
-            pytest.skip(needs_bpf.kwargs["reason"])
         return run_on_server(call, ptflow.folder, environment)
     status, command, keys = 0, call.for_shell(), REQUESTS
     if call.records and call.operands:
@@ -209,6 +217,8 @@ def check_likeness(shown, output):
     f"{example.page} {example.command}".split()))
 def test_example(example, ptflow, environment):
     command = example.command
+    if os.geteuid() == 0:
+        command = command.replace("sudo ptflow ", "ptflow ")
     calls = find_calls(command)
     if reason := reason_to_skip(command, calls):
         check_without_running(command, calls)
