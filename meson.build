@@ -4,6 +4,10 @@ project('ptflow', 'c',
   meson_version: '>= 0.61',
   default_options: ['c_std=gnu11', 'warning_level=2', 'optimization=2', 'debug=true'])
 
+if host_machine.system() != 'linux' or host_machine.cpu_family() != 'x86_64'
+  error('ptflow runs only on Linux x86-64')
+endif
+
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DPTFLOW_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',
@@ -31,7 +35,21 @@ subdir('src/timeline')
 subdir('src/flow')
 subdir('src/view')
 subdir('src/view/browse')
+
+features = {
+  'bpf': has_bpf,
+  'debuginfod': libdebuginfod.found(),
+  'lzma': liblzma.found(),
+  'ncurses': ncurses.found(),
+}
 subdir('src/cli')
 
+subdir('packaging')
 subdir('fixtures')
-subdir('tests')
+
+cmocka = dependency('cmocka', required: get_option('tests'))
+if cmocka.found()
+  subdir('tests')
+endif
+
+summary(features, bool_yn: true, section: 'Optional parts')

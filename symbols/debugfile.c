@@ -181,9 +181,12 @@ static struct image *find_on_server(struct search *search, struct debug_server *
 static struct image *find_embedded(struct search *search)
 {
 	struct image *found = debugfile_embedded(search->image);
-	if (!found && HAVE_LZMA && image_section_named(search->image, ".gnu_debugdata"))
-		return reject(search, "its .gnu_debugdata is damaged; reinstall or rebuild it");
-	return found;
+	if (found || !image_section_named(search->image, ".gnu_debugdata"))
+		return found;
+	if (!HAVE_LZMA)
+		return reject(search,
+			      "ptflow was built without liblzma, which its .gnu_debugdata needs");
+	return reject(search, "its .gnu_debugdata is damaged; reinstall or rebuild it");
 }
 
 struct image *debugfile_obtain(const struct image *image, const char *path,

@@ -1,5 +1,5 @@
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h')
-liblzma = dependency('liblzma', required: false)
+liblzma = dependency('liblzma', required: get_option('lzma'))
 zlib = dependency('zlib')
 # Only its header is used here: the library is loaded when it is first needed.
 libdebuginfod = dependency('libdebuginfod', required: get_option('debuginfod'))

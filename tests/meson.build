@@ -1,4 +1,3 @@
-cmocka = dependency('cmocka')
 unit_environment = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 
 subdir('unit/decoder')

@@ -14,8 +14,8 @@ static const struct usage usage = {
 		    "Records a known call sequence with each engine, and checks the result.\n"
 		    "For an engine that fails it prints the cause, and what would mend it.\n"
 		    "It changes nothing. The exit status is 0 if some engine works.\n",
-	.examples = "  ptflow doctor        what works for you\n"
-		    "  sudo ptflow doctor   what works on this machine\n",
+	.examples = "  ptflow doctor        # what works for you\n"
+		    "  sudo ptflow doctor   # what works on this machine\n",
 };
 
 static void print_row(const char *label, const char *verdict, const char *prefix, const char *text)

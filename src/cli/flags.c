@@ -1,5 +1,7 @@
 #include "cli/flags.h"
 
+#include "cli/version.h"
+
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
@@ -125,6 +127,13 @@ int usage_error(const struct usage *usage, const char *format, ...)
 	return EXIT_USAGE;
 }
 
+static const struct flag help_flag = { "help", 'h', NULL, "print the options and some examples",
+				       flag_set_true };
+static const struct flag version_flag = {
+	"version", 'V', NULL, "print the version, and which optional parts are built in",
+	flag_set_true
+};
+
 static void print_flag(const struct flag *flag)
 {
 	int width = flag->letter ? printf("  -%c, --%s", flag->letter, flag->name)
@@ -143,6 +152,9 @@ static void print_help(const struct usage *usage, const struct flag_group *group
 		for (const struct flag *flag = group->flags; flag->name; flag++)
 			print_flag(flag);
 	}
+	printf("\nHelp:\n");
+	print_flag(&help_flag);
+	print_flag(&version_flag);
 	printf("\nExamples:\n%s", usage->examples);
 }
 
@@ -201,16 +213,14 @@ static int run_parser(const struct parser *parser, const struct invocation *invo
 int flags_parse(const struct invocation *invocation, const struct usage *usage,
 		const struct flag_group *groups, char ***ret)
 {
-	static const struct flag help = { "help", 'h', .set = flag_set_true };
-	static const struct flag version = { "version", 'V', .set = flag_set_true };
 	g_autoptr(GArray) bound = g_array_new(false, false, sizeof(struct bound_flag));
 	g_autoptr(GArray) options = g_array_new(true, false, sizeof(struct option));
 	g_autoptr(GString) letters = g_string_new(usage->takes_command ? "+:" : ":");
 	struct parser parser = { bound, options, letters };
 	bool wants_help = false;
 	bool wants_version = false;
-	add_flag(&parser, &help, &wants_help);
-	add_flag(&parser, &version, &wants_version);
+	add_flag(&parser, &help_flag, &wants_help);
+	add_flag(&parser, &version_flag, &wants_version);
 	for (const struct flag_group *group = groups; group->flags; group++) {
 		for (const struct flag *flag = group->flags; flag->name; flag++)
 			add_flag(&parser, flag, group->target);
@@ -223,6 +233,6 @@ int flags_parse(const struct invocation *invocation, const struct usage *usage,
 	if (wants_help)
 		print_help(usage, groups);
 	else
-		printf("ptflow %s\n", PTFLOW_VERSION);
-	return fflush(stdout) ? EXIT_FAILED : 0;
+		version_print();
+	return finish_output() ? 0 : EXIT_FAILED;
 }

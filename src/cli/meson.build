@@ -4,6 +4,11 @@ foreach suffix : ['', '_outer', '_inner', '_leaf']
   self_test_exports += '-Wl,--export-dynamic-symbol=ptflow_test' + suffix
 endforeach
 
+feature_marks = []
+foreach name, is_built : features
+  feature_marks += (is_built ? '+' : '-') + name
+endforeach
+
 ptflow = executable('ptflow',
   'browse.c',
   'capture.c',
@@ -27,6 +32,8 @@ ptflow = executable('ptflow',
   'show.c',
   'trace.c',
   'trial.c',
+  'version.c',
+  c_args: '-DPTFLOW_FEATURES="@0@"'.format(' '.join(feature_marks)),
   link_args: self_test_exports,
   dependencies: [browse, record, export, view],
   install: true)

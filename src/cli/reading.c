@@ -59,7 +59,7 @@ const struct flag reading_flags[] = {
 	  OPTION(timeline.reports_inlining) },
 	{ "symfs", 0, "DIR", "look for the recorded files under DIR", flag_set_folder,
 	  OPTION(timeline.binaries.symfs) },
-	{ "decoder", 0, "NAME", "fast (the default), or libipt alone", set_decoder },
+	{ "decoder", 0, "NAME", "fast (the default) or libipt", set_decoder },
 	{ "jobs", 'j', "N", "decode and format with N threads", set_jobs },
 	{ 0 },
 };

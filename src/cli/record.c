@@ -7,9 +7,9 @@ static const struct usage usage = {
 		    "\n"
 		    "Runs COMMAND, saves what it and its children do, and exits as COMMAND did.\n"
 		    "Another target is recorded until COMMAND ends, or else until Ctrl-C.\n",
-	.examples = "  ptflow record make            then: ptflow show\n"
-		    "  ptflow record -o ls.data ls   then: ptflow show ls.data\n"
-		    "  ptflow record --bundle ./app  then copy perf.data anywhere\n"
+	.examples = "  ptflow record make            # then: ptflow show\n"
+		    "  ptflow record -o ls.data ls   # then: ptflow show ls.data\n"
+		    "  ptflow record --bundle ./app  # then copy perf.data anywhere\n"
 		    "  ptflow record -p 4711 --duration 5\n",
 	.takes_command = true,
 };

@@ -75,7 +75,7 @@ static const struct flag report_flags[] = {
 	  offsetof(struct request, output.path) },
 	{ "format", 0, "NAME", "text (the default) or jsonl", set_format },
 	{ "table", 0, "LIST", "in full: functions, syscalls, paths or processes", add_tables },
-	{ "by", 0, "GROUP", "a row per function, library, thread or cgroup", set_grouping },
+	{ "by", 0, "GROUP", "a row for each: function, library, thread or cgroup", set_grouping },
 	{ "sort", 0, "KEY", "total, self, calls, errors, syscalls, syscall-time, name",
 	  set_sort_key },
 	{ "top", 0, "N", "print N rows of each table, or all", set_top },

@@ -8,21 +8,28 @@
 
 static const struct usage usage = {
 	.command = "ptflow",
-	.synopsis = "Usage: ptflow [OPTIONS] [--] COMMAND...   run COMMAND and print what it did\n"
-		    "       ptflow [OPTIONS] -p PID            the same for a running process\n"
-		    "       ptflow record [OPTIONS] COMMAND... save that in perf.data instead\n"
-		    "       ptflow show [OPTIONS] [RECORDING]  print a recording\n"
-		    "       ptflow report [RECORDING]          add up its functions and syscalls\n"
-		    "       ptflow browse [RECORDING]          explore it in the terminal\n"
-		    "       ptflow info [OPTIONS] [RECORDING]  summarise one\n"
-		    "       ptflow export --format=NAME ...    make a timeline or a flame graph of "
-		    "one\n"
-		    "       ptflow doctor                      find out which engines work here\n"
-		    "\n"
-		    "The trace goes to standard error, and ptflow exits as COMMAND did.\n"
-		    "Each subcommand has a --help of its own.\n",
+	.synopsis =
+		"Usage: ptflow [OPTIONS] [--] COMMAND...\n"
+		"       ptflow [OPTIONS] -p PID\n"
+		"       ptflow SUBCOMMAND [OPTIONS] ...\n"
+		"\n"
+		"Prints what COMMAND or a running process does: every call and return, with each\n"
+		"syscall in place. Without Intel PT, it prints each syscall under its call path.\n"
+		"The trace goes to standard error, and ptflow exits as COMMAND did.\n"
+		"Each subcommand has a --help of its own.\n"
+		"\n"
+		"Subcommands:\n"
+		"  record   save what a program does in perf.data\n"
+		"  show     print a recording\n"
+		"  report   add up a recording's functions and syscalls\n"
+		"  browse   explore a recording in the terminal\n"
+		"  export   make a timeline or a flame graph of a recording\n"
+		"  info     summarise a recording\n"
+		"  doctor   find out which engines work here\n",
 	.examples = "  ptflow ls\n"
 		    "  ptflow -o trace.txt git status\n"
+		    "  ptflow --failed=ENOENT make           # who looks for missing files\n"
+		    "  ptflow --engine=step --from main ls   # every call, on any processor\n"
 		    "  ptflow --engine=pt -e intel_pt/cyc/u ./app\n",
 	.takes_command = true,
 };

@@ -1,9 +1,10 @@
 libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'),
   include_type: 'system')
 clang = find_program('clang', required: get_option('bpf'))
+has_bpf = libbpf.found() and clang.found()
 
 bpf_sources = files('reader.c')
-if libbpf.found() and clang.found()
+if has_bpf
   # Debian keeps <asm/types.h> where a compiler for another target does not look.
   bpf_object = custom_target('sensor.bpf.o', input: 'sensor.bpf.c', output: 'sensor.bpf.o',
     depfile: 'sensor.bpf.d',
