@@ -154,32 +154,31 @@ static void forget_mappings(struct process *process)
 
 static void fold_name(struct backdrop *backdrop, struct backlog_entry *entry)
 {
-	const struct perf_event_header *record = (const void *)entry->words;
-	const uint32_t *ids = (const void *)(record + 1); /* pid, tid */
-	struct thread *thread = get_thread(backdrop, ids[0], ids[1]);
+	const struct thread_record *name = (const void *)entry->words;
+	struct thread *thread = get_thread(backdrop, name->pid, name->tid);
 	replace(&thread->name, entry);
 	thread->is_name_in_file = entry->is_saved;
-	if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
-		forget_mappings(get_process(backdrop, ids[0]));
+	if (name->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+		forget_mappings(get_process(backdrop, name->pid));
 		note_event(thread, entry);
 	}
 }
 
 static void fold_fork(struct backdrop *backdrop, struct backlog_entry *entry)
 {
-	const uint32_t *ids = (const void *)&entry->words[1]; /* pid, ppid, tid, ptid */
-	struct thread *child = get_thread(backdrop, ids[0], ids[2]);
-	struct thread *parent = find(backdrop->threads, ids[3]);
+	const struct task_record *task = (const void *)entry->words;
+	struct thread *child = get_thread(backdrop, task->pid, task->tid);
+	struct thread *parent = find(backdrop->threads, task->parent_tid);
 	child->birth = entry->time;
 	child->is_in_file = child->is_name_in_file = entry->is_saved;
 	if (parent) {
 		note_event(parent, entry);
 		replace(&child->name, parent->name);
 	}
-	const struct process *origin = find(backdrop->processes, ids[1]);
-	if (ids[0] == ids[1] || ids[0] != ids[2] || !origin)
+	const struct process *origin = find(backdrop->processes, task->parent_pid);
+	if (task->pid == task->parent_pid || task->pid != task->tid || !origin)
 		return;
-	struct process *process = get_process(backdrop, ids[0]);
+	struct process *process = get_process(backdrop, task->pid);
 	forget_mappings(process);
 	for (guint i = 0; i < origin->mappings->len; i++)
 		g_ptr_array_add(process->mappings, backlog_entry_ref(origin->mappings->pdata[i]));
@@ -189,8 +188,8 @@ static void fold_fork(struct backdrop *backdrop, struct backlog_entry *entry)
 
 static void fold_exit(struct backdrop *backdrop, struct backlog_entry *entry)
 {
-	const uint32_t *ids = (const void *)&entry->words[1];
-	struct thread *thread = find(backdrop->threads, ids[2]);
+	const struct task_record *task = (const void *)entry->words;
+	struct thread *thread = find(backdrop->threads, task->tid);
 	if (!thread)
 		return;
 	g_hash_table_steal(backdrop->threads, GUINT_TO_POINTER(thread->tid));
@@ -306,9 +305,9 @@ static void save_as(struct backlog_entry *entry, uint32_t pid, uint32_t tid, uin
 {
 	g_autofree struct perf_event_header *record = g_memdup2(entry->words, entry->size);
 	struct perfdata_writer_trailer *trailer = record_trailer(record);
-	uint32_t *ids = (uint32_t *)(record + 1);
-	ids[0] = trailer->pid = pid;
-	ids[1] = trailer->tid = tid;
+	struct thread_record *ids = (void *)record;
+	ids->pid = trailer->pid = pid;
+	ids->tid = trailer->tid = tid;
 	trailer->time = MAX(trailer->time, birth);
 	/* An exec would claim that the stack is empty. */
 	if (record->type == PERF_RECORD_COMM)

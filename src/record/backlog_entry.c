@@ -14,8 +14,7 @@ struct backlog_entry *backlog_entry_create(const struct backlog_entry *facts, co
 struct backlog_entry *backlog_entry_of_record(const struct perf_event_header *record)
 {
 	struct backlog_entry facts = { .kind = BACKLOG_RECORD, .size = record->size };
-	if (record->type != PERF_RECORD_SAMPLE &&
-	    record->size >= sizeof(*record) + sizeof(struct perfdata_writer_trailer)) {
+	if (record->type != PERF_RECORD_SAMPLE && record_has_origin(record)) {
 		const struct perfdata_writer_trailer *trailer = record_trailer(record);
 		facts.time = trailer->time;
 		facts.pid = trailer->pid;

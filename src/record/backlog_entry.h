@@ -1,7 +1,7 @@
 /* One thing that an engine recorded, held in memory until a snapshot saves it or it is dropped. */
 #pragma once
 
-#include "perfdata/writer_records.h"
+#include "record/record_layouts.h"
 
 enum backlog_kind {
 	/* In the kernel's layout, with a trailer. */
@@ -39,8 +39,3 @@ size_t backlog_entry_weight(const struct backlog_entry *entry);
 /* Not for BACKLOG_TRACE. */
 void backlog_entry_save(struct backlog_entry *entry, struct perfdata_writer *writer);
 void backlog_entry_save_image(struct backlog_entry *entry, struct perfdata_writer *writer);
-
-static inline struct perfdata_writer_trailer *record_trailer(const struct perf_event_header *record)
-{
-	return (struct perfdata_writer_trailer *)((const char *)record + record->size) - 1;
-}

@@ -4,6 +4,7 @@
 #include "record/cgroup_tree.h"
 #include "record/code_map.h"
 #include "record/proc_task.h"
+#include "record/record_layouts.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,7 +15,7 @@ enum { PAGE_SHIFT = 12 };
 struct process {
 	/* A set of the pages that its maps have been searched for. */
 	GHashTable *sought;
-	unsigned threads;
+	GHashTable *tids;
 };
 
 struct census {
@@ -24,8 +25,8 @@ struct census {
 	uint64_t event_id;
 	/* NULL without --all-cgroups. */
 	struct cgroup_log *cgroups;
-	/* A set of tids, and struct process by pid. */
-	GHashTable *threads, *processes;
+	/* Of struct process, by pid. */
+	GHashTable *processes;
 	/* ptflow, and its child for as long as that runs ptflow's code. */
 	uint32_t self, held;
 	/* The records that arrive are our own. */
@@ -37,6 +38,7 @@ static void destroy_process(void *pointer)
 {
 	struct process *process = pointer;
 	g_hash_table_unref(process->sought);
+	g_hash_table_unref(process->tids);
 	g_free(process);
 }
 
@@ -57,7 +59,6 @@ struct census *census_create(struct intake *intake, const struct target *target,
 		.options = options,
 		.event_id = event_id,
 		.cgroups = cgroups,
-		.threads = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, destroy_process),
 		.self = (uint32_t)getpid(),
 	};
@@ -69,7 +70,6 @@ void census_destroy(struct census *census)
 	if (!census)
 		return;
 	cgroup_log_destroy(census->cgroups);
-	g_hash_table_unref(census->threads);
 	g_hash_table_unref(census->processes);
 	g_free(census);
 }
@@ -89,7 +89,7 @@ static struct process *find_process(const struct census *census, uint32_t pid)
 static struct process *add_process(struct census *census, uint32_t pid)
 {
 	struct process *process = g_new(struct process, 1);
-	*process = (struct process){ .sought = g_hash_table_new(NULL, NULL) };
+	*process = (struct process){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
 	g_hash_table_insert(census->processes, GUINT_TO_POINTER(pid), process);
 	return process;
 }
@@ -100,16 +100,14 @@ static bool add_thread(struct census *census, uint32_t pid, uint32_t tid)
 	struct process *process = find_process(census, pid);
 	if (!process)
 		process = add_process(census, pid);
-	bool is_new = g_hash_table_add(census->threads, GUINT_TO_POINTER(tid));
-	process->threads += is_new;
-	return is_new;
+	return g_hash_table_add(process->tids, GUINT_TO_POINTER(tid));
 }
 
 static void remove_thread(struct census *census, uint32_t pid, uint32_t tid)
 {
 	struct process *process = find_process(census, pid);
-	if (g_hash_table_remove(census->threads, GUINT_TO_POINTER(tid)) && process &&
-	    process->threads-- <= 1)
+	if (process && g_hash_table_remove(process->tids, GUINT_TO_POINTER(tid)) &&
+	    !g_hash_table_size(process->tids))
 		g_hash_table_remove(census->processes, GUINT_TO_POINTER(pid));
 	if (census->cgroups)
 		cgroup_log_forget(census->cgroups, (pid_t)tid);
@@ -239,23 +237,9 @@ void census_describe_target(struct census *census, pid_t held)
 	}
 }
 
-static struct perfdata_writer_trailer thread_of_record(const struct perf_event_header *record)
-{
-	const uint64_t *words = (const uint64_t *)(record + 1);
-	struct perfdata_writer_trailer thread;
-	/* A sample has the trailer's task, time and CPU after its id and address. */
-	if (record->type == PERF_RECORD_SAMPLE)
-		memcpy(&thread, words + 2, sizeof(thread));
-	else
-		memcpy(&thread, (const uint8_t *)record + record->size - sizeof(thread),
-		       sizeof(thread));
-	return thread;
-}
-
 /* After a fork or an exec, the process has one thread, and the kernel reports its mappings. */
 static void start_process(struct census *census, uint32_t pid)
 {
-	g_hash_table_remove(census->threads, GUINT_TO_POINTER(pid));
 	add_process(census, pid);
 	add_thread(census, pid, pid);
 }
@@ -284,22 +268,21 @@ static void disown(struct census *census, const struct perf_event_header *record
 static void take_record(struct census *census, const struct perf_event_header *record,
 			struct perfdata_writer_trailer thread)
 {
-	/* For FORK and EXIT: pid, parent's pid, tid. */
-	const uint32_t *tasks = (const uint32_t *)(record + 1);
+	const struct task_record *task = (const void *)record;
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
 		meet(census, thread);
 		break;
 	case PERF_RECORD_FORK:
 		/* A made-up record has the child in its trailer. */
-		if (thread.tid != tasks[2])
+		if (thread.tid != task->tid)
 			meet(census, thread);
-		if (tasks[0] != tasks[1])
-			start_process(census, tasks[0]);
-		add_thread(census, tasks[0], tasks[2]);
+		if (task->pid != task->parent_pid)
+			start_process(census, task->pid);
+		add_thread(census, task->pid, task->tid);
 		break;
 	case PERF_RECORD_EXIT:
-		remove_thread(census, tasks[0], tasks[2]);
+		remove_thread(census, task->pid, task->tid);
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
@@ -311,7 +294,7 @@ static void take_record(struct census *census, const struct perf_event_header *r
 		break;
 	case PERF_RECORD_CGROUP:
 		if (census->cgroups)
-			cgroup_log_mark_named(census->cgroups, *(const uint64_t *)tasks);
+			cgroup_log_mark_named(census->cgroups, *(const uint64_t *)(record + 1));
 		break;
 	default:
 		break;
@@ -320,10 +303,9 @@ static void take_record(struct census *census, const struct perf_event_header *r
 
 bool census_admit_record(struct census *census, const struct perf_event_header *record)
 {
-	if (census->is_describing ||
-	    record->size < sizeof(*record) + sizeof(struct perfdata_writer_trailer))
+	if (census->is_describing || !record_has_origin(record))
 		return true;
-	struct perfdata_writer_trailer thread = thread_of_record(record);
+	struct perfdata_writer_trailer thread = record_origin(record);
 	if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC)) {
 		if (thread.pid == census->held)
 			census->held = 0;

@@ -127,15 +127,20 @@ static struct code_file *open_vdso(struct code_files *files, const struct mmap2_
 	return code_file_ref(files->vdso_32);
 }
 
+bool file_is_unchanged(const struct stat *then, const struct stat *now)
+{
+	return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
+	       now->st_size == then->st_size && now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
+	       now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
 /* Such a file no longer holds the code that ran, and reading past its new end would fault. */
 static bool was_overwritten(const struct code_file *file)
 {
 	const struct stat *then = &file->status;
 	struct stat now;
 	return file->path && !stat(file->path, &now) && now.st_dev == then->st_dev &&
-	       now.st_ino == then->st_ino &&
-	       (now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
-		now.st_mtim.tv_nsec != then->st_mtim.tv_nsec);
+	       now.st_ino == then->st_ino && !file_is_unchanged(then, &now);
 }
 
 /* A file that is deleted and built again often gets the same inode number. */

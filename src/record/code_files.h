@@ -31,3 +31,6 @@ const char *code_file_path(const struct code_file *file);
 const struct stat *code_file_status(const struct code_file *file);
 /* As unwind_table_rule, but NULL if the rule is new and the file has been overwritten. */
 const struct unwind_rule *code_file_rule(struct code_file *file, uint64_t offset);
+
+/* Whether two looks at a file saw the same contents. */
+bool file_is_unchanged(const struct stat *then, const struct stat *now);

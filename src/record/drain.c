@@ -1,7 +1,7 @@
 #include "record/drain.h"
 
+#include "record/record_layouts.h"
 #include "record/ring_merge.h"
-#include "record/ring_sample.h"
 #include "record/sample_events.h"
 
 #include <poll.h>
@@ -13,6 +13,8 @@
  * report. So any sign of life is answered with an enable in that pass and the next.
  */
 enum { REARM_PASSES = 2 };
+/* More busy tasks than this could keep us waiting for a processor until a ring is full. */
+enum { CROWD_PER_CPU = 2 };
 
 struct ring_state {
 	struct drain *drain;
@@ -35,7 +37,9 @@ struct drain {
 	struct pollfd *watched;
 	unsigned watched_count, live_slots;
 	pid_t own_pid;
-	bool stopped;
+	/* Those that have started since the beginning, less those that have ended. */
+	int64_t new_tasks;
+	bool was_woken, stopped;
 };
 
 struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct intake *intake)
@@ -86,6 +90,7 @@ bool drain_wait(struct drain *drain, int other_fd, int timeout_ms)
 	if (poll(drain->watched, count + 1, timeout_ms) <= 0)
 		return drain->live_slots > 0;
 	for (unsigned i = 0; i < count; i++) {
+		drain->was_woken |= drain->watched[i].revents == POLLIN;
 		if (drain->watched[i].revents & (POLLHUP | POLLERR | POLLNVAL)) {
 			drain->watched[i].fd = -1;
 			drain->live_slots -= i < drain->set->target->slot_count;
@@ -94,9 +99,13 @@ bool drain_wait(struct drain *drain, int other_fd, int timeout_ms)
 	return drain->live_slots > 0;
 }
 
-static const struct perfdata_writer_trailer *trailer_of(const struct perf_event_header *record)
+bool drain_is_pressed(const struct drain *drain)
 {
-	return (const struct perfdata_writer_trailer *)((const uint8_t *)record + record->size) - 1;
+	const struct target *target = drain->set->target;
+	int64_t tasks = target->slot_count / target->ring_count + drain->new_tasks;
+
+	return drain->was_woken || drain->set->sizes.aux || target_is_cpu_wide(target) ||
+	       tasks > (int64_t)CROWD_PER_CPU * target->ring_count;
 }
 
 static bool is_own_sample(const struct drain *drain, const struct perf_event_header *record)
@@ -107,20 +116,24 @@ static bool is_own_sample(const struct drain *drain, const struct perf_event_hea
 
 static void take_record(const struct perf_event_header *record, struct ring_state *state)
 {
-	const struct drain *drain = state->drain;
+	struct drain *drain = state->drain;
 	if (is_own_sample(drain, record) || event_set_is_echo(drain->set, record))
 		return;
-	const uint64_t *words = (const uint64_t *)(record + 1);
-	if (record->type == PERF_RECORD_LOST) { /* id, count */
-		state->announced_lost += words[1];
-	} else if (record->type == PERF_RECORD_AUX) { /* offset, size, flags */
+	if (record->type == PERF_RECORD_LOST) {
+		state->announced_lost += ((const struct lost_record *)record)->count;
+	} else if (record->type == PERF_RECORD_AUX) {
+		const struct aux_record *aux = (const void *)record;
 		/* One comes with each context switch, and says nothing. */
-		if (words[2] == PERF_AUX_FLAG_OVERWRITE)
+		if (aux->flags == PERF_AUX_FLAG_OVERWRITE)
 			return;
-		state->announced_trace = words[0] + words[1];
+		state->announced_trace = aux->offset + aux->size;
 		state->rearm_passes = REARM_PASSES;
-	} else if (record->type == PERF_RECORD_EXIT && drain->feed.end_thread) {
-		drain->feed.end_thread(drain->feed.context, trailer_of(record));
+	} else if (record->type == PERF_RECORD_FORK) {
+		drain->new_tasks++;
+	} else if (record->type == PERF_RECORD_EXIT) {
+		drain->new_tasks--;
+		if (drain->feed.end_thread)
+			drain->feed.end_thread(drain->feed.context, record_trailer(record));
 	}
 	intake_add_record(drain->intake, record);
 }
@@ -133,8 +146,8 @@ static void take_fed_record(const struct perf_event_header *record, struct ring_
 	if (record->type == PERF_RECORD_SAMPLE && !is_own_sample(drain, record)) {
 		drain->feed.take_sample(drain->feed.context, record);
 	} else if (record->type == PERF_RECORD_LOST && !drain->feed.counts_own_losses) {
-		uint64_t count = ((const uint64_t *)(record + 1))[1];
-		struct perfdata_writer_trailer trailer = *trailer_of(record);
+		uint64_t count = ((const struct lost_record *)record)->count;
+		struct perfdata_writer_trailer trailer = *record_trailer(record);
 		trailer.id = SAMPLE_EVENTS_ENTER_ID;
 		if (trailer.pid == (uint32_t)drain->own_pid)
 			trailer.pid = trailer.tid = UINT32_MAX;
@@ -185,17 +198,16 @@ static bool mark_unannounced_truncation(struct drain *drain, unsigned index,
 	if (state->announced_trace >= head)
 		return true;
 	struct {
-		struct perf_event_header header;
-		uint64_t offset, size, flags;
+		struct aux_record aux;
 		struct perfdata_writer_trailer trailer;
 	} record = {
-		.header = { .type = PERF_RECORD_AUX, .size = sizeof(record) },
-		.offset = state->announced_trace,
-		.size = head - state->announced_trace,
-		.flags = PERF_AUX_FLAG_TRUNCATED,
+		.aux.header = { .type = PERF_RECORD_AUX, .size = sizeof(record) },
+		.aux.offset = state->announced_trace,
+		.aux.size = head - state->announced_trace,
+		.aux.flags = PERF_AUX_FLAG_TRUNCATED,
 		.trailer = trailer_for(drain, index),
 	};
-	take_record(&record.header, state);
+	take_record(&record.aux.header, state);
 	return true;
 }
 

@@ -28,6 +28,8 @@ void drain_destroy(struct drain *drain);
  * once every traced task has gone.
  */
 bool drain_wait(struct drain *drain, int other_fd, int timeout_ms);
+/* Whether the rings may overflow unless the recorder has priority over what it traces. */
+bool drain_is_pressed(const struct drain *drain);
 /* Reads each ring once. Restarts a trace that a full ring stopped, so not before it has begun. */
 bool drain_pass(struct drain *drain, GError **error);
 /* Saves what the overwriting AUX rings hold, and the records up to then. Also after the finish. */

@@ -1,6 +1,6 @@
 #include "record/echoes.h"
 
-#include "perfdata/writer_records.h"
+#include "record/record_layouts.h"
 
 struct report {
 	uint64_t id;
@@ -37,23 +37,12 @@ void echoes_add_id(struct echoes *echoes, uint64_t id, unsigned source)
 	g_array_set_size(echoes->latest, MAX(echoes->latest->len, source + 1));
 }
 
-static struct report report_of(const struct perf_event_header *record)
-{
-	/* A sample begins with its id, address, pid and tid. */
-	const uint64_t *words = (const uint64_t *)(record + 1);
-	if (record->type == PERF_RECORD_SAMPLE)
-		return (struct report){ words[0], (uint32_t)(words[2] >> 32) };
-	const struct perfdata_writer_trailer *end =
-		(const void *)((const uint8_t *)record + record->size);
-	return (struct report){ end[-1].id, end[-1].tid };
-}
-
 bool echoes_has(struct echoes *echoes, const struct perf_event_header *record)
 {
 	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_AUX ||
-	    record->size < sizeof(*record) + sizeof(struct perfdata_writer_trailer))
+	    !record_has_origin(record))
 		return false;
-	struct report report = report_of(record);
+	struct perfdata_writer_trailer report = record_origin(record);
 	unsigned source =
 		GPOINTER_TO_UINT(g_hash_table_lookup(echoes->sources, GSIZE_TO_POINTER(report.id)));
 	if (!source)
@@ -61,6 +50,6 @@ bool echoes_has(struct echoes *echoes, const struct perf_event_header *record)
 	struct report *latest = &g_array_index(echoes->latest, struct report, source - 1);
 	if (latest->id && latest->tid == report.tid && latest->id != report.id)
 		return true;
-	*latest = report;
+	*latest = (struct report){ report.id, report.tid };
 	return false;
 }

@@ -55,6 +55,8 @@ struct engine {
 	bool (*start)(void *state, struct command *command, GError **error);
 	/* Sleeps until there is work, or `other_fd` is readable. False once no task is left. */
 	bool (*wait)(void *state, int other_fd, int timeout_ms);
+	/* Optional: it may lose records unless the recorder is given priority. */
+	bool (*is_pressed)(const void *state);
 	/* Hands the intake one round of records. */
 	bool (*collect)(void *state, GError **error);
 	/*

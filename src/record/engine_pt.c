@@ -210,6 +210,7 @@ const struct engine engine_pt = {
 	.attach = attach,
 	.begin = begin,
 	.wait = perf_engine_wait,
+	.is_pressed = perf_engine_is_pressed,
 	.collect = perf_engine_collect,
 	.snapshot = snapshot,
 	.finish = perf_engine_finish,

@@ -59,6 +59,7 @@ const struct engine engine_syscalls = {
 	.attach = attach,
 	.begin = begin,
 	.wait = wait_briefly,
+	.is_pressed = perf_engine_is_pressed,
 	.collect = perf_engine_collect,
 	.finish = perf_engine_finish,
 	.judge = judge,

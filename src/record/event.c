@@ -1,6 +1,7 @@
 #include "record/event.h"
 
 #include "perfdata/writer_records.h"
+#include "record/headroom.h"
 #include "record/obstacle.h"
 #include "record/refusal.h"
 
@@ -14,7 +15,7 @@
 #define READ_FORMAT_LOST (UINT64_C(1) << 4)
 
 /* For estimating the need for descriptors. */
-enum { EVENTS_MAX = 4, OTHER_FILES = 64 };
+enum { EVENTS_MAX = 4, OTHER_FILES = 64 + HEADROOM_SPARE_FILES };
 
 /* For a slot without an event. The kernel's ids count up from 1. */
 #define UNUSED_ID (UINT64_C(1) << 47)
@@ -63,8 +64,13 @@ static int open_slot(const struct perf_event_attr *attr, const struct target *ta
 	memset(&sized, 0, sizeof(sized));
 	sized.attr = *attr;
 	unsigned long cgroup = target->kind == TARGET_CGROUPS ? PERF_FLAG_PID_CGROUP : 0;
-	return (int)syscall(SYS_perf_event_open, &sized.attr, slot->pid, slot->cpu, -1,
-			    PERF_FLAG_FD_CLOEXEC | cgroup);
+	int fd = (int)syscall(SYS_perf_event_open, &sized.attr, slot->pid, slot->cpu, -1,
+			      PERF_FLAG_FD_CLOEXEC | cgroup);
+	if (fd < 0 || headroom_can_keep(fd))
+		return fd;
+	close(fd);
+	errno = EMFILE;
+	return -1;
 }
 
 static bool explain_refusal(const struct event *event, const struct target *target, int cause,

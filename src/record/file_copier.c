@@ -3,6 +3,7 @@
 #include "record/signals.h"
 
 #include "perfdata/saved_files.h"
+#include "record/code_files.h"
 #include "symbols/debugfile.h"
 
 #include <pthread.h>
@@ -54,13 +55,6 @@ static void *received(void *item)
 #define sent(item) (item)
 #define received(item) (item)
 #endif
-
-bool file_is_unchanged(const struct stat *then, const struct stat *now)
-{
-	return now->st_dev == then->st_dev && now->st_ino == then->st_ino &&
-	       now->st_size == then->st_size && now->st_mtim.tv_sec == then->st_mtim.tv_sec &&
-	       now->st_mtim.tv_nsec == then->st_mtim.tv_nsec;
-}
 
 /* Read, not mapped: a file may be truncated at any moment. */
 bool held_file_read(struct held_file *file)

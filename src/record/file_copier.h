@@ -26,8 +26,6 @@ enum copy_step {
 	COPY_RELEASE = 16,
 };
 
-/* Whether two looks at a file saw the same contents. */
-bool file_is_unchanged(const struct stat *then, const struct stat *now);
 /* Fills in `contents`, unless the file has changed. */
 bool held_file_read(struct held_file *file);
 void held_file_release(struct held_file *file);

@@ -1,6 +1,7 @@
 #include "record/file_keeper.h"
 
 #include "record/file_copier.h"
+#include "record/headroom.h"
 
 #include <fcntl.h>
 #include <sys/resource.h>
@@ -98,7 +99,7 @@ static unsigned choose_steps(struct file_keeper *keeper, const struct kept_file 
 		keeper->spare_total += size;
 		steps |= COPY_KEEP;
 	}
-	if (!keeper->descriptors_left)
+	if (!keeper->descriptors_left || (file->held.fd >= 0 && !headroom_can_keep(file->held.fd)))
 		return steps | COPY_RELEASE;
 	keeper->descriptors_left--;
 	return steps;

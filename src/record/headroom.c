@@ -1,6 +1,11 @@
 #include "record/headroom.h"
 
 #include "record/kernel_file.h"
+#include "record/obstacle.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 /* Hundreds of busy threads would otherwise keep us from the rings until they overflow. */
 enum { RECORDER_NICENESS = -20 };
@@ -21,7 +26,34 @@ void headroom_take(struct headroom *saved)
 		setrlimit(RLIMIT_NOFILE, &(struct rlimit){ (rlim_t)most, (rlim_t)most });
 	raise_limit(RLIMIT_MEMLOCK, &saved->locked_memory);
 	saved->niceness = getpriority(PRIO_PROCESS, 0);
-	setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
+	saved->has_priority = false;
+}
+
+void headroom_take_priority(struct headroom *saved)
+{
+	if (!saved->has_priority)
+		setpriority(PRIO_PROCESS, 0, RECORDER_NICENESS);
+	saved->has_priority = true;
+}
+
+/* The kernel hands out the lowest free number. */
+bool headroom_can_keep(int fd)
+{
+	struct rlimit limit;
+
+	return getrlimit(RLIMIT_NOFILE, &limit) ||
+	       (rlim_t)fd + HEADROOM_SPARE_FILES < limit.rlim_cur;
+}
+
+bool headroom_check_files(GError **error)
+{
+	int fd = open("/", O_PATH | O_CLOEXEC);
+	bool has_room = fd < 0 ? errno != EMFILE : headroom_can_keep(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return has_room || obstacle_set(error, OBSTACLE_RAISE_FILE_LIMIT,
+					"too few files may be opened for a recording");
 }
 
 void headroom_return(const struct headroom *saved)

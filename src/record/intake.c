@@ -6,6 +6,7 @@
 #include "record/jit_files.h"
 #include "record/mapped_code.h"
 #include "record/process_maps.h"
+#include "record/record_layouts.h"
 #include "record/sample_encoder.h"
 #include "record/snapshots.h"
 #include "record/stack_walker.h"
@@ -130,20 +131,20 @@ static void put_event(struct intake *intake, enum backlog_kind kind, enum extens
 
 void intake_count_record(struct intake_counts *counts, const struct perf_event_header *record)
 {
-	const uint64_t *words = (const uint64_t *)(record + 1);
+	const struct aux_record *aux = (const void *)record;
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		counts->samples++;
 		break;
-	case PERF_RECORD_LOST: /* id, count */
-		counts->lost_records += words[1];
+	case PERF_RECORD_LOST:
+		counts->lost_records += ((const struct lost_record *)record)->count;
 		break;
 	case PERF_RECORD_ITRACE_START:
 		counts->trace_starts++;
 		break;
-	case PERF_RECORD_AUX: /* offset, size, flags */
-		counts->truncated += (words[2] & PERF_AUX_FLAG_TRUNCATED) != 0;
-		counts->partial += (words[2] & PERF_AUX_FLAG_PARTIAL) != 0;
+	case PERF_RECORD_AUX:
+		counts->truncated += (aux->flags & PERF_AUX_FLAG_TRUNCATED) != 0;
+		counts->partial += (aux->flags & PERF_AUX_FLAG_PARTIAL) != 0;
 		break;
 	default:
 		break;
@@ -289,11 +290,8 @@ static void put_generated_code(struct intake *intake, const struct perf_event_he
 		perfdata_writer_add_record(intake->writer, mapping);
 		return;
 	}
-	GByteArray *payload = g_byte_array_new();
-	g_byte_array_append(payload, (const uint8_t *)name, (guint)strlen(name) + 1);
-	g_byte_array_append(payload, image->data, image->len);
 	struct backlog_entry *entry = backlog_entry_of_record(mapping);
-	entry->image = g_byte_array_free_to_bytes(payload);
+	entry->image = mapped_code_encode_image(name, image->data, image->len);
 	backlog_add(intake->snapshots->backlog, entry);
 }
 

@@ -1,7 +1,6 @@
 #include "record/mapped_code.h"
 
 #include "perfdata/writer_features.h"
-#include "record/file_copier.h"
 #include "record/mmap2_record.h"
 #include "record/vdso.h"
 
@@ -23,14 +22,21 @@ struct mapped_code {
 	bool has_vdso32;
 };
 
+GBytes *mapped_code_encode_image(const char *name, const void *image, size_t size)
+{
+	GByteArray *payload = g_byte_array_new();
+	g_byte_array_append(payload, (const uint8_t *)name, (guint)strlen(name) + 1);
+	g_byte_array_append(payload, image, (guint)size);
+	return g_byte_array_free_to_bytes(payload);
+}
+
 void mapped_code_save_image(struct mapped_code *code, const char *name, unsigned bits,
 			    const void *image, size_t size)
 {
-	g_autoptr(GByteArray) payload = g_byte_array_new();
-	g_byte_array_append(payload, (const uint8_t *)name, (guint)strlen(name) + 1);
-	g_byte_array_append(payload, image, (guint)size);
-	perfdata_writer_add_extension(code->writer, EXTENSION_IMAGE, bits, payload->data,
-				      payload->len);
+	g_autoptr(GBytes) payload = mapped_code_encode_image(name, image, size);
+
+	perfdata_writer_add_extension(code->writer, EXTENSION_IMAGE, bits,
+				      g_bytes_get_data(payload, NULL), g_bytes_get_size(payload));
 }
 
 /*

@@ -10,6 +10,8 @@ void mapped_code_destroy(struct mapped_code *code);
 void mapped_code_add(struct mapped_code *code, struct perf_event_header *mmap2,
 		     const struct code_file *file);
 struct file_keeper *mapped_code_keeper(const struct mapped_code *code);
+/* The payload of an EXTENSION_IMAGE. */
+GBytes *mapped_code_encode_image(const char *name, const void *image, size_t size);
 /* For the mappings of that name. `bits` is as for EXTENSION_IMAGE. */
 void mapped_code_save_image(struct mapped_code *code, const char *name, unsigned bits,
 			    const void *image, size_t size);

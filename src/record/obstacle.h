@@ -7,6 +7,7 @@
 #include "record/record.h"
 
 #define OBSTACLE_RUN_AS_ROOT "run as root: sudo ptflow ..."
+#define OBSTACLE_RAISE_FILE_LIMIT "raise ulimit -n: sudo prlimit --nofile=1048576 --pid $$"
 
 /* `remedy` may be NULL. Returns false, for the caller to pass on. */
 bool obstacle_set(GError **error, const char *remedy, const char *cause_format, ...)

@@ -46,6 +46,13 @@ bool perf_engine_wait(void *state, int other_fd, int timeout_ms)
 	return drain_wait(engine->drain, other_fd, timeout_ms);
 }
 
+bool perf_engine_is_pressed(const void *state)
+{
+	const struct perf_engine *engine = state;
+
+	return drain_is_pressed(engine->drain);
+}
+
 bool perf_engine_collect(void *state, GError **error)
 {
 	struct perf_engine *engine = state;

@@ -11,8 +11,9 @@ struct perf_engine {
 	struct drain *drain;
 };
 
-/* These three serve as functions of a struct engine. */
+/* These four serve as functions of a struct engine. */
 bool perf_engine_wait(void *state, int other_fd, int timeout_ms);
+bool perf_engine_is_pressed(const void *state);
 bool perf_engine_collect(void *state, GError **error);
 bool perf_engine_finish(void *state, GError **error);
 

@@ -14,21 +14,14 @@ static char *read_task_file(pid_t tid, const char *name)
 	return kernel_file_read(AT_FDCWD, path);
 }
 
-static const char *status_value(const char *status, const char *key)
-{
-	const char *line = strstr(status, key);
-	return line ? line + strlen(key) : "";
-}
-
 bool proc_read_status(pid_t tid, struct proc_status *ret)
 {
 	g_autofree char *status = read_task_file(tid, "status");
 	if (!status)
 		return false;
-	char state = *status_value(status, "\nState:\t");
+	char state = *kernel_file_field(status, "State");
 	*ret = (struct proc_status){
-		.pid = (pid_t)g_ascii_strtoll(status_value(status, "\nTgid:"), NULL, 10),
-		.parent = (pid_t)g_ascii_strtoll(status_value(status, "\nPPid:"), NULL, 10),
+		.pid = (pid_t)g_ascii_strtoll(kernel_file_field(status, "Tgid"), NULL, 10),
 		.is_dead = state == 'Z' || state == 'X',
 	};
 	return ret->pid > 0;
@@ -128,23 +121,10 @@ GArray *proc_read_mappings(pid_t tid)
 	return text ? proc_parse_mappings(text) : NULL;
 }
 
-bool proc_describe_thread(struct intake *intake, const struct perfdata_writer_trailer *trailer)
+void proc_describe_thread(struct intake *intake, const struct perfdata_writer_trailer *trailer)
 {
 	g_autofree char *name = proc_read_name((pid_t)trailer->tid);
 	union perfdata_built_record record;
 	if (name)
 		intake_add_record(intake, perfdata_build_comm(name, false, trailer, &record));
-	return name != NULL;
-}
-
-bool proc_describe_mappings(struct intake *intake, const struct perfdata_writer_trailer *trailer)
-{
-	g_autoptr(GArray) mappings = proc_read_mappings((pid_t)trailer->tid);
-	for (unsigned i = 0; mappings && i < mappings->len; i++) {
-		const struct perfdata_writer_mapping *mapping =
-			&g_array_index(mappings, struct perfdata_writer_mapping, i);
-		union perfdata_built_record record;
-		intake_add_record(intake, perfdata_build_mmap(mapping, trailer, &record));
-	}
-	return mappings != NULL;
 }

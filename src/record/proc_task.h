@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 struct proc_status {
-	pid_t pid, parent;
+	pid_t pid;
 	/* It has exited, and has yet to be waited for. */
 	bool is_dead;
 };
@@ -23,6 +23,5 @@ GArray *proc_parse_mappings(const char *text);
 /* The same for a thread. NULL, with errno set, if they cannot be read. */
 GArray *proc_read_mappings(pid_t tid);
 
-/* These hand the intake a COMM record, or MMAP2 records, for the thread in `trailer`. */
-bool proc_describe_thread(struct intake *intake, const struct perfdata_writer_trailer *trailer);
-bool proc_describe_mappings(struct intake *intake, const struct perfdata_writer_trailer *trailer);
+/* Hands the intake a COMM record for the thread in `trailer`, unless that has gone. */
+void proc_describe_thread(struct intake *intake, const struct perfdata_writer_trailer *trailer);

@@ -1,14 +1,6 @@
 #include "record/process_maps.h"
 
-struct task_record {
-	struct perf_event_header header;
-	uint32_t pid, parent_pid, tid, parent_tid;
-};
-
-struct comm_record {
-	struct perf_event_header header;
-	uint32_t pid, tid;
-};
+#include "record/record_layouts.h"
 
 struct process {
 	struct code_map *map;
@@ -86,7 +78,7 @@ static const struct code_file *add_mapping(struct process_maps *maps,
 	return range.file;
 }
 
-static void add_comm(struct process_maps *maps, const struct comm_record *comm)
+static void add_comm(struct process_maps *maps, const struct thread_record *comm)
 {
 	uint32_t parent_pid = note_thread(maps, comm->pid, comm->tid)->parent_pid;
 	if (comm->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
@@ -119,7 +111,7 @@ const struct code_file *process_maps_add_record(struct process_maps *maps,
 	maps->recent = NULL;
 	if (record->type == PERF_RECORD_MMAP2)
 		return add_mapping(maps, mmap2_record_from(record));
-	if (record->type == PERF_RECORD_COMM && record->size >= sizeof(struct comm_record))
+	if (record->type == PERF_RECORD_COMM && record->size >= sizeof(struct thread_record))
 		add_comm(maps, (const void *)record);
 	else if (record->type == PERF_RECORD_FORK && record->size >= sizeof(struct task_record))
 		add_fork(maps, (const void *)record);

@@ -29,6 +29,7 @@ struct session {
 	const struct record_options *options;
 	struct engine_request request;
 	struct signals signals;
+	struct headroom headroom;
 	struct command command;
 	struct lifetime lifetime;
 	struct target target;
@@ -118,7 +119,7 @@ static bool prepare(struct session *session, GError **error)
 {
 	const struct record_options *options = session->options;
 	struct engine_choice *choice = &session->choice;
-	if (!choose_target(session, error))
+	if (!headroom_check_files(error) || !choose_target(session, error))
 		return false;
 	session->output = output_open(options->output_path, options->output_fd, error);
 	if (!session->output ||
@@ -257,6 +258,14 @@ static bool finish_early(struct session *session, GError **error)
 	return true;
 }
 
+static void keep_up(struct session *session)
+{
+	const struct engine_choice *choice = &session->choice;
+
+	if (choice->engine->is_pressed && choice->engine->is_pressed(choice->state))
+		headroom_take_priority(&session->headroom);
+}
+
 static bool follow(struct session *session, GError **error)
 {
 	const struct engine *engine = session->choice.engine;
@@ -271,9 +280,11 @@ static bool follow(struct session *session, GError **error)
 	if (session->options->started)
 		session->options->started(session->options->context);
 	while (!lifetime_is_over(&session->lifetime, tasks_remain, session->intake)) {
+		keep_up(session);
 		triggers_serve(session->request.triggers);
 		tasks_remain = engine->wait(state, session->signals.fd,
 					    lifetime_wait_ms(&session->lifetime, round_ms));
+		keep_up(session);
 		if (!engine->collect(state, error) || !serve_snapshots(session, error) ||
 		    !end_round(session, error))
 			return false;
@@ -398,14 +409,11 @@ static void fill_result(const struct session *session, struct record_result *ret
 	ret->file_bytes = perfdata_writer_size(session->writer);
 	ret->pt_bytes = counts->trace_bytes;
 	ret->samples = counts->samples;
-	ret->lost_records = counts->lost_records;
-	ret->pt_truncations = counts->truncated;
 }
 
 static bool run_session(struct session *session, struct record_result *ret, GError **error)
 {
-	struct headroom headroom;
-	headroom_take(&headroom);
+	headroom_take(&session->headroom);
 	struct sigaction bus_action;
 	truncation_guard(&bus_action);
 	session->lifetime = (struct lifetime){
@@ -429,7 +437,7 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	output_close(session->output);
 	target_deinit(&session->target);
 	truncation_unguard(&bus_action);
-	headroom_return(&headroom);
+	headroom_return(&session->headroom);
 	return ok;
 }
 

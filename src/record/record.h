@@ -129,10 +129,6 @@ struct record_result {
 	uint64_t pt_bytes;
 	/* Syscall entries and exits, counted separately. */
 	uint64_t samples;
-	/* Records dropped by a full data ring. */
-	uint64_t lost_records;
-	/* Times that a full AUX ring stopped the trace. */
-	uint64_t pt_truncations;
 };
 
 /*

@@ -11,8 +11,7 @@ enum { CAPABILITY_SYS_ADMIN = 21, CAPABILITY_PERFMON = 38 };
 
 static uint64_t status_field(const char *status, const char *key)
 {
-	const char *line = status ? strstr(status, key) : NULL;
-	return line ? g_ascii_strtoull(line + strlen(key), NULL, 16) : 0;
+	return g_ascii_strtoull(kernel_file_field(status, key), NULL, 16);
 }
 
 struct refusal_setting refusal_read_setting(void)
@@ -23,12 +22,12 @@ struct refusal_setting refusal_read_setting(void)
 	/* Capabilities held in a user namespace count for nothing here. */
 	g_autofree char *uid_map = kernel_file_read(AT_FDCWD, "/proc/self/uid_map");
 	bool nested = uid_map && !strstr(uid_map, "4294967295");
-	uint64_t capabilities = nested ? 0 : status_field(status, "\nCapEff:");
+	uint64_t capabilities = nested ? 0 : status_field(status, "CapEff");
 	return (struct refusal_setting){
 		.paranoid = (int)paranoid,
 		.has_perfmon = (capabilities >> CAPABILITY_PERFMON) & 1,
 		.has_sys_admin = (capabilities >> CAPABILITY_SYS_ADMIN) & 1,
-		.under_seccomp = status_field(status, "\nSeccomp:") != 0,
+		.under_seccomp = status_field(status, "Seccomp") != 0,
 	};
 }
 
@@ -73,9 +72,7 @@ bool refusal_explain(const char *name, const struct perf_event_attr *attr, int c
 				    "perf_event_open is not available");
 	case EMFILE:
 	case ENFILE:
-		return obstacle_set(error,
-				    "raise ulimit -n: sudo prlimit --nofile=1048576 --pid $$",
-				    "too many files are open");
+		return obstacle_set(error, OBSTACLE_RAISE_FILE_LIMIT, "too many files are open");
 	case ENOENT:
 		return obstacle_set(error, NULL, "the kernel does not know the event %s", name);
 	case E2BIG:

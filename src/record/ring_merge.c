@@ -6,7 +6,7 @@
 #include "record/ring_merge.h"
 
 #include "perfdata/writer_records.h"
-#include "record/ring_sample.h"
+#include "record/record_layouts.h"
 
 struct source {
 	struct data_ring *ring;

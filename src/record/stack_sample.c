@@ -1,6 +1,6 @@
 #include "record/stack_sample.h"
 
-#include "record/ring_sample.h"
+#include "record/record_layouts.h"
 
 #include <asm/perf_regs.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #include "perfdata/writer_features.h"
 #include "record/kernel_file.h"
 #include "record/obstacle.h"
-#include "record/ring_sample.h"
+#include "record/record_layouts.h"
 #include "record/stack_sample.h"
 #include "record/syscall_filter.h"
 #include "record/tracefs.h"
@@ -37,8 +37,7 @@ struct syscall_events {
 	struct event *probe;
 	/* Why the kernel refused the filter, or 0. */
 	int filter_error;
-	/* From tids to their latest cgroups' ids; NULL unless the samples have them. */
-	GHashTable *cgroups;
+	bool samples_have_cgroups;
 };
 
 static bool read_text(int tracefs, const char *path, char **ret, GError **error)
@@ -122,7 +121,6 @@ void syscall_events_destroy(struct syscall_events *events)
 	if (!events)
 		return;
 	event_close(events->probe);
-	g_clear_pointer(&events->cgroups, g_hash_table_unref);
 	for (size_t i = 0; i < TRACEPOINT_COUNT; i++)
 		g_free(events->formats[i]);
 	g_free(events->header_page);
@@ -195,25 +193,20 @@ struct event_set *syscall_events_open_with_stacks(struct syscall_events *events,
 						  struct ring_sizes sizes, GError **error)
 {
 	struct event_set *set = NULL;
-	if (events->request->all_cgroups || target->kind == TARGET_CGROUPS)
+	if (events->request->all_cgroups)
 		set = open_pair(events, target, sizes, PERF_SAMPLE_CGROUP, NULL);
-	if (set)
-		events->cgroups = g_hash_table_new(NULL, NULL);
-	else
+	events->samples_have_cgroups = set;
+	if (!set)
 		set = open_pair(events, target, sizes, 0, error);
 	if (set)
 		set_filters(events, set);
 	return set;
 }
 
-static void follow_cgroup(GHashTable *cgroups, const struct stack_sample *sample,
-			  struct intake *intake)
+/* The census drops it unless the thread has moved. */
+static void report_cgroup(const struct stack_sample *sample, struct intake *intake)
 {
 	const struct observation *seen = &sample->observation;
-	void *tid = GINT_TO_POINTER(seen->tid);
-	if (GPOINTER_TO_SIZE(g_hash_table_lookup(cgroups, tid)) == sample->cgroup)
-		return;
-	g_hash_table_insert(cgroups, tid, GSIZE_TO_POINTER(sample->cgroup));
 	struct extension_event event = { seen->time, seen->pid, seen->tid, seen->cpu,
 					 .value = sample->cgroup };
 	intake_add_event(intake, EXTENSION_EVENT_CGROUP, &event);
@@ -232,8 +225,8 @@ void syscall_events_read_sample(struct syscall_events *events,
 	if (sample.observation.tid <= 0 ||
 	    (selection && !syscall_filter_keeps(selection, call->abi, call->nr)))
 		return;
-	if (events->cgroups)
-		follow_cgroup(events->cgroups, &sample, intake);
+	if (events->samples_have_cgroups)
+		report_cgroup(&sample, intake);
 	intake_add_observation(intake, &sample.observation);
 }
 
@@ -242,7 +235,7 @@ void syscall_events_note_gaps(const struct syscall_events *events, struct intake
 	if (events->filter_error && events->request->selection)
 		intake_note(intake, "the kernel does not apply -e, and reports every syscall: %s",
 			    g_strerror(events->filter_error));
-	if (events->request->all_cgroups && !events->cgroups)
+	if (events->request->all_cgroups && !events->samples_have_cgroups)
 		intake_note(intake,
 			    "moves between cgroups may be missed: without BPF, seeing them takes "
 			    "the syscalls engine and Linux 5.7");

@@ -3,7 +3,7 @@
 #include "record/bpf/reader.h"
 #include "record/bpf/sensor.h"
 #include "record/obstacle.h"
-#include "record/ring_sample.h"
+#include "record/record_layouts.h"
 #include "record/sample_events.h"
 #include "record/syscall_events.h"
 

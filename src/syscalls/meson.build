@@ -7,7 +7,7 @@ syscall_tables = custom_target('syscall-tables',
 
 syscalls_library = static_library('syscalls',
   'capture_plan.c', 'describe.c', 'print.c', 'selection.c', 'sockaddr.c', 'structures.c',
-  syscall_tables,
+  'suggestion.c', syscall_tables,
   include_directories: includes,
   dependencies: glib)
 

@@ -1,11 +1,12 @@
 #include "syscalls/selection.h"
 
+#include "syscalls/suggestion.h"
 #include "syscalls/tables.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-enum { ABI_COUNT = 2, MAX_NAME_LENGTH = 40 };
+enum { ABI_COUNT = 2 };
 
 static const struct {
 	const char *name;
@@ -43,54 +44,6 @@ int syscall_error_number(const char *name)
 	return 0;
 }
 
-/* Insertions, deletions, replacements and swaps of neighbours, ignoring case. */
-static size_t edit_distance(const char *a, const char *b)
-{
-	size_t a_length = strnlen(a, MAX_NAME_LENGTH);
-	size_t b_length = strnlen(b, MAX_NAME_LENGTH);
-	size_t cost[MAX_NAME_LENGTH + 1][MAX_NAME_LENGTH + 1];
-
-	for (size_t i = 0; i <= a_length; i++) {
-		for (size_t j = 0; j <= b_length; j++) {
-			if (!i || !j) {
-				cost[i][j] = i + j;
-				continue;
-			}
-			bool differ = g_ascii_tolower(a[i - 1]) != g_ascii_tolower(b[j - 1]);
-			size_t best = MIN(cost[i - 1][j], cost[i][j - 1]) + 1;
-
-			best = MIN(best, cost[i - 1][j - 1] + differ);
-			if (i > 1 && j > 1 &&
-			    g_ascii_tolower(a[i - 1]) == g_ascii_tolower(b[j - 2]) &&
-			    g_ascii_tolower(a[i - 2]) == g_ascii_tolower(b[j - 1]))
-				best = MIN(best, cost[i - 2][j - 2] + 1);
-			cost[i][j] = best;
-		}
-	}
-	return cost[a_length][b_length];
-}
-
-struct suggestion {
-	const char *typed;
-	const char *nearest; /* NULL while nothing is near enough */
-	size_t distance;
-};
-
-static struct suggestion suggestion_for(const char *typed)
-{
-	return (struct suggestion){ .typed = typed, .distance = strlen(typed) / 3 + 2 };
-}
-
-static void consider(struct suggestion *suggestion, const char *name)
-{
-	size_t distance = edit_distance(suggestion->typed, name);
-
-	if (distance < suggestion->distance && distance < strlen(name)) {
-		suggestion->nearest = name;
-		suggestion->distance = distance;
-	}
-}
-
 static void report_unknown(const char *what, const struct suggestion *suggestion,
 			   const char *advice, GError **error)
 {
@@ -115,11 +68,11 @@ static void report_unknown_call(const char *word, GError **error)
 			const struct syscall_entry *entry = syscall_entry(abi, nr);
 
 			if (entry)
-				consider(&suggestion, entry->name);
+				suggestion_consider(&suggestion, entry->name);
 		}
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
-		consider(&suggestion, classes[i].name);
+		suggestion_consider(&suggestion, classes[i].name);
 	report_unknown(is_class ? "syscall class" : "syscall", &suggestion,
 		       "give a name such as openat, or one of %file, %desc, %network, %process, "
 		       "%memory, %signal, %ipc, %creds and %clock",
@@ -136,7 +89,7 @@ bool syscall_error_parse(const char *text, int *ret, GError **error)
 	}
 	struct suggestion suggestion = suggestion_for(text);
 	for (size_t i = 0; i < syscall_set_error.count; i++)
-		consider(&suggestion, syscall_set_error.members[i].name);
+		suggestion_consider(&suggestion, syscall_set_error.members[i].name);
 	report_unknown("error", &suggestion, "give a name such as ENOENT, or its number", error);
 	return false;
 }

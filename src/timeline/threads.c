@@ -232,31 +232,34 @@ static void apply_exit(struct thread *thread)
 }
 
 /*
- * A task that moves into a traced cgroup or onto a traced CPU is announced by its name, and not by
- * a fork. It may have the id of one that has ended.
+ * A task that moves into a traced cgroup or onto a traced CPU has no fork on record, and may have
+ * the id of one that has ended. Only a switch or an exit status can follow a thread's own exit,
+ * unless another thread of the process takes over its id by an exec.
  */
-static void admit_heir(struct threads *threads, const struct side_event *event)
+static struct thread *get_living(struct threads *threads, const struct side_event *event)
 {
-	const struct thread *earlier = threads_find(threads, event->tid);
-	struct process *process =
-		g_hash_table_lookup(threads->process_by_pid, GINT_TO_POINTER(event->pid));
+	struct thread *thread = threads_get(threads, event->pid, event->tid);
+	enum side_type type = event->type;
 
-	if (!process)
-		return;
-	if (!process->living_threads)
-		add_thread(threads, add_process(threads, event->pid, NULL), event->tid, NULL);
-	else if (earlier && earlier->has_exited && event->tid != event->pid)
-		add_thread(threads, process, event->tid, NULL);
+	if (!thread->has_exited || !event->time ||
+	    (type != SIDE_RENAME && type != SIDE_EXEC && type != SIDE_MAP && type != SIDE_SYSCALL &&
+	     type != SIDE_SYSCALL_EXIT))
+		return thread;
+	struct process *process = thread->process;
+	if (event->tid != process->pid)
+		return add_thread(threads, get_process(threads, process->pid), event->tid,
+				  threads_find(threads, process->pid));
+	if (process->living_threads)
+		return thread;
+	return add_thread(threads, add_process(threads, process->pid, NULL), event->tid, NULL);
 }
 
 struct thread *threads_apply(struct threads *threads, const struct side_event *event)
 {
 	if (event->type == SIDE_FORK)
 		return apply_fork(threads, event);
-	if (event->type == SIDE_RENAME)
-		admit_heir(threads, event);
 
-	struct thread *thread = threads_get(threads, event->pid, event->tid);
+	struct thread *thread = get_living(threads, event);
 	follow_jit(thread->process, event->time);
 	switch (event->type) {
 	case SIDE_MAP:

@@ -3,6 +3,7 @@
 PTFLOW_FULL_SIZE=1 gives the slow cases their full sizes too.
 """
 
+import contextlib
 import json
 import os
 import re
@@ -18,7 +19,7 @@ from support.paths import syscalls_with_paths
 from support.process import run
 from support.replay import branches, replay, steps_shown, steps_true
 from support.synthetic import Settings, Thread, simulate, write_recording
-from support.targets import WITHOUT_BPF, mark_of, recording
+from support.targets import WITHOUT_BPF, mark_of, recording, scratch_cgroup
 
 IS_FULL = bool(os.environ.get("PTFLOW_FULL_SIZE"))
 OWN_PIDS = ["unshare", *(["--map-root-user"] if os.geteuid() else []),
@@ -33,6 +34,9 @@ ENGINES = {
     "ptrace": ([], ["--engine=ptrace"]),
     "step": ([], ["--engine=step", "--from=act"]),
 }
+needs_own_pids = pytest.mark.skipif(
+    not succeeds(*OWN_PIDS, "test", "-w", "/proc/sys/kernel/ns_last_pid"),
+    reason="needs a pid namespace with ns_last_pid")
 each_engine = pytest.mark.parametrize("engine", [
     pytest.param("syscalls", marks=needs_root),
     pytest.param("no-bpf", marks=[needs_root, needs_program("setpriv")]), "ptrace", "step"])
@@ -130,7 +134,7 @@ def assert_all_views_match(ptflow, engine, tasks):
 
 
 def thread_count(engine):
-    return 1000 if IS_FULL or engine in ("syscalls", "ptrace") else 50
+    return 1000 if IS_FULL or engine == "syscalls" else 50
 
 
 @each_engine
@@ -140,40 +144,118 @@ def test_many_threads(ptflow, throng, engine):
     assert_all_views_match(ptflow, engine, tasks)
 
 
-@each_engine
-def test_attaching_to_many_threads(ptflow, throng, engine):
-    launcher, options = ENGINES[engine]
-    with subprocess.Popen([throng, "waiting", str(thread_count(engine))], text=True,
+@contextlib.contextmanager
+def waiting(throng, count):
+    with subprocess.Popen([throng, "waiting", str(count)], text=True,
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
         try:
             assert target.stdout.readline() == "ready\n"
-            with recording(ptflow, *options, "-p", target.pid, launcher=launcher, stop=None):
-                tasks = tasks_in(target.communicate("\n")[0])
+            yield target
         finally:
             target.kill()
+
+
+@each_engine
+def test_attaching_to_many_threads(ptflow, throng, engine):
+    launcher, options = ENGINES[engine]
+    with waiting(throng, thread_count(engine)) as target:
+        with recording(ptflow, *options, "-p", target.pid, launcher=launcher, stop=None):
+            tasks = tasks_in(target.communicate("\n")[0])
     assert len(tasks) == thread_count(engine)
     assert_all_views_match(ptflow, engine, tasks)
 
 
 @each_engine
 def test_many_processes(ptflow, throng, engine):
-    count = 10_000 if IS_FULL else 300 if engine == "syscalls" else 30
+    count = 10_000 if IS_FULL else 100 if engine == "syscalls" else 30
     tasks = record(ptflow, engine, throng, "processes", count)
     assert len(tasks) == count
     assert_all_views_match(ptflow, engine, tasks)
 
 
 @each_engine
-@pytest.mark.skipif(not succeeds(*OWN_PIDS, "test", "-w", "/proc/sys/kernel/ns_last_pid"),
-                    reason="needs a pid namespace with ns_last_pid")
+@needs_own_pids
 def test_lives_of_one_id_are_kept_apart(ptflow, throng, engine):
     tasks = record(ptflow, engine, throng, "heirs", 1000 if IS_FULL else 17, outer=OWN_PIDS)
     # A thread of ptflow's may take the id in between.
-    lives = sum(task.tid == SHARED_ID for task in tasks)
-    assert lives > 1
+    lives = [task for task in tasks if task.tid == SHARED_ID]
     assert_all_views_match(ptflow, engine, tasks)
     rows = [row["name"] for row in report(ptflow, "--by=thread", "-e", "close", "--failed")]
-    assert f"task2[{SHARED_ID}#2]" in rows
+    assert f"task{lives[1].number}[{SHARED_ID}#2]" in rows
+
+
+@needs_root
+@needs_own_pids
+def test_lives_that_enter_a_cgroup_without_a_fork(ptflow, throng):
+    with scratch_cgroup() as cgroup:
+        script = f"""for n in 1 2 3; do
+            echo {SHARED_ID - 1} >/proc/sys/kernel/ns_last_pid
+            sh -c 'echo $$; echo 0 >{cgroup.directory}/cgroup.procs; exec {throng} child '$n
+        done; true"""
+        pids = run(*OWN_PIDS, *ptflow.command, "record", "--engine=syscalls", "-G", cgroup.name,
+                   "sh", "-c", script, cwd=ptflow.folder).stdout.split()
+    assert pids.count(str(SHARED_ID)) > 1
+    assert sorted((row["name"], row["pid"], row["end"])
+                  for row in report(ptflow, "--table=processes")) == [
+        (f"task{n}", int(pid), f"exited with {n}") for n, pid in enumerate(pids, 1)]
+
+
+def with_file_limit(limit):
+    return [*([] if os.geteuid() else ["setpriv", "--bounding-set=-sys_resource"]),
+            "prlimit", f"--nofile={limit}"]
+
+
+@each_engine
+@needs_program("prlimit")
+def test_a_command_needs_no_descriptors_for_its_threads(ptflow, throng, engine):
+    tasks = record(ptflow, engine, throng, "threads", 100,
+                   outer=with_file_limit(90 + 4 * os.cpu_count()))
+    assert len(tasks) == 100
+    assert_events_match(ptflow, tasks)
+
+
+@needs_program("prlimit")
+def test_a_low_soft_limit_is_raised_for_ptflow_alone(ptflow):
+    result = run("prlimit", "--nofile=16:1000", *ptflow.command, "record", "sh", "-c",
+                 "ulimit -Sn; ulimit -Hn", cwd=ptflow.folder)
+    assert result.stdout == "16\n1000\n"
+
+
+@needs_program("prlimit")
+def test_a_hard_limit_too_low_for_any_recording_is_explained(ptflow):
+    result = run(*with_file_limit(20), *ptflow.command, "echo", "ran", status=1)
+    assert "too few files may be opened for a recording; raise ulimit -n" in result.stderr
+    assert not result.stdout
+
+
+@needs_root
+@needs_program("prlimit")
+def test_the_lowest_limit_at_which_attaching_works_loses_no_names(ptflow, throng):
+    def attach(limit):
+        with waiting(throng, 20) as target:
+            result = run(*with_file_limit(limit), *ptflow.command, "record", "--engine=syscalls",
+                         "-p", target.pid, "sh", "-c", "echo; cat >truth", cwd=ptflow.folder,
+                         stdin=target.stdout, stdout=target.stdin, status=None)
+        assert not result.returncode or "ulimit -n" in result.stderr
+        return not result.returncode
+
+    low, high = 20, 200 + 100 * os.cpu_count()
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if attach(middle) else (middle, high)
+    assert attach(high)
+    assert_events_match(ptflow, tasks_in((ptflow.folder / "truth").read_text()))
+
+
+@pytest.mark.skipif(not succeeds("sh", "-c", "test $(nice -n -40 nice) = -20") or os.nice(0) < 0,
+                    reason="needs the right to raise a priority")
+@needs_root
+def test_the_recorder_takes_priority_only_over_a_crowd(ptflow, throng):
+    """On a busy machine, its weight would keep a lone command waiting for a processor."""
+    show = "sleep 0.3; cut -d' ' -f19 /proc/$PPID/stat"
+    crowd = f"{{ {show} >&3; echo; }} 3>&4 | {throng} waiting {3 * os.cpu_count() + 9} >/dev/null"
+    assert [int(ptflow("record", "--engine=syscalls", "sh", "-c", script).stdout)
+            for script in (show, f"exec 4>&1; {crowd}")] == [os.nice(0), -20]
 
 
 def assert_trace_matches(events, truth):

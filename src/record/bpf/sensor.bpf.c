@@ -35,7 +35,8 @@ static __always_inline void emit(void *context, struct thread *thread, struct se
 	if (output(context, thread, header, size))
 		return;
 	struct sensor_loss loss = { thread->pid, thread->lost + 1 };
-	if (bpf_map_update_elem(&losses, &header->tid, &loss, BPF_ANY))
+	/* The untold drops of an earlier thread with this tid must not be overwritten. */
+	if (bpf_map_update_elem(&losses, &header->tid, &loss, thread->lost ? BPF_ANY : BPF_NOEXIST))
 		count_stray_loss(1);
 	else
 		thread->lost++;

@@ -135,6 +135,8 @@ static void explain(int cause, GError **error)
 				       : "in a container: docker run "
 					 "--cap-add BPF --cap-add PERFMON",
 			     "BPF is not permitted (it takes CAP_BPF and CAP_PERFMON)");
+	else if (cause == EMFILE)
+		obstacle_set(error, OBSTACLE_RAISE_FILE_LIMIT, "too many files are open for BPF");
 	else if (cause == ENOSYS)
 		obstacle_set(error, NULL, "this kernel has no BPF");
 	else if (access(KERNEL_TYPES, R_OK) < 0)

@@ -11,13 +11,9 @@ static char **read_field(pid_t tid, const char *field)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/status", (int)tid);
 	g_autofree char *text = kernel_file_read(AT_FDCWD, path);
-	g_autofree char *label = g_strdup_printf("\n%s:\t", field);
-	char *value = text ? strstr(text, label) : NULL;
-	if (!value)
-		return NULL;
-	value += strlen(label);
-	value[strcspn(value, "\n")] = '\0';
-	return g_strsplit(value, "\t", -1);
+	const char *rest = kernel_file_field(text, field);
+	g_autofree char *value = g_strndup(rest, strcspn(rest, "\n"));
+	return *rest ? g_strsplit(value, "\t", -1) : NULL;
 }
 
 int64_t status_file_number(pid_t tid, const char *field, unsigned column, int64_t otherwise)

@@ -1,5 +1,5 @@
+#include "record/record_layouts.h"
 #include "record/ring_merge.h"
-#include "record/ring_sample.h"
 
 #include <glib.h>
 
