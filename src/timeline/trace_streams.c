@@ -69,7 +69,7 @@ static void name_generated_targets(struct job *job, struct branch_batch *batch)
 		struct branch *branch = &batch->branches[i];
 		bool has_target = branch->kind <= BRANCH_JUMP || branch->kind == BRANCH_ENABLE ||
 				  branch->kind == BRANCH_SYNC;
-		if (has_target && !branch->to_owner)
+		if (has_target && branch->kind != BRANCH_CROSSING && !branch->to_owner)
 			branch->to_owner =
 				address_space_generated(space_at(job, branch->time), branch->to);
 	}
