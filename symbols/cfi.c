@@ -1,7 +1,8 @@
 #include "symbols/cfi.h"
 
+#include "symbols/cfi_table.h"
+
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <stdlib.h>
 
 /* In DWARF's numbering. */
@@ -13,14 +14,14 @@ static const struct registers x86_64_registers = { .stack_pointer = 7, .count = 
 static const struct registers i386_registers = { .stack_pointer = 4, .count = 8, .size = 4 };
 
 struct cfi {
-	Dwarf_CFI *rules; /* NULL if the image has none */
+	struct cfi_table *rules; /* NULL if the image has none */
 	const struct registers *registers;
 };
 
 struct cfi *cfi_create(const struct image *image)
 {
 	struct cfi *cfi = g_new(struct cfi, 1);
-	cfi->rules = dwarf_getcfi_elf(image->elf);
+	cfi->rules = cfi_table_open_eh_frame(image);
 	cfi->registers = image->is_i386 ? &i386_registers : &x86_64_registers;
 	return cfi;
 }
@@ -29,7 +30,7 @@ void cfi_destroy(struct cfi *cfi)
 {
 	if (!cfi)
 		return;
-	dwarf_cfi_end(cfi->rules);
+	cfi_table_close(cfi->rules);
 	g_free(cfi);
 }
 
@@ -54,8 +55,8 @@ static int64_t count_words(const struct registers *registers, Dwarf_Frame *frame
 struct frame_shape cfi_shape_at(struct cfi *cfi, uint64_t address)
 {
 	struct frame_shape shape = { 0 };
-	Dwarf_Frame *frame;
-	if (dwarf_cfi_addrframe(cfi->rules, address, &frame))
+	Dwarf_Frame *frame = cfi_table_frame_at(cfi->rules, address);
+	if (!frame)
 		return shape;
 	bool is_signal_frame;
 	int return_address = dwarf_frame_info(frame, NULL, NULL, &is_signal_frame);

@@ -1,5 +1,7 @@
 #include "symbols/debug_server.h"
 
+#include "symbols/trusted_path.h"
+
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -70,13 +72,41 @@ void debug_server_destroy(struct debug_server *server)
 	g_free(server);
 }
 
+/* Where libdebuginfod will keep its files, by its own rules. */
+static char *find_cache(void)
+{
+	const char *chosen = g_getenv("DEBUGINFOD_CACHE_PATH");
+	if (chosen)
+		return g_strdup(chosen);
+	const char *home = g_getenv("HOME") ? g_getenv("HOME") : "/";
+	g_autofree char *old = g_build_filename(home, ".debuginfod_client_cache", NULL);
+	if (g_file_test(old, G_FILE_TEST_EXISTS))
+		return g_steal_pointer(&old);
+	const char *caches = g_getenv("XDG_CACHE_HOME");
+	return caches && *caches ? g_build_filename(caches, "debuginfod_client", NULL)
+				 : g_build_filename(home, ".cache", "debuginfod_client", NULL);
+}
+
+static bool check_cache(const char *path, GError **error)
+{
+	if (trusted_path_check_cache(path, error))
+		return true;
+	g_prefix_error(error,
+		       "debuginfod's cache %s is not used (set DEBUGINFOD_CACHE_PATH): ", path);
+	return false;
+}
+
 char *debug_server_fetch(struct debug_server *server, GBytes *build_id, GError **error)
 {
 	const char *urls = g_getenv("DEBUGINFOD_URLS");
 	if (!urls || !urls[strspn(urls, " ")] || server->has_failed)
 		return NULL;
 	g_autoptr(GError) failure = NULL;
-	char *path = fetch(build_id, &failure);
+	/* Checked beforehand too, since the library writes and deletes there. */
+	g_autofree char *cache = find_cache();
+	char *path = check_cache(cache, &failure) ? fetch(build_id, &failure) : NULL;
+	if (path && !check_cache(path, &failure))
+		g_clear_pointer(&path, g_free);
 	if (failure && !atomic_exchange(&server->has_failed, true))
 		g_propagate_error(error, g_steal_pointer(&failure));
 	return path;

@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #if HAVE_LZMA
@@ -122,6 +124,26 @@ static const char *without_symfs(const char *directory, const char *symfs)
 	return *rest == '/' || !*rest ? rest : directory;
 }
 
+static bool is_owned_by(const char *path, uid_t user)
+{
+	struct stat status;
+	return !stat(path, &status) && status.st_uid == user;
+}
+
+/* In a shared folder such as /tmp, anyone can put a file beside another's program. */
+static struct image *try_neighbour(struct search *search, const char *directory, const char *path,
+				   const struct debug_link *link)
+{
+	g_autoptr(Image) found = try_file(search, path, link);
+	if (!found || geteuid() || !found->owner || is_owned_by(directory, found->owner) ||
+	    is_owned_by(search->path, found->owner))
+		return g_steal_pointer(&found);
+	return reject(search,
+		      "%s belongs to user %u, unlike its program; if you trust it, make it yours "
+		      "with chown",
+		      path, found->owner);
+}
+
 static struct image *find_by_link(struct search *search)
 {
 	const char *path = search->path, *symfs = search->symfs;
@@ -143,7 +165,9 @@ static struct image *find_by_link(struct search *search)
 		/* A link may carry the stripped file's own name. */
 		if (!g_strcmp0(places->pdata[i], real_path))
 			continue;
-		struct image *found = try_file(search, places->pdata[i], &link);
+		struct image *found =
+			symfs && !i ? try_file(search, places->pdata[i], &link)
+				    : try_neighbour(search, directory, places->pdata[i], &link);
 		if (found)
 			return found;
 	}
@@ -206,7 +230,7 @@ struct image *debugfile_obtain(const struct image *image, const char *path,
 
 #if HAVE_LZMA
 
-/* Far more than any real table of symbols; a small section can expand without end. */
+/* Far more than any real table of symbols, besides the bound on all expansion. */
 enum { EMBEDDED_SIZE_MAX = 256 << 20, EXPANSION_STEP = 64 << 10 };
 
 static GByteArray *expand_xz(const uint8_t *bytes, size_t size)
@@ -216,7 +240,8 @@ static GByteArray *expand_xz(const uint8_t *bytes, size_t size)
 	stream.next_in = bytes;
 	stream.avail_in = size;
 	g_autoptr(GByteArray) expanded = g_byte_array_new();
-	while (status == LZMA_OK && stream.total_out < EMBEDDED_SIZE_MAX) {
+	uint64_t limit = MIN(image_expansion_limit(size), EMBEDDED_SIZE_MAX);
+	while (status == LZMA_OK && stream.total_out < limit) {
 		g_byte_array_set_size(expanded, stream.total_out + EXPANSION_STEP);
 		stream.next_out = expanded->data + stream.total_out;
 		stream.avail_out = EXPANSION_STEP;

@@ -1,5 +1,8 @@
 #include "symbols/die_ranges.h"
 
+/* Any number of entries may share one long list. */
+enum { RANGES_MAX = 1 << 22 };
+
 struct range {
 	uint64_t start, end;
 	void *value;
@@ -17,6 +20,8 @@ bool die_ranges_add(GArray *ranges, Dwarf_Die *die, void *value)
 	Dwarf_Addr base, start, end;
 	ptrdiff_t next = 0;
 	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0) {
+		if (ranges->len == RANGES_MAX)
+			return false;
 		const struct range range = { start, end, value };
 		/* Linkers move the ranges of discarded code to 0 or 1. */
 		if (start > 1 && start < end)

@@ -2,8 +2,10 @@
 
 #include "symbols/debugfile.h"
 
+#include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 struct dwarf_file {
@@ -11,6 +13,7 @@ struct dwarf_file {
 	/* What `elf` reads, and edits as it decompresses: one of these. */
 	int fd;
 	char *copy;
+	char *folder; /* of `fd`, or NULL */
 	Dwarf *dwarf;
 	struct dwarf_file *supplement;
 };
@@ -46,7 +49,10 @@ static struct dwarf_file *open_alone(const struct image *image, GError **error)
 {
 	g_autoptr(DwarfFile) file = g_new0(struct dwarf_file, 1);
 	file->fd = -1;
-	if (!reopen(file, image)) {
+	if (reopen(file, image)) {
+		g_autofree char *real_path = realpath(image->path, NULL);
+		file->folder = g_path_get_dirname(real_path ? real_path : image->path);
+	} else {
 		file->copy = g_memdup2(image->bytes, image->size);
 		file->elf = elf_memory(file->copy, image->size);
 	}
@@ -87,7 +93,9 @@ static bool attach_supplement(struct dwarf_file *file, const struct image *image
 	g_autoptr(GPtrArray) paths = supplement_paths(image, symfs, name, id, id_size);
 	for (guint i = 0; i < paths->len && !file->supplement; i++) {
 		g_autoptr(Image) candidate = image_open(paths->pdata[i], NULL);
-		if (candidate && has_build_id(candidate, id, id_size))
+		/* libdw would follow a further link by itself, to a file of any kind. */
+		if (candidate && has_build_id(candidate, id, id_size) &&
+		    !image_section_named(candidate, ".gnu_debugaltlink"))
 			file->supplement = open_alone(candidate, NULL);
 	}
 	if (file->supplement)
@@ -113,9 +121,41 @@ void dwarf_file_close(struct dwarf_file *file)
 		if (file->fd >= 0)
 			close(file->fd);
 		g_free(file->copy);
+		g_free(file->folder);
 		g_free(file);
 		file = supplement;
 	}
+}
+
+/* Unlike dwarf_attr_integrate(), this opens no split unit. */
+static const char *own_text(Dwarf_Die *unit, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr(unit, name, &attribute));
+}
+
+static bool is_special(const char *base, const char *folder, const char *name)
+{
+	if (g_path_is_absolute(name))
+		folder = "/";
+	g_autofree char *path =
+		g_build_filename(g_path_is_absolute(folder) ? "/" : base, folder, name, NULL);
+	struct stat status;
+	return !stat(path, &status) && !S_ISREG(status.st_mode);
+}
+
+bool dwarf_file_unit_is_safe(const struct dwarf_file *file, Dwarf_Die *unit)
+{
+	const char *names[] = { own_text(unit, DW_AT_dwo_name),
+				own_text(unit, DW_AT_GNU_dwo_name) };
+	const char *compiled_in = own_text(unit, DW_AT_comp_dir);
+	const char *base = file->folder ? file->folder : ".";
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		if (names[i] && (is_special(base, "", names[i]) ||
+				 (compiled_in && is_special(base, compiled_in, names[i]))))
+			return false;
+	}
+	return true;
 }
 
 Dwarf *dwarf_file_handle(const struct dwarf_file *file)

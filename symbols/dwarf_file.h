@@ -15,3 +15,5 @@ typedef struct dwarf_file DwarfFile;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DwarfFile, dwarf_file_close)
 
 Dwarf *dwarf_file_handle(const struct dwarf_file *file);
+/* False if the unit names a FIFO or a device as its .dwo file, which libdw would open unasked. */
+bool dwarf_file_unit_is_safe(const struct dwarf_file *file, Dwarf_Die *unit);

@@ -4,6 +4,14 @@
 
 enum { ENCODING_FORMAT = 0x0f, ENCODING_BASE = 0x70 };
 
+void eh_skip(struct eh_cursor *cursor, uint64_t size)
+{
+	if (size > (uint64_t)(cursor->end - cursor->next))
+		cursor->failed = true;
+	else
+		cursor->next += size;
+}
+
 uint64_t eh_read_unsigned(struct eh_cursor *cursor, unsigned size)
 {
 	uint64_t value = 0;

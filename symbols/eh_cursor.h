@@ -12,6 +12,7 @@ struct eh_cursor {
 	bool failed;
 };
 
+void eh_skip(struct eh_cursor *cursor, uint64_t size);
 uint64_t eh_read_unsigned(struct eh_cursor *cursor, unsigned size);
 /* `encoding` is a DW_EH_PE_ value, of which the first heeds only the format. */
 uint64_t eh_read_number(struct eh_cursor *cursor, uint8_t encoding);

@@ -1,15 +1,18 @@
 #include "symbols/eh_frame.h"
 
-#include "symbols/eh_cursor.h"
+#include "symbols/cfi_program.h"
 #include "symbols/extent.h"
 
 #include <elfutils/libdw.h>
+
+/* They take about 30 bytes, and may be read again for each function. */
+enum { COMMON_ENTRY_SIZE_MAX = 1024 };
 
 /* What a group of entries has in common (a CIE). */
 struct common_entry {
 	Dwarf_Off offset;
 	uint8_t address_encoding, table_encoding;
-	bool is_signal_frame;
+	bool is_signal_frame, has_augmentation, is_modest;
 };
 
 /* Without sections, the index says where the table starts, and the table ends itself. */
@@ -34,6 +37,7 @@ static bool read_augmentation(const struct image *image, const Dwarf_CIE *cie,
 {
 	if (cie->augmentation[0] != 'z')
 		return !cie->augmentation[0];
+	ret->has_augmentation = true;
 	struct eh_cursor cursor = { image, cie->augmentation_data,
 				    cie->augmentation_data + cie->augmentation_data_size };
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
@@ -51,17 +55,31 @@ static bool read_augmentation(const struct image *image, const Dwarf_CIE *cie,
 	return !cursor.failed;
 }
 
+static int read_entry(const struct frame_entries *entries, Dwarf_Off offset, Dwarf_Off *next_ret,
+		      Dwarf_CFI_Entry *ret)
+{
+	*next_ret = offset;
+	if (offset >= entries->data->d_size)
+		return 1;
+	return dwarf_next_cfi(entries->image->bytes, entries->data, entries->is_eh_frame, offset,
+			      next_ret, ret);
+}
+
 /* An entry that cannot be understood gets an encoding under which no address can be read. */
-static struct common_entry read_common_entry(const struct image *image, Elf_Data *table,
-					     Dwarf_Off offset)
+static struct common_entry read_common_entry(const struct frame_entries *entries, Dwarf_Off offset)
 {
 	struct common_entry common = { offset, DW_EH_PE_absptr, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
-	if (offset >= table->d_size ||
-	    dwarf_next_cfi(image->bytes, table, true, offset, &next, &entry) ||
-	    !dwarf_cfi_cie_p(&entry) || !read_augmentation(image, &entry.cie, &common))
+	if (read_entry(entries, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry) ||
+	    next - offset > COMMON_ENTRY_SIZE_MAX ||
+	    !read_augmentation(entries->image, &entry.cie, &common)) {
 		common.address_encoding = DW_EH_PE_omit;
+		return common;
+	}
+	const struct eh_cursor program = { entries->image, entry.cie.initial_instructions,
+					   entry.cie.initial_instructions_end };
+	common.is_modest = cfi_program_is_modest(program, common.address_encoding);
 	return common;
 }
 
@@ -97,15 +115,17 @@ static void visit_entry(const struct image *image, const struct common_entry *co
 
 void eh_frame_visit(const struct image *image, eh_frame_visitor *visit, void *context)
 {
-	Elf_Data *table = image_table(image, find_table(image), ELF_T_BYTE);
+	const struct frame_entries entries = { image,
+					       image_table(image, find_table(image), ELF_T_BYTE),
+					       true };
 	struct common_entry common = { DW_CIE_ID_64, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off offset = 0;
-	while (table && !dwarf_next_cfi(image->bytes, table, true, offset, &offset, &entry)) {
+	while (entries.data && !read_entry(&entries, offset, &offset, &entry)) {
 		if (dwarf_cfi_cie_p(&entry))
 			continue;
 		if (entry.fde.CIE_pointer != common.offset)
-			common = read_common_entry(image, table, entry.fde.CIE_pointer);
+			common = read_common_entry(&entries, entry.fde.CIE_pointer);
 		visit_entry(image, &common, &entry.fde, visit, context);
 	}
 }
@@ -123,4 +143,43 @@ static void add_extent(struct region code, G_GNUC_UNUSED uint64_t exception_tabl
 void eh_frame_collect(const struct image *image, GArray *extents)
 {
 	eh_frame_visit(image, add_extent, extents);
+}
+
+/* `common` is the one that was read last. */
+static bool is_modest(const struct frame_entries *entries, const Dwarf_FDE *fde,
+		      struct common_entry *common)
+{
+	if (fde->CIE_pointer != common->offset)
+		*common = read_common_entry(entries, fde->CIE_pointer);
+	struct eh_cursor cursor = { entries->image, fde->start, fde->end };
+	eh_read_number(&cursor, common->address_encoding);
+	eh_read_number(&cursor, common->address_encoding);
+	if (common->has_augmentation)
+		eh_skip(&cursor, eh_read_number(&cursor, DW_EH_PE_uleb128));
+	return common->is_modest && common->address_encoding < DW_EH_PE_textrel &&
+	       cfi_program_is_modest(cursor, common->address_encoding);
+}
+
+bool frame_entry_is_modest(const struct frame_entries *entries, uint64_t offset)
+{
+	struct common_entry common = { DW_CIE_ID_64, DW_EH_PE_omit };
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+	return !read_entry(entries, offset, &next, &entry) && !dwarf_cfi_cie_p(&entry) &&
+	       is_modest(entries, &entry.fde, &common);
+}
+
+/* Like libdw, it goes on past a damaged entry whose length can be read. */
+bool frame_entries_are_modest(const struct frame_entries *entries)
+{
+	struct common_entry common = { DW_CIE_ID_64, DW_EH_PE_omit };
+	Dwarf_CFI_Entry entry;
+	for (Dwarf_Off offset = 0, next;; offset = next) {
+		int status = read_entry(entries, offset, &next, &entry);
+		if (status > 0 || next == offset)
+			return true;
+		if (next < offset || (!status && !dwarf_cfi_cie_p(&entry) &&
+				      !is_modest(entries, &entry.fde, &common)))
+			return false;
+	}
 }

@@ -10,3 +10,15 @@ typedef void eh_frame_visitor(struct region code, uint64_t exception_table, void
 void eh_frame_visit(const struct image *image, eh_frame_visitor *visit, void *context);
 /* Appends an extent for each of them. */
 void eh_frame_collect(const struct image *image, GArray *extents);
+
+/* The contents of .eh_frame or of .debug_frame. */
+struct frame_entries {
+	const struct image *image;
+	Elf_Data *data;
+	bool is_eh_frame;
+};
+
+/* Whether a function's entry is there, which is understood and passes cfi_program_is_modest(). */
+bool frame_entry_is_modest(const struct frame_entries *entries, uint64_t offset);
+/* The same for every entry that a walk from the start can reach. */
+bool frame_entries_are_modest(const struct frame_entries *entries);

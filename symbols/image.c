@@ -7,8 +7,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Linkers make a handful. The bound keeps a damaged header from slowing every lookup. */
-enum { SEGMENTS_MAX = 256 };
+/* Linkers make a handful. The bounds keep damaged headers from slowing every lookup. */
+enum {
+	SEGMENTS_MAX = 256,
+	CODE_SECTIONS_MAX = 1024,
+	NOTE_TABLES_MAX = 64,
+	NOTES_SIZE_MAX = 64 << 10
+};
 
 static struct region clip_to_file(const struct image *image, uint64_t offset, uint64_t size,
 				  uint64_t address)
@@ -20,8 +25,9 @@ static struct region clip_to_file(const struct image *image, uint64_t offset, ui
 
 static void read_build_id(struct image *image, struct region notes, uint64_t alignment)
 {
-	if (image->whole_build_id)
+	if (image->whole_build_id || image->note_tables++ >= NOTE_TABLES_MAX)
 		return;
+	notes.size = MIN(notes.size, NOTES_SIZE_MAX);
 	Elf_Data *data = image_table(image, notes, alignment == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);
 	GElf_Nhdr note;
 	size_t next = 0, name, id;
@@ -47,6 +53,7 @@ static void add_segment(struct image *image, struct region region)
 static void read_program_headers(struct image *image)
 {
 	GElf_Phdr header;
+	unsigned indices = 0; /* libdw takes the first */
 	for (int i = 0; gelf_getphdr(image->elf, i, &header); i++) {
 		struct region region =
 			clip_to_file(image, header.p_offset, header.p_filesz, header.p_vaddr);
@@ -54,7 +61,7 @@ static void read_program_headers(struct image *image)
 			add_segment(image, region);
 		else if (header.p_type == PT_DYNAMIC)
 			image->dynamic = region;
-		else if (header.p_type == PT_GNU_EH_FRAME)
+		else if (header.p_type == PT_GNU_EH_FRAME && !indices++)
 			image->eh_frame_index = region;
 		else if (header.p_type == PT_NOTE)
 			read_build_id(image, region, header.p_align);
@@ -85,9 +92,44 @@ static void read_section_headers(struct image *image)
 		g_array_append_val(image->sections, section);
 		if (header.sh_type == SHT_NOTE)
 			read_build_id(image, section.region, header.sh_addralign);
+		if (section.is_code && image->code_sections->len < CODE_SECTIONS_MAX)
+			g_array_append_vals(image->code_sections, &(unsigned){ i }, 1);
 		if (!has_segments && section.is_code)
 			add_segment(image, section.region);
 	}
+}
+
+/* What libelf would allocate for the section, on the word of its header; 0 if it is not packed. */
+static uint64_t unpacked_size(const struct image *image, const GElf_Shdr *header)
+{
+	struct region region = clip_to_file(image, header->sh_offset, header->sh_size, 0);
+	union {
+		Elf64_Chdr wide;
+		Elf32_Chdr narrow;
+		struct __attribute__((packed)) {
+			char magic[4];
+			uint64_t size;
+		} gnu;
+	} start = { 0 };
+	memcpy(&start, image->bytes + region.offset, MIN(region.size, sizeof(start)));
+	if (header->sh_flags & SHF_COMPRESSED)
+		return image->is_elf64 ? start.wide.ch_size : start.narrow.ch_size;
+	bool is_gnu = !(header->sh_flags & SHF_ALLOC) && header->sh_type != SHT_NOBITS &&
+		      !memcmp(start.gnu.magic, "ZLIB", sizeof(start.gnu.magic));
+	return is_gnu ? GUINT64_FROM_BE(start.gnu.size) : 0;
+}
+
+static bool unpacks_within_limit(const struct image *image)
+{
+	/* Bytes from memory may have been unpacked once already, and the ratios would multiply. */
+	uint64_t room =
+		MIN(image_expansion_limit(image->size), image->path ? UINT64_MAX : INT32_MAX);
+	GElf_Shdr header;
+	for (size_t i = 0; gelf_getshdr(elf_getscn(image->elf, i), &header); i++) {
+		if (__builtin_sub_overflow(room, unpacked_size(image, &header), &room))
+			return false;
+	}
+	return true;
 }
 
 static bool refuse(const char *name, const char *reason, GError **error)
@@ -121,6 +163,11 @@ static bool read_headers(struct image *image, const char *name, GError **error)
 	image->is_elf64 = header.e_ident[EI_CLASS] == ELFCLASS64;
 	image->is_i386 = header.e_machine == EM_386;
 	image->entry = header.e_entry;
+	if (!unpacks_within_limit(image))
+		return refuse(
+			name,
+			"has compressed sections of an implausible size; reinstall or rebuild it",
+			error);
 	read_program_headers(image);
 	read_section_headers(image);
 	return true;
@@ -131,6 +178,7 @@ static struct image *image_create(void)
 	struct image *image = g_new0(struct image, 1);
 	image->segments = g_array_new(false, false, sizeof(struct region));
 	image->sections = g_array_new(false, false, sizeof(struct section));
+	image->code_sections = g_array_new(false, false, sizeof(unsigned));
 	return image;
 }
 
@@ -162,6 +210,7 @@ static bool map_file(struct image *image, const char *path, GError **error)
 	bool mapped = !fstat(fd, &status) && S_ISREG(status.st_mode)
 			      ? map(image, path, fd, status.st_size, error)
 			      : refuse(path, "is not a regular file", error);
+	image->owner = status.st_uid;
 	close(fd);
 	return mapped;
 }
@@ -169,9 +218,9 @@ static bool map_file(struct image *image, const char *path, GError **error)
 struct image *image_open(const char *path, GError **error)
 {
 	g_autoptr(Image) image = image_create();
+	image->path = g_strdup(path);
 	if (!map_file(image, path, error) || !read_headers(image, path, error))
 		return NULL;
-	image->path = g_strdup(path);
 	return g_steal_pointer(&image);
 }
 
@@ -194,6 +243,7 @@ void image_close(struct image *image)
 	g_bytes_unref(image->whole_build_id);
 	g_array_unref(image->segments);
 	g_array_unref(image->sections);
+	g_array_unref(image->code_sections);
 	g_free(image->path);
 	g_free(image);
 }
@@ -210,9 +260,11 @@ const struct section *image_section_named(const struct image *image, const char 
 
 const struct section *image_code_section_at(const struct image *image, uint64_t offset)
 {
-	for (unsigned i = 0; i < image->sections->len; i++) {
-		const struct section *section = &g_array_index(image->sections, struct section, i);
-		if (section->is_code && offset - section->region.offset < section->region.size)
+	for (unsigned i = 0; i < image->code_sections->len; i++) {
+		const struct section *section =
+			&g_array_index(image->sections, struct section,
+				       g_array_index(image->code_sections, unsigned, i));
+		if (offset - section->region.offset < section->region.size)
 			return section;
 	}
 	return NULL;

@@ -24,8 +24,10 @@ struct section {
 struct image {
 	const uint8_t *bytes;
 	uint64_t size;
-	char *path; /* that it was opened by; NULL for bytes from memory */
+	char *path;  /* that it was opened by; NULL for bytes from memory */
+	uid_t owner; /* of that file */
 	Elf *elf;
+	unsigned note_tables; /* searched for the build id so far */
 	bool is_elf64;
 	bool is_i386; /* x32 is neither */
 	uint64_t entry;
@@ -33,6 +35,7 @@ struct image {
 	GBytes *whole_build_id;	      /* not cut; NULL if there is none */
 	GArray *segments;	      /* struct region */
 	GArray *sections;	      /* struct section, by ELF index; may be empty */
+	GArray *code_sections;	      /* unsigned: the indices of those with code */
 	struct region dynamic;	      /* PT_DYNAMIC */
 	struct region eh_frame_index; /* PT_GNU_EH_FRAME */
 };
@@ -44,6 +47,13 @@ struct image *image_from_bytes(const char *name, const void *bytes, size_t size,
 void image_close(struct image *image);
 typedef struct image Image;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_close)
+
+/* The most that `size` bytes of a file are allowed to unpack to. Debug data packs about fivefold.
+ */
+static inline uint64_t image_expansion_limit(uint64_t size)
+{
+	return (1 << 20) + 64 * size;
+}
 
 /* The first section of that name that has contents, or NULL. */
 const struct section *image_section_named(const struct image *image, const char *name);

@@ -1,5 +1,7 @@
 #include "symbols/jit_file.h"
 
+#include "symbols/trusted_path.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -37,34 +39,28 @@ static void fail_with_errno(GError **error)
 		    g_strerror(code));
 }
 
-static bool is_trusted(const struct stat *status, uid_t owner, GError **error)
+/* Where the kernel allows it, anyone can give another's file a second name. */
+static bool is_plain_file(const struct stat *status, GError **error)
 {
-	if (!S_ISREG(status->st_mode))
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "it is %s",
-			    S_ISLNK(status->st_mode) ? "a symbolic link" : "not a regular file");
-	else if (status->st_uid && status->st_uid != owner && status->st_uid != geteuid())
-		g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM,
-			    "it belongs to user %u; if you trust it, make it yours with chown",
-			    status->st_uid);
-	else
+	if (S_ISREG(status->st_mode) && status->st_nlink <= 1)
 		return true;
+	const char *other = S_ISLNK(status->st_mode) ? "a symbolic link" : "not a regular file";
+	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_PERM, "it is %s",
+		    S_ISREG(status->st_mode) ? "a hard link" : other);
 	return false;
 }
 
-int jit_file_open(int folder, const char *path, uid_t owner, GError **error)
+int jit_file_open(int root, const char *path, uid_t owner, GError **error)
 {
 	/* Opening a device may have effects, so it is first only pointed at. */
-	int handle = openat(folder, path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	if (handle < 0) {
-		if (errno != ENOENT)
-			fail_with_errno(error);
+	int handle = trusted_path_open(root, path, owner, error);
+	if (handle < 0)
 		return -1;
-	}
 	struct stat status;
 	int fd = -1;
 	if (fstat(handle, &status)) {
 		fail_with_errno(error);
-	} else if (is_trusted(&status, owner, error)) {
+	} else if (is_plain_file(&status, error)) {
 		g_autofree char *same = g_strdup_printf("/proc/self/fd/%d", handle);
 		fd = open(same, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 		if (fd < 0)

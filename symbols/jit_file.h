@@ -11,10 +11,9 @@ bool jit_file_is_dump(const char *path);
 bool jit_file_is_code_memory(const char *path);
 
 /*
- * Opens `path` under the descriptor `folder`. Anyone can write where these files lie, so it must
- * be a regular file, not a link, and belong to `owner`, to the caller or to root.
- * -1 on failure, with an error that continues a sentence about the file unless there is no file.
+ * Opens a regular file for reading, on the terms of trusted_path_open(), since anyone can write
+ * where these files lie. It must not be a link of either kind.
  */
-int jit_file_open(int folder, const char *path, uid_t owner, GError **error);
+int jit_file_open(int root, const char *path, uid_t owner, GError **error);
 /* All that the file holds now. NULL, with the same kind of error, on failure. */
 GBytes *jit_file_read(int fd, GError **error);

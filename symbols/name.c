@@ -4,8 +4,9 @@
 #include <setjmp.h>
 #include <string.h>
 
-/* Back references let a short symbol stand for a name of any length. */
-enum { DEMANGLED_MAX = 64 * 1024 };
+/* Back references let a short symbol stand for a name of any length, and many may share a long one.
+ */
+enum { NAME_LENGTH_MAX = 64 * 1024 };
 
 /* libiberty refuses C++ symbols over 1 KiB to protect the stack, which has room for this much. */
 enum { DEEP_SYMBOL_MAX = 4096 };
@@ -20,7 +21,7 @@ typedef int demangler(const char *symbol, int flags, demangle_callbackref append
 static void append_piece(const char *piece, size_t size, void *context)
 {
 	struct demangling *demangling = context;
-	if (demangling->text->len + size > DEMANGLED_MAX)
+	if (demangling->text->len + size > NAME_LENGTH_MAX)
 		longjmp(demangling->too_long, 1); /* libiberty has no other way to stop */
 	g_string_append_len(demangling->text, piece, (gssize)size);
 }
@@ -79,9 +80,19 @@ char *name_of_symbol(const char *symbol, enum name_style style)
 	/* An `@` that a version does not follow belongs to the name, as in Go's import paths. */
 	const char *at = strchr(symbol, '@');
 	bool versioned = at && at != symbol && !strchr(at, '/');
-	g_autofree char *bare = versioned ? g_strndup(symbol, at - symbol) : g_strdup(symbol);
+	size_t length = versioned ? (size_t)(at - symbol) : strlen(symbol);
+	g_autofree char *bare = length > NAME_LENGTH_MAX
+					? g_strdup_printf("%.*s...", NAME_LENGTH_MAX, symbol)
+					: g_strndup(symbol, length);
 	g_autoptr(GString) text = g_string_new(NULL);
 	return name_printable(style != NAME_RAW && demangle(bare, style, text) ? text->str : bare);
+}
+
+bool name_character_is_printable(gunichar character)
+{
+	const gunichar line_separator = 0x2028, paragraph_separator = 0x2029;
+	return g_unichar_validate(character) && g_unichar_isprint(character) &&
+	       character != line_separator && character != paragraph_separator;
 }
 
 char *name_printable(const char *text)
@@ -93,7 +104,7 @@ char *name_printable(const char *text)
 			continue;
 		}
 		gunichar character = g_utf8_get_char_validated(text, -1);
-		if (g_unichar_validate(character) && g_unichar_isprint(character)) {
+		if (name_character_is_printable(character)) {
 			g_string_append_unichar(printable, character);
 			text = g_utf8_next_char(text);
 		} else {

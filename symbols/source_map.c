@@ -42,6 +42,10 @@ static void list_units(struct source_map *map, enum name_style style)
 			fail(map, "a unit is damaged, or of an unknown version");
 			continue;
 		}
+		if (!dwarf_file_unit_is_safe(map->file, &die)) {
+			fail(map, "a .dwo file is not a regular file");
+			continue;
+		}
 		struct source_unit *unit = source_unit_create(&die, map->binary, style);
 		g_ptr_array_add(map->units, unit);
 		if (!die_ranges_add(map->ranges, &die, unit))

@@ -22,7 +22,8 @@ static inline const char *source_place_file_name(const struct source_place *plac
 
 /* One copy of a function that the compiler put inside another. */
 struct inline_scope {
-	/* Its name and binary; it has no bounds. The copies in one unit share it. */
+	/* Its name and binary, without bounds; NULL if it is nameless. The copies in one unit share
+	 * it. */
 	const struct function *function;
 	/* Where it was called, which leads to the scope around it. */
 	struct source_place call;

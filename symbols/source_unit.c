@@ -144,10 +144,14 @@ static bool read_tree(struct source_unit *unit, const Dwarf_Die *root)
 	g_autofree struct visit *pending = g_new(struct visit, NESTING_MAX);
 	size_t count = 0;
 	pending[count++] = (struct visit){ *root };
-	while (count) {
+	for (const char *previous = NULL; count;) {
 		if (count == NESTING_MAX)
 			return fail(unit, "entries are nested too deeply");
 		struct visit visit = pending[--count];
+		/* A sibling that lies among the children would double the work at each level. */
+		if (previous && (const char *)visit.die.addr <= previous)
+			return fail(unit, "an entry is damaged");
+		previous = visit.die.addr;
 		int sibling = dwarf_siblingof(&visit.die, &pending[count].die);
 		count += !sibling;
 		if (sibling < 0 || !read_entry(unit, &visit.die, &visit.scope))

@@ -1,10 +1,10 @@
 #include "symbols/unwind_table.h"
 
+#include "symbols/cfi_table.h"
 #include "symbols/debugfile.h"
 #include "symbols/unwind_idioms.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum { INITIAL_SLOT_BITS = 6 };
 
@@ -22,8 +22,7 @@ struct unwind_table {
 	struct image *image, *debug;
 	char *path;
 	bool is_loaded, has_sought_debug_frame;
-	Dwarf_CFI *eh_frame;
-	Dwarf *dwarf; /* holds .debug_frame */
+	struct cfi_table *eh_frame, *debug_frame;
 	/* The addresses of entry code that its CFI does not mark as such. */
 	uint64_t entry_start, entry_end;
 };
@@ -45,56 +44,32 @@ void unwind_table_destroy(struct unwind_table *table)
 	for (size_t i = 0; i < (size_t)1 << table->slot_bits; i++)
 		unwind_rule_destroy(table->slots[i].rule);
 	g_free(table->slots);
-	dwarf_cfi_end(table->eh_frame);
-	dwarf_end(table->dwarf);
+	cfi_table_close(table->eh_frame);
+	cfi_table_close(table->debug_frame);
 	image_close(table->debug);
 	image_close(table->image);
 	g_free(table->path);
 	g_free(table);
 }
 
-static bool is_debug_frame(const char *name)
-{
-	return g_str_equal(name, ".debug_frame") || g_str_equal(name, ".zdebug_frame");
-}
-
-/* libdw decompresses every debug section that it sees, so the others are hidden from it. */
-static Dwarf *open_debug_frame(const struct image *image)
-{
-	bool found = false;
-	for (unsigned i = 0; image && i < image->sections->len; i++) {
-		const struct section *section = &g_array_index(image->sections, struct section, i);
-		Elf_Scn *handle = elf_getscn(image->elf, i);
-		GElf_Shdr header;
-		if (is_debug_frame(section->name)) {
-			found |= section->region.size > 0;
-		} else if (strstr(section->name, "debug") && gelf_getshdr(handle, &header)) {
-			header.sh_type = SHT_NOBITS;
-			gelf_update_shdr(handle, &header);
-		}
-	}
-	return found ? dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) : NULL;
-}
-
-static Dwarf_CFI *debug_frame(struct unwind_table *table)
+static struct cfi_table *debug_frame(struct unwind_table *table)
 {
 	if (!table->has_sought_debug_frame) {
 		table->has_sought_debug_frame = true;
-		table->dwarf = open_debug_frame(table->image);
-		if (!table->dwarf) {
+		table->debug_frame = cfi_table_open_debug_frame(table->image);
+		if (!table->debug_frame) {
 			table->debug = debugfile_find(table->image, table->path, NULL);
-			table->dwarf = open_debug_frame(table->debug);
+			table->debug_frame = cfi_table_open_debug_frame(table->debug);
 		}
 	}
-	return dwarf_getcfi(table->dwarf);
+	return table->debug_frame;
 }
 
 static struct unwind_rule *rule_from_cfi(struct unwind_table *table, uint64_t address)
 {
-	Dwarf_Frame *frame = NULL;
-	if (dwarf_cfi_addrframe(table->eh_frame, address, &frame) &&
-	    dwarf_cfi_addrframe(debug_frame(table), address, &frame))
-		return unwind_rule_compile(NULL, table->image->is_i386);
+	Dwarf_Frame *frame = cfi_table_frame_at(table->eh_frame, address);
+	if (!frame)
+		frame = cfi_table_frame_at(debug_frame(table), address);
 	struct unwind_rule *rule = unwind_rule_compile(frame, table->image->is_i386);
 	free(frame);
 	return rule;
@@ -113,7 +88,7 @@ static void load(struct unwind_table *table)
 {
 	const struct image *image = table->image;
 	table->is_loaded = true;
-	table->eh_frame = dwarf_getcfi_elf(image->elf);
+	table->eh_frame = cfi_table_open_eh_frame(image);
 	if (!image->entry)
 		return;
 	enum unwind_kind kind = kind_from_cfi(table, image->entry);

@@ -2,6 +2,7 @@
 
 #include "record/mmap2_record.h"
 #include "symbols/jit_file.h"
+#include "symbols/trusted_path.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -96,30 +97,17 @@ static time_t start_of(uint32_t pid, time_t otherwise)
 }
 
 /* As the process sees it; as the recorder does, if the process has gone already. */
-static char *path_in_process(uint32_t pid, const char *path)
+static int open_in_process(const struct generator *generator, const char *path,
+			   typeof(trusted_path_open) *open_under, GError **error)
 {
-	g_autofree char *root = g_strdup_printf("/proc/%u/root/", pid);
-	return g_build_filename(access(root, F_OK) ? "/" : root, path, NULL);
-}
-
-static struct generator *get_generator(struct jit_files *files, uint32_t pid)
-{
-	struct generator *generator = g_hash_table_lookup(files->by_pid, GUINT_TO_POINTER(pid));
-	if (generator)
-		return generator;
-	g_autofree char *status = read_proc(pid, "status");
-	g_autofree char *tmp = path_in_process(pid, "tmp");
-	generator = g_new(struct generator, 1);
-	*generator = (struct generator){
-		.pid = pid,
-		.own_pid = last_number(status, "\nNStgid:", pid),
-		.user = last_number(status, "\nUid:", geteuid()),
-		.start = start_of(pid, files->start),
-		.tmp_fd = open(tmp, O_PATH | O_DIRECTORY | O_CLOEXEC),
-		.dump_fd = -1,
-	};
-	g_hash_table_insert(files->by_pid, GUINT_TO_POINTER(pid), generator);
-	return generator;
+	g_autofree char *own_root = g_strdup_printf("/proc/%u/root", generator->pid);
+	int root = open(own_root, O_PATH | O_CLOEXEC);
+	if (root < 0)
+		root = open("/", O_PATH | O_CLOEXEC);
+	int fd = open_under(root, path, generator->user, error);
+	if (root >= 0)
+		close(root);
+	return fd;
 }
 
 static void note_refusal(struct jit_files *files, const char *what, uint32_t pid,
@@ -128,6 +116,27 @@ static void note_refusal(struct jit_files *files, const char *what, uint32_t pid
 	if (error)
 		intake_note(files->intake, "the %s of process %u is left out: %s", what, pid,
 			    error->message);
+}
+
+static struct generator *get_generator(struct jit_files *files, uint32_t pid)
+{
+	struct generator *generator = g_hash_table_lookup(files->by_pid, GUINT_TO_POINTER(pid));
+	if (generator)
+		return generator;
+	g_autofree char *status = read_proc(pid, "status");
+	generator = g_new(struct generator, 1);
+	*generator = (struct generator){
+		.pid = pid,
+		.own_pid = last_number(status, "\nNStgid:", pid),
+		.user = last_number(status, "\nUid:", geteuid()),
+		.start = start_of(pid, files->start),
+		.dump_fd = -1,
+	};
+	g_autoptr(GError) error = NULL;
+	generator->tmp_fd = open_in_process(generator, "/tmp/", trusted_path_open, &error);
+	note_refusal(files, "perf map", pid, error);
+	g_hash_table_insert(files->by_pid, GUINT_TO_POINTER(pid), generator);
+	return generator;
 }
 
 static void add_mapping(struct jit_files *files, const struct mmap2_record *mapping)
@@ -141,8 +150,7 @@ static void add_mapping(struct jit_files *files, const struct mmap2_record *mapp
 	if (!is_dump || generator->dump_fd >= 0)
 		return;
 	g_autoptr(GError) error = NULL;
-	g_autofree char *path = path_in_process(mapping->pid, mapping->path);
-	generator->dump_fd = jit_file_open(AT_FDCWD, path, generator->user, &error);
+	generator->dump_fd = open_in_process(generator, mapping->path, jit_file_open, &error);
 	note_refusal(files, "jitdump", mapping->pid, error);
 }
 

@@ -77,7 +77,11 @@ static GBytes *fetch(struct jit_catalog *catalog, GHashTable *saved, int32_t pid
 	const char *symfs = catalog->options->symfs;
 	g_autofree char *path = g_build_filename(symfs ? symfs : "/", name, NULL);
 	g_autoptr(GError) error = NULL;
-	int fd = jit_file_open(AT_FDCWD, path, geteuid(), &error);
+	int root = open(symfs ? symfs : "/", O_PATH | O_CLOEXEC);
+	if (root < 0)
+		return NULL;
+	int fd = jit_file_open(root, name, geteuid(), &error);
+	close(root);
 	if (fd >= 0) {
 		bytes = jit_file_read(fd, &error);
 		close(fd);
@@ -180,8 +184,7 @@ static void load_dump(struct jit_catalog *catalog, struct generator *generator,
 	if (!is_exact && jit_index_next_change(generator->code.dump, 0) != UINT64_MAX)
 		note(catalog,
 		     "%s reuses addresses and has another clock than the recording, so code that "
-		     "ran "
-		     "just before it was replaced may be taken for its successor",
+		     "ran just before it was replaced may be taken for its successor",
 		     path);
 }
 

@@ -16,6 +16,10 @@ struct jit_function {
 	/* The highest end of this function and those that start before it. */
 	uint64_t reach;
 	guint position; /* in the file */
+	/* One past the nearest function before it that ends later; 0 if none does. */
+	guint outer;
+	/* It takes the place of an earlier one. */
+	bool is_replacement;
 	/* Another name is given for its addresses, with no time to tell them apart. */
 	bool is_ambiguous;
 	/* Made on first use. */
@@ -54,7 +58,6 @@ static void find_overlaps(struct jit_index *index, struct jit_function *function
 {
 	const ptrdiff_t compared_max = 256;
 	const struct jit_symbol *symbol = &function->symbol;
-	bool is_change = false;
 	struct jit_function *first = function - MIN(function - index->functions, compared_max);
 	for (struct jit_function *other = function;
 	     other > first && (--other)->reach > symbol->start;) {
@@ -62,12 +65,17 @@ static void find_overlaps(struct jit_index *index, struct jit_function *function
 			continue;
 		if (!symbol->bytes && !have_same_name(symbol, &other->symbol))
 			function->is_ambiguous = other->is_ambiguous = true;
-		is_change |= other->symbol.time < symbol->time;
-		if (other->symbol.time > symbol->time)
-			g_array_append_val(index->changes, other->symbol.time);
+		function->is_replacement |= other->symbol.time < symbol->time;
+		other->is_replacement |= other->symbol.time > symbol->time;
 	}
-	if (is_change)
-		g_array_append_val(index->changes, symbol->time);
+}
+
+static guint find_outer(const struct jit_function *functions, guint number)
+{
+	guint outer = number;
+	while (outer && functions[outer - 1].symbol.end <= functions[number].symbol.end)
+		outer = functions[outer - 1].outer;
+	return outer;
 }
 
 struct jit_index *jit_index_create(const GArray *symbols, struct binary *binary,
@@ -92,7 +100,12 @@ struct jit_index *jit_index_create(const GArray *symbols, struct binary *binary,
 	for (guint i = 0; i < index->count; i++) {
 		reach = MAX(reach, index->functions[i].symbol.end);
 		index->functions[i].reach = reach;
+		index->functions[i].outer = find_outer(index->functions, i);
 		find_overlaps(index, &index->functions[i]);
+	}
+	for (guint i = 0; i < index->count; i++) {
+		if (index->functions[i].is_replacement)
+			g_array_append_val(index->changes, index->functions[i].symbol.time);
 	}
 	g_array_sort(index->changes, compare_numbers);
 	return index;
@@ -160,12 +173,14 @@ struct jit_function *jit_index_find(const struct jit_index *index, uint64_t addr
 	guint i = count_up_to(index->functions, index->count, sizeof(*index->functions), address);
 	struct jit_function *best = NULL;
 	guint next = i;
-	for (; i && index->functions[i - 1].reach > address; i--) {
-		struct jit_function *function = &index->functions[i - 1];
-		if (function->symbol.end <= address)
+	while (i && index->functions[i - 1].reach > address) {
+		struct jit_function *function = &index->functions[--i];
+		if (function->symbol.end <= address) {
 			narrow(range, address, function->symbol.end);
-		else if (!best || is_preferred(function, best, time))
+			i = function->outer;
+		} else if (!best || is_preferred(function, best, time)) {
 			best = function;
+		}
 	}
 	if (i)
 		narrow(range, address, index->functions[i - 1].reach);

@@ -1,6 +1,7 @@
 #include "timeline/module_search.h"
 
 #include "symbols/name.h"
+#include "symbols/trusted_path.h"
 
 #include <elf.h>
 #include <sys/auxv.h>
@@ -83,7 +84,15 @@ static bool try_perf_cache(struct module *module, const char *leaf)
 	g_autofree char *hex = id_in_hex(&module->id);
 	g_autofree char *path = g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(),
 						hex, hex + 2, leaf);
-	return g_file_test(path, G_FILE_TEST_IS_REGULAR) && try_file(module, path);
+	if (!g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return false;
+	g_autoptr(GError) doubt = NULL;
+	if (trusted_path_check_cache(path, &doubt))
+		return try_file(module, path);
+	g_autofree char *problem = g_strdup_printf("perf's copy of %s, %s, is left out: %s",
+						   module->path, path, doubt->message);
+	set_problem(module, MODULE_MISSING, problem);
+	return false;
 }
 
 static bool try_own_vdso(struct module *module)
