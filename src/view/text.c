@@ -1,5 +1,7 @@
 #include "view/text.h"
 
+#include "symbols/name.h"
+
 #include <stdbool.h>
 
 enum { MAX_DIGITS = 20 };
@@ -67,13 +69,18 @@ static char *put_json_escape(char *at, gunichar character)
 {
 	static const char plain[] = "\"\\\n\r\t";
 	static const char escaped[] = "\"\\nrt";
-	const char *known = character ? strchr(plain, (int)character) : NULL;
+	const char *known = character && character < 0x80 ? strchr(plain, (int)character) : NULL;
+	if (character > 0xffff) {
+		at = put_string(at, "\\u");
+		at = put_hex(at, 0xd7c0 + (character >> 10));
+		character = 0xdc00 | (character & 0x3ff);
+	}
 	*at++ = '\\';
 	if (known) {
 		*at++ = escaped[known - plain];
 		return at;
 	}
-	at = put_string(at, character < 0x10 ? "u000" : "u00");
+	at = put_bytes(at, "u000", 5 - hex_digits(character));
 	return put_hex(at, character);
 }
 
@@ -92,7 +99,7 @@ void text_append_json(GString *text, const void *bytes, size_t size)
 			if (decoded <= 0x10ffff) {
 				character = decoded;
 				length = (size_t)(g_utf8_next_char(next) - next);
-				is_plain = character >= 0xa0;
+				is_plain = name_character_is_printable(character);
 			}
 		}
 		at = is_plain ? put_bytes(at, next, length) : put_json_escape(at, character);
