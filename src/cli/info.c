@@ -1,6 +1,7 @@
 /* `ptflow info`: what a recording holds and needs, learned without decoding its trace. */
 #include "cli/reading.h"
 #include "perfdata/scan.h"
+#include "symbols/jit_file.h"
 #include "symbols/name.h"
 #include "timeline/survey.h"
 
@@ -174,6 +175,15 @@ static void print_saved_files(const struct saved_files *files)
 		      code == 1 ? "y" : "ies", debug, plural(debug), size);
 }
 
+static void print_jit_files(const struct perfdata_metadata *metadata)
+{
+	unsigned maps = g_hash_table_size(metadata->perf_maps);
+	unsigned dumps = g_hash_table_size(metadata->jitdumps);
+	if (maps || dumps)
+		field("jit", "%u perf map%s and %u jitdump%s saved", maps, plural(maps), dumps,
+		      plural(dumps));
+}
+
 static void print_losses(const struct perfdata_file *file, const struct survey *survey)
 {
 	uint64_t silences = 0;
@@ -271,7 +281,13 @@ static void print_binary(struct module *module)
 
 static void print_binaries(const struct modules *modules)
 {
-	const GPtrArray *all = modules_all(modules);
+	const GPtrArray *mapped = modules_all(modules);
+	g_autoptr(GPtrArray) all = g_ptr_array_new();
+	/* A compiler maps its jitdump only to announce it. */
+	for (guint i = 0; i < mapped->len; i++) {
+		if (!jit_file_is_dump(module_path(mapped->pdata[i])))
+			g_ptr_array_add(all, mapped->pdata[i]);
+	}
 	unsigned found = 0;
 	for (guint i = 0; i < all->len; i++)
 		found += module_contents(all->pdata[i])->state == MODULE_FOUND;
@@ -292,6 +308,7 @@ static void print_summary(struct perfdata_file *file, const struct binary_option
 	print_pt_configuration(&file->metadata);
 	print_amounts(file, &survey);
 	print_saved_files(file->metadata.files);
+	print_jit_files(&file->metadata);
 	print_losses(file, &survey);
 	const GPtrArray *notes = file->metadata.notes;
 	for (guint i = 0; i < notes->len; i++)

@@ -7,13 +7,21 @@
 
 enum { FIRST_DRAW_US = 500000, REDRAW_US = 100000 };
 
-bool progress_start(struct progress *ret, int output_fd)
+static bool may_reach_terminal(int fd, const char *path)
+{
+	struct stat output;
+	if (path && !g_str_equal(path, "-"))
+		return !g_str_equal(path, "/dev/null") && !stat(path, &output) &&
+		       !S_ISREG(output.st_mode);
+	return isatty(fd) || fstat(fd, &output) || S_ISFIFO(output.st_mode) ||
+	       S_ISSOCK(output.st_mode);
+}
+
+bool progress_start(struct progress *ret, int output_fd, const char *output_path)
 {
 	*ret = (struct progress){ .next_draw = g_get_monotonic_time() + FIRST_DRAW_US };
-	struct stat output;
 	return isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0 &&
-	       !isatty(output_fd) && !fstat(output_fd, &output) && !S_ISFIFO(output.st_mode) &&
-	       !S_ISSOCK(output.st_mode);
+	       !may_reach_terminal(output_fd, output_path);
 }
 
 void progress_update(double fraction, void *context)

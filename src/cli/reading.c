@@ -124,7 +124,8 @@ int reading_parse(const struct invocation *invocation, const struct usage *usage
 				 &operands);
 	if (status != FLAGS_PARSED)
 		return status;
-	return reading_choose_input(&options->input, operands, output ? output->path : NULL, usage);
+	options->output_path = output ? output->path : NULL;
+	return reading_choose_input(&options->input, operands, options->output_path, usage);
 }
 
 static void say_all(const GPtrArray *lines, guint first)
@@ -182,7 +183,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 	ret->timeline_options = options->timeline;
 	ret->timeline_options.lists_brief_calls = can_list_brief_calls(options, file);
 	ret->timeline_options.binaries.debug_server = ret->debug_server;
-	if (progress_start(&ret->progress, options->output_fd)) {
+	if (progress_start(&ret->progress, options->output_fd, options->output_path)) {
 		ret->timeline_options.progress = progress_update;
 		ret->timeline_options.progress_context = &ret->progress;
 	}

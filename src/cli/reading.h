@@ -14,6 +14,7 @@ struct reading_options {
 	unsigned jobs;
 	/* Where the result goes, which a progress bar must not disturb. */
 	int output_fd;
+	const char *output_path;
 	/* The recording's path, once reading_choose_input() has been called. */
 	const char *input;
 	/* The recorder has just said what the recording's notes say. */

@@ -94,6 +94,12 @@ def test_a_damaged_dump_is_reported(ptflow):
     assert "is damaged; using the 1 functions" in ptflow("show", path).stderr
 
 
+def test_info_does_not_take_a_dump_for_a_binary(ptflow):
+    play(ptflow, "ptrace", "both")
+    summary = ptflow("info").stdout
+    assert "1 perf map and 1 jitdump saved" in summary and "missing" not in summary
+
+
 def test_a_linked_map_is_refused(ptflow):
     assert "is left out: it is a symbolic link" in play(ptflow, "ptrace", "link").stderr
 
