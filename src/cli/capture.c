@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include "record/byte_size.h"
 #include "record/shelter.h"
 #include "record/target.h"
 
@@ -14,7 +15,8 @@ enum { STRING_LIMIT_MAX = INT32_MAX };
 
 static bool set_engine(void *target, const char *value, GError **error)
 {
-	return record_engine_parse(value, &((struct record_options *)target)->engine, error);
+	g_autofree char *name = g_strstrip(g_ascii_strdown(value, -1));
+	return record_engine_parse(name, &((struct record_options *)target)->engine, error);
 }
 
 static bool set_event(void *target, const char *value, GError **error)
@@ -31,9 +33,22 @@ static bool set_event(void *target, const char *value, GError **error)
 static bool set_string_limit(void *target, const char *value, GError **error)
 {
 	uint64_t limit = 0;
-	if (!flag_parse_number(value, 0, STRING_LIMIT_MAX, &limit, error))
+	if (!byte_size_parse(value, 1, STRING_LIMIT_MAX, &limit)) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+			    "'%s' is not a size below 2G, such as 256 or 4K", value);
 		return false;
+	}
 	*(uint32_t *)target = (uint32_t)limit;
+	return true;
+}
+
+static bool set_timing(void *target, const char *value, GError **error)
+{
+	static const char *const levels[] = { "fine", "normal", "coarse", NULL };
+	size_t choice;
+	if (!flag_parse_choice(value, levels, &choice, error))
+		return false;
+	*(const char **)target = levels[choice];
 	return true;
 }
 
@@ -77,7 +92,7 @@ static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **
 	GPtrArray **triggers = target;
 	if (!*triggers)
 		*triggers = g_ptr_array_new_with_free_func(g_free);
-	g_ptr_array_add(*triggers, g_strdup(value));
+	g_ptr_array_add(*triggers, g_strstrip(g_strdup(value)));
 	return true;
 }
 
@@ -116,7 +131,7 @@ const struct flag capture_flags[] = {
 	  add_trigger, OPTION(triggers) },
 	{ "filter", 0, "RANGES", "with PT, trace only this code: 'filter FUNCTION [@ FILE]'",
 	  flag_set_text, OPTION(address_filter) },
-	{ "timing", 0, "LEVEL", "with PT: fine, normal (the default) or coarse", flag_set_text,
+	{ "timing", 0, "LEVEL", "with PT: fine, normal (the default) or coarse", set_timing,
 	  OPTION(timing) },
 	{ "mmap-pages", 'm', "N[,N]", "sizes of the data and trace rings, in pages or as 4M",
 	  flag_set_text, OPTION(ring_sizes) },

@@ -47,10 +47,10 @@ static bool set_failed(void *target, const char *value, GError **error)
 {
 	struct flow_filter *filter = target;
 	filter->wants_failures = true;
-	g_auto(GStrv) names = NULL;
 	if (!value)
 		return true;
-	if (!add_list(&names, value, error))
+	g_auto(GStrv) names = flag_split_words(value, error);
+	if (!names)
 		return false;
 	if (!filter->errors)
 		filter->errors = g_array_new(false, false, sizeof(int));
@@ -68,8 +68,12 @@ static bool parse_moment(char *text, uint64_t *ret, GError **error)
 {
 	g_strstrip(text);
 	*ret = 0;
-	bool is_zero = !*text || (text[0] == '0' && !strpbrk(text, "123456789"));
-	return is_zero || flag_set_duration(ret, text, error);
+	size_t zeros = strspn(text, "0.");
+	if (*text != '0' || g_ascii_isdigit(text[zeros]))
+		return !*text || flag_set_duration(ret, text, error);
+	g_autofree char *one_unit = g_strconcat("1", text + zeros, NULL);
+	return flag_set_duration(&(uint64_t){ 0 }, one_unit, NULL) ||
+	       flag_set_duration(ret, text, error);
 }
 
 static bool set_time(void *target, const char *value, GError **error)

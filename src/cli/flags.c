@@ -47,8 +47,9 @@ bool flag_set_duration(void *target, const char *value, GError **error)
 	static const struct {
 		const char *name;
 		double ns;
-	} units[] = { { "", 1e9 },	  { "ns", 1 },	  { "us", 1e3 }, { "\u00b5s", 1e3 },
-		      { "\u03bcs", 1e3 }, { "ms", 1e6 },  { "s", 1e9 },	 { "m", 60e9 },
+	} units[] = { { "", 1e9 },	  { "ns", 1 },	   { "us", 1e3 },  { "\u00b5s", 1e3 },
+		      { "\u03bcs", 1e3 }, { "ms", 1e6 },   { "s", 1e9 },   { "nsec", 1 },
+		      { "usec", 1e3 },	  { "msec", 1e6 }, { "sec", 1e9 }, { "m", 60e9 },
 		      { "min", 60e9 },	  { "h", 3600e9 } };
 	g_autofree char *text = g_strstrip(g_strdup(value));
 	g_autofree char *digits = g_strndup(text, strspn(text, "0123456789."));
@@ -57,7 +58,7 @@ bool flag_set_duration(void *target, const char *value, GError **error)
 	double number = g_ascii_strtod(digits, &end);
 	for (size_t i = 0; !*end && i < G_N_ELEMENTS(units); i++) {
 		double ns = number * units[i].ns + 0.5;
-		if (g_str_equal(unit, units[i].name) && ns >= 1 && ns < 0x1p62) {
+		if (!g_ascii_strcasecmp(unit, units[i].name) && ns >= 1 && ns < 0x1p62) {
 			*(uint64_t *)target = (uint64_t)ns;
 			return true;
 		}
@@ -78,26 +79,35 @@ bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *
 	return false;
 }
 
+char **flag_split_words(const char *value, GError **error)
+{
+	g_auto(GStrv) pieces = g_strsplit_set(value, ", \t\r\n", -1);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	for (char **piece = pieces; *piece; piece++) {
+		if (**piece)
+			g_strv_builder_add(builder, *piece);
+	}
+	g_auto(GStrv) words = g_strv_builder_end(builder);
+	if (*words)
+		return g_steal_pointer(&words);
+	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
+	return NULL;
+}
+
 bool flag_add_ids(void *target, const char *value, GError **error)
 {
 	GArray **ids = target;
-	g_auto(GStrv) words = g_strsplit_set(value, ", \t\n", -1);
-	bool found = false;
-	for (char **word = words; *word; word++) {
+	g_auto(GStrv) words = flag_split_words(value, error);
+	for (char **word = words; word && *word; word++) {
 		uint64_t number = 0;
-		if (!**word)
-			continue;
 		if (!flag_parse_number(*word, 1, INT32_MAX, &number, error))
 			return false;
 		if (!*ids)
 			*ids = g_array_new(false, false, sizeof(pid_t));
 		pid_t id = (pid_t)number;
 		g_array_append_val(*ids, id);
-		found = true;
 	}
-	if (!found)
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
-	return found;
+	return words;
 }
 
 bool flag_set_count(void *target, const char *value, GError **error)
@@ -107,8 +117,9 @@ bool flag_set_count(void *target, const char *value, GError **error)
 
 bool flag_parse_choice(const char *value, const char *const *choices, size_t *ret, GError **error)
 {
+	g_autofree char *trimmed = g_strstrip(g_strdup(value));
 	for (*ret = 0; choices[*ret]; (*ret)++) {
-		if (!g_ascii_strcasecmp(value, choices[*ret]))
+		if (!g_ascii_strcasecmp(trimmed, choices[*ret]))
 			return true;
 	}
 	g_autofree char *list = g_strjoinv(", ", (char **)choices);

@@ -57,6 +57,8 @@ bool flag_set_count(void *target, const char *value, GError **error);
 /* Adds to a `GArray *` of pid_t. Takes what pidof and pgrep print, too. */
 bool flag_add_ids(void *target, const char *value, GError **error);
 
+/* The words of a list, with commas or blanks between them. NULL if there are none. */
+char **flag_split_words(const char *value, GError **error);
 bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret,
 		       GError **error);
 /* Finds `value` in the NULL-terminated `choices`. */

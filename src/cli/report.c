@@ -42,13 +42,13 @@ static bool set_format(void *target, const char *value, GError **error)
 
 static bool add_tables(void *target, const char *value, GError **error)
 {
-	g_auto(GStrv) names = g_strsplit(*value ? value : ",", ",", -1);
-	for (size_t i = 0, choice; names[i]; i++) {
+	g_auto(GStrv) names = flag_split_words(value, error);
+	for (size_t i = 0, choice; names && names[i]; i++) {
 		if (!flag_parse_choice(names[i], report_table_names, &choice, error))
 			return false;
 		((struct request *)target)->layout.tables |= 1U << choice;
 	}
-	return true;
+	return names;
 }
 
 static bool set_grouping(void *target, const char *value, GError **error)
@@ -67,7 +67,7 @@ static bool set_top(void *target, const char *value, GError **error)
 {
 	uint64_t *top = &((struct request *)target)->layout.top;
 	*top = UINT64_MAX;
-	return g_str_equal(value, "all") || flag_set_count(top, value, error);
+	return !g_ascii_strcasecmp(value, "all") || flag_set_count(top, value, error);
 }
 
 static const struct flag report_flags[] = {

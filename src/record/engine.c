@@ -1,7 +1,6 @@
 #include "record/engine.h"
 
 #include "record/obstacle.h"
-#include "record/pt_terms.h"
 
 #define AUTO_NAME "auto"
 
@@ -67,7 +66,7 @@ static bool check_pt_options(enum record_engine id, const struct engine_request 
 {
 	if (id == RECORD_ENGINE_AUTO || id == RECORD_ENGINE_PT ||
 	    (!request->address_filter && !request->timing))
-		return pt_terms_check_timing(request->timing, error);
+		return true;
 	g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE,
 			    request->address_filter
 				    ? "--filter is for the pt engine; use --from FUNCTION"

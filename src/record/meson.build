@@ -5,6 +5,7 @@ record_sources = files(
   'backdrop.c',
   'backlog.c',
   'backlog_entry.c',
+  'byte_size.c',
   'census.c',
   'cgroup_log.c',
   'cgroup_tree.c',

@@ -37,11 +37,12 @@ static bool parse_term(const char *text, struct term *ret)
 		return false;
 	*ret = (struct term){ .value = 1 };
 	memcpy(ret->name, text, length);
+	length += strspn(text + length, " ");
 	if (!text[length])
 		return true;
 	if (text[length] != '=')
 		return false;
-	const char *value = text + length + 1;
+	const char *value = text + length + 1 + strspn(text + length + 1, " ");
 	bool hex = g_str_has_prefix(value, "0x");
 	return g_ascii_string_to_unsigned(hex ? value + 2 : value, hex ? 16 : 10, 0, UINT64_MAX,
 					  &ret->value, NULL);
@@ -191,13 +192,6 @@ bool pt_terms_to_config(const struct pt_pmu *pmu, const char *event, uint64_t *r
 			return false;
 	}
 	return check_config(pmu, *ret, error);
-}
-
-bool pt_terms_check_timing(const char *timing, GError **error)
-{
-	static const char *const levels[] = { "fine", "normal", "coarse", NULL };
-	return !timing || g_strv_contains(levels, timing) ||
-	       record_reject(error, "unknown timing '%s'; use fine, normal or coarse", timing);
 }
 
 char *pt_terms_add_presets(const struct pt_pmu *pmu, const char *event, const char *timing,

@@ -7,8 +7,6 @@
 
 /* Checks what can be checked without a PMU. */
 bool pt_terms_check(const char *event, GError **error);
-/* Checks a value of --timing, or NULL. */
-bool pt_terms_check_timing(const char *timing, GError **error);
 /*
  * Returns `event` with the terms for `timing`, which may be NULL, and for address filters put
  * before its own, which so win. `note_ret` says what the processor lacks, or is NULL.

@@ -1,5 +1,6 @@
 #include "record/ring_size.h"
 
+#include "record/byte_size.h"
 #include "record/record.h"
 
 #include <string.h>
@@ -13,32 +14,13 @@
 #define AUX_MIN (2 * PAGE)
 #define SHRUNK_MIN (16 * KIB)
 
-static size_t unit_of(const char *suffix)
-{
-	static const char letters[] = "BKMG";
-	if (!*suffix)
-		return PAGE;
-	const char *letter = strchr(letters, g_ascii_toupper(*suffix));
-	if (!letter)
-		return 0;
-	const char *rest = suffix + 1;
-	bool spelled_out = !g_ascii_strcasecmp(rest, "B") || !g_ascii_strcasecmp(rest, "iB");
-	if (*rest && (letter == letters || !spelled_out))
-		return 0;
-	return (size_t)1 << (10 * (letter - letters));
-}
-
 static bool parse_size(const char *text, size_t minimum, size_t *ret)
 {
-	if (!g_ascii_isdigit(*text))
-		return false;
-	char *suffix = NULL;
-	uint64_t count = g_ascii_strtoull(text, &suffix, 10);
-	size_t unit = unit_of(suffix);
-	if (!count || !unit || count > SIZE_LIMIT / unit)
+	uint64_t bytes;
+	if (!byte_size_parse(text, PAGE, SIZE_LIMIT, &bytes) || !bytes)
 		return false;
 	*ret = minimum;
-	while (*ret < count * unit)
+	while (*ret < bytes)
 		*ret *= 2;
 	return true;
 }
@@ -48,7 +30,7 @@ bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error)
 	*ret = (struct ring_sizes){ 0 };
 	const char *comma = strchr(text, ',');
 	g_autofree char *data = g_strndup(text, strcspn(text, ","));
-	if ((comma == text || parse_size(data, PAGE, &ret->data)) &&
+	if (((comma && !*g_strstrip(data)) || parse_size(data, PAGE, &ret->data)) &&
 	    (!comma || parse_size(comma + 1, AUX_MIN, &ret->aux)))
 		return true;
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,

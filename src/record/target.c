@@ -16,9 +16,9 @@ static bool parse_range(char *text, GArray *cpus)
 		*dash = '\0';
 	guint64 first = 0;
 	guint64 last = 0;
-	if (!g_ascii_string_to_unsigned(text, 10, 0, CPU_NUMBER_MAX, &first, NULL) ||
-	    !g_ascii_string_to_unsigned(dash ? dash + 1 : text, 10, first, CPU_NUMBER_MAX, &last,
-					NULL))
+	if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 0, CPU_NUMBER_MAX, &first, NULL) ||
+	    !g_ascii_string_to_unsigned(dash ? g_strstrip(dash + 1) : text, 10, first,
+					CPU_NUMBER_MAX, &last, NULL))
 		return false;
 	for (int cpu = (int)first; cpu <= (int)last; cpu++)
 		g_array_append_val(cpus, cpu);
@@ -28,9 +28,12 @@ static bool parse_range(char *text, GArray *cpus)
 GArray *target_parse_cpus(const char *text)
 {
 	g_autoptr(GArray) cpus = g_array_new(false, false, sizeof(int));
-	g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
+	g_autofree char *trimmed = g_strstrip(g_strdup(text));
+	/* Blanks separate too, unless they stand beside a dash. */
+	g_auto(GStrv) ranges =
+		g_regex_split_simple("\\s*,\\s*|(?<=\\d)\\s+(?=\\d)", trimmed, G_REGEX_RAW, 0);
 	for (char **range = ranges; *range; range++) {
-		if (!parse_range(g_strstrip(*range), cpus))
+		if (!parse_range(*range, cpus) || cpus->len > CPU_NUMBER_MAX + 1)
 			return NULL;
 	}
 	return cpus->len ? g_steal_pointer(&cpus) : NULL;

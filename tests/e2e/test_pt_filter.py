@@ -100,7 +100,7 @@ def test_a_library_is_found_by_its_bare_name(ptflow, tmp_path):
     (["--filter=filter main,filter spin,filter leaf"], MODERN, "this processor has 2"),
     (["--filter=filter main"], BROADWELL, "no ip_filtering"),
     (["--filter=filter main", "--engine=ptrace"], MODERN, "--from"),
-    (["--timing=best"], MODERN, "fine, normal or coarse"),
+    (["--timing=best"], MODERN, "fine, normal, coarse"),
 ])
 def test_refusals(ptflow, tmp_path, options, processor, words):
     _, result = attempt(ptflow, tmp_path, *options, processor=processor)

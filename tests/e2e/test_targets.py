@@ -159,7 +159,7 @@ def test_a_command_that_beats_the_duration_keeps_its_status(ptflow, engine):
 @pytest.mark.parametrize("options, complaint", [
     (["-p", "x"], "'x' is not a number"), (["-p", "0"], "'0' is not a number"),
     (["-t", " , "], "empty"), (["-G", ""], "empty"), (["-C", "3-1"], "not a list of CPUs"),
-    (["-s", "-1"], "not a number"), (["-e", "opnat"], "openat"),
+    (["-s", "-1"], "not a size"), (["-e", "opnat"], "openat"),
     *((["--duration", text], "not a time")
       for text in ["0", "-1", "", "s", "1.2.3", "1e3", "5 kg"]),
 ])

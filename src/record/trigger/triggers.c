@@ -48,7 +48,7 @@ static bool add_syscall(struct triggers *triggers, const char *text, GError **er
 	struct syscall_trigger trigger = { .cause = text };
 	g_autoptr(GError) fault = NULL;
 	if (!syscall_selection_parse(parts[0], &trigger.calls, &fault) ||
-	    (parts[1] && !syscall_error_parse(parts[1], &trigger.error, &fault)))
+	    (parts[1] && !syscall_error_parse(g_strstrip(parts[1]), &trigger.error, &fault)))
 		return refuse(error, text, fault->message);
 	syscall_selection_join(&triggers->selection, &trigger.calls);
 	g_array_append_val(triggers->syscalls, trigger);

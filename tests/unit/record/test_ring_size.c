@@ -21,6 +21,7 @@ static void test_sizes_are_read_as_perf_reads_them(G_GNUC_UNUSED void **state)
 		{ "8,128", 32 * KIB, 512 * KIB },
 		{ ",4M", 0, 4 * MIB },
 		{ "4MiB,3mb", 4 * MIB, 4 * MIB },
+		{ "1.5M, 4 MiB ", 2 * MIB, 4 * MIB },
 		{ "100B,1", 4 * KIB, 8 * KIB },
 		{ "65k,1G", 128 * KIB, 1024 * MIB },
 	};
@@ -44,7 +45,7 @@ static void test_bad_sizes_are_refused(G_GNUC_UNUSED void **state)
 					     "4X",
 					     "4Mx",
 					     "4BB",
-					     "1.5M",
+					     "1.5",
 					     "3G",
 					     "99999999999999999999999" };
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {

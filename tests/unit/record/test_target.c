@@ -12,7 +12,7 @@
 
 static void test_cpu_lists_may_have_holes(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(GArray) cpus = target_parse_cpus("0-2,5,8-9\n");
+	g_autoptr(GArray) cpus = target_parse_cpus("0 - 2, 5 8-9\n");
 	static const int expected[] = { 0, 1, 2, 5, 8, 9 };
 	assert_int_equal(cpus->len, G_N_ELEMENTS(expected));
 	assert_memory_equal(cpus->data, expected, sizeof(expected));
