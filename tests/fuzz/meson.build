@@ -1,6 +1,12 @@
 # Each target is fuzz_NAME.c, with only the libraries and sources that it needs.
 fuzz_targets = {
   'decoder': {'dependencies': [decoder, cmocka], 'link_with': decoder_bench},
+  'elf': {'dependencies': [symbols]},
+  'jit': {'dependencies': [symbols],
+    'sources': files('../../src/timeline/jit_formats.c', '../../src/timeline/jit_index.c')},
+  'options': {'dependencies': [record, flow],
+    'sources': files('../../src/cli/capture.c', '../../src/cli/command.c', '../../src/cli/flags.c',
+      '../../src/cli/filter_flags.c')},
 }
 
 # ./dev fuzz sets this flag. Other builds only compile the targets, so that they keep up.
