@@ -308,3 +308,17 @@ def test_the_pt_engine_on_the_simulated_device(ptflow, scene):
     for original, truth in done.run.truth.items():
         tid = done.tid(original)
         assert branches(steps_shown(by_thread[tid], tid)) == branches(steps_true(truth))
+
+
+@needs_root
+def test_each_thread_of_a_crowd_is_whole_or_shows_its_loss(ptflow):
+    calls = 10
+    result = ptflow("record", "--engine=syscalls", "-e", "getppid", "-m", "16K",
+                    compile_fixture("crowd.c", "-pthread"), 1000, calls)
+    assert "lost to a full ring" in result.stderr
+    events = ptflow.events("perf.data")
+    threads = {event["tid"] for event in events if event["event"] == "fork"}
+    shown = Counter(event["tid"] for event in events if event["event"] == "syscall")
+    with_gaps = {event["tid"] for event in events if event["event"] == "gap"}
+    assert len(threads) == 1000
+    assert {tid for tid in threads if shown[tid] != calls} <= with_gaps
