@@ -41,6 +41,13 @@ def test_tap_reports_every_outcome(tmp_path):
                                           "not ok 4 test_teardown", "1..4"]
 
 
+def test_a_skipped_unit_case_is_no_failure():
+    cmocka = "# skipped: needs root\nnot ok 1 # SKIP a\nnot ok 2 - b\nnot ok 3 # SKIP c\n"
+    report = run("env", "CMOCKA_MESSAGE_OUTPUT=TAP", TOOLS / "cmocka_skips.sh", "sh", "-c",
+                 "cat; exit 3", input=cmocka.encode(), status=3)
+    assert report.stdout == "ok 1 a # SKIP needs root\nnot ok 2 - b\nok 3 c # SKIP \n"
+
+
 def test_layers_point_one_way(tmp_path):
     (tmp_path / "src/flow").mkdir(parents=True)
     (tmp_path / "src/flow/stack.c").write_text('#include "timeline/a.h"\n#include "view/b.h"\n')
