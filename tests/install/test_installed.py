@@ -36,7 +36,8 @@ def test_traces_records_and_converts(ptflow):
     trace = ptflow(demo).stderr
     assert "load_config() {" in trace and '"/etc/ptflow-demo.conf"' in trace
     ptflow("record", "--engine=step", "--from=load_config", demo)
-    assert "checksum" in {event.get("name") for event in ptflow.events("perf.data")}
+    calls = [event["name"] for event in ptflow.events("perf.data") if event["event"] == "call"]
+    assert calls.count("read_file") == 2
     assert "read_file" in ptflow("report").stdout
     assert "read_file" in ptflow("export", "--format=flamegraph").stdout
 
