@@ -80,7 +80,7 @@ def compare(path, names):
         is_known = symbol.split("@")[0] in aliases
         if name == function or is_known and name in aliases:
             confirmed += 1
-        elif is_known or not (name == "main" or Path(path).name in name):
+        elif is_known or not (name in (None, "main") or Path(path).name in name):
             wrong.append((path, hex(address), name, function, symbol))
     return confirmed, wrong
 
