@@ -34,7 +34,7 @@ def read_page(prefix, name):
 def test_traces_records_and_converts(ptflow):
     demo = ptflow.install(compile_fixture("demo.c"))
     trace = ptflow(demo).stderr
-    assert "load_config() {" in trace and '"/etc/ptflow-demo.conf"' in trace
+    assert "load_config() {" in trace and "= -1 ENOENT" in trace
     ptflow("record", "--engine=step", "--from=load_config", demo)
     calls = [event["name"] for event in ptflow.events("perf.data") if event["event"] == "call"]
     assert calls.count("read_file") == 2
