@@ -100,7 +100,7 @@ def check_without_running(command, calls):
         harmless = [option for option in call.options if option[0] not in ("all-cpus", "cpu")]
         if "$" not in command:
             run(PTFLOW, *call._replace(options=[("help", None), *harmless]).arguments())
-    program = next(word for word in command.split() if "=" not in word)
+    program = next(word for word in shlex.split(command) if "=" not in word)
     assert ("/" in program or program in {"ptflow", *OPTIONAL_PROGRAMS, *INSTALLERS} or
             succeeds("bash", "-c", 'command -v "$0"', program)), f"what is {program}?"
     for task in re.findall(r"\./dev (\w+)", command):

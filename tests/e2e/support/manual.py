@@ -65,7 +65,7 @@ class Page:
             yield from (Example(self.name, command) for command in _commands(block))
         for span in self.spans():
             words = span.split()
-            if (words[0] == "ptflow" and (len(words) > 2 or "/" in span)
+            if (words[0] == "ptflow" and (len(words) > 2 or re.search("[-/]", span))
                     and not PLACEHOLDER.search(span)):
                 yield Example(self.name, span)
 
