@@ -28,7 +28,9 @@ def _help(subcommand: str) -> str:
 
 def subcommands() -> List[str]:
     """With "" for `ptflow COMMAND`."""
-    return ["", *re.findall(r"^ {7}ptflow ([a-z]+)", _help(""), re.M)]
+    names = re.findall(r"^  ([a-z]+)  ", _help(""), re.M)
+    assert "record" in names, "the layout of --help has changed"
+    return ["", *names]
 
 
 def flags_of(subcommand: str) -> List[Flag]:
