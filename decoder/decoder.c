@@ -6,6 +6,14 @@
 
 #include <glib.h>
 
+/* What one period may yield. Real code gives one or two branches for a byte of trace. */
+enum {
+	BRANCHES_PER_BYTE = 64,
+	BRANCHES_MINIMUM = 4096,
+	BRANCHES_MAXIMUM = 1 << 23,
+	CROSSINGS_PER_BRANCH = 16,
+};
+
 struct decoder {
 	struct trace_config config;
 	struct site_cache *sites;
@@ -68,6 +76,15 @@ static bool try_fast(struct decoder *decoder, const struct period *period, struc
 	return false;
 }
 
+static size_t allowance(const struct decoder *decoder, const struct period *period)
+{
+	size_t count = BRANCHES_MINIMUM + BRANCHES_PER_BYTE * period->size;
+
+	if (decoder->config.reports_crossings)
+		count *= CROSSINGS_PER_BRANCH;
+	return MIN(count, BRANCHES_MAXIMUM);
+}
+
 static void decode_period(struct decoder *decoder, const struct period *period,
 			  struct report *report)
 {
@@ -76,6 +93,7 @@ static void decode_period(struct decoder *decoder, const struct period *period,
 			report_gap(report, BRANCH_GAP_BAD_PACKET, 0, 0);
 		return;
 	}
+	report->limit = report->batch->count + allowance(decoder, period);
 	if (decoder->fast && try_fast(decoder, period, report)) {
 		decoder->counts.fast_bytes += period->size;
 	} else {

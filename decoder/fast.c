@@ -2,12 +2,8 @@
 
 #include "decoder/walk.h"
 
-enum {
-
-	/* Real code reports one or two branches for a byte of trace. */
-	BUDGET_PER_BYTE = 32,
-	BUDGET_MINIMUM = 4096,
-};
+/* Steps outside the graph. Real code takes few of them. */
+enum { BUDGET_PER_BYTE = 32, BUDGET_MINIMUM = 4096 };
 
 /* The code of one execution mode. */
 struct terrain {
@@ -225,7 +221,7 @@ static bool decode_body(struct fast *fast, const struct period *period)
 			return false;
 		if (walk->reader.offset >= period->size)
 			break;
-		if (!next_packet(fast))
+		if (!next_packet(fast) || report_is_full(walk->report))
 			return false;
 	}
 	if (walk->reader.offset > period->size)
@@ -254,5 +250,5 @@ bool fast_decode(struct fast *fast, const struct period *period, struct report *
 
 	bool is_decoded = decode_body(fast, period);
 	packet_reader_deinit(&walk->reader);
-	return is_decoded;
+	return is_decoded && !report_is_full(report);
 }

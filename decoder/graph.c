@@ -9,9 +9,15 @@
 
 /* More jumps in a row than this are taken for a loop, which is left to libipt. */
 enum { MAX_FOLDED_JUMPS = 64 };
+/* So is code that goes on for this many bytes without a branch. */
+enum { MAX_STRAIGHT_SIZE = 1 << 16 };
 
 /* The arrays have their full size from the start, and take memory as they fill: 90 MB at most. */
-enum { MAX_BLOCKS = 1 << 20, MAX_SIZE = MAX_BLOCKS * sizeof(struct block) };
+enum { MAX_SIZE = GRAPH_MAX_BLOCKS * sizeof(struct block) };
+enum {
+	ORIGINS_SIZE = GRAPH_MAX_BLOCKS * sizeof(struct block_origin),
+	NUMBERS_SIZE = (MAX_SIZE >> LINK_KIND_BITS) * sizeof(uint32_t),
+};
 enum { HUGE_PAGE_SIZE = 2 << 20 };
 
 struct graph {
@@ -69,7 +75,7 @@ static struct block *block_at(struct graph *graph, uint32_t link)
 static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct block_exit *exit,
 			  const struct block_origin *origin)
 {
-	if (graph->count == MAX_BLOCKS) {
+	if (graph->count == GRAPH_MAX_BLOCKS) {
 		graph->is_full = true;
 		return LINK_NO_ROOM;
 	}
@@ -90,10 +96,18 @@ static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct
 /* Huge pages spare a walk through much code its TLB misses. */
 static void *allocate_huge(size_t size)
 {
-	void *memory = g_aligned_alloc(1, size, HUGE_PAGE_SIZE);
+	uint8_t *area = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (area == MAP_FAILED)
+		g_error("out of memory for the graph of blocks");
 
-	madvise(memory, size, MADV_HUGEPAGE);
-	return memory;
+	size_t lead = -(uintptr_t)area % HUGE_PAGE_SIZE;
+
+	if (lead)
+		munmap(area, lead);
+	munmap(area + lead + size, HUGE_PAGE_SIZE - lead);
+	madvise(area + lead, size, MADV_HUGEPAGE);
+	return area + lead;
 }
 
 struct graph *graph_create(enum pt_exec_mode mode)
@@ -102,8 +116,8 @@ struct graph *graph_create(enum pt_exec_mode mode)
 
 	*graph = (struct graph){
 		.blocks = allocate_huge(MAX_SIZE),
-		.origins = allocate_huge(MAX_BLOCKS * sizeof(struct block_origin)),
-		.origin_numbers = allocate_huge(link_index(MAX_SIZE) * sizeof(uint32_t)),
+		.origins = allocate_huge(ORIGINS_SIZE),
+		.origin_numbers = allocate_huge(NUMBERS_SIZE),
 		/* It is held for less time than falling asleep takes. */
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.shapes = shapes_create(mode),
@@ -121,9 +135,9 @@ void graph_destroy(struct graph *graph)
 	g_hash_table_unref(graph->sections);
 	shapes_destroy(graph->shapes);
 	pthread_mutex_destroy(&graph->lock);
-	g_aligned_free(graph->blocks);
-	g_aligned_free(graph->origins);
-	g_aligned_free(graph->origin_numbers);
+	munmap(graph->blocks, MAX_SIZE);
+	munmap(graph->origins, ORIGINS_SIZE);
+	munmap(graph->origin_numbers, NUMBERS_SIZE);
 	g_free(graph);
 }
 
@@ -152,8 +166,9 @@ static struct instruction find_branch(const struct graph *graph,
 				      const struct graph_section *section, uint32_t *offset)
 {
 	const uint8_t *bytes = section->file->bytes + section->offset;
+	uint64_t end = MIN(section->size, (uint64_t)*offset + MAX_STRAIGHT_SIZE);
 
-	while (*offset < section->size) {
+	while (*offset < end) {
 		struct instruction instruction =
 			shapes_decode(graph->shapes, bytes + *offset, section->size - *offset);
 

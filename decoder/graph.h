@@ -70,6 +70,8 @@ struct graph_target {
 	uint32_t is_entry : 1;
 };
 
+enum { GRAPH_MAX_BLOCKS = 1 << 20 };
+
 /* Stands for every block that a full graph has no room for. */
 enum { LINK_NO_ROOM = LINK_OTHER };
 

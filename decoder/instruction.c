@@ -13,6 +13,16 @@ static bool is_condition(const ZydisDecodedInstruction *decoded)
 	       ((decoded->opcode & 0xf0) == 0x70 || (decoded->opcode & 0xfc) == 0xe0);
 }
 
+/* XOP, PadLock, ud0 and ud1. No Intel processor runs them, and libipt gives them other lengths. */
+static bool is_foreign(const ZydisDecodedInstruction *decoded)
+{
+	if (decoded->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+		return decoded->encoding == ZYDIS_INSTRUCTION_ENCODING_XOP;
+	return decoded->opcode_map == ZYDIS_OPCODE_MAP_0F &&
+	       ((decoded->opcode & 0xfe) == 0xa6 || decoded->opcode == 0xb9 ||
+		decoded->opcode == 0xff);
+}
+
 static enum instruction_kind classify(const ZydisDecodedInstruction *decoded)
 {
 	bool is_relative = decoded->raw.imm[0].is_relative;
@@ -59,6 +69,8 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *decoded)
 		return decoded->opcode_map == ZYDIS_OPCODE_MAP_0F ? INSTRUCTION_UNUSUAL
 								  : INSTRUCTION_PLAIN;
 	default:
+		if (is_foreign(decoded))
+			return INSTRUCTION_UNUSUAL;
 		return is_condition(decoded) ? INSTRUCTION_CONDITION : INSTRUCTION_PLAIN;
 	}
 }

@@ -4,7 +4,10 @@
 #include "decoder/shadow.h"
 
 /* Statuses of our own, beyond libipt's errors. */
-enum { STATUS_DONE = -1000, STATUS_LOOP = -1001, STATUS_MISLED = -1002 };
+enum { STATUS_DONE = -1000, STATUS_LOOP = -1001, STATUS_MISLED = -1002, STATUS_FULL = -1003 };
+
+/* More than this many in a row that need no trace are taken for data, such as a file's zeros. */
+enum { MAX_UNTRACED_INSTRUCTIONS = 1 << 20 };
 
 struct reference {
 	struct pt_config config;
@@ -15,7 +18,7 @@ struct reference {
 /* Without trace, code that meets an address twice never stops. Brent's method notices that. */
 struct loop_guard {
 	uint64_t address;
-	uint64_t steps;
+	uint64_t steps, instructions;
 	size_t branch_count; /* when trace was last used */
 };
 
@@ -112,9 +115,13 @@ static void save_checkpoint(struct pass *pass)
 	pass->has_checkpoint = true;
 }
 
-static bool is_looping(struct loop_guard *guard, uint64_t address)
+static bool is_looping(struct loop_guard *guard, const struct pt_block *block)
 {
-	if (guard->steps && address == guard->address)
+	uint64_t address = block->end_ip;
+
+	guard->instructions += block->ninsn;
+	if ((guard->steps && address == guard->address) ||
+	    guard->instructions > MAX_UNTRACED_INSTRUCTIONS)
 		return true;
 	guard->steps++;
 	if (!(guard->steps & (guard->steps - 1)))
@@ -323,7 +330,7 @@ static int next_block(struct pass *pass)
 		reset_guard(pass);
 		return status;
 	}
-	return is_looping(&pass->guard, block.end_ip) ? STATUS_LOOP : status;
+	return is_looping(&pass->guard, &block) ? STATUS_LOOP : status;
 }
 
 /* Starts libipt at an entry. Made-up calls, which are not reported, fill its return stack. */
@@ -383,6 +390,8 @@ static int run_from(struct pass *pass, size_t index)
 		status = status & pts_event_pending ? next_event(pass) : next_block(pass);
 		if (status == STATUS_MISLED)
 			status = return_to_checkpoint(pass);
+		if (status >= 0 && report_is_full(pass->report))
+			status = STATUS_FULL;
 	}
 	return status;
 }
@@ -456,6 +465,8 @@ void reference_decode(struct reference *reference, const struct period *period,
 			break;
 		if (status != -pte_eos || pass.is_running)
 			report_fault(&pass, status);
+		if (status == STATUS_FULL)
+			break;
 	}
 	pt_blk_free_decoder(pass.decoder);
 }

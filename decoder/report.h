@@ -6,6 +6,8 @@
 
 struct report {
 	struct branch_batch *batch;
+	/* Decoding gives the period up once the batch holds more than this. */
+	size_t limit;
 	const struct code_source *code;
 	struct site_cache *sites;
 	bool reports_crossings;
@@ -46,3 +48,8 @@ void report_stop(struct report *report, const struct site *last, uint64_t to, ui
 void report_interrupt(struct report *report, uint64_t at, uint8_t flags);
 void report_async(struct report *report, uint64_t from, uint64_t to);
 void report_gap(struct report *report, enum branch_gap reason, uint64_t from, uint64_t to);
+
+static inline bool report_is_full(const struct report *report)
+{
+	return report->batch->count > report->limit;
+}

@@ -265,8 +265,12 @@ static bool write_packet(struct writer *writer, const struct pt_packet *packet)
 	case ppt_tma:
 	case ppt_mtc:
 	case ppt_cyc:
-	case ppt_cbr:
 		copy_packet(writer, packet);
+		return true;
+	case ppt_cbr:
+		/* libipt gives up at a ratio of 0, which says nothing of the branches. */
+		if (packet->payload.cbr.ratio)
+			copy_packet(writer, packet);
 		return true;
 	case ppt_ptw:
 		writer->drops_fup = packet->payload.ptw.ip;

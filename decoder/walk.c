@@ -142,8 +142,7 @@ HOT bool advance(struct cursor *cursor, bool is_reported)
 		return true;
 	store_output(cursor);
 	load_output(cursor);
-	cursor->walk->budget -= OUTPUT_STEP;
-	return cursor->walk->budget > 0;
+	return !report_is_full(cursor->walk->report);
 }
 
 HOT void push_return(const struct cursor *cursor, const struct block_exit *exit)

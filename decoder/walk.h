@@ -30,7 +30,8 @@ struct walk {
 	/* The block that is next to run, and the address of its section. */
 	uint32_t link;
 	uint64_t base;
-	/* Steps left before the code is taken to be looping without trace. */
+	/* Steps outside the graph that are left before the code is taken to be looping without
+	 * trace. */
 	int64_t budget;
 	struct return_stack returns;
 	/* Indexed like `returns`. They hold only until tracing next stops. */

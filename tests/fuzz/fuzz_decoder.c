@@ -2,6 +2,8 @@
 #include "tests/fuzz/target.h"
 #include "tests/unit/decoder/generator.h"
 
+#include <sys/prctl.h>
+
 /* An input is this, then `code_size` bytes for the code, then bytes for the trace. */
 struct header {
 	uint8_t flags;
@@ -13,7 +15,7 @@ struct header {
 enum {
 	HAS_KERNEL = 1 << 0,
 	IS_SPLIT = 1 << 1,
-	HAS_SECOND_SPACE = 1 << 2,
+	IS_BROADWELL = 1 << 2,
 	SAVES_CODE = 1 << 3,
 	/* For the generator. */
 	COMPRESSES_RETURNS = 1 << 4,
@@ -22,7 +24,7 @@ enum {
 	DEFERS_TIPS = 1 << 7,
 };
 
-enum { PATCH_SIZE = 3, SECOND_SPACE_TIME = 0x4000 };
+enum { PATCH_SIZE = 3, GENERATED_STEPS = 500, BROADWELL_MODEL = 0x3d };
 
 /* Each patch is a 16-bit place and a byte. */
 static void patch(uint8_t *bytes, size_t size, const uint8_t *patches, size_t patches_size)
@@ -35,6 +37,7 @@ static void generate(struct bench *bench, struct header header)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(header.seed);
 	const struct generator_options options = {
+		.steps = GENERATED_STEPS,
 		.timing = header.seed % 4,
 		.is_32_bit = header.seed % 5 == 0,
 		.overflows = header.seed % 7 == 0,
@@ -45,6 +48,13 @@ static void generate(struct bench *bench, struct header header)
 	};
 
 	g_array_unref(generator_run(bench, random, &options));
+}
+
+int LLVMFuzzerInitialize(G_GNUC_UNUSED int *argc, G_GNUC_UNUSED char ***argv)
+{
+	/* Clearing huge pages would take longer than a run. */
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -73,8 +83,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			memcpy(bench->code + i, code, MIN(code_size, BENCH_CODE_SIZE - i));
 		g_byte_array_append(bench->trace, trace, (guint)trace_size);
 	}
-	if (header.flags & HAS_SECOND_SPACE)
-		bench->second_space_time = SECOND_SPACE_TIME;
+	/* libipt then works around errata. */
+	if (header.flags & IS_BROADWELL) {
+		bench->config.family = 6;
+		bench->config.model = BROADWELL_MODEL;
+	}
 	if (header.flags & SAVES_CODE)
 		bench_save_code(bench);
 

@@ -5,7 +5,6 @@ enum {
 	/* Every instruction is padded to a slot, so that any slot can be a target. */
 	SLOT_SIZE = 16,
 	SLOTS = BENCH_OWNER_SIZE / SLOT_SIZE,
-	STEPS = 6000,
 	HARDWARE_STACK = 64,
 	MAX_DEFERRED = 3,
 };
@@ -39,10 +38,10 @@ struct generator {
 	struct slot slots[FUNCTIONS * SLOTS];
 	GArray *truth;
 	/* The program's own stack. */
-	unsigned stack[STEPS];
+	unsigned stack[GENERATOR_MAX_STEPS];
 	unsigned depth;
 	/* The calls that no return has popped, and how many of the last the processor remembers. */
-	unsigned calls[STEPS];
+	unsigned calls[GENERATOR_MAX_STEPS];
 	unsigned call_count, remembered;
 	struct pt_packet_tnt tnt;
 	uint64_t deferred[MAX_DEFERRED];
@@ -402,7 +401,7 @@ GArray *generator_run(struct bench *bench, GRand *random, const struct generator
 	write_ip(generator, ppt_tip_pge, bench->base);
 	record(generator, (struct branch){ .kind = BRANCH_ENABLE, .to = bench->base });
 
-	for (unsigned step = 0; step < STEPS; step++) {
+	for (unsigned step = 0; step < options->steps; step++) {
 		unsigned last = index;
 
 		pass_time(generator, below(generator, 4));

@@ -5,7 +5,11 @@
 
 enum generator_timing { GENERATOR_UNTIMED, GENERATOR_TSC, GENERATOR_MTC, GENERATOR_CYC };
 
+enum { GENERATOR_MAX_STEPS = 6000 };
+
 struct generator_options {
+	/* How many instructions to run. */
+	unsigned steps;
 	enum generator_timing timing;
 	/* Some returns do not go back to their call. */
 	bool has_stray_returns;

@@ -42,6 +42,7 @@ static struct trial trial_create(unsigned seed)
 	struct trial trial = { .random = random, .bench = bench_create() };
 	struct bench *bench = trial.bench;
 
+	trial.options.steps = GENERATOR_MAX_STEPS;
 	trial.options.timing = seed % 4;
 	trial.options.compresses_returns = seed / 4 % 2;
 	trial.options.has_stray_returns = seed / 8 % 2;
