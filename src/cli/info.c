@@ -207,6 +207,8 @@ static void print_losses(const struct perfdata_file *file, const struct survey *
 	}
 	if (file->is_cut_short)
 		field(lines++ ? "" : "losses", "the file is cut short");
+	else if (file->may_be_cut_short)
+		field(lines++ ? "" : "losses", "the file may be cut short");
 	if (file->damage_offset)
 		field(lines++ ? "" : "losses", "the file is damaged near byte %" PRIu64,
 		      file->damage_offset);
@@ -297,30 +299,38 @@ static void print_binaries(const struct modules *modules)
 		print_binary(all->pdata[i]);
 }
 
-static void print_summary(struct perfdata_file *file, const struct binary_options *binaries)
+static void print_summary(struct perfdata_file *file, const struct survey *survey,
+			  struct modules *modules)
 {
-	struct modules *modules = modules_create(&file->metadata, binaries);
-	struct survey survey;
-	survey_init(&survey);
-	survey_run(&survey, file, modules);
-
 	print_origin(file);
 	print_pt_configuration(&file->metadata);
-	print_amounts(file, &survey);
+	print_amounts(file, survey);
 	print_saved_files(file->metadata.files);
 	print_jit_files(&file->metadata);
-	print_losses(file, &survey);
+	print_losses(file, survey);
 	const GPtrArray *notes = file->metadata.notes;
 	for (guint i = 0; i < notes->len; i++)
 		field(i ? "" : "notes", "%s", (const char *)notes->pdata[i]);
 	g_autoptr(GError) unsupported = NULL;
 	if (!perfdata_file_check_supported(file, &unsupported))
 		field("warning", "%s", unsupported->message);
-	print_threads(survey.threads);
+	print_threads(survey->threads);
 	print_binaries(modules);
+}
 
+static bool summarise(struct perfdata_file *file, const struct binary_options *binaries)
+{
+	struct modules *modules = modules_create(&file->metadata, binaries);
+	struct survey survey;
+	survey_init(&survey);
+	survey_run(&survey, file, modules);
+	if (file->refusal)
+		say("%s %s", file->name, file->refusal);
+	else
+		print_summary(file, &survey, modules);
 	survey_deinit(&survey);
 	modules_destroy(modules);
+	return !file->refusal;
 }
 
 int command_info(const struct invocation *invocation)
@@ -341,6 +351,5 @@ int command_info(const struct invocation *invocation)
 		say("%s", error->message);
 		return EXIT_FAILED;
 	}
-	print_summary(file, &options.binaries);
-	return finish_output() ? 0 : EXIT_FAILED;
+	return summarise(file, &options.binaries) && finish_output() ? 0 : EXIT_FAILED;
 }

@@ -9,27 +9,20 @@ foreach name, is_built : features
   feature_marks += (is_built ? '+' : '-') + name
 endforeach
 
+# These need no recorder.
+cli_reading_sources = files('command.c', 'display.c', 'export.c', 'filter_flags.c', 'flags.c',
+  'info.c', 'output.c', 'pager.c', 'progress.c', 'reading.c', 'report.c', 'show.c')
+
 ptflow = executable('ptflow',
+  cli_reading_sources,
   'browse.c',
   'capture.c',
-  'command.c',
-  'display.c',
   'doctor.c',
-  'export.c',
-  'filter_flags.c',
-  'flags.c',
-  'info.c',
   'live.c',
   'main.c',
-  'output.c',
-  'pager.c',
-  'progress.c',
-  'reading.c',
   'record.c',
-  'report.c',
   'self_test.c',
   'self_test_calls.S',
-  'show.c',
   'trace.c',
   'trial.c',
   'version.c',

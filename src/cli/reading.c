@@ -219,6 +219,12 @@ bool reading_conclude(const struct reading *reading, GError **error)
 		gap_totals_summarise(flow_gap_totals(reading->flow), reading->facts);
 	flow_list_source_problems(reading->flow, summary);
 	say_all(summary, 0);
+	if (flow_excess(reading->flow)) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
+			    "stopped early: %s, which is the limit; record less",
+			    flow_excess(reading->flow));
+		return false;
+	}
 	g_autofree char *miss = flow_explain_miss(reading->flow);
 	if (miss)
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "--from: %s%s", miss,

@@ -190,6 +190,7 @@ static void follow_far_return(struct call_stack *stack, const struct branch *bra
 static void follow_odd_return(struct call_stack *stack, const struct branch *branch)
 {
 	const struct frame *top = call_stack_top(stack);
+	call_stack_charge_search(stack);
 	if (leaves_switch(branch))
 		nonlocal_follow_switch(stack, branch);
 	else if (is_disguised_jump(stack, branch))

@@ -18,6 +18,7 @@ struct fiber {
 	/* It was once one of several that fitted, so its frames may be another's. */
 	bool is_guessed;
 	uint64_t gaps_before;
+	struct stack_costs *costs;
 	struct frame frames[];
 };
 
@@ -29,6 +30,7 @@ struct fibers {
 static void destroy_fiber(void *pointer)
 {
 	struct fiber *fiber = pointer;
+	fiber->costs->held_frames -= fiber->depth;
 	g_clear_pointer(&fiber->jump_points, g_array_unref);
 	g_free(fiber);
 }
@@ -116,6 +118,8 @@ static void park(struct call_stack *stack, struct jump_point resumption)
 	struct fiber *fiber = g_malloc(sizeof(*fiber) + resumption.depth * sizeof(struct frame));
 	fiber->jump_points = g_steal_pointer(&stack->jump_points);
 	fiber->depth = resumption.depth;
+	fiber->costs = &stack->output->costs;
+	fiber->costs->held_frames += fiber->depth;
 	fiber->is_guessed = stack->is_guessed_fiber || stack->has_had_gap;
 	fiber->gaps_before = stack->output->trace_gaps;
 	for (uint32_t i = 0; i < fiber->depth; i++)

@@ -28,6 +28,8 @@ struct flow {
 	struct follower follower;
 	bool wants_lines;
 	bool has_ended;
+	/* Why it ended early, or NULL. */
+	const char *excess;
 };
 
 static struct flow *create(struct timeline *timeline, const struct flow_options *options)
@@ -148,7 +150,9 @@ static bool is_full(const struct flow_output *output)
 
 static void finish(struct flow *flow)
 {
-	follower_finish(&flow->follower);
+	/* Closing that many frames would take as much memory again. */
+	if (!flow->excess)
+		follower_finish(&flow->follower);
 	flow->has_ended = true;
 }
 
@@ -197,7 +201,9 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->follower.output)) {
 		struct timeline_item item = flow->follower.rest;
 		size_t first = batch->count;
-		if (!item.count && !timeline_next(flow->timeline, &item))
+		flow->excess = stack_costs_find_excess(&flow->follower.output.costs,
+						       flow_output_clock(&flow->follower.output));
+		if (flow->excess || (!item.count && !timeline_next(flow->timeline, &item)))
 			finish(flow);
 		else if (item.type == TIMELINE_IDLE)
 			batch->is_urgent = true;
@@ -221,6 +227,11 @@ bool flow_next(struct flow *flow, struct flow_batch *batch)
 		return tail_next(flow->tail, batch);
 	tail_add(flow->tail, batch);
 	return true;
+}
+
+const char *flow_excess(const struct flow *flow)
+{
+	return flow->excess;
 }
 
 bool flow_was_filtered_away(const struct flow *flow)

@@ -28,6 +28,9 @@ struct flow;
 struct flow *flow_create(struct timeline *timeline, const struct flow_options *options);
 void flow_destroy(struct flow *flow);
 
+/* After the end: the limit on call stacks that ended it early, with frames left open; or NULL. */
+const char *flow_excess(const struct flow *flow);
+
 typedef struct flow Flow;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Flow, flow_destroy)
 

@@ -232,6 +232,7 @@ static bool is_replaced(const struct call_stack *stack, const struct alignment *
 
 void hindsight_apply(struct call_stack *stack, const struct branch *branch, enum frame_kind kind)
 {
+	call_stack_charge_search(stack);
 	struct future future = recall(stack, branch);
 	const struct lead *leads = future.leads;
 	size_t first_event = stack->output->batch->count;

@@ -22,6 +22,7 @@ flow = declare_dependency(
     'samples.c',
     'sieve.c',
     'stack.c',
+    'stack_costs.c',
     'tail.c',
     'window.c',
     dependencies: [timeline, cc.find_library('m')]))

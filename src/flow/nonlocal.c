@@ -83,6 +83,7 @@ bool nonlocal_leads_behind_call(const struct call_stack *stack, const struct bra
 bool nonlocal_follow(struct call_stack *stack, const struct branch *branch)
 {
 	const struct function *target = branch->to_owner;
+	call_stack_charge_search(stack);
 	if (follow_to_jump_point(stack, branch) || follow_to_landing_pad(stack, branch))
 		return true;
 	/* Code of unknown bounds holds many functions, and a switch table may lead to a cold part.
@@ -94,6 +95,7 @@ bool nonlocal_follow(struct call_stack *stack, const struct branch *branch)
 void nonlocal_follow_switch(struct call_stack *stack, const struct branch *branch)
 {
 	bool is_entry = branch->flags & BRANCH_TO_ENTRY;
+	call_stack_charge_search(stack);
 	if (follow_to_jump_point(stack, branch))
 		return;
 	bool may_be_long_jump =

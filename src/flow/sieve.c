@@ -265,8 +265,8 @@ static void take_remark(struct sieve *sieve, struct sieved_thread *thread,
 void sieve_apply(struct sieve *sieve, struct flow_batch *batch)
 {
 	sieve->out.count = 0;
-	for (const struct flow_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct flow_event *event = &batch->events[i];
 		struct sieved_thread *thread = thread_of(sieve, event->thread);
 		if (event->type == FLOW_CALL)
 			take_call(sieve, thread, event);

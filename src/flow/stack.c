@@ -2,6 +2,7 @@
 
 void call_stack_deinit(struct call_stack *stack)
 {
+	stack->output->costs.held_frames -= stack->capacity;
 	g_free(stack->frames);
 	g_clear_pointer(&stack->jump_points, g_array_unref);
 	g_clear_pointer(&stack->sigreturns, g_array_unref);
@@ -9,7 +10,9 @@ void call_stack_deinit(struct call_stack *stack)
 
 void call_stack_grow(struct call_stack *stack)
 {
-	stack->capacity = MAX(2 * stack->capacity, 16);
+	uint32_t capacity = MAX(2 * stack->capacity, 16);
+	stack_costs_add_growth(&stack->output->costs, stack->capacity, capacity);
+	stack->capacity = capacity;
 	stack->frames = g_renew(struct frame, stack->frames, stack->capacity);
 }
 

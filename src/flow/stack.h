@@ -3,6 +3,7 @@
 
 #include "flow/event.h"
 #include "flow/gap_totals.h"
+#include "flow/stack_costs.h"
 
 struct frame {
 	/* Where the frame's return goes; 0 if not known. A tail call hands it on. */
@@ -36,6 +37,7 @@ struct flow_output {
 	uint64_t switches_lost;
 	uint64_t trace_gaps;
 	struct gap_totals gaps;
+	struct stack_costs costs;
 	struct fibers *fibers;
 	struct hindsight *hindsight;
 	struct inlining *inlining; /* NULL unless inlined functions are wanted */
@@ -104,6 +106,12 @@ void call_stack_grow(struct call_stack *stack);
 static inline struct frame *call_stack_top(const struct call_stack *stack)
 {
 	return stack->depth ? &stack->frames[stack->depth - 1] : NULL;
+}
+
+/* Before work that may visit every frame. */
+static inline void call_stack_charge_search(struct call_stack *stack)
+{
+	stack_costs_add_search(&stack->output->costs, stack->depth);
 }
 
 /* What frames are measured by. */

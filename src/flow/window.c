@@ -113,8 +113,8 @@ static void take_outside(struct window *window, struct windowed_thread *thread,
 void window_apply(struct window *window, struct flow_batch *batch)
 {
 	window->out.count = 0;
-	for (const struct flow_event *event = batch->events; event < batch->events + batch->count;
-	     event++) {
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct flow_event *event = &batch->events[i];
 		struct windowed_thread *thread = thread_of(window, event->thread->tid);
 		if (event->time <= window->end && (event->time >= window->start || thread->shown))
 			take_inside(window, thread, event);

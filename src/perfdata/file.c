@@ -82,6 +82,7 @@ static bool read_header(struct perfdata_file *file, GError **error)
 	file->data_end = file->size;
 	if (header.size == PIPE_HEADER_SIZE && file->size >= PIPE_HEADER_SIZE) {
 		file->data_start = PIPE_HEADER_SIZE;
+		file->is_piped = true;
 		return true;
 	}
 	if (file->size < sizeof(header) || header.size < sizeof(header) ||
@@ -249,8 +250,18 @@ void perfdata_file_close(struct perfdata_file *file)
 	if (file->bytes)
 		munmap((void *)file->bytes, file->mapped_size);
 	perfdata_metadata_deinit(&file->metadata);
+	g_free(file->refusal);
 	g_free(file->name);
 	g_free(file);
+}
+
+void perfdata_file_refuse(struct perfdata_file *file, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	if (!file->refusal)
+		file->refusal = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
 }
 
 bool perfdata_file_check_supported(const struct perfdata_file *file, GError **error)
@@ -260,6 +271,8 @@ bool perfdata_file_check_supported(const struct perfdata_file *file, GError **er
 		return FAIL(error,
 			    "%s has format version %u, and this ptflow reads up to %d; upgrade it",
 			    file->name, metadata->format_version, EXTENSION_FORMAT_VERSION);
+	if (file->refusal)
+		return FAIL(error, "%s %s", file->name, file->refusal);
 	if (metadata->arch && strcmp(metadata->arch, "x86_64") != 0)
 		return FAIL(error, "%s was not recorded on x86-64, which is all that ptflow reads",
 			    file->name);

@@ -12,10 +12,15 @@ struct perfdata_file {
 	const uint8_t *bytes;
 	uint64_t size, mapped_size;
 	uint64_t data_start, data_end;
+	bool is_piped;
 	/* The writer did not finish, or the end of the file is missing. */
 	bool is_cut_short;
 	/* Where records stopped making sense, or 0. Nothing after it is read. */
 	uint64_t damage_offset;
+	/* A piped recording, which has no length, ends in the middle of a round. */
+	bool may_be_cut_short;
+	/* Why it is beyond the limits, or NULL. Scans then yield nothing more. */
+	char *refusal;
 	/* Tool records up to here are in `metadata`; scans add the rest as they pass. */
 	uint64_t metadata_end;
 	struct perfdata_metadata metadata;
@@ -45,6 +50,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfdataFile, perfdata_file_close)
 
 /* For a followed recording: waits a moment for more. All before `read_offset` is done with. */
 void perfdata_file_await(struct perfdata_file *file, unsigned timeout_ms, uint64_t read_offset);
+
+/* The reason is to follow the recording's name. The first one stays. */
+G_GNUC_PRINTF(2, 3) void perfdata_file_refuse(struct perfdata_file *file, const char *format, ...);
 
 /* Fails if what is known so far rules out reading the recording properly. */
 bool perfdata_file_check_supported(const struct perfdata_file *file, GError **error);

@@ -4,6 +4,8 @@
 
 /* A round of decompressed records is released early at this size, to bound memory. */
 enum { MAX_COPIED_BYTES = 1 << 30 };
+/* What holding a copy takes besides its bytes. */
+enum { COPY_OVERHEAD = 64 };
 
 struct held_record {
 	uint64_t time;
@@ -33,7 +35,7 @@ static void drop_first(struct perfdata_reader *reader, guint count)
 	for (guint i = 0; reader->copied_bytes && i < count; i++) {
 		const struct held_record *record = held_at(reader, i);
 		if (record->is_copy) {
-			reader->copied_bytes -= record->size;
+			reader->copied_bytes -= record->size + COPY_OVERHEAD;
 			g_free((void *)record->bytes);
 		}
 	}
@@ -67,7 +69,7 @@ static void hold(struct perfdata_reader *reader, struct cursor bytes, bool must_
 		.size = (uint32_t)bytes.left,
 		.is_copy = must_copy,
 	};
-	reader->copied_bytes += must_copy ? record.size : 0;
+	reader->copied_bytes += must_copy ? record.size + COPY_OVERHEAD : 0;
 	reader->newest = MAX(reader->newest, record.time);
 	g_array_append_val(reader->held, record);
 }

@@ -1,5 +1,6 @@
 #include "perfdata/scan.h"
 
+#include "perfdata/ceilings.h"
 #include "perfdata/record.h"
 
 #include <zstd.h>
@@ -17,6 +18,9 @@ struct perfdata_scan {
 	ZSTD_outBuffer unpacked;
 	size_t unpacked_used;
 	bool may_unpack_more;
+	uint64_t packed_total, unpacked_total;
+	/* The last record was the end of a round. */
+	bool is_between_rounds;
 };
 
 struct perfdata_scan *perfdata_scan_create(struct perfdata_file *file)
@@ -55,6 +59,7 @@ static void start_unpacking(struct perfdata_scan *scan, uint32_t type, struct cu
 	if (type == PERFDATA_RECORD_COMPRESSED2)
 		record = cursor_split(&record, cursor_u64(&record));
 	scan->packed = (ZSTD_inBuffer){ record.at, record.left, 0 };
+	scan->packed_total += record.left;
 	scan->may_unpack_more = true;
 }
 
@@ -64,11 +69,19 @@ static void unpack_more(struct perfdata_scan *scan)
 	out->pos -= scan->unpacked_used;
 	memmove(out->dst, (uint8_t *)out->dst + scan->unpacked_used, out->pos);
 	scan->unpacked_used = 0;
+	size_t kept = out->pos;
 	if (ZSTD_isError(ZSTD_decompressStream(scan->zstd, out, &scan->packed)))
 		stop_at_damage(scan);
 	else
 		scan->may_unpack_more =
 			scan->packed.pos < scan->packed.size || out->pos == out->size;
+
+	scan->unpacked_total += out->pos - kept;
+	if (scan->unpacked_total > LIMIT_UNPACKED_BASE + LIMIT_UNPACKED_RATIO * scan->packed_total)
+		perfdata_file_refuse(scan->file,
+				     "unpacks to more than %d times its size, which is the limit; "
+				     "record again without -z",
+				     LIMIT_UNPACKED_RATIO);
 }
 
 /* Leaves `ret` overrun if the record is not all there. */
@@ -83,7 +96,7 @@ static struct perf_event_header split_record(struct cursor *rest, struct cursor 
 
 static bool next_unpacked(struct perfdata_scan *scan, struct cursor *ret)
 {
-	while (scan->zstd) {
+	while (scan->zstd && !scan->file->refusal) {
 		struct cursor rest =
 			cursor_over((uint8_t *)scan->unpacked.dst + scan->unpacked_used,
 				    scan->unpacked.pos - scan->unpacked_used);
@@ -136,8 +149,10 @@ enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct 
 	for (;;) {
 		if (next_unpacked(scan, ret))
 			return PERFDATA_SCAN_TRANSIENT_RECORD;
-		if (scan->offset >= file->data_end)
+		if (scan->offset >= file->data_end || file->refusal) {
+			file->may_be_cut_short = file->is_piped && !scan->is_between_rounds;
 			return PERFDATA_SCAN_END;
+		}
 
 		struct cursor rest =
 			cursor_over(file->bytes + scan->offset, file->data_end - scan->offset);
@@ -151,9 +166,10 @@ enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct 
 			return PERFDATA_SCAN_END;
 		}
 		scan->offset += header.size;
+		scan->is_between_rounds = header.type == PERFDATA_RECORD_FINISHED_ROUND;
 		if (header.type < PERFDATA_RECORD_ATTR || perfdata_record_is_event(*ret))
 			return PERFDATA_SCAN_RECORD;
-		if (header.type == PERFDATA_RECORD_FINISHED_ROUND)
+		if (scan->is_between_rounds)
 			return PERFDATA_SCAN_ROUND_END;
 		take_tool_record(scan, header.type, *ret, rest);
 	}

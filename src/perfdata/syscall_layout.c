@@ -18,14 +18,27 @@ static void describe(struct tep_event *event, const char *values_name, int value
 	};
 }
 
+/* libtraceevent trusts its input and leaks what it rejects, so it gets only the kernel's shape. */
+static bool is_well_formed(const char *text)
+{
+#define WORD "(?!const\\b|volatile\\b)[a-z][a-z0-9_]{0,31}"
+#define FIELDS                                              \
+	"(\\tfield:(" WORD " ){1,3}" WORD "(\\[[1-9]\\])?;" \
+	"\\toffset:\\d{1,4};\\tsize:\\d{1,4};\\tsigned:[01];\\n){1,16}\\n"
+	return g_regex_match_simple(
+		"\\Aname: sys_(enter|exit)\\nID: \\d{1,5}\\nformat:\\n" FIELDS FIELDS "\\z", text,
+		G_REGEX_RAW, 0);
+}
+
 static void read_format(struct cursor format, struct syscall_layout *layout)
 {
-	/* The print format is a small language of its own that is of no use here: do not parse it.
-	 */
+	/* The print format is a language of its own, and of no use here. */
 	g_autofree char *text = g_strndup((const char *)format.at, format.left);
 	char *print = strstr(text, "print fmt:");
 	if (print)
 		*print = '\0';
+	if (!is_well_formed(text))
+		return;
 	g_autofree char *fields = g_strconcat(text, "print fmt: \"\"\n", NULL);
 
 	struct tep_handle *tep = tep_alloc();

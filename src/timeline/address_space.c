@@ -2,6 +2,9 @@
 
 #include "symbols/jit_file.h"
 
+/* Trace times lag by moments, so versions further ahead than this are not consulted. */
+enum { MAX_VERSIONS_AHEAD = 1024 };
+
 static bool contains(const struct mapping *mapping, uint64_t address)
 {
 	return mapping->start <= address && address < mapping->end;
@@ -27,10 +30,11 @@ static struct mapping clip(const struct mapping *mapping, const struct mapping *
 	};
 }
 
-static bool search(const struct address_space *space, bool forward, uint64_t address,
-		   struct mapping *visible)
+static bool search_ahead(const struct address_space *space, uint64_t address,
+			 struct mapping *visible)
 {
-	for (; space; space = forward ? space->next : space->previous) {
+	for (unsigned ahead = 0; space && ahead < MAX_VERSIONS_AHEAD;
+	     space = space->next, ahead++) {
 		if (contains(&space->mapping, address)) {
 			*visible = clip(&space->mapping, visible);
 			return true;
@@ -42,15 +46,18 @@ static bool search(const struct address_space *space, bool forward, uint64_t add
 
 bool address_space_find(const struct address_space *space, uint64_t address, struct mapping *ret)
 {
-	*ret = (struct mapping){ .end = UINT64_MAX };
-	return search(space, false, address, ret);
+	struct mapping_span span = mapping_tree_find(space ? space->tree : NULL, address);
+	*ret = (struct mapping){ .start = span.start, .end = span.end };
+	if (span.mapping)
+		*ret = clip(span.mapping, ret);
+	return span.mapping;
 }
 
 bool address_space_find_soon(const struct address_space *space, uint64_t address,
 			     struct mapping *ret)
 {
 	return address_space_find(space, address, ret) ||
-	       (space && search(space->next, true, address, ret));
+	       (space && search_ahead(space->next, address, ret));
 }
 
 /* `module` is what is mapped at `address`, or NULL. Narrows `range` as jit_index_find does. */
@@ -61,7 +68,9 @@ static struct jit_function *find_generated(const struct address_space *space, st
 	    !jit_file_is_code_memory(module_path(module)))
 		return NULL;
 	const struct address_space *described = space;
-	while (described && !described->jit && described->next && described->next->previous)
+	for (unsigned ahead = 0; ahead < MAX_VERSIONS_AHEAD && described && !described->jit &&
+				 described->next && !described->next->follows_exec;
+	     ahead++)
 		described = described->next;
 	if (!described || !described->jit)
 		return NULL;

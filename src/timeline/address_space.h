@@ -1,10 +1,11 @@
 /*
- * One version of a process's executable mappings: the newest mapping, and the version before.
- * A fork shares all of them for nothing. Unmapping has no record, so a mapping lasts until a
+ * One version of a process's executable mappings: the newest mapping, and a tree of all.
+ * A fork shares that for nothing. Unmapping has no record, so a mapping lasts until a
  * later one covers it.
  */
 #pragma once
 
+#include "timeline/mapping_tree.h"
 #include "timeline/modules.h"
 
 struct mapping {
@@ -15,8 +16,9 @@ struct mapping {
 };
 
 struct address_space {
-	struct mapping mapping;		      /* empty in the version that a fork or exec makes */
-	const struct address_space *previous; /* NULL after an exec */
+	struct mapping mapping; /* empty in the version that a fork or exec makes */
+	const struct mapping_tree *tree;
+	bool follows_exec;
 	/* The same process's next version. Complete before any other thread sees the space. */
 	const struct address_space *next;
 	uint64_t time;

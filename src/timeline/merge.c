@@ -12,6 +12,8 @@ struct trace_stream {
 	size_t index;
 	const struct stream_source *source;
 	struct branch *next, *end;
+	/* No branch from `next` up to here is later than `time`. */
+	const struct branch *later;
 	enum trace_hole hole; /* after `end` */
 	/* The hole has begun, and the slices that it covers are being passed. */
 	bool is_in_hole;
@@ -99,13 +101,14 @@ static void stop_running(struct trace_stream *stream, uint64_t resume_address)
 }
 
 /* A time by which the stream's next branch has certainly run. */
-static uint64_t upper_bound(const struct merge *merge, const struct trace_stream *stream)
+static uint64_t upper_bound(const struct merge *merge, struct trace_stream *stream)
 {
 	if (!merge->setup->is_timed)
 		return UINT64_MAX;
-	const struct branch *later = stream->next;
+	const struct branch *later = MAX(stream->later, stream->next);
 	while (later < stream->end && later->time <= stream->time)
 		later++;
+	stream->later = later;
 	uint64_t time;
 	if (later < stream->end)
 		time = later->time;
@@ -120,7 +123,7 @@ static uint64_t upper_bound(const struct merge *merge, const struct trace_stream
  * Without MTC, a switch between threads of one process leaves no time in the trace. It shows
  * in that this slice's thread is still blocked, or that the next one's had stopped right here.
  */
-static bool slice_is_over(const struct merge *merge, const struct trace_stream *stream)
+static bool slice_is_over(const struct merge *merge, struct trace_stream *stream)
 {
 	if (merge->setup->tick || merge->setup->times_every_switch ||
 	    stream->slice + 1 == stream->source->slices->len)
@@ -353,7 +356,7 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 		if (stream->hole)
 			return step_hole(merge, stream, item);
 		struct decoded_segment *segment = trace_streams_take(merge->traces, stream->index);
-		stream->next = segment->batch.branches;
+		stream->later = stream->next = segment->batch.branches;
 		stream->end = stream->next ? stream->next + segment->batch.count : NULL;
 		stream->hole = segment->hole;
 		return false;

@@ -7,6 +7,7 @@ timeline = declare_dependency(
     'jit_catalog.c',
     'jit_formats.c',
     'jit_index.c',
+    'mapping_tree.c',
     'merge.c',
     'module_search.c',
     'modules.c',

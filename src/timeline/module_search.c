@@ -7,6 +7,9 @@
 #include <sys/auxv.h>
 #include <sys/utsname.h>
 
+/* A larger file without a build id would take too long to compare. */
+enum { MAX_DIGESTED_GIB = 2 };
+
 static char *id_in_hex(const struct build_id *id)
 {
 	GString *hex = g_string_new(id->size ? "" : "none");
@@ -54,9 +57,25 @@ static char *find_difference(const struct module *module, const struct binary *b
 	return g_strdup_printf("build id %.12s, recorded %.12s", found, recorded);
 }
 
+static bool is_too_large_to_compare(const struct module *module, const struct binary *binary)
+{
+	uint64_t size;
+	binary_bytes(binary, &size);
+	return !module->id.size && module->file && module->file->digest &&
+	       size == module->file->facts.size && size > (uint64_t)MAX_DIGESTED_GIB << 30;
+}
+
 /* Takes ownership of `binary`. */
 static bool accept_if_same(struct module *module, struct binary *binary)
 {
+	if (binary && is_too_large_to_compare(module, binary)) {
+		g_autofree char *problem = g_strdup_printf(
+			"%s has no build id and is over %d GiB, the limit for comparing contents",
+			module->path, MAX_DIGESTED_GIB);
+		set_problem(module, MODULE_MISSING, problem);
+		binary_close(binary);
+		return false;
+	}
 	g_autofree char *difference = binary ? find_difference(module, binary) : NULL;
 	if (!difference)
 		return accept(module, binary);

@@ -13,7 +13,11 @@ struct modules {
 
 static guint hash_module(const void *key)
 {
-	return g_str_hash(((const struct module *)key)->path);
+	const struct module *module = key;
+	guint hash = g_str_hash(module->path) ^ g_direct_hash(module->file);
+	for (size_t i = 0; i < module->id.size; i++)
+		hash = hash * 31 + module->id.bytes[i];
+	return hash;
 }
 
 static gboolean equal_modules(const void *first, const void *second)
@@ -112,6 +116,11 @@ struct jit_catalog *modules_jit(const struct modules *modules)
 const char *module_path(const struct module *module)
 {
 	return module->printable_path;
+}
+
+size_t module_path_length(const struct module *module)
+{
+	return strlen(module->path);
 }
 
 bool module_has_identity(const struct module *module)

@@ -43,6 +43,8 @@ struct jit_catalog *modules_jit(const struct modules *modules);
 
 /* Printable. */
 const char *module_path(const struct module *module);
+/* As recorded, before any escapes. */
+size_t module_path_length(const struct module *module);
 /* Without a build id or a digest on record, a file at its path is taken for it. */
 bool module_has_identity(const struct module *module);
 /* Searches on first use. May be called from any thread. */

@@ -11,9 +11,11 @@ static size_t last_whole_psb(const uint8_t *bytes, size_t from, size_t size)
 {
 	static const uint8_t psbend[] = { 0x02, 0x23 };
 	size_t last = size;
-	for (;;) {
+	for (const uint8_t *end = bytes;;) {
 		from += segment_find_start(bytes + from, size - from);
-		if (from == size || !memmem(bytes + from, size - from, psbend, sizeof(psbend)))
+		if (end <= bytes + from)
+			end = memmem(bytes + from, size - from, psbend, sizeof(psbend));
+		if (!end)
 			return last;
 		last = from;
 		from += PSB_SIZE;

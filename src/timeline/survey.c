@@ -1,5 +1,6 @@
 #include "timeline/survey.h"
 
+#include "perfdata/ceilings.h"
 #include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
 
@@ -52,13 +53,47 @@ void survey_init(struct survey *survey)
 	};
 }
 
+static void check_count(struct perfdata_file *file, uint64_t count, unsigned limit,
+			const char *what)
+{
+	if (count > limit)
+		perfdata_file_refuse(file, "has more than %u %s, which is the limit; record less",
+				     limit, what);
+}
+
+static void check_limits(const struct survey *survey, struct perfdata_file *file,
+			 const struct side_event *event)
+{
+	check_count(file, threads_all(survey->threads)->len, LIMIT_THREADS, "threads");
+	check_count(file, threads_count_spaces(survey->threads), LIMIT_MAPPINGS, "mappings");
+	if (event->type == SIDE_MAP &&
+	    module_path_length(event->mapping.module) > LIMIT_PATH_LENGTH)
+		perfdata_file_refuse(file,
+				     "names a path of more than %d bytes, which is the limit; copy "
+				     "or record it again",
+				     LIMIT_PATH_LENGTH);
+}
+
+static guint count_streams(const GArray *chunks)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < chunks->len; i++)
+		g_hash_table_add(
+			seen,
+			GUINT_TO_POINTER(g_array_index(chunks, struct perfdata_chunk, i).stream));
+	return g_hash_table_size(seen);
+}
+
 void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules)
 {
 	struct sideband *sideband =
 		sideband_create(file, modules, survey->distant_syscalls, SIDEBAND_SURVEY);
-	for (const struct side_event *event; (event = sideband_peek(sideband));
-	     sideband_pop(sideband))
+	for (const struct side_event *event; !file->refusal && (event = sideband_peek(sideband));
+	     sideband_pop(sideband)) {
 		take_event(survey, event, file->metadata.has_pt);
+		check_limits(survey, file, event);
+	}
+	check_count(file, count_streams(file->metadata.chunks), LIMIT_STREAMS, "trace streams");
 	survey->malformed_records = sideband_malformed_records(sideband);
 	sideband_destroy(sideband);
 }

@@ -6,6 +6,8 @@
 struct threads {
 	GHashTable *by_tid, *process_by_pid;
 	GPtrArray *all, *processes, *identities;
+	GPtrArray *tree_nodes;
+	uint64_t space_count;
 };
 
 static void destroy_process(void *data)
@@ -31,6 +33,7 @@ struct threads *threads_create(void)
 		.all = g_ptr_array_new_with_free_func(g_free),
 		.processes = g_ptr_array_new_with_free_func(destroy_process),
 		.identities = g_ptr_array_new_with_free_func(destroy_identity),
+		.tree_nodes = g_ptr_array_new_with_free_func(g_free),
 	};
 	return threads;
 }
@@ -44,6 +47,7 @@ void threads_destroy(struct threads *threads)
 	g_ptr_array_unref(threads->all);
 	g_ptr_array_unref(threads->processes);
 	g_ptr_array_unref(threads->identities);
+	g_ptr_array_unref(threads->tree_nodes);
 	g_free(threads);
 }
 
@@ -66,13 +70,16 @@ const struct address_space *process_space_at(const struct process *process, uint
 	return spaces[low];
 }
 
-static void add_space(struct process *process, struct address_space version)
+static struct address_space *add_space(struct threads *threads, struct process *process,
+				       struct address_space version)
 {
 	struct address_space *space = g_memdup2(&version, sizeof(version));
 	if (process->spaces->len)
 		((struct address_space *)process_space(process))->next = space;
 	g_ptr_array_add(process->spaces, space);
 	process->has_generated_code |= space->jit != NULL;
+	threads->space_count++;
+	return space;
 }
 
 /* For a task that is about to be given this id. */
@@ -90,8 +97,9 @@ static struct process *add_process(struct threads *threads, int32_t pid,
 	*process = (struct process){ .pid = pid,
 				     .pid_reuses = count_reuses(threads, pid),
 				     .spaces = g_ptr_array_new_with_free_func(g_free) };
-	add_space(process, (struct address_space){ .previous = inherited,
-						   .jit = inherited ? inherited->jit : NULL });
+	add_space(threads, process,
+		  (struct address_space){ .tree = inherited ? inherited->tree : NULL,
+					  .jit = inherited ? inherited->jit : NULL });
 	g_ptr_array_add(threads->processes, process);
 	g_hash_table_insert(threads->process_by_pid, GINT_TO_POINTER(pid), process);
 	return process;
@@ -141,6 +149,11 @@ const GPtrArray *threads_all(const struct threads *threads)
 	return threads->all;
 }
 
+uint64_t threads_count_spaces(const struct threads *threads)
+{
+	return threads->space_count;
+}
+
 struct thread *threads_find(const struct threads *threads, int32_t tid)
 {
 	return g_hash_table_lookup(threads->by_tid, GINT_TO_POINTER(tid));
@@ -172,7 +185,8 @@ static struct thread *apply_fork(struct threads *threads, const struct side_even
 	return child;
 }
 
-static void apply_map(struct process *process, const struct side_event *event)
+static void apply_map(struct threads *threads, struct process *process,
+		      const struct side_event *event)
 {
 	/* Generated code is announced again at every change of protection. */
 	struct mapping known;
@@ -183,14 +197,15 @@ static void apply_map(struct process *process, const struct side_event *event)
 	    known.module == mapping->module && known.end >= mapping->end &&
 	    known.offset - known.start == mapping->offset - mapping->start)
 		return;
-	add_space(process, (struct address_space){ .mapping = *mapping,
-						   .previous = space,
-						   .time = event->time,
-						   .jit = jit });
+	struct address_space *added = add_space(
+		threads, process,
+		(struct address_space){ .mapping = *mapping, .time = event->time, .jit = jit });
+	struct mapping_span span = { mapping->start, mapping->end, &added->mapping };
+	added->tree = mapping_tree_insert(space->tree, span, threads->tree_nodes);
 }
 
 /* Makes a version for each time up to `now` at which generated code was replaced. */
-static void follow_jit(struct process *process, uint64_t now)
+static void follow_jit(struct threads *threads, struct process *process, uint64_t now)
 {
 	for (;;) {
 		const struct address_space *space = process_space(process);
@@ -199,12 +214,9 @@ static void follow_jit(struct process *process, uint64_t now)
 		uint64_t time = jit_index_next_change(space->jit->dump, space->time);
 		if (time > now || time == UINT64_MAX)
 			return;
-		/* Versions that map nothing need not be searched. */
-		add_space(process, (struct address_space){ .previous = space->mapping.module
-									       ? space
-									       : space->previous,
-							   .time = time,
-							   .jit = space->jit });
+		add_space(threads, process,
+			  (struct address_space){
+				  .tree = space->tree, .time = time, .jit = space->jit });
 	}
 }
 
@@ -260,13 +272,14 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		return apply_fork(threads, event);
 
 	struct thread *thread = get_living(threads, event);
-	follow_jit(thread->process, event->time);
+	follow_jit(threads, thread->process, event->time);
 	switch (event->type) {
 	case SIDE_MAP:
-		apply_map(thread->process, event);
+		apply_map(threads, thread->process, event);
 		break;
 	case SIDE_EXEC:
-		add_space(thread->process, (struct address_space){ .time = event->time });
+		add_space(threads, thread->process,
+			  (struct address_space){ .follows_exec = true, .time = event->time });
 		/* A thread that is not the first takes the place of the first, which has exited. */
 		thread->process->living_threads += thread->has_exited;
 		thread->has_exited = false;

@@ -54,6 +54,8 @@ void threads_destroy(struct threads *threads);
 
 /* Every thread so far, by index. */
 const GPtrArray *threads_all(const struct threads *threads);
+/* The versions of all address spaces so far: about one for each mapping. */
+uint64_t threads_count_spaces(const struct threads *threads);
 /* NULL if no such thread has been seen. */
 struct thread *threads_find(const struct threads *threads, int32_t tid);
 /* Makes up the thread if need be. `pid` may be PERFDATA_NO_ID. */

@@ -44,6 +44,13 @@ static bool has_processor_ring(const struct trace_streams *streams)
 	       trace_streams_source(streams, 0)->cpu != PERFDATA_NO_ID;
 }
 
+/* perf writes them last. */
+static bool lacks_formats(const struct perfdata_file *file)
+{
+	return file->is_cut_short && !file->metadata.syscalls.enter.is_known &&
+	       perfdata_attrs_of_type(&file->metadata.attrs, PERF_TYPE_TRACEPOINT);
+}
+
 static void gather_notes(struct timeline *timeline, const struct perfdata_file *file)
 {
 	const struct timeline_facts *facts = &timeline->facts;
@@ -54,6 +61,11 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 		note(timeline, "%s", (const char *)jit_notes->pdata[i]);
 	if (file->is_cut_short)
 		note(timeline, "%s is cut short; showing all that it holds", file->name);
+	else if (file->may_be_cut_short && !file->damage_offset)
+		note(timeline,
+		     "%s ends within a pass of the recorder, so it may be cut short; showing all "
+		     "that it holds",
+		     file->name);
 	if (file->damage_offset)
 		note(timeline, "%s is damaged near byte %" PRIu64 "; showing what comes before",
 		     file->name, file->damage_offset);
@@ -62,7 +74,9 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 		     timeline->survey.malformed_records);
 	if (facts->has_branches && timeline->setup.config.has_kernel)
 		note(timeline, "kernel-mode stretches of the trace are skipped");
-	if (facts->has_branches && !facts->has_syscalls && !file->metadata.engine)
+	if (lacks_formats(file))
+		note(timeline, "the tracepoints' formats were cut off, so syscalls have no names");
+	else if (facts->has_branches && !facts->has_syscalls && !file->metadata.engine)
 		note(timeline,
 		     "the recording has no raw_syscalls events, so syscalls have no names");
 	if (!facts->is_timed && has_processor_ring(timeline->streams))
@@ -88,7 +102,7 @@ static void explain_emptiness(const struct timeline *timeline, const struct perf
 			  "'-e raw_syscalls:*'";
 	if (timeline->survey.was_suppressed_by_vmx)
 		why = "VT-x kept Intel PT from running; record with --engine=syscalls";
-	else if (file->is_cut_short || file->damage_offset)
+	else if (file->is_cut_short || file->may_be_cut_short || file->damage_offset)
 		why = "it is cut short or damaged; copy or record it again";
 	else if (recorded_reason(metadata))
 		why = recorded_reason(metadata);

@@ -13,6 +13,9 @@ enum {
 	NAME_EXCESS = 52,
 };
 
+/* Deeper calls line up with these, or a runaway recursion would print terabytes of spaces. */
+enum { MAX_INDENTED_DEPTH = 256 };
+
 struct callindent {
 	const struct timeline_facts *facts;
 	GString *out;
@@ -92,6 +95,7 @@ static inline __attribute__((always_inline)) void write_branch(struct callindent
 							       const char *flags, uint32_t depth,
 							       const struct function *function)
 {
+	depth = MIN(depth, MAX_INDENTED_DEPTH);
 	size_t width = 4 * (size_t)depth + name_size(function);
 	if (width >= view->name_width || width + NAME_EXCESS < view->name_width)
 		view->name_width = (width + 4 + NAME_STEP - 1) / NAME_STEP * NAME_STEP;

@@ -31,10 +31,3 @@ def user_ptflow():
             os.chown(name, NOBODY, NOBODY)
             launcher = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
         yield Ptflow(Path(shutil.copy(PTFLOW, name)), Path(name), launcher)
-
-
-@pytest.fixture
-def damaged_formats(tmp_path, monkeypatch):
-    """libtraceevent's parser leaks a token when it rejects a format; no caller can free it."""
-    (tmp_path / "leaks").write_text("leak:libtraceevent.so\n")
-    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path / 'leaks'}:print_suppressions=0")

@@ -102,7 +102,6 @@ def test_text_from_the_file_is_escaped(ptflow):
     assert output.count(r"a\x1b[2J\x0ab") == 3 and r"\x1b[31m\x9b" in output
 
 
-@pytest.mark.usefixtures("damaged_formats")
 def test_damaged_files(ptflow):
     path = write_recording(simulate(FOUR_THREADS, Settings()), ptflow.folder / "perf.data")
     whole = path.read_bytes()

@@ -7,6 +7,7 @@ import struct
 import pytest
 
 from support.compare import addresses, shown_steps, true_steps
+from support.crafted import END
 from support.scenarios import FOUR_THREADS, ONE_THREAD
 from support.synthetic import Settings, simulate, write_recording
 
@@ -94,8 +95,8 @@ def test_a_recording_cut_anywhere_shows_only_what_is_true(ptflow, tmp_path, cont
         result = assert_survives(ptflow, data[:size])
         shown = addresses(shown_steps(result.events, 100))
         assert shown == truth[:len(shown)], f"cut at {size}"
-        # A pipe has no length, so a cut between two records cannot be noticed.
-        assert result.stderr or size % 4 == 0 and container == "pipe", f"cut at {size}"
+        # A pipe has no length, so a cut between two rounds cannot be noticed.
+        assert result.stderr or container == "pipe" and data[:size].endswith(END), f"cut at {size}"
 
 
 def test_a_recording_whose_writer_was_killed_still_shows_its_branches(ptflow, tmp_path):
@@ -109,7 +110,6 @@ def test_a_recording_whose_writer_was_killed_still_shows_its_branches(ptflow, tm
 
 
 @pytest.mark.parametrize("container", CONTAINERS)
-@pytest.mark.usefixtures("damaged_formats")
 def test_damaged_bytes_crash_nothing(ptflow, tmp_path, container):
     recording = write_recording(simulate(FOUR_THREADS), tmp_path / "perf.data",
                                 **CONTAINERS[container])

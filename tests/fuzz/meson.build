@@ -7,6 +7,7 @@ fuzz_targets = {
   'options': {'dependencies': [record, flow],
     'sources': files('../../src/cli/capture.c', '../../src/cli/command.c', '../../src/cli/flags.c',
       '../../src/cli/filter_flags.c')},
+  'recording': {'dependencies': [browse, export, view], 'sources': cli_reading_sources},
 }
 
 # ./dev fuzz sets this flag. Other builds only compile the targets, so that they keep up.

@@ -38,7 +38,8 @@ def fuzz(name: str, build: Path, seconds: int) -> bool:
         (seeds / str(number)).write_bytes(seed)
 
     command: List[str] = [str(build / "tests/fuzz" / f"fuzz_{name}"), *LIMITS]
-    command += [f"-max_total_time={seconds}"] if seconds else ["-seed=1", f"-runs={module.RUNS}"]
+    command += ([f"-max_total_time={seconds}", "-entropic_scale_per_exec_time=1"] if seconds
+                else ["-seed=1", f"-runs={module.RUNS}"])
     command += [f"-artifact_prefix={folder}/", *getattr(module, "OPTIONS", [])]
     command += [str(path) for path in (corpus, seeds, HERE / "inputs" / name) if path.exists()]
     with tempfile.TemporaryDirectory() as scratch, open(folder / "log", "w") as log:

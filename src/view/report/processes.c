@@ -25,10 +25,12 @@ void report_processes_apply(struct report_table *table, const struct flow_event 
 		struct report_row *parent = report_process(table, event->parent);
 		struct report_row *child = report_process(table, thread);
 		/* A damaged recording may make a process its own ancestor. */
-		const struct report_row *above = parent;
+		const struct report_row *above =
+			child == parent || child->has_children ? parent : NULL;
 		while (above && above != child)
 			above = above->parent;
 		child->parent = above ? NULL : parent;
+		parent->has_children = true;
 	} else if (event->type != FLOW_FORK && thread->tid == thread->pid) {
 		struct report_row *row = report_process(table, thread);
 		/* The leader also exits when another thread makes an exec. */

@@ -39,6 +39,7 @@ struct report_row {
 	/* Of a process. */
 	int32_t pid;
 	struct report_row *parent;
+	bool has_children;
 };
 
 struct report_table {
