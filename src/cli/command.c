@@ -1,7 +1,9 @@
 #include "cli/command.h"
 
+#include "cli/output.h"
 #include "symbols/name.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -31,8 +33,15 @@ void explain_truncation(void)
 
 bool finish_output(void)
 {
-	if (!fflush(stdout) && !ferror(stdout))
+	/* stdio does not keep the cause of an earlier failure, so have it happen again. */
+	bool has_failed = ferror(stdout);
+	if (has_failed)
+		putchar('\n');
+	int code = fflush(stdout) ? errno : 0;
+	g_autoptr(GError) error = NULL;
+	if (output_file_close(&(struct output_file){ .fd = STDOUT_FILENO },
+			      !code && has_failed ? EIO : code, &error))
 		return true;
-	say("cannot write to standard output");
+	say("%s", error->message);
 	return false;
 }

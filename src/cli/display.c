@@ -1,6 +1,7 @@
 #include "cli/display.h"
 
 #include "perfdata/file.h"
+#include "perfdata/write_failure.h"
 #include "view/by_thread.h"
 
 #include <unistd.h>
@@ -88,9 +89,12 @@ static bool print(const struct display *display, const struct reading *reading, 
 	int spill_fd = perfdata_create_temporary(error);
 	if (spill_fd < 0)
 		return false;
-	*code_ret = print_flow_by_thread(reading->flow, &job, spill_fd);
+	bool spill_failed = false;
+	*code_ret = print_flow_by_thread(reading->flow, &job, spill_fd, &spill_failed);
 	close(spill_fd);
-	return true;
+	g_autofree char *name = g_strdup_printf("--by-thread's text in %s", g_get_tmp_dir());
+	return !spill_failed ||
+	       write_failure_set(error, name, *code_ret, "set TMPDIR to another folder");
 }
 
 bool display_show(const struct display *display, struct perfdata_file *file, GError **error)

@@ -22,6 +22,7 @@ static void *print(void *context)
 	struct display display = *live->display;
 	display.reading.jobs = 1;
 	display_show(&display, live->file, &live->error);
+	live->has_ended = true;
 	return NULL;
 }
 
@@ -35,12 +36,13 @@ static void start(struct live *live, uint64_t file_bytes)
 	g_clear_pointer(&live->file, perfdata_file_close);
 }
 
-void live_progress(uint64_t file_bytes, void *context)
+bool live_progress(uint64_t file_bytes, void *context)
 {
 	struct live *live = context;
 	if (!live->feed)
 		start(live, file_bytes);
 	perfdata_feed_publish(live->feed, file_bytes);
+	return !live->has_ended;
 }
 
 bool live_finish(struct live *live, GError **error)

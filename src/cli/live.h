@@ -5,6 +5,7 @@
 #include "cli/display.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 struct live {
 	const struct display *display;
@@ -13,6 +14,7 @@ struct live {
 	struct perfdata_feed *feed;
 	struct perfdata_file *file; /* NULL unless printing has started */
 	pthread_t thread;
+	atomic_bool has_ended;
 	GError *error;
 };
 
@@ -20,7 +22,7 @@ struct live {
 struct live live_prepare(const struct display *display, int recording_fd);
 
 /* For record_options.progress, with a struct live as the context. */
-void live_progress(uint64_t file_bytes, void *context);
+bool live_progress(uint64_t file_bytes, void *context);
 
 /* Waits for the rest to be printed, if printing has started. */
 bool live_finish(struct live *live, GError **error);

@@ -12,5 +12,8 @@ struct output_file {
 
 /* "-" is standard output. */
 bool output_file_open(struct output_file *output, GError **error);
+/* Its two halves, for a run that may yet fail to start, and must then spare the file's contents. */
+bool output_file_reserve(struct output_file *output, GError **error);
+bool output_file_empty(const struct output_file *output, GError **error);
 /* `code` is the errno of a write that failed, or 0. A closed pipe is no failure. */
 bool output_file_close(const struct output_file *output, int code, GError **error);

@@ -42,6 +42,15 @@ static bool print_recording(const struct display *display, int fd, GError **erro
 	return file && display_show(display, file, error);
 }
 
+/* Only now, so that a command that cannot run, or a wrong pid, spares an earlier trace. */
+static void empty_output(void *context)
+{
+	const struct live *live = context;
+	g_autoptr(GError) error = NULL;
+	if (!output_file_empty(&live->display->output, &error))
+		say("%s", error->message);
+}
+
 /* False if printing failed. `status` is as capture_run() returns it. */
 static bool record_and_print(struct record_options *options, const struct display *display,
 			     const struct invocation *invocation, struct record_result *result,
@@ -49,13 +58,15 @@ static bool record_and_print(struct record_options *options, const struct displa
 {
 	struct live live = live_prepare(display, options->output_fd);
 	options->progress = live_progress;
+	options->started = empty_output;
 	options->context = &live;
+	explain_truncation();
 	*status = capture_run(options, invocation, result);
 	bool was_live = live.file;
 	if (!live_finish(&live, error))
 		return false;
 	bool was_idle = !result->pt_bytes && !result->samples;
-	return was_live || *status || was_idle ||
+	return was_live || (*status && !result->is_cut_short) || was_idle ||
 	       print_recording(display, options->output_fd, error);
 }
 
@@ -94,7 +105,7 @@ int command_trace(const struct invocation *invocation)
 
 	g_autoptr(GError) error = NULL;
 	options.output_fd = perfdata_create_temporary(&error);
-	if (options.output_fd >= 0 && output_file_open(&display.output, &error)) {
+	if (options.output_fd >= 0 && output_file_reserve(&display.output, &error)) {
 		struct record_result result;
 		if (record_and_print(&options, &display, invocation, &result, &status, &error))
 			return status ? status : capture_end_like_command(&result);

@@ -103,8 +103,12 @@ static bool read_header(struct perfdata_file *file, GError **error)
 
 int perfdata_create_temporary(GError **error)
 {
+	/* A file that never has a name cannot be left behind. */
+	int fd = open(g_get_tmp_dir(), O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		return fd;
 	g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ptflow-XXXXXX", NULL);
-	int fd = mkostemp(path, O_CLOEXEC);
+	fd = mkostemp(path, O_CLOEXEC);
 	if (fd < 0)
 		g_set_error(
 			error, PERFDATA_FILE_ERROR, 0,

@@ -1,5 +1,6 @@
 #include "perfdata/writer.h"
 
+#include "perfdata/write_failure.h"
 #include "perfdata/writer_features.h"
 
 #include <errno.h>
@@ -74,12 +75,8 @@ static void append_padding(struct perfdata_writer *writer, size_t size)
 
 static bool check(const struct perfdata_writer *writer, GError **error)
 {
-	if (!writer->failure)
-		return true;
-	g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(writer->failure),
-		    "cannot write %s: %s; make room, or record somewhere else", writer->name,
-		    g_strerror(writer->failure));
-	return false;
+	return !writer->failure ||
+	       write_failure_set(error, writer->name, writer->failure, "record somewhere else");
 }
 
 static void append_header(struct perfdata_writer *writer,
@@ -239,5 +236,7 @@ bool perfdata_writer_finish(struct perfdata_writer *writer, GError **error)
 	flush(writer);
 	/* Last, so that a header never promises what the file lacks. */
 	write_at(writer, &writer->header, sizeof(writer->header), 0);
+	if (!writer->failure)
+		writer->failure = write_failure_at_close(writer->fd);
 	return check(writer, error);
 }

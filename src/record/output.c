@@ -88,7 +88,9 @@ struct output *output_open(const char *path, int fd, GError **error)
 	*output = (struct output){
 		.fd = path ? -1 : fd,
 		.owns_fd = path != NULL,
-		.name = g_strdup(path ? path : "the temporary recording"),
+		.name = path ? g_strdup(path)
+			     : g_strdup_printf("the temporary recording in $TMPDIR (%s)",
+					       g_get_tmp_dir()),
 	};
 	return !path || open_path(output, error) ? g_steal_pointer(&output) : NULL;
 }

@@ -14,10 +14,8 @@
 #include "record/trigger/triggers.h"
 #include "record/truncation.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
-#include <unistd.h>
 
 /* The longest that a record waits in a ring, and so the most that killing ptflow can lose. */
 enum { ROUND_MS = 100, LIVE_ROUND_MS = 25 };
@@ -43,21 +41,8 @@ struct session {
 	/* The time of the latest signal to end that has had its snapshot. */
 	int64_t saved_signal_time;
 	bool cut_command_short;
+	bool is_unread, is_cut_short;
 };
-
-/*
- * If a standard descriptor is closed, one of ours would take its number and receive our messages.
- * The stand-ins refuse all input and output, and the command still finds them closed.
- */
-static void reserve_standard_descriptors(void)
-{
-	int fd = -1;
-	do
-		fd = open("/", O_PATH | O_CLOEXEC);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
 
 static bool choose_target(struct session *session, GError **error)
 {
@@ -160,8 +145,8 @@ static bool end_round(struct session *session, GError **error)
 	if (!perfdata_writer_end_round(session->writer, error))
 		return false;
 	if (is_live(session))
-		session->options->progress(perfdata_writer_size(session->writer),
-					   session->options->context);
+		session->is_unread = !session->options->progress(
+			perfdata_writer_size(session->writer), session->options->context);
 	return true;
 }
 
@@ -288,7 +273,7 @@ static bool follow(struct session *session, GError **error)
 		if (!engine->collect(state, error) || !serve_snapshots(session, error) ||
 		    !end_round(session, error))
 			return false;
-		if ((engine->is_done && engine->is_done(state)) ||
+		if (session->is_unread || (engine->is_done && engine->is_done(state)) ||
 		    (session->snapshots && snapshots_are_enough(session->snapshots)))
 			return finish_early(session, error);
 	}
@@ -378,6 +363,7 @@ static void note_mishaps(struct session *session)
 static bool record_target(struct session *session, GError **error)
 {
 	if (!output_publish(session->output, error) || !follow(session, error)) {
+		session->is_cut_short = true;
 		wait_untraced(session);
 		return false;
 	}
@@ -390,7 +376,9 @@ static bool record_target(struct session *session, GError **error)
 		judge(session, &verdict);
 	file_keeper_finish(intake_keeper(session->intake));
 	intake_save_jit_files(session->intake);
-	if (!end_round(session, error) || !perfdata_writer_finish(session->writer, error))
+	session->is_cut_short =
+		!end_round(session, error) || !perfdata_writer_finish(session->writer, error);
+	if (session->is_cut_short)
 		return false;
 	if (!verdict)
 		return true;
@@ -402,6 +390,7 @@ static void fill_result(const struct session *session, struct record_result *ret
 {
 	ret->command_ended = session->command.ended && !session->cut_command_short;
 	ret->wait_status = session->command.wait_status;
+	ret->is_cut_short = session->is_cut_short;
 	ret->stop_signal = session->lifetime.signal;
 	if (!session->intake)
 		return;
@@ -467,7 +456,6 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	struct session session = { .options = options, .command.channel = -1 };
 	if (!options_parse(options, &session.request, error))
 		return false;
-	reserve_standard_descriptors();
 	if (!signals_init(&session.signals, error)) {
 		triggers_destroy(session.request.triggers);
 		return false;

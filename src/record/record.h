@@ -101,8 +101,9 @@ struct record_options {
 	/*
 	 * For printing live; may be NULL. Called once recording is under way, and again after each
 	 * round, with how much of the file is written. Only engines that record no trace call it.
+	 * False ends the recording, since nobody reads it any more.
 	 */
-	void (*progress)(uint64_t file_bytes, void *context);
+	bool (*progress)(uint64_t file_bytes, void *context);
 	/* Shows how many instructions have been stepped; with 0, takes that away. May be NULL. */
 	void (*show_steps)(uint64_t instructions);
 	/* Called once, when all that the target does from then on is recorded. May be NULL. */
@@ -125,6 +126,8 @@ struct record_result {
 	int wait_status;
 	/* The signal that ended the recording while something still ran, or 0. */
 	int stop_signal;
+	/* Recording failed on the way. The file holds what came before. */
+	bool is_cut_short;
 	uint64_t file_bytes;
 	uint64_t pt_bytes;
 	/* Syscall entries and exits, counted separately. */
@@ -138,5 +141,6 @@ struct record_result {
  *
  * The command inherits the caller's signal mask, dispositions, limits, environment and the
  * descriptors that are not close-on-exec, so call this before changing any, with one thread.
+ * Descriptors 0 to 2 must be in use.
  */
 bool record_run(const struct record_options *options, struct record_result *ret, GError **error);

@@ -23,6 +23,7 @@ struct sorter {
 	GHashTable *lanes_by_thread;
 	GString *text;
 	int spill_fd, error;
+	bool has_output_failed;
 	off_t spilled;
 };
 
@@ -95,10 +96,12 @@ static void print_lane(struct sorter *sorter, struct lane *lane)
 		ssize_t size = pread(sorter->spill_fd, text->str, text->len, extent->offset);
 		sorter->error =
 			size == (ssize_t)text->len ? write_text(sorter->job->fd, text) : EIO;
+		sorter->has_output_failed = sorter->error && size == (ssize_t)text->len;
 	}
 }
 
-int print_flow_by_thread(struct flow *flow, const struct print_job *job, int spill_fd)
+int print_flow_by_thread(struct flow *flow, const struct print_job *job, int spill_fd,
+			 bool *ret_spill_failed)
 {
 	g_autoptr(GPtrArray) lanes = g_ptr_array_new_with_free_func(free_lane);
 	g_autoptr(GHashTable) lanes_by_thread = g_hash_table_new(NULL, NULL);
@@ -110,5 +113,6 @@ int print_flow_by_thread(struct flow *flow, const struct print_job *job, int spi
 	flow_batch_deinit(&batch);
 	for (guint i = 0; i < lanes->len; i++)
 		print_lane(&sorter, lanes->pdata[i]);
+	*ret_spill_failed = sorter.error && !sorter.has_output_failed;
 	return sorter.error;
 }

@@ -68,7 +68,7 @@ struct bench *bench_create(void)
 void bench_destroy(struct bench *bench)
 {
 	if (bench->path)
-		unlink(bench->path);
+		close(bench->descriptor);
 	g_free(bench->path);
 	pt_free_encoder(bench->encoder);
 	g_byte_array_unref(bench->trace);
@@ -77,11 +77,13 @@ void bench_destroy(struct bench *bench)
 
 void bench_save_code(struct bench *bench)
 {
-	int descriptor = g_file_open_tmp("ptflow-code-XXXXXX", &bench->path, NULL);
+	/* Without a name, so that a test that fails leaves nothing. */
+	int descriptor = memfd_create("code", MFD_CLOEXEC);
 
 	assert_true(descriptor >= 0);
 	assert_int_equal(write(descriptor, bench->code, sizeof(bench->code)), sizeof(bench->code));
-	close(descriptor);
+	bench->descriptor = descriptor;
+	bench->path = g_strdup_printf("/proc/self/fd/%d", descriptor);
 	bench->file.path = bench->path;
 }
 

@@ -37,6 +37,7 @@ struct bench {
 	uint64_t last_ip;
 	struct pt_encoder *encoder;
 	uint8_t packet[32];
+	int descriptor;
 	char *path;
 };
 

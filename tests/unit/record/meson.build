@@ -1,6 +1,6 @@
 foreach name : ['aux_ring', 'cgroup_tree', 'data_ring', 'echoes', 'output', 'proc_task',
     'pt_diagnosis', 'pt_terms', 'ptrace_diagnosis', 'ptrace_memory', 'refusal',
-    'ring_merge', 'ring_size', 'syscall_filter', 'target', 'writer']
+    'ring_merge', 'ring_size', 'syscall_filter', 'target', 'truncation', 'writer']
   exe = executable('test_' + name, 'test_' + name + '.c', dependencies: [record, cmocka])
   test('record/' + name, exe, suite: 'unit', protocol: 'tap', env: unit_environment)
 endforeach
