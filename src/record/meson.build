@@ -76,6 +76,7 @@ record_sources = files(
   'step/engine_step.c',
   'step/fetch.c',
   'step/from.c',
+  'step/ignored_trap.c',
   'step/lookout.c',
   'step/processors.c',
   'step/pt_stream.c',

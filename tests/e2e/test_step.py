@@ -37,6 +37,7 @@ CALLS = {
     "restart": {"on_alarm_write": 1, "on_signal": 1, "leaf": 1},
     "suspend": {"on_signal": 3, "leaf": 1},
     "traps": {"on_signal": 3, "leaf": 1},
+    "ignored_traps": {"leaf": 1},
     "flags": {"on_signal": 1, "leaf": 1},
     "vdso": {"leaf": 1},
     "large_copy": {"leaf": 1},

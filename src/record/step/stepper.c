@@ -6,6 +6,7 @@
 #include "record/step/clock_watch.h"
 #include "record/step/disguise.h"
 #include "record/step/fetch.h"
+#include "record/step/ignored_trap.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -47,6 +48,7 @@ struct stepper {
 	struct stop_log log;
 	struct fetcher fetcher;
 	struct processors *processors;
+	struct ignored_traps *ignored_traps;
 	/* Owns each struct thread. */
 	GHashTable *threads;
 	uint64_t instructions;
@@ -62,6 +64,7 @@ struct stepper *stepper_create(const struct engine_request *request, struct trac
 		stepper->guide = *guide;
 	stepper->processors = processors_create(intake);
 	stepper->fetcher = (struct fetcher){ intake, stepper->processors, &stepper->guide };
+	stepper->ignored_traps = ignored_traps_create();
 	stepper->threads = g_hash_table_new_full(NULL, NULL, g_free, NULL);
 	stop_log_init(&stepper->log, request, intake);
 	syscall_log_omit_paths(stepper->log.syscalls);
@@ -74,6 +77,7 @@ void stepper_destroy(struct stepper *stepper)
 		return;
 	stop_log_deinit(&stepper->log);
 	g_hash_table_unref(stepper->threads);
+	ignored_traps_destroy(stepper->ignored_traps);
 	processors_destroy(stepper->processors);
 	g_free(stepper);
 }
@@ -103,6 +107,7 @@ void stepper_record(struct stepper *stepper, struct tracee *tracee)
 	struct thread *thread = g_new0(struct thread, 1);
 	thread->cpu = processors_acquire(stepper->processors, tracee->pid, tracee->tid);
 	g_hash_table_add(stepper->threads, thread);
+	ignored_traps_look(stepper->ignored_traps, tracee);
 	tracee->data = thread;
 }
 
@@ -386,6 +391,7 @@ void stepper_take_stop(struct stepper *stepper, const struct tracer_stop *stop)
 		if (thread && stop->kind == TRACER_EXEC)
 			follow_exec(stepper, tracee);
 		take_event(stepper, stop);
+		ignored_traps_take_stop(stepper->ignored_traps, stop);
 		if (tracee->data && stepper->is_guided &&
 		    !tracee_read_registers(tracee, &registers))
 			return;

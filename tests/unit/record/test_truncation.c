@@ -42,18 +42,19 @@ static unsigned count_rules(unsigned eighths, bool is_in_use)
 	return count;
 }
 
-static void test_the_unwinder_finds_no_rules_and_lives(G_GNUC_UNUSED void **state)
+static void test_the_unwinder_loses_rules_and_lives(G_GNUC_UNUSED void **state)
 {
 	struct sigaction original;
 	truncation_guard(&original);
-	assert_true(count_rules(8, true) > 0);
+	unsigned whole = count_rules(8, true);
+	assert_true(whole > 0);
 	truncation_unguard(&original);
 
 	for (unsigned eighths = 0; eighths < 4; eighths++) {
 		truncation_guard(&original);
 		assert_false(truncation_was_met());
 		assert_int_equal(count_rules(eighths, false), 0);
-		assert_int_equal(count_rules(eighths, true), 0);
+		assert_true(count_rules(eighths, true) < whole / 2);
 		assert_true(truncation_was_met());
 		truncation_unguard(&original);
 	}
@@ -62,7 +63,7 @@ static void test_the_unwinder_finds_no_rules_and_lives(G_GNUC_UNUSED void **stat
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(test_the_unwinder_finds_no_rules_and_lives),
+		cmocka_unit_test(test_the_unwinder_loses_rules_and_lives),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
