@@ -14,22 +14,22 @@ from support.device import Device
 from support.perf import needs_perf_tracepoints
 from support.process import SANITIZER_REPORTS, TIMEOUT_SECONDS
 from support.targets import wait_until
-from support.tracee import select, status_field
+from support.tracee import install_tracee, select, status_field
 
 STEP = ("--engine=step",)
 TRIGGER = ("--trigger=stage_3", "--snapshots=1000000")
-# As the ordinary user, perf's breakpoints may be denied; ptrace then sets the debug registers.
+# Without perf events, ptrace sets the debug registers.
 MODES = {
     "syscalls": ("--engine=syscalls",),
     "ptrace": ("--engine=ptrace",),
     "pt": ("--engine=pt",),
     "step": STEP,
     "from": (*STEP, "--from=stage_3"),
-    "from-as-user": (*STEP, "--from=stage_3"),
+    "from-no-perf": (*STEP, "--from=stage_3"),
     "from-int3": (*STEP, "--from=stage_*"),
     "trigger-syscalls": ("--engine=syscalls", *TRIGGER),
     "trigger-ptrace": ("--engine=ptrace", *TRIGGER),
-    "trigger-ptrace-as-user": ("--engine=ptrace", *TRIGGER),
+    "trigger-ptrace-no-perf": ("--engine=ptrace", *TRIGGER),
     "trigger-pt": ("--engine=pt", *TRIGGER),
     "trigger-step": (*STEP, *TRIGGER),
 }
@@ -52,7 +52,7 @@ class Scene:
     """fixtures/survivor.c, with a recorder at work on it."""
 
     def __init__(self, request, mode, stack, as_command=False):
-        self.ptflow = request.getfixturevalue("user_ptflow" if "user" in mode else "ptflow")
+        self.ptflow = request.getfixturevalue("user_ptflow" if "no-perf" in mode else "ptflow")
         self.stack = stack
         folder = self.ptflow.folder
         program = self.ptflow.install(compile_fixture("survivor.c", "-pthread", "-static"))
@@ -63,8 +63,11 @@ class Scene:
                                  ).environment
             arguments = ["late"]
         environment["TMPDIR"] = str(folder)
-        self.files = {*os.listdir(folder), "perf.data"}
         record = [*self.ptflow.command, "record", *MODES[mode]]
+        if "no-perf" in mode:
+            at = len(self.ptflow.command) - 1
+            record[at:at] = [install_tracee(self.ptflow), "deny-perf"]
+        self.files = {*os.listdir(folder), "perf.data"}
         if as_command:
             self.target = self.recorder = self._start([*record, program], environment)
             self.pid = int(self.target.stdout.readline())
@@ -119,6 +122,8 @@ def test_a_process_outlives_the_recorder_s_group(scene, mode, number):
     scene = scene(mode)
     os.killpg(scene.recorder.pid, number)
     said = scene.assert_unharmed()
+    assert ("ptrace sets them" in said) == ("no-perf" in mode)
+    assert ("int3 is planted" in said) == ("int3" in mode)
     assert not any(report in said for report in SANITIZER_REPORTS)
     warning = scene.ptflow("info", "perf.data")
     is_killed = number == signal.SIGKILL
@@ -144,7 +149,7 @@ def test_a_command_outlives_a_killed_ptflow(scene, mode):
     assert "ptflow was killed" in scene.assert_unharmed()
 
 
-@modes(["step", "from", "from-as-user", "from-int3", "trigger-syscalls", "trigger-ptrace"])
+@modes(["step", "from", "from-no-perf", "from-int3", "trigger-syscalls", "trigger-ptrace"])
 def test_a_crash_of_the_tracing_process_frees_the_threads(scene, mode):
     scene = scene(mode)
     os.kill(scene.tracer, signal.SIGABRT)
