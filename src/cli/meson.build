@@ -8,6 +8,8 @@ feature_marks = []
 foreach name, is_built : features
   feature_marks += (is_built ? '+' : '-') + name
 endforeach
+cli_version = static_library('version', 'version.c', dependencies: [decoder, symbols, perfdata],
+  c_args: '-DPTFLOW_FEATURES="@0@"'.format(' '.join(feature_marks)))
 
 # These need no recorder.
 cli_reading_sources = files('command.c', 'display.c', 'export.c', 'filter_flags.c', 'flags.c',
@@ -25,8 +27,7 @@ ptflow = executable('ptflow',
   'self_test_calls.S',
   'trace.c',
   'trial.c',
-  'version.c',
-  c_args: '-DPTFLOW_FEATURES="@0@"'.format(' '.join(feature_marks)),
+  link_with: cli_version,
   link_args: self_test_exports,
   dependencies: [browse, record, export, view],
   install: true)

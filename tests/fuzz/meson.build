@@ -4,10 +4,11 @@ fuzz_targets = {
   'elf': {'dependencies': [symbols]},
   'jit': {'dependencies': [symbols],
     'sources': files('../../src/timeline/jit_formats.c', '../../src/timeline/jit_index.c')},
-  'options': {'dependencies': [record, flow],
+  'options': {'dependencies': [record, flow], 'link_with': cli_version,
     'sources': files('../../src/cli/capture.c', '../../src/cli/command.c', '../../src/cli/flags.c',
       '../../src/cli/filter_flags.c')},
-  'recording': {'dependencies': [browse, export, view], 'sources': cli_reading_sources},
+  'recording': {'dependencies': [browse, export, view], 'link_with': cli_version,
+    'sources': cli_reading_sources},
 }
 
 # ./dev fuzz sets this flag. Other builds only compile the targets, so that they keep up.
