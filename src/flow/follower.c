@@ -183,6 +183,7 @@ void follower_take(struct follower *follower, const struct timeline_item *item)
 	struct call_stack *stack = stack_of(follower, item->thread);
 	stack->cpu = (int16_t)item->cpu;
 	follower->time = MAX(follower->time, item->time);
+	follower->output.switches_lost += item->follows_skipped_trace;
 	switch (item->type) {
 	case TIMELINE_BRANCHES:
 		if (stack->is_stale && !stack->has_had_gap && follower->is_ending)

@@ -66,6 +66,8 @@ struct timeline_item {
 	int32_t cpu;
 	const struct thread *thread;
 	uint64_t time; /* branches carry their own */
+	/* Since the last boundary, trace of an unknown thread was dropped: it may be anyone's. */
+	bool follows_skipped_trace;
 	union {
 		struct {
 			const struct branch *branches;

@@ -33,6 +33,7 @@ struct merge {
 	struct threads *threads;
 	uint64_t now;
 	bool must_pop_sideband;
+	bool has_skipped_trace; /* since the last boundary */
 	/* To be yielded before anything else, if it has a thread. */
 	struct timeline_item follow_up;
 	struct tournament *order;
@@ -233,6 +234,8 @@ static void take_boundary(struct merge *merge, struct trace_stream *stream,
 	struct branch *branch = stream->next;
 	branch->time = item->time;
 	item->type = TIMELINE_BOUNDARY;
+	item->follows_skipped_trace = merge->has_skipped_trace;
+	merge->has_skipped_trace = false;
 	item->branches = branch;
 	item->count = 1;
 	switch (branch->kind) {
@@ -366,6 +369,7 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 		return false;
 	if (!stream->thread) {
 		skip_stretch(stream);
+		merge->has_skipped_trace |= slice_at(stream, stream->slice)->tid != 0;
 		return false;
 	}
 

@@ -101,9 +101,11 @@ def test_a_truncation_is_marked_even_if_its_own_record_is_lost(ptflow):
     assert is_subsequence(branches(shown), branches(true))
 
 
-@pytest.mark.parametrize("stall", ["30-60", "70-100"])
-def test_records_lost_from_a_full_data_ring_are_reported(ptflow, stall):
-    done = replay(ptflow, long_run(), PT, "-m", "1,256", stall=stall)
+# An ordinary user's recording has no syscalls, so its ring fills at another place.
+@pytest.mark.parametrize("stall, rights", [("30-60", {"paranoid": 2}), ("30-60", {}),
+                                           ("70-100", {})])
+def test_records_lost_from_a_full_data_ring_are_reported(ptflow, stall, rights):
+    done = replay(ptflow, long_run(), PT, "-m", "1,256", stall=stall, **rights)
     lost = sum(int(loss["records"]) for loss in done.device.logged("lost"))
     assert lost and not done.device.logged("truncated")
     assert re.search(rf"\b{lost}\b.*-m\b", done.result.stderr)
