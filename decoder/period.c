@@ -69,7 +69,9 @@ void period_open(const struct segment *segment, size_t offset, const struct trac
 	const uint8_t *bytes = segment->bytes + offset;
 	size_t rest = segment->size - offset;
 	size_t skip = MIN(rest, (size_t)PSB_SIZE);
-	size_t size = skip + segment_find_start(bytes + skip, rest - skip);
+	/* A run of bytes like a PSB's may reach across the segment's end, where the real one is. */
+	size_t found = segment_find_start(bytes + skip, rest + segment->lookahead - skip);
+	size_t size = MIN(skip + found, rest);
 	size_t following = MIN(rest - size + segment->lookahead, (size_t)SEGMENT_LOOKAHEAD);
 
 	*ret = (struct period){
