@@ -79,7 +79,7 @@ static bool locate(const struct image *image, struct cfi_table *table, struct re
 struct cfi_table *cfi_table_open_eh_frame(const struct image *image)
 {
 	struct cfi_table table = { .entries = { .image = image, .is_eh_frame = true } };
-	struct region region;
+	struct region region = { 0 };
 	if (!locate(image, &table, &region))
 		return NULL;
 	table.entries.data = image_table(image, region, ELF_T_BYTE);

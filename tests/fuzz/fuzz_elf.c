@@ -21,15 +21,6 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsi
 	return size;
 }
 
-/* An image is mapped, so the sanitizer does not know where it ends. */
-static void fence(const uint8_t *bytes, size_t size, bool is_up)
-{
-	if (is_up)
-		ASAN_POISON_MEMORY_REGION(bytes + size, -size % PAGE);
-	else
-		ASAN_UNPOISON_MEMORY_REGION(bytes + size, -size % PAGE);
-}
-
 static void check_printable(const char *text)
 {
 	g_assert(g_utf8_validate(text, -1, NULL));
@@ -86,7 +77,7 @@ static void search(const struct image *image)
 	g_autoptr(Lookup) by_name = lookup_create("ma?n");
 	g_array_unref(lookup_find(by_name, image, "input", NULL));
 	g_free(lookup_explain_miss(by_name));
-	g_autoptr(Lookup) by_line = lookup_create_for_line("seed.cpp", 11);
+	g_autoptr(Lookup) by_line = lookup_create_for_line("seed.cpp", 18);
 	g_array_unref(lookup_find(by_line, image, "input", NULL));
 }
 
@@ -98,9 +89,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	struct image *image = image_from_bytes("input", data, size, NULL);
 	struct unwind_table *table = unwind_table_create(image, NULL);
+	/* An image is mapped, so the sanitizer must be told where it ends. */
 	const uint8_t *copies[] = { image->bytes, binary_bytes(binary, &size) };
 	for (size_t i = 0; i < G_N_ELEMENTS(copies); i++)
-		fence(copies[i], size, true);
+		ASAN_POISON_MEMORY_REGION(copies[i] + size, -size % PAGE);
 
 	walk_functions(binary, table,
 		       &(struct unwind_memory){ STACK_ADDRESS, data, size, read_nothing });
@@ -108,7 +100,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	g_free(source_map_problem(binary_source_map(binary)));
 
 	for (size_t i = 0; i < G_N_ELEMENTS(copies); i++)
-		fence(copies[i], size, false);
+		ASAN_UNPOISON_MEMORY_REGION(copies[i] + size, -size % PAGE);
 	unwind_table_destroy(table);
 	return 0;
 }

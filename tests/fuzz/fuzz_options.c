@@ -59,7 +59,7 @@ static void set_flag(const struct flag *flags, void *target, const char *word)
 	const char *value = word[length] ? word + length + 1 : NULL;
 	GError *error = NULL;
 	for (const struct flag *flag = flags; flag->name; flag++) {
-		if (strncmp(flag->name, word, length) || flag->name[length])
+		if (strncmp(flag->name, word, length) != 0 || flag->name[length])
 			continue;
 		if (value || !flag->value || *flag->value == '[')
 			judge(flag->set((char *)target + flag->offset, value, &error), &error);

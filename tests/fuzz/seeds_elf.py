@@ -30,7 +30,7 @@ def with_minidebuginfo(program: Path, contents: bytes) -> bytes:
 
 
 def seeds() -> Iterator[bytes]:
-    for flags in [[], ["-g0", "-m32"], ["-gdwarf-4", "-gz", "-fno-plt"], ["-gsplit-dwarf"],
+    for flags in [["-g"], ["-g0", "-m32"], ["-gdwarf-4", "-gz", "-fno-plt"], ["-gsplit-dwarf"],
                   ["-Wl,--no-eh-frame-hdr", "-g0"]]:
         yield build(*flags).read_bytes()
     yield compile_fixture("symbols/shapes.S", *SMALL, "-g0").read_bytes()

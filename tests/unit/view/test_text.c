@@ -48,9 +48,9 @@ static void json_strings_hold_no_control_character(G_GNUC_UNUSED void **state)
 	assert_string_equal(text->str, "\"a\\\"\\\\\\n\\u0000\\u001b\\u007f\\u009b\303\251"
 				       "\\u00ff\\u00e2\\u0082\"");
 
-	static const char invisible[] = "\u202e\u2028\U000e0001";
+	static const char invisible[] = "\u202e\u202c\u2028\U000e0001";
 	text_append_json(g_string_truncate(text, 0), invisible, sizeof(invisible) - 1);
-	assert_string_equal(text->str, "\"\\u202e\\u2028\\udb40\\udc01\"");
+	assert_string_equal(text->str, "\"\\u202e\\u202c\\u2028\\udb40\\udc01\"");
 }
 
 int main(void)
