@@ -53,9 +53,9 @@ bool cgroup_tree_init(struct cgroup_tree *tree, GError **error)
 	g_autofree char *mounts = kernel_file_read(AT_FDCWD, "/proc/self/mountinfo");
 	if (cgroup_tree_parse(tree, mounts ? mounts : ""))
 		return true;
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-		    "cgroups are not mounted; mount cgroup2, or cgroup with the option perf_event");
-	return false;
+	return record_fail(
+		error,
+		"cgroups are not mounted; mount cgroup2, or cgroup with the option perf_event");
 }
 
 void cgroup_tree_deinit(struct cgroup_tree *tree)
@@ -102,21 +102,19 @@ bool cgroup_tree_open(const struct cgroup_tree *tree, const char *name, struct t
 	g_autofree char *directory = directory_for(tree, name);
 	g_autofree char *real = realpath(directory, NULL);
 	g_autofree char *path = real ? rebase(real, tree->mount_point, tree->root) : NULL;
-	if (real && !path) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "%s is outside the cgroup hierarchy that can be traced; name one in %s",
-			    name, tree->mount_point);
-		return false;
-	}
+	if (real && !path)
+		return record_fail(
+			error,
+			"%s is outside the cgroup hierarchy that can be traced; name one in %s",
+			name, tree->mount_point);
 	int fd = real ? open(real, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
 	if (fd < 0) {
 		if (errno == ENOENT || errno == ENOTDIR)
-			g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-				    "no such cgroup: %s; there is no directory %s", name,
+			record_fail(error, "no such cgroup: %s; there is no directory %s", name,
 				    directory);
 		else
-			g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-				    "cannot open the cgroup %s: %s", directory, g_strerror(errno));
+			record_fail(error, "cannot open the cgroup %s: %s", directory,
+				    g_strerror(errno));
 		return false;
 	}
 	uint64_t id = cgroup_tree_id(tree, path);

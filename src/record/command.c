@@ -27,9 +27,7 @@ G_GNUC_NORETURN static void run_child(int channel, char *const *argv, const stru
 
 static bool fail_to_fork(const char *name, int cause, GError **error)
 {
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "cannot start a process for %s: %s",
-		    name, g_strerror(cause));
-	return false;
+	return record_fail(error, "cannot start a process for %s: %s", name, g_strerror(cause));
 }
 
 bool command_init(struct command *command, char *const *argv, const struct signals *signals,

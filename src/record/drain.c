@@ -259,8 +259,7 @@ bool drain_pass(struct drain *drain, GError **error)
 	for (unsigned i = 0; ok && streams && i < drain->set->target->ring_count; i++)
 		ok = drain_aux(drain, i);
 	if (!ok)
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "one of the kernel's rings is corrupt");
+		record_fail(error, "one of the kernel's rings is corrupt");
 	return ok;
 }
 

@@ -77,10 +77,8 @@ static bool apply_filter(struct pt_engine *engine, const struct target *target, 
 		return false;
 	if (event_apply_filter(engine->base.set->events->pdata[0], engine->filter))
 		return true;
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-		    "the kernel refuses the address filter '%s': %s", engine->filter,
-		    g_strerror(errno));
-	return false;
+	return record_fail(error, "the kernel refuses the address filter '%s': %s", engine->filter,
+			   g_strerror(errno));
 }
 
 static GArray *attach(void *state, const struct target *target, GError **error)

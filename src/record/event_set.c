@@ -71,11 +71,8 @@ static bool choose_ring_owner(struct event_set *set, struct event *owner, GError
 	unsigned first = 0;
 	while (first < owner->count && owner->fds[first + rings - 1] < 0)
 		first += rings;
-	if (first == owner->count) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "the target ended before it could be traced");
-		return false;
-	}
+	if (first == owner->count)
+		return record_fail(error, "the target ended before it could be traced");
 	for (unsigned i = 0; first && i < rings; i++) {
 		struct target_slot slot = set->covered.slots[i];
 		int fd = owner->fds[i];

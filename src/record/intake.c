@@ -342,13 +342,18 @@ void intake_say(const struct intake *intake, const char *format, ...)
 		intake->options->message(line, intake->options->context);
 }
 
+void intake_save_note(struct intake *intake, const char *line)
+{
+	perfdata_writer_add_extension(intake->writer, EXTENSION_NOTE, 0, line, strlen(line));
+}
+
 void intake_note(struct intake *intake, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	perfdata_writer_add_extension(intake->writer, EXTENSION_NOTE, 0, line, strlen(line));
+	intake_save_note(intake, line);
 	intake_say(intake, "%s", line);
 }
 

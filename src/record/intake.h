@@ -75,7 +75,9 @@ void intake_request_snapshot(struct intake *intake, const char *cause,
 
 /* One line for the user who is recording. */
 void intake_say(const struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);
-/* The same, and saved for whoever views the recording. */
+/* One line for whoever views the recording. */
+void intake_save_note(struct intake *intake, const char *line);
+/* Both at once. */
 void intake_note(struct intake *intake, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 struct perfdata_writer *intake_writer(const struct intake *intake);

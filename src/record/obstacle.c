@@ -66,3 +66,13 @@ bool record_reject(GError **error, const char *format, ...)
 	va_end(arguments);
 	return false;
 }
+
+bool record_fail(GError **error, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_propagate_error(error,
+			  g_error_new_valist(RECORD_ERROR, RECORD_ERROR_FAILED, format, arguments));
+	va_end(arguments);
+	return false;
+}

@@ -73,9 +73,9 @@ static char *find_library(const struct target *target, const char *program, cons
 	}
 	char *nearby = real_path(name);
 	if (!nearby)
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "'%s' is none of %s; give the path of a library that is loaded later",
-			    name, known->str);
+		record_reject(error,
+			      "'%s' is none of %s; give the path of a library that is loaded later",
+			      name, known->str);
 	return nearby;
 }
 
@@ -85,14 +85,12 @@ char *program_files_find(const struct target *target, const char *command, const
 	if (name && strchr(name, '/')) {
 		char *path = real_path(name);
 		if (!path)
-			g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "cannot find %s: %s",
-				    name, g_strerror(errno));
+			record_reject(error, "cannot find %s: %s", name, g_strerror(errno));
 		return path;
 	}
 	g_autofree char *program = find_program(target, command);
 	if (!program) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "cannot find the target's program; name its file with @ PATH");
+		record_reject(error, "cannot find the target's program; name its file with @ PATH");
 		return NULL;
 	}
 	if (!name || is_named(program, name))

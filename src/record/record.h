@@ -23,7 +23,8 @@ enum record_error {
 	RECORD_ERROR_EMPTY,
 };
 
-/* Sets RECORD_ERROR_USAGE, and returns false. */
+/* These set RECORD_ERROR_FAILED and RECORD_ERROR_USAGE, and return false. */
+bool record_fail(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 bool record_reject(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 enum record_engine {

@@ -14,10 +14,8 @@ bool target_choice_check(const struct record_targets *targets, GError **error)
 	    !(targets->all_cpus || targets->cpus || targets->cgroups))
 		return true;
 	const char *wide = targets->cpus ? "-C" : "-a";
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-		    "%s and %s cannot be combined; choose one of them", targets->pids ? "-p" : "-t",
-		    targets->cgroups ? "-G" : wide);
-	return false;
+	return record_reject(error, "%s and %s cannot be combined; choose one of them",
+			     targets->pids ? "-p" : "-t", targets->cgroups ? "-G" : wide);
 }
 
 static bool contains(const GArray *numbers, int number)
@@ -31,30 +29,25 @@ static bool contains(const GArray *numbers, int number)
 
 static bool check_task(const char *noun, pid_t id, struct proc_status *ret, GError **error)
 {
-	if (!proc_read_status(id, ret)) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "no such %s: %d", noun, id);
-		return false;
-	}
-	if (ret->pid == getpid() || ret->pid == shelter_front_pid()) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "%s %d is ptflow, which does not trace itself", noun, id);
-		return false;
-	}
+	if (!proc_read_status(id, ret))
+		return record_fail(error, "no such %s: %d", noun, id);
+	if (ret->pid == getpid() || ret->pid == shelter_front_pid())
+		return record_reject(error, "%s %d is ptflow, which does not trace itself", noun,
+				     id);
 	/* The kernel guards the maps as it guards tracing, for all but CAP_PERFMON. */
 	g_autoptr(GArray) mappings = proc_read_mappings(id);
 	if (mappings || errno != EACCES || refusal_read_setting().has_perfmon)
 		return true;
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-		    "no permission to trace %s %d, which is another user's or is not dumpable; "
-		    "run as root",
-		    noun, id);
-	return false;
+	return record_fail(
+		error,
+		"no permission to trace %s %d, which is another user's or is not dumpable; "
+		"run as root",
+		noun, id);
 }
 
 static bool fail_as_ended(const char *noun, pid_t id, GError **error)
 {
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "%s %d has already ended", noun, id);
-	return false;
+	return record_fail(error, "%s %d has already ended", noun, id);
 }
 
 static bool add_process(struct target *target, pid_t id, GError **error)
@@ -105,9 +98,8 @@ static GArray *choose_cpus(const GArray *wanted, GError **error)
 	for (unsigned i = 0; wanted && i < wanted->len; i++) {
 		if (contains(cpus, g_array_index(wanted, int, i)))
 			continue;
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "CPU %d is not online; lscpu lists those that are",
-			    g_array_index(wanted, int, i));
+		record_reject(error, "CPU %d is not online; lscpu lists those that are",
+			      g_array_index(wanted, int, i));
 		return NULL;
 	}
 	for (unsigned i = cpus->len; wanted && i-- > 0;) {

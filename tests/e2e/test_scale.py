@@ -16,7 +16,7 @@ import pytest
 from support.build import compile_fixture
 from support.needs import needs_program, needs_root, succeeds
 from support.paths import syscalls_with_paths
-from support.process import run
+from support.process import TIMEOUT_SECONDS, run
 from support.replay import branches, replay, steps_shown, steps_true
 from support.synthetic import Settings, Thread, simulate, write_recording
 from support.targets import WITHOUT_BPF, mark_of, recording, scratch_cgroup
@@ -62,7 +62,7 @@ def tasks_in(output):
 def record(ptflow, engine, *command, outer=()):
     launcher, options = ENGINES[engine]
     return tasks_in(run(*outer, *launcher, *ptflow.command, "record", *options, *command,
-                        cwd=ptflow.folder).stdout)
+                        cwd=ptflow.folder, timeout=TIMEOUT_SECONDS * (10 if IS_FULL else 1)).stdout)
 
 
 def report(ptflow, *options):
@@ -177,11 +177,11 @@ def test_many_processes(ptflow, throng, engine):
 @needs_own_pids
 def test_lives_of_one_id_are_kept_apart(ptflow, throng, engine):
     tasks = record(ptflow, engine, throng, "heirs", 1000 if IS_FULL else 17, outer=OWN_PIDS)
-    # A thread of ptflow's may take the id in between.
-    lives = [task for task in tasks if task.tid == SHARED_ID]
+    # A thread of ptflow's may take an id in between.
+    heir = next(task for earlier, task in zip(tasks, tasks[1:]) if task.tid == earlier.tid)
     assert_all_views_match(ptflow, engine, tasks)
     rows = [row["name"] for row in report(ptflow, "--by=thread", "-e", "close", "--failed")]
-    assert f"task{lives[1].number}[{SHARED_ID}#2]" in rows
+    assert f"task{heir.number}[{heir.tid}#2]" in rows
 
 
 @needs_root

@@ -1,0 +1,40 @@
+/* One run of the recorder. record.c takes it through the steps below, in their order. */
+#pragma once
+
+#include "record/engine.h"
+#include "record/headroom.h"
+#include "record/lifetime.h"
+
+struct session {
+	const struct record_options *options;
+	struct engine_request request;
+	struct signals signals;
+	struct headroom headroom;
+	struct command command;
+	struct lifetime lifetime;
+	struct target target;
+	struct engine_choice choice;
+	struct output *output;
+	struct perfdata_writer *writer;
+	struct intake *intake;
+	struct census *census;
+	/* NULL without --snapshot. */
+	struct snapshots *snapshots;
+	/* The time of the latest signal to end that has had its snapshot. */
+	int64_t saved_signal_time;
+	bool cut_command_short;
+	bool is_unread, is_cut_short;
+};
+
+/* Does all that can fail before the command runs. */
+bool session_prepare(struct session *session, GError **error);
+/* Returns once the command, if there is one, has called exec. */
+bool session_start_command(struct session *session, GError **error);
+/* Records, a round at a time, until the recording ends. */
+bool session_follow(struct session *session, GError **error);
+/* Writes what has been collected, and tells a live viewer. */
+bool session_end_round(struct session *session, GError **error);
+/* Waits for the command without recording it. */
+void session_await_command(struct session *session);
+/* Notes what went wrong, and sets `verdict` if the recording is of no use. */
+void session_judge(struct session *session, GError **verdict);

@@ -1,0 +1,54 @@
+#include "record/session.h"
+
+#include "record/trigger/triggers.h"
+#include "record/truncation.h"
+
+/* A command always does something, but another target may well be idle. */
+static bool is_idle(const struct session *session)
+{
+	const struct intake_counts *counts = intake_counts(session->intake);
+	return session->target.kind != TARGET_COMMAND && !counts->samples && !counts->trace_bytes &&
+	       !counts->trace_starts && !counts->lost_records && !counts->partial &&
+	       !counts->truncated;
+}
+
+/* Where the recording is empty, leaves the reason in it for `ptflow show` to give. */
+static void judge_contents(struct session *session, GError **verdict)
+{
+	const char *why = session->request.selection
+				  ? "the target made none of the syscalls that -e selected"
+				  : "the target was idle";
+	if (!session->request.from && is_idle(session)) {
+		intake_note(session->intake, EXTENSION_NOTE_EMPTY "%s", why);
+		return;
+	}
+	session->choice.engine->judge(session->choice.state, session->intake, verdict);
+	const struct intake_counts *counts = intake_counts(session->intake);
+	if (counts->samples || counts->trace_bytes || counts->lost_records)
+		return;
+	if (*verdict)
+		why = (*verdict)->message;
+	else if (!session->request.selection)
+		return;
+	g_autofree char *note = g_strconcat(
+		g_str_has_prefix(why, EXTENSION_NOTE_EMPTY) ? "" : EXTENSION_NOTE_EMPTY, why, NULL);
+	intake_save_note(session->intake, note);
+}
+
+static void note_mishaps(struct session *session)
+{
+	if (signals_front_has_gone(&session->signals))
+		intake_note(session->intake, "ptflow was killed, which ended the recording");
+	if (truncation_was_met())
+		intake_note(
+			session->intake,
+			"a mapped file was truncated or became unreadable during the recording, "
+			"so call paths through it may be cut short");
+}
+
+void session_judge(struct session *session, GError **verdict)
+{
+	note_mishaps(session);
+	if (triggers_judge(session->request.triggers, verdict))
+		judge_contents(session, verdict);
+}
