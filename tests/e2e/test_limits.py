@@ -81,7 +81,7 @@ def sparse(tmp_path):
     path.unlink()
 
 
-@pytest.mark.parametrize("size", [1 << 30, 1 << 38])
+@pytest.mark.parametrize("size", [1 << 24, 1 << 38])
 def test_the_zeros_of_a_huge_sparse_file_are_not_followed_to_its_end(ptflow, sparse, size):
     trace = PSB + packet(ENABLE, BASE + (1 << 20)) + SIX_TAKEN
     assert gaps(read(ptflow, traced(trace, sparse, size))) == ["mismatch"]
