@@ -8,6 +8,7 @@ from support.process import parse_jsonl
 from support.synthetic import Fault, Settings, Thread, simulate, write_recording
 
 ROUNDS = 400
+MTC_PERIOD_NS = 334
 VIEWS = ["show", "show --unfold", "show --format=callindent", "show --format=jsonl",
          "show --lines --inline", "show --last 100", "report", "export --format=perfetto",
          "export --format=chrome", "export --format=folded", "export --format=flamegraph"]
@@ -36,7 +37,14 @@ def test_both_decoders_give_the_same_events(ptflow, recording):
     events = ptflow.events(recording, "--decoder=fast", "-j4")
     assert len(of_type(events, "gap")) >= 3
     assert len(of_type(events, "call")) > 4 * ROUNDS
-    assert ptflow.events(recording, "--decoder=libipt", "-j4") == events
+    reference = ptflow.events(recording, "--decoder=libipt", "-j4")
+    if "libipt 2.0." in ptflow("--version").stdout:
+        assert reference == events
+    # Later versions read ahead, so a branch may get the time of the next TNT packet.
+    assert len(reference) == len(events)
+    for ours, theirs in zip(*(sorted(run, key=lambda e: e["tid"]) for run in (events, reference))):
+        assert 0 <= theirs.pop("time_ns") - ours.pop("time_ns") <= MTC_PERIOD_NS
+        assert theirs == ours
 
 
 @pytest.mark.parametrize("grouping", ["function", "thread"])
