@@ -2,7 +2,7 @@
 
 #include "record/byte_size.h"
 #include "record/shelter.h"
-#include "record/target.h"
+#include "record/target/target.h"
 
 #include <signal.h>
 #include <stdio.h>

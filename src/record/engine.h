@@ -5,9 +5,9 @@
 #pragma once
 
 #include "record/command.h"
-#include "record/intake.h"
-#include "record/ring_size.h"
-#include "record/target.h"
+#include "record/intake/intake.h"
+#include "record/perf/ring_size.h"
+#include "record/target/target.h"
 
 /* The user's options, parsed. */
 struct engine_request {

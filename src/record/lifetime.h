@@ -10,7 +10,7 @@
 #pragma once
 
 #include "record/command.h"
-#include "record/intake.h"
+#include "record/intake/intake.h"
 
 /* Times are in microseconds of the monotonic clock. */
 struct lifetime {

@@ -1,7 +1,7 @@
 #include "record/options.h"
 
-#include "record/pt_terms.h"
-#include "record/target_choice.h"
+#include "record/pt/pt_terms.h"
+#include "record/target/target_choice.h"
 #include "record/trigger/triggers.h"
 
 bool record_targets_any(const struct record_targets *targets)

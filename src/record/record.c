@@ -1,14 +1,14 @@
 #include "record/record.h"
 
-#include "record/census.h"
-#include "record/file_keeper.h"
+#include "record/code/file_keeper.h"
+#include "record/code/truncation.h"
+#include "record/intake/census.h"
 #include "record/options.h"
 #include "record/output.h"
 #include "record/session.h"
 #include "record/shelter.h"
-#include "record/snapshots.h"
+#include "record/snapshot/snapshots.h"
 #include "record/trigger/triggers.h"
-#include "record/truncation.h"
 
 /* Our failure is no reason to kill the command, or to leave it behind on the terminal. */
 static void wait_untraced(struct session *session)

@@ -1,9 +1,9 @@
 #include "record/session.h"
 
-#include "record/file_keeper.h"
+#include "record/code/file_keeper.h"
 #include "record/options.h"
-#include "record/snapshots.h"
-#include "record/target_choice.h"
+#include "record/snapshot/snapshots.h"
+#include "record/target/target_choice.h"
 #include "record/trigger/triggers.h"
 
 #include <poll.h>

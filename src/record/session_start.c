@@ -1,11 +1,11 @@
 #include "record/session.h"
 
-#include "record/census.h"
 #include "record/host.h"
+#include "record/intake/census.h"
 #include "record/options.h"
 #include "record/output.h"
-#include "record/snapshots.h"
-#include "record/target_choice.h"
+#include "record/snapshot/snapshots.h"
+#include "record/target/target_choice.h"
 #include "record/trigger/triggers.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "record/session.h"
 
+#include "record/code/truncation.h"
 #include "record/trigger/triggers.h"
-#include "record/truncation.h"
 
 /* A command always does something, but another target may well be idle. */
 static bool is_idle(const struct session *session)

@@ -2,7 +2,7 @@
 
 #include "perfdata/sample_tail.h"
 #include "record/bpf/protocol.h"
-#include "record/record_layouts.h"
+#include "record/intake/record_layouts.h"
 
 #include <string.h>
 

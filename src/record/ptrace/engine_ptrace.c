@@ -1,10 +1,10 @@
 /* The ptrace engine: every thread stops at each syscall, to be looked at. It needs no rights. */
+#include "record/intake/sample_events.h"
 #include "record/ptrace/open_frames.h"
 #include "record/ptrace/stop_log.h"
 #include "record/ptrace/tracer_engine.h"
 #include "record/ptrace/waiter.h"
-#include "record/sample_events.h"
-#include "record/snapshots.h"
+#include "record/snapshot/snapshots.h"
 #include "record/trigger/triggers.h"
 
 struct ptrace_engine {

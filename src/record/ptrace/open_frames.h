@@ -1,7 +1,7 @@
 /* Unwinds a stopped thread that is not at a syscall. */
 #pragma once
 
-#include "record/intake.h"
+#include "record/intake/intake.h"
 #include "record/ptrace/tracee.h"
 
 /* Writes its open frames with intake_add_stack, or intake_add_checkpoint. */

@@ -1,8 +1,8 @@
 #include "record/ptrace/sideband.h"
 
-#include "record/proc_task.h"
 #include "record/ptrace/diagnosis.h"
 #include "record/ptrace/status_file.h"
+#include "record/target/proc_task.h"
 #include "syscalls/selection.h"
 
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Writes what the kernel would report of a tracer's threads: names, code, forks, signals, exits. */
 #pragma once
 
-#include "record/intake.h"
+#include "record/intake/intake.h"
 #include "record/ptrace/tracer.h"
 
 /* Borrows `intake`. `id` is that of the event which the records belong to. */

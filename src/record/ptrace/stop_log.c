@@ -1,6 +1,6 @@
 #include "record/ptrace/stop_log.h"
 
-#include "record/sample_events.h"
+#include "record/intake/sample_events.h"
 
 void stop_log_init(struct stop_log *log, const struct engine_request *request,
 		   struct intake *intake)

@@ -1,7 +1,7 @@
 /* One traced thread, and its registers while it is stopped. */
 #pragma once
 
-#include "record/observation.h"
+#include "record/intake/observation.h"
 
 #include <sys/types.h>
 #include <sys/user.h>

@@ -1,10 +1,10 @@
 #include "record/ptrace/tracer.h"
 
-#include "record/proc_task.h"
 #include "record/ptrace/diagnosis.h"
 #include "record/ptrace/restart.h"
 #include "record/ptrace/status_file.h"
 #include "record/ptrace/waiter.h"
+#include "record/target/proc_task.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>

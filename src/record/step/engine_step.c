@@ -1,6 +1,6 @@
 /* The step engine: threads run one instruction at a time, and that is written as Intel PT. */
+#include "record/intake/sample_events.h"
 #include "record/ptrace/tracer_engine.h"
-#include "record/sample_events.h"
 #include "record/step/from.h"
 #include "record/step/processors.h"
 #include "record/step/rescue.h"

@@ -1,7 +1,7 @@
 #include "record/step/fetch.h"
 
-#include "record/code_map.h"
-#include "record/sample_events.h"
+#include "record/code/code_map.h"
+#include "record/intake/sample_events.h"
 
 #include <errno.h>
 #include <string.h>

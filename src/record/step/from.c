@@ -1,15 +1,15 @@
 #include "record/step/from.h"
 
-#include "record/call_path.h"
-#include "record/code_map.h"
-#include "record/proc_task.h"
+#include "record/code/code_map.h"
+#include "record/intake/call_path.h"
+#include "record/intake/sample_events.h"
 #include "record/ptrace/memory.h"
 #include "record/ptrace/restart.h"
-#include "record/sample_events.h"
 #include "record/step/lookout.h"
 #include "record/step/trap_signals.h"
 #include "record/step/traps.h"
 #include "record/step/window.h"
+#include "record/target/proc_task.h"
 
 enum {
 	/* In eflags, where a hardware breakpoint has stopped a thread before its instruction. */

@@ -1,8 +1,8 @@
 #include "record/step/processors.h"
 
 #include "perfdata/writer_features.h"
+#include "record/intake/sample_events.h"
 #include "record/ptrace/waiter.h"
-#include "record/sample_events.h"
 
 /* Any number that is not one of the kernel's fixed types would do. */
 enum { PMU_TYPE = 8 };

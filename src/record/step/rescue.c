@@ -18,7 +18,7 @@ enum {
 	SYSCALL_TRAP = SIGTRAP | 0x80,
 };
 
-/* SIGBUS becomes SIGABRT unless it can be survived: see record/truncation.h. */
+/* SIGBUS becomes SIGABRT unless it can be survived: see record/code/truncation.h. */
 static const int crashes[] = { SIGSEGV, SIGABRT, SIGILL, SIGFPE, SIGSYS, SIGXCPU };
 
 struct rescue {

@@ -1,7 +1,7 @@
 #include "record/step/sites.h"
 
-#include "record/code_map.h"
-#include "record/proc_task.h"
+#include "record/code/code_map.h"
+#include "record/target/proc_task.h"
 #include "symbols/catalog.h"
 #include "symbols/got.h"
 

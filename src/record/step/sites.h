@@ -1,7 +1,7 @@
 /* The addresses in one address space at which --from or --trigger must see a thread arrive. */
 #pragma once
 
-#include "record/intake.h"
+#include "record/intake/intake.h"
 #include "symbols/lookup.h"
 
 #include <sys/types.h>

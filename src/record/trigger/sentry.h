@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/intake.h"
+#include "record/intake/intake.h"
 #include "record/ptrace/tracer.h"
 #include "symbols/lookup.h"
 

@@ -1,7 +1,7 @@
 #include "record/trigger/triggers.h"
 
+#include "record/intake/sample_events.h"
 #include "record/ptrace/waiter.h"
-#include "record/sample_events.h"
 #include "record/step/sites.h"
 #include "record/trigger/escort.h"
 #include "record/trigger/perf_clock.h"

@@ -1,4 +1,4 @@
-#include "record/aux_ring.h"
+#include "record/perf/aux_ring.h"
 
 #include <glib.h>
 

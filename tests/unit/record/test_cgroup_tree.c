@@ -1,4 +1,4 @@
-#include "record/cgroup_tree.h"
+#include "record/target/cgroup_tree.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "record/code_files.h"
+#include "record/code/code_files.h"
 
 #include "perfdata/writer_records.h"
 #include "tests/unit/symbols/workbench.h"

@@ -1,4 +1,4 @@
-#include "record/data_ring.h"
+#include "record/perf/data_ring.h"
 
 #include <glib.h>
 

@@ -1,5 +1,5 @@
 #include "perfdata/writer_records.h"
-#include "record/echoes.h"
+#include "record/perf/echoes.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

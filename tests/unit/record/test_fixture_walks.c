@@ -1,7 +1,7 @@
 /* Walks the stack at every syscall of fixtures/call_paths.c, which is run under ptrace. */
-#include "record/proc_task.h"
-#include "record/process_maps.h"
-#include "record/stack_walker.h"
+#include "record/code/process_maps.h"
+#include "record/intake/stack_walker.h"
+#include "record/target/proc_task.h"
 #include "tests/unit/symbols/workbench.h"
 
 #include <string.h>

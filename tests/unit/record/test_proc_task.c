@@ -1,4 +1,4 @@
-#include "record/proc_task.h"
+#include "record/target/proc_task.h"
 
 #include <sys/mman.h>
 

@@ -1,4 +1,4 @@
-#include "record/process_maps.h"
+#include "record/code/process_maps.h"
 
 #include "perfdata/writer_records.h"
 #include "tests/unit/symbols/workbench.h"

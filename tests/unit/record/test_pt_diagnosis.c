@@ -1,4 +1,4 @@
-#include "record/pt_diagnosis.h"
+#include "record/pt/pt_diagnosis.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

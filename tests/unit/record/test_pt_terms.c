@@ -1,4 +1,4 @@
-#include "record/pt_terms.h"
+#include "record/pt/pt_terms.h"
 
 #include "record/record.h"
 #include "scratch.h"

@@ -1,4 +1,4 @@
-#include "record/refusal.h"
+#include "record/perf/refusal.h"
 
 #include "record/obstacle.h"
 

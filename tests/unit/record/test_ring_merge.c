@@ -1,5 +1,5 @@
-#include "record/record_layouts.h"
-#include "record/ring_merge.h"
+#include "record/intake/record_layouts.h"
+#include "record/perf/ring_merge.h"
 
 #include <glib.h>
 

@@ -1,7 +1,7 @@
-#include "record/sample_encoder.h"
+#include "record/intake/sample_encoder.h"
 
 #include "perfdata/sample_tail.h"
-#include "record/sample_events.h"
+#include "record/intake/sample_events.h"
 #include "tests/unit/symbols/workbench.h"
 
 #include <string.h>

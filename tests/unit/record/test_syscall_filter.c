@@ -1,4 +1,4 @@
-#include "record/syscall_filter.h"
+#include "record/perf/syscall_filter.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "record/target.h"
+#include "record/target/target.h"
 
 #include <unistd.h>
 

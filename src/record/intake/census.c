@@ -1,0 +1,374 @@
+#include "record/intake/census.h"
+
+#include "record/code/code_map.h"
+#include "record/intake/cgroup_log.h"
+#include "record/intake/record_layouts.h"
+#include "record/target/cgroup_tree.h"
+#include "record/target/proc_task.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { PAGE_SHIFT = 12 };
+
+struct process {
+	/* A set of the pages that its maps have been searched for. */
+	GHashTable *sought;
+	GHashTable *tids;
+};
+
+struct census {
+	struct intake *intake;
+	const struct target *target;
+	const struct record_options *options;
+	uint64_t event_id;
+	/* NULL without --all-cgroups. */
+	struct cgroup_log *cgroups;
+	/* Of struct process, by pid. */
+	GHashTable *processes;
+	/* ptflow, and its child for as long as that runs ptflow's code. */
+	uint32_t self, held;
+	/* The records that arrive are our own. */
+	bool is_describing;
+	bool told_of_denial;
+};
+
+static void destroy_process(void *pointer)
+{
+	struct process *process = pointer;
+	g_hash_table_unref(process->sought);
+	g_hash_table_unref(process->tids);
+	g_free(process);
+}
+
+struct census *census_create(struct intake *intake, const struct target *target,
+			     const struct record_options *options, uint64_t event_id,
+			     GError **error)
+{
+	struct cgroup_log *cgroups = NULL;
+	if (options->all_cgroups) {
+		cgroups = cgroup_log_create(intake, event_id, error);
+		if (!cgroups)
+			return NULL;
+	}
+	struct census *census = g_new(struct census, 1);
+	*census = (struct census){
+		.intake = intake,
+		.target = target,
+		.options = options,
+		.event_id = event_id,
+		.cgroups = cgroups,
+		.processes = g_hash_table_new_full(NULL, NULL, NULL, destroy_process),
+		.self = (uint32_t)getpid(),
+	};
+	return census;
+}
+
+void census_destroy(struct census *census)
+{
+	if (!census)
+		return;
+	cgroup_log_destroy(census->cgroups);
+	g_hash_table_unref(census->processes);
+	g_free(census);
+}
+
+static bool is_ours(const struct census *census, uint32_t pid)
+{
+	return target_is_cpu_wide(census->target) &&
+	       (pid == census->self || (census->held && pid == census->held));
+}
+
+static struct process *find_process(const struct census *census, uint32_t pid)
+{
+	return g_hash_table_lookup(census->processes, GUINT_TO_POINTER(pid));
+}
+
+/* Replaces any earlier process of that number. */
+static struct process *add_process(struct census *census, uint32_t pid)
+{
+	struct process *process = g_new(struct process, 1);
+	*process = (struct process){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
+	g_hash_table_insert(census->processes, GUINT_TO_POINTER(pid), process);
+	return process;
+}
+
+/* False if it was known. */
+static bool add_thread(struct census *census, uint32_t pid, uint32_t tid)
+{
+	struct process *process = find_process(census, pid);
+	if (!process)
+		process = add_process(census, pid);
+	return g_hash_table_add(process->tids, GUINT_TO_POINTER(tid));
+}
+
+static void remove_thread(struct census *census, uint32_t pid, uint32_t tid)
+{
+	struct process *process = find_process(census, pid);
+	if (process && g_hash_table_remove(process->tids, GUINT_TO_POINTER(tid)) &&
+	    !g_hash_table_size(process->tids))
+		g_hash_table_remove(census->processes, GUINT_TO_POINTER(pid));
+	if (census->cgroups)
+		cgroup_log_forget(census->cgroups, (pid_t)tid);
+}
+
+static void describe_name(struct census *census, const struct perfdata_writer_trailer *thread)
+{
+	census->is_describing = true;
+	proc_describe_thread(census->intake, thread);
+	census->is_describing = false;
+}
+
+static const struct code_range *find_code(const struct census *census,
+					  const struct perfdata_writer_trailer *thread,
+					  uint64_t address)
+{
+	return code_map_find(intake_code_map(census->intake, thread->pid, thread->tid), address);
+}
+
+static bool is_described(const struct census *census, const struct perfdata_writer_trailer *thread,
+			 const struct perfdata_writer_mapping *mapping)
+{
+	const struct code_range *range = find_code(census, thread, mapping->start);
+	return range && range->start == mapping->start &&
+	       range->end == mapping->start + mapping->size && range->offset == mapping->offset;
+}
+
+/* Returns whether any mapping was new. */
+static bool describe_code(struct census *census, const struct perfdata_writer_trailer *thread)
+{
+	g_autoptr(GArray) mappings = proc_read_mappings((pid_t)thread->tid);
+	if (!mappings && errno == EACCES && !census->told_of_denial) {
+		census->told_of_denial = true;
+		intake_note(census->intake,
+			    "functions have no names in processes whose maps are closed to us, "
+			    "such as %u; run as root",
+			    thread->pid);
+	}
+	bool found = false;
+	census->is_describing = true;
+	for (unsigned i = 0; mappings && i < mappings->len; i++) {
+		const struct perfdata_writer_mapping *mapping =
+			&g_array_index(mappings, struct perfdata_writer_mapping, i);
+		if (is_described(census, thread, mapping))
+			continue;
+		union perfdata_built_record record;
+		intake_add_record(census->intake, perfdata_build_mmap(mapping, thread, &record));
+		found = true;
+	}
+	census->is_describing = false;
+	return found;
+}
+
+static struct perfdata_writer_trailer just_before(const struct census *census,
+						  struct perfdata_writer_trailer thread)
+{
+	thread.time -= thread.time > 0;
+	thread.id = census->event_id;
+	return thread;
+}
+
+/* Returns whether the thread is new. Tasks outside our pid namespace are all numbered 0. */
+static bool meet(struct census *census, struct perfdata_writer_trailer thread)
+{
+	if ((int32_t)thread.pid <= 0 || (int32_t)thread.tid <= 0)
+		return false;
+	bool process_is_new = !find_process(census, thread.pid);
+	if (!add_thread(census, thread.pid, thread.tid))
+		return false;
+	if (census->target->kind == TARGET_COMMAND)
+		return true;
+	thread = just_before(census, thread);
+	describe_name(census, &thread);
+	if (process_is_new)
+		describe_code(census, &thread);
+	return true;
+}
+
+static void look_up_cgroup(const struct census *census, struct perfdata_writer_trailer thread)
+{
+	thread = just_before(census, thread);
+	if (census->cgroups)
+		cgroup_log_look(census->cgroups, &thread);
+}
+
+static bool is_member(const struct census *census, const struct cgroup_tree *tree, pid_t tid)
+{
+	if (census->target->kind != TARGET_CGROUPS)
+		return true;
+	g_autofree char *path = cgroup_tree_path_of(tree, tid);
+	const GArray *cgroups = census->target->cgroups;
+	for (unsigned i = 0; path && i < cgroups->len; i++) {
+		if (cgroup_path_is_within(path,
+					  g_array_index(cgroups, struct target_cgroup, i).path))
+			return true;
+	}
+	return false;
+}
+
+/* Time 0 puts these before any change that the kernel has reported meanwhile. */
+static void describe_existing(struct census *census, pid_t tid)
+{
+	struct proc_status status;
+	if (!proc_read_status(tid, &status) || status.is_dead ||
+	    is_ours(census, (uint32_t)status.pid))
+		return;
+	struct perfdata_writer_trailer thread = { .pid = (uint32_t)status.pid,
+						  .tid = (uint32_t)tid };
+	meet(census, thread);
+	look_up_cgroup(census, thread);
+}
+
+void census_describe_target(struct census *census, pid_t held)
+{
+	const struct target *target = census->target;
+	g_auto(CgroupTree) tree = { 0 };
+	if (target->kind == TARGET_COMMAND ||
+	    (target->kind == TARGET_CGROUPS && !cgroup_tree_init(&tree, NULL)))
+		return;
+	/* Only where its exec is sure to be seen. */
+	if (held && !census->options->targets.cpus && is_member(census, &tree, held))
+		census->held = (uint32_t)held;
+	g_autoptr(GArray) threads = target_list_threads(target);
+	for (unsigned i = 0; i < threads->len; i++) {
+		if (is_member(census, &tree, g_array_index(threads, pid_t, i)))
+			describe_existing(census, g_array_index(threads, pid_t, i));
+	}
+}
+
+/* After a fork or an exec, the process has one thread, and the kernel reports its mappings. */
+static void start_process(struct census *census, uint32_t pid)
+{
+	add_process(census, pid);
+	add_thread(census, pid, pid);
+}
+
+/*
+ * Some records are about a CPU, and only happen to bear our number. They are kept without it. A
+ * CPU-wide Intel PT trace cannot leave us out, so our turns are given to task 0, which the reader
+ * passes over.
+ */
+static void disown(struct census *census, const struct perf_event_header *record)
+{
+	union perfdata_built_record copy;
+	if (record->type != PERF_RECORD_SWITCH_CPU_WIDE &&
+	    record->type != PERF_RECORD_ITRACE_START && record->type != PERF_RECORD_LOST &&
+	    record->type != PERF_RECORD_AUX)
+		return;
+	memcpy(&copy, record, MIN(record->size, sizeof(copy)));
+	struct perfdata_writer_trailer *end =
+		(void *)(copy.bytes + MIN(record->size, sizeof(copy)));
+	end[-1].pid = end[-1].tid = record->type == PERF_RECORD_LOST ? UINT32_MAX : 0;
+	if (record->type == PERF_RECORD_ITRACE_START)
+		memset(&copy.header + 1, 0, 2 * sizeof(uint32_t));
+	intake_add_record(census->intake, &copy.header);
+}
+
+static void take_record(struct census *census, const struct perf_event_header *record,
+			struct perfdata_writer_trailer thread)
+{
+	const struct task_record *task = (const void *)record;
+	switch (record->type) {
+	case PERF_RECORD_MMAP2:
+		meet(census, thread);
+		break;
+	case PERF_RECORD_FORK:
+		/* A made-up record has the child in its trailer. */
+		if (thread.tid != task->tid)
+			meet(census, thread);
+		if (task->pid != task->parent_pid)
+			start_process(census, task->pid);
+		add_thread(census, task->pid, task->tid);
+		break;
+	case PERF_RECORD_EXIT:
+		remove_thread(census, task->pid, task->tid);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+	case PERF_RECORD_SAMPLE:
+		if ((record->type == PERF_RECORD_SAMPLE ||
+		     !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) &&
+		    meet(census, thread))
+			look_up_cgroup(census, thread);
+		break;
+	case PERF_RECORD_CGROUP:
+		if (census->cgroups)
+			cgroup_log_mark_named(census->cgroups, *(const uint64_t *)(record + 1));
+		break;
+	default:
+		break;
+	}
+}
+
+bool census_admit_record(struct census *census, const struct perf_event_header *record)
+{
+	if (census->is_describing || !record_has_origin(record))
+		return true;
+	struct perfdata_writer_trailer thread = record_origin(record);
+	if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC)) {
+		if (thread.pid == census->held)
+			census->held = 0;
+		start_process(census, thread.pid);
+	}
+	if (!is_ours(census, thread.pid)) {
+		take_record(census, record, thread);
+		return true;
+	}
+	disown(census, record);
+	return false;
+}
+
+static struct perfdata_writer_trailer thread_of_observation(const struct observation *observation)
+{
+	return (struct perfdata_writer_trailer){ .pid = (uint32_t)observation->pid,
+						 .tid = (uint32_t)observation->tid,
+						 .time = observation->time,
+						 .cpu = (uint32_t)observation->cpu };
+}
+
+bool census_seek_code(struct census *census, const struct observation *observation,
+		      const struct call_path *path)
+{
+	/* Events that follow a task see every mapping that it makes. */
+	if (!target_is_cpu_wide(census->target))
+		return false;
+	struct perfdata_writer_trailer thread =
+		just_before(census, thread_of_observation(observation));
+	const struct process *process = find_process(census, thread.pid);
+	bool starts_in_known_code = find_code(census, &thread, path->addresses[0] - 1);
+	uint64_t address = path->addresses[starts_in_known_code ? path->count - 1 : 0];
+	if (!process || (starts_in_known_code && path->is_complete) ||
+	    !g_hash_table_add(process->sought, GSIZE_TO_POINTER(address >> PAGE_SHIFT)) ||
+	    !describe_code(census, &thread))
+		return false;
+	/* It may have called exec out of our sight. */
+	describe_name(census, &thread);
+	return true;
+}
+
+bool census_admit_observation(struct census *census, const struct observation *observation)
+{
+	struct perfdata_writer_trailer thread = thread_of_observation(observation);
+	if (is_ours(census, thread.pid))
+		return false;
+	meet(census, thread);
+	look_up_cgroup(census, thread);
+	return true;
+}
+
+bool census_admit_event(struct census *census, enum extension_event_type type,
+			const struct extension_event *event)
+{
+	/* A cgroup is reported only when it changes, so the command's is needed before its exec. */
+	bool is_commands_cgroup =
+		type == EXTENSION_EVENT_CGROUP && (uint32_t)event->pid == census->held;
+	if (is_ours(census, (uint32_t)event->pid) && !is_commands_cgroup)
+		return false;
+	if (type == EXTENSION_EVENT_SIGNAL)
+		meet(census,
+		     (struct perfdata_writer_trailer){ (uint32_t)event->pid, (uint32_t)event->tid,
+						       event->time, (uint32_t)event->cpu });
+	return type != EXTENSION_EVENT_CGROUP ||
+	       (census->cgroups && cgroup_log_admit(census->cgroups, event));
+}

@@ -1,0 +1,38 @@
+/* Empties the rings into the intake in time order, and keeps the trace going. */
+#pragma once
+
+#include "record/intake/intake.h"
+#include "record/perf/event_set.h"
+
+/* Further rings, whose samples must be translated. Only `take_sample` is required. */
+struct drain_feed {
+	/* NULL if there are none. */
+	struct event_set *set;
+	void *context;
+	void (*take_sample)(void *context, const struct perf_event_header *record);
+	/* Comes before the thread's EXIT record. */
+	void (*end_thread)(void *context, const struct perfdata_writer_trailer *trailer);
+	/* Before and after the last pass. */
+	void (*stop)(void *context);
+	void (*finish)(void *context);
+	/* The kernel's count of what did not fit in these rings would be a second one. */
+	bool counts_own_losses;
+};
+
+/* Borrows `set`, `intake`, and what the feed refers to. */
+struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct intake *intake);
+void drain_destroy(struct drain *drain);
+
+/*
+ * Sleeps until a ring wants reading, `other_fd` is readable or the time is up. Returns false
+ * once every traced task has gone.
+ */
+bool drain_wait(struct drain *drain, int other_fd, int timeout_ms);
+/* Whether the rings may overflow unless the recorder has priority over what it traces. */
+bool drain_is_pressed(const struct drain *drain);
+/* Reads each ring once. Restarts a trace that a full ring stopped, so not before it has begun. */
+bool drain_pass(struct drain *drain, GError **error);
+/* Saves what the overwriting AUX rings hold, and the records up to then. Also after the finish. */
+bool drain_snapshot(struct drain *drain, GError **error);
+/* Stops the events, reads what is left, and marks losses that the kernel has yet to announce. */
+bool drain_finish(struct drain *drain, GError **error);

@@ -1,0 +1,242 @@
+#include "record/perf/event_set.h"
+
+#include "record/obstacle.h"
+#include "record/perf/echoes.h"
+
+#include <errno.h>
+#include <sys/ioctl.h>
+
+/* We are woken when a ring is a quarter full, which leaves the rest for us to be late in. */
+enum { WAKE_FRACTION = 4 };
+enum { SETTLING_ROUNDS = 16 };
+
+static void close_event(void *event)
+{
+	event_close(event);
+}
+
+const struct event *event_set_owner(const struct event_set *set)
+{
+	return g_ptr_array_index(set->events, 0);
+}
+
+static void unmap_rings(struct event_set *set)
+{
+	for (unsigned i = 0; i < set->target->ring_count; i++) {
+		aux_ring_unmap(&set->rings[i].aux);
+		data_ring_unmap(&set->rings[i].data);
+	}
+}
+
+/* Returns 0 or an errno. */
+static int map_rings(struct event_set *set)
+{
+	for (unsigned i = 0; i < set->target->ring_count; i++) {
+		struct event_set_ring *ring = &set->rings[i];
+		int fd = event_set_owner(set)->fds[i];
+		if (!data_ring_map(&ring->data, fd, set->sizes.data) ||
+		    (set->sizes.aux && !aux_ring_map(&ring->aux, &ring->data, fd, set->sizes.aux,
+						     set->sizes.overwrites)))
+			return errno;
+	}
+	return 0;
+}
+
+static bool redirect(const struct event_set *set, const struct event *event, unsigned first_slot,
+		     GError **error)
+{
+	for (unsigned i = first_slot; i < event->count; i++) {
+		int owner = event_set_owner(set)->fds[set->target->slots[i].ring];
+		if (event->fds[i] >= 0 &&
+		    ioctl(event->fds[i], PERF_EVENT_IOC_SET_OUTPUT, owner) < 0)
+			return obstacle_set(error, NULL, "%s cannot share a ring: %s", event->name,
+					    g_strerror(errno));
+	}
+	return true;
+}
+
+static bool explain_map_failure(int cause, GError **error)
+{
+	if (cause == EPERM)
+		return obstacle_set(error,
+				    "raise ulimit -l: sudo prlimit --memlock=unlimited --pid $$",
+				    "the locked-memory limit leaves no room for the rings");
+	return obstacle_set(error, NULL, "the rings cannot be mapped: %s", g_strerror(cause));
+}
+
+/* Moves a thread that lived to be opened on every CPU to the front, where the rings are. */
+static bool choose_ring_owner(struct event_set *set, struct event *owner, GError **error)
+{
+	unsigned rings = set->covered.ring_count;
+	unsigned first = 0;
+	while (first < owner->count && owner->fds[first + rings - 1] < 0)
+		first += rings;
+	if (first == owner->count)
+		return record_fail(error, "the target ended before it could be traced");
+	for (unsigned i = 0; first && i < rings; i++) {
+		struct target_slot slot = set->covered.slots[i];
+		int fd = owner->fds[i];
+		uint64_t id = owner->ids[i];
+		set->covered.slots[i] = set->covered.slots[first + i];
+		owner->fds[i] = owner->fds[first + i];
+		owner->ids[i] = owner->ids[first + i];
+		set->covered.slots[first + i] = slot;
+		owner->fds[first + i] = fd;
+		owner->ids[first + i] = id;
+	}
+	return true;
+}
+
+/*
+ * A thread that started while an event was being opened has inherited all, some or none of its
+ * slots, and nothing says which. So it gets its own, and what it then reports twice is dropped.
+ */
+static bool cover_new_threads(struct event_set *set, GError **error)
+{
+	for (int round = 0; round < SETTLING_ROUNDS; round++) {
+		unsigned before = set->covered.slot_count;
+		set->is_unsettled =
+			set->covered.kind == TARGET_TASKS && target_add_new_threads(&set->covered);
+		if (!set->is_unsettled)
+			break;
+		if (!set->echoes)
+			set->echoes = echoes_create();
+		for (unsigned i = 0; i < set->events->len; i++) {
+			struct event *event = g_ptr_array_index(set->events, i);
+			if (!event_extend(event, set->target, error) ||
+			    !redirect(set, event, before, error))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool open_owner(struct event_set *set, const char *name, struct perf_event_attr attr,
+		       GError **error)
+{
+	for (;;) {
+		/* The watermarks are fixed at opening, so each size needs a new event. */
+		attr.watermark = 1;
+		attr.wakeup_watermark = (uint32_t)(set->sizes.data / WAKE_FRACTION);
+		attr.aux_watermark =
+			set->sizes.overwrites ? 0 : (uint32_t)(set->sizes.aux / WAKE_FRACTION);
+		struct event *owner = event_open(name, &attr, set->target, error);
+		if (!owner)
+			return false;
+		g_ptr_array_add(set->events, owner);
+		if (!choose_ring_owner(set, owner, error))
+			return false;
+		int cause = map_rings(set);
+		if (!cause)
+			return redirect(set, owner, set->target->ring_count, error);
+		unmap_rings(set);
+		event_set_truncate(set, 0);
+		if ((cause != EPERM && cause != ENOMEM) || !ring_sizes_shrink(&set->sizes))
+			return explain_map_failure(cause, error);
+	}
+}
+
+struct event_set *event_set_create(const char *name, const struct perf_event_attr *attr,
+				   const struct target *target, struct ring_sizes sizes,
+				   GError **error)
+{
+	g_autoptr(EventSet) set = g_new0(struct event_set, 1);
+	target_init_copy(&set->covered, target);
+	set->target = &set->covered;
+	set->events = g_ptr_array_new_with_free_func(close_event);
+	set->rings = g_new0(struct event_set_ring, target->ring_count);
+	set->sizes = sizes;
+	if (!open_owner(set, name, *attr, error) || !cover_new_threads(set, error))
+		return NULL;
+	return g_steal_pointer(&set);
+}
+
+void event_set_destroy(struct event_set *set)
+{
+	if (!set)
+		return;
+	unmap_rings(set);
+	g_ptr_array_unref(set->events);
+	echoes_destroy(set->echoes);
+	target_deinit(&set->covered);
+	g_free(set->rings);
+	g_free(set);
+}
+
+bool event_set_add(struct event_set *set, const char *name, const struct perf_event_attr *attr,
+		   GError **error)
+{
+	g_autoptr(Event) event = event_open(name, attr, set->target, error);
+	if (!event || !redirect(set, event, 0, error))
+		return false;
+	g_ptr_array_add(set->events, g_steal_pointer(&event));
+	return cover_new_threads(set, error);
+}
+
+void event_set_truncate(struct event_set *set, unsigned count)
+{
+	g_ptr_array_set_size(set->events, (int)count);
+}
+
+void event_set_start(struct event_set *set)
+{
+	for (unsigned i = 0; i < set->events->len; i++) {
+		const struct event *event = g_ptr_array_index(set->events, i);
+		for (unsigned slot = 0; set->echoes && slot < event->count; slot++)
+			echoes_add_id(set->echoes, event->ids[slot],
+				      i * set->target->ring_count + set->target->slots[slot].ring);
+		for (unsigned slot = 0; !set->target->starts_at_exec && slot < event->count; slot++)
+			event_enable(event, slot);
+	}
+}
+
+void event_set_note_gaps(const struct event_set *set, struct intake *intake)
+{
+	unsigned dropped = 0;
+	for (unsigned i = 0; i < set->events->len; i++)
+		dropped |= ((const struct event *)g_ptr_array_index(set->events, i))->dropped;
+	if (dropped) {
+		g_autofree char *line = event_explain_dropped(dropped);
+		intake_note(intake, "%s", line);
+	}
+	if (set->is_unsettled)
+		intake_note(intake, "threads started faster than we could attach, so a few that "
+				    "started just then may be missing");
+}
+
+bool event_set_is_echo(const struct event_set *set, const struct perf_event_header *record)
+{
+	return set->echoes && echoes_has(set->echoes, record);
+}
+
+void event_set_disable(const struct event_set *set)
+{
+	for (unsigned i = 0; i < set->events->len; i++) {
+		for (unsigned slot = 0; slot < set->target->slot_count; slot++)
+			event_disable(g_ptr_array_index(set->events, i), slot);
+	}
+}
+
+uint64_t event_set_lost(const struct event_set *set, unsigned ring)
+{
+	uint64_t lost = 0;
+	for (unsigned slot = 0; slot < set->target->slot_count; slot++) {
+		if (set->target->slots[slot].ring != ring)
+			continue;
+		for (unsigned i = 0; i < set->events->len; i++)
+			lost += event_read(g_ptr_array_index(set->events, i), slot).lost;
+	}
+	return lost;
+}
+
+GArray *event_set_describe(const struct event_set *set)
+{
+	GArray *descriptions = g_array_new(false, false, sizeof(struct perfdata_writer_event));
+	for (unsigned i = 0; i < set->events->len; i++) {
+		const struct event *event = g_ptr_array_index(set->events, i);
+		struct perfdata_writer_event description = { event->name, event->attr, event->ids,
+							     event->count };
+		g_array_append_val(descriptions, description);
+	}
+	return descriptions;
+}

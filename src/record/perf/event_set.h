@@ -1,0 +1,55 @@
+/* Events on one target that share their rings: one data ring per CPU, and perhaps an AUX ring. */
+#pragma once
+
+#include "perfdata/writer.h"
+#include "record/intake/intake.h"
+#include "record/perf/aux_ring.h"
+#include "record/perf/event.h"
+#include "record/perf/ring_size.h"
+
+struct event_set_ring {
+	struct data_ring data;
+	struct aux_ring aux;
+};
+
+struct event_set {
+	/* Points to `covered`: the given target, and the threads that started while attaching. */
+	const struct target *target;
+	struct target covered;
+	/* Threads were still starting when we gave up looking for them. */
+	bool is_unsettled;
+	/* NULL unless a thread may have an event twice. */
+	struct echoes *echoes;
+	/* Of struct event. The first owns the rings. */
+	GPtrArray *events;
+	/* One for each of the target's rings. */
+	struct event_set_ring *rings;
+	/* Smaller than was asked for, if memory was short. */
+	struct ring_sizes sizes;
+};
+
+/* Opens the first event and maps its rings, shrinking them until they fit. */
+struct event_set *event_set_create(const char *name, const struct perf_event_attr *attr,
+				   const struct target *target, struct ring_sizes sizes,
+				   GError **error);
+void event_set_destroy(struct event_set *set);
+typedef struct event_set EventSet;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_destroy)
+
+bool event_set_add(struct event_set *set, const char *name, const struct perf_event_attr *attr,
+		   GError **error);
+/* Closes the events added since there were `count`. */
+void event_set_truncate(struct event_set *set, unsigned count);
+const struct event *event_set_owner(const struct event_set *set);
+/* Starts the events, unless an exec is to do so. */
+void event_set_start(struct event_set *set);
+/* Notes what an old kernel, or a rush of new threads, keeps from the recording. */
+void event_set_note_gaps(const struct event_set *set, struct intake *intake);
+/* Whether a record only repeats the one before it. Takes each ring's records in their order. */
+bool event_set_is_echo(const struct event_set *set, const struct perf_event_header *record);
+/* Stops every event, which also brings the heads of the AUX rings up to date. */
+void event_set_disable(const struct event_set *set);
+/* The kernel's own count of the records that did not fit in a data ring. */
+uint64_t event_set_lost(const struct event_set *set, unsigned ring);
+/* An array of struct perfdata_writer_event, which borrows from the set. */
+GArray *event_set_describe(const struct event_set *set);

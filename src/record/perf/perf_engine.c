@@ -1,0 +1,92 @@
+#include "record/perf/perf_engine.h"
+
+#include <inttypes.h>
+
+static void report_shrinking(const struct intake *intake, const char *ring, size_t wish,
+			     size_t size)
+{
+	if (size && size < wish)
+		intake_say(intake,
+			   "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock",
+			   ring, size >> 10, wish >> 10);
+}
+
+/* The rings that -m sizes, and that fill first. */
+static size_t data_ring_size(const struct perf_engine *engine)
+{
+	size_t size = engine->syscalls ? syscall_source_ring_size(engine->syscalls) : 0;
+	return size ? size : engine->set->sizes.data;
+}
+
+GArray *perf_engine_list_events(const struct perf_engine *engine)
+{
+	GArray *events = event_set_describe(engine->set);
+	if (engine->syscalls)
+		syscall_source_list_events(engine->syscalls, events);
+	return events;
+}
+
+void perf_engine_begin(struct perf_engine *engine, struct intake *intake)
+{
+	report_shrinking(intake, "data", engine->request.ring_sizes.data, data_ring_size(engine));
+	report_shrinking(intake, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
+	event_set_start(engine->set);
+	struct drain_feed feed = { 0 };
+	if (engine->syscalls)
+		feed = syscall_source_begin(engine->syscalls, intake);
+	if (feed.set)
+		event_set_start(feed.set);
+	event_set_note_gaps(engine->set, intake);
+	engine->drain = drain_create(engine->set, feed, intake);
+}
+
+bool perf_engine_wait(void *state, int other_fd, int timeout_ms)
+{
+	struct perf_engine *engine = state;
+	return drain_wait(engine->drain, other_fd, timeout_ms);
+}
+
+bool perf_engine_is_pressed(const void *state)
+{
+	const struct perf_engine *engine = state;
+
+	return drain_is_pressed(engine->drain);
+}
+
+bool perf_engine_collect(void *state, GError **error)
+{
+	struct perf_engine *engine = state;
+	return drain_pass(engine->drain, error);
+}
+
+bool perf_engine_finish(void *state, GError **error)
+{
+	struct perf_engine *engine = state;
+	return drain_finish(engine->drain, error);
+}
+
+void perf_engine_report_loss(const struct perf_engine *engine, const struct intake *intake)
+{
+	uint64_t lost = intake_counts(intake)->lost_records;
+	if (lost)
+		intake_say(intake,
+			   "%" PRIu64
+			   " record%s lost to a full ring of %zu KiB; enlarge it with -m",
+			   lost, lost == 1 ? " was" : "s were", data_ring_size(engine) >> 10);
+}
+
+bool perf_engine_fail_unseen(GError **error)
+{
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY,
+		    EXTENSION_NOTE_EMPTY
+		    "the kernel hides a program that changes user or gains "
+		    "privileges when it starts, so run such a one as its owner");
+	return false;
+}
+
+void perf_engine_deinit(struct perf_engine *engine)
+{
+	drain_destroy(engine->drain);
+	event_set_destroy(engine->set);
+	syscall_source_destroy(engine->syscalls);
+}

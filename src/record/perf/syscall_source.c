@@ -1,0 +1,195 @@
+#include "record/perf/syscall_source.h"
+
+#include "record/bpf/reader.h"
+#include "record/bpf/sensor.h"
+#include "record/intake/record_layouts.h"
+#include "record/intake/sample_events.h"
+#include "record/obstacle.h"
+#include "record/perf/syscall_events.h"
+
+#include <inttypes.h>
+
+struct syscall_source {
+	const struct engine_request *request;
+	bool with_stacks;
+	/* One of these two; and with the second, why not the first. */
+	struct sensor *sensor;
+	struct syscall_events *tracepoints;
+	GError *no_bpf;
+	/* The events that the BPF program writes to belong to CPUs, not to tasks. */
+	struct target cpus;
+	/* NULL if the samples are in the engine's rings, and go into the file as they are. */
+	struct event_set *set;
+	struct intake *intake;
+	/* Of the newest record. */
+	uint64_t time;
+};
+
+static struct ring_sizes sample_ring_sizes(const struct syscall_source *source,
+					   const struct target *target)
+{
+	struct ring_sizes wish = source->request->ring_sizes;
+	return source->with_stacks ? ring_sizes_for_stacks(wish, target->ring_count)
+				   : ring_sizes_choose(wish, target->ring_count, false);
+}
+
+static bool open_bpf(struct syscall_source *source, const struct target *target, GError **error)
+{
+	if (source->request->bpf == RECORD_BPF_NEVER)
+		return obstacle_set(error, NULL, "that takes BPF");
+	source->sensor = sensor_create(source->request, target, source->with_stacks, error);
+	if (!source->sensor)
+		return false;
+	unsigned count = target->ring_count;
+	target_init(&source->cpus, TARGET_CPUS, g_array_ref(target->cpus));
+	target_add_slots(&source->cpus, -1);
+	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					      .config = PERF_COUNT_SW_BPF_OUTPUT,
+					      .sample_type = PERF_SAMPLE_RAW };
+	source->set = event_set_create("bpf-output", &attr, &source->cpus,
+				       sample_ring_sizes(source, target), error);
+	bool ok = source->set;
+	for (unsigned i = 0; ok && i < count; i++)
+		ok = sensor_add_ring(source->sensor, target->slots[i].cpu,
+				     event_set_owner(source->set)->fds[i], error);
+	return ok;
+}
+
+static bool open_tracepoints(struct syscall_source *source, const struct target *target,
+			     GError **error)
+{
+	g_clear_pointer(&source->set, event_set_destroy);
+	g_clear_pointer(&source->sensor, sensor_destroy);
+	source->tracepoints = syscall_events_probe(source->request, error);
+	if (!source->tracepoints || !source->with_stacks)
+		return source->tracepoints;
+	source->set = syscall_events_open_with_stacks(source->tracepoints, target,
+						      sample_ring_sizes(source, target), error);
+	return source->set;
+}
+
+struct syscall_source *syscall_source_create(const struct engine_request *request,
+					     const struct target *target, bool with_stacks,
+					     GError **error)
+{
+	struct syscall_source *source = g_new(struct syscall_source, 1);
+	*source = (struct syscall_source){ .request = request, .with_stacks = with_stacks };
+	bool may_do_without = request->bpf != RECORD_BPF_ONLY;
+	if (open_bpf(source, target, may_do_without ? &source->no_bpf : error) ||
+	    (may_do_without && open_tracepoints(source, target, error)))
+		return source;
+	syscall_source_destroy(source);
+	return NULL;
+}
+
+void syscall_source_destroy(struct syscall_source *source)
+{
+	if (!source)
+		return;
+	sensor_destroy(source->sensor);
+	event_set_destroy(source->set);
+	syscall_events_destroy(source->tracepoints);
+	target_deinit(&source->cpus);
+	g_clear_error(&source->no_bpf);
+	g_free(source);
+}
+
+bool syscall_source_join(struct syscall_source *source, struct event_set *set, GError **error)
+{
+	return source->set || syscall_events_open(source->tracepoints, set, error);
+}
+
+void syscall_source_list_events(const struct syscall_source *source, GArray *events)
+{
+	if (source->set)
+		sample_events_append(events);
+}
+
+size_t syscall_source_ring_size(const struct syscall_source *source)
+{
+	return source->set ? source->set->sizes.data : 0;
+}
+
+/* Takes any thread's if `tid` is 0. */
+static bool mark_untold_loss(struct syscall_source *source, int32_t tid, int32_t cpu)
+{
+	struct sensor_loss loss;
+	if (!sensor_take_loss(source->sensor, &tid, &loss))
+		return false;
+	struct extension_event event = {
+		.time = source->time, .pid = loss.pid, .tid = tid, .cpu = cpu, .value = loss.count
+	};
+	intake_add_event(source->intake, EXTENSION_EVENT_LOST, &event);
+	return true;
+}
+
+static void take_bpf_sample(void *context, const struct perf_event_header *record)
+{
+	struct syscall_source *source = context;
+	source->time = ((const struct ring_sample *)record)->time;
+	sensor_read_sample(record, source->intake);
+}
+
+static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *trailer)
+{
+	struct syscall_source *source = context;
+	source->time = trailer->time;
+	if ((int32_t)trailer->tid > 0)
+		mark_untold_loss(source, (int32_t)trailer->tid, (int32_t)trailer->cpu);
+}
+
+static void stop_bpf(void *context)
+{
+	struct syscall_source *source = context;
+	sensor_set_running(source->sensor, false);
+}
+
+static void finish_bpf(void *context)
+{
+	struct syscall_source *source = context;
+	while (mark_untold_loss(source, 0, -1))
+		continue;
+	struct perfdata_writer_trailer nobody = { UINT32_MAX, UINT32_MAX, source->time,
+						  .id = SAMPLE_EVENTS_ENTER_ID };
+	uint64_t strays = sensor_stray_losses(source->sensor);
+	if (strays)
+		intake_add_lost(source->intake, strays, &nobody);
+	uint64_t skipped = sensor_skipped_runs(source->sensor);
+	if (skipped)
+		intake_note(source->intake,
+			    "up to %" PRIu64 " records are missing without a mark: this kernel "
+			    "skips a BPF program while another task is preempted in it",
+			    skipped);
+}
+
+static void take_perf_sample(void *context, const struct perf_event_header *record)
+{
+	struct syscall_source *source = context;
+	syscall_events_read_sample(source->tracepoints, record, source->intake);
+}
+
+struct drain_feed syscall_source_begin(struct syscall_source *source, struct intake *intake)
+{
+	source->intake = intake;
+	struct drain_feed feed = { .set = source->set, .context = source };
+	if (source->set)
+		sample_events_describe(intake_writer(intake));
+	else
+		syscall_events_describe(source->tracepoints, intake_writer(intake));
+	if (source->tracepoints) {
+		intake_note(intake,
+			    "pointers are shown in place of strings and structures, and no signals "
+			    "or exit statuses: %s",
+			    source->no_bpf->message);
+		syscall_events_note_gaps(source->tracepoints, intake);
+		feed.take_sample = take_perf_sample;
+		return feed;
+	}
+	sensor_set_running(source->sensor, true);
+	feed.counts_own_losses = true;
+	feed.take_sample = take_bpf_sample;
+	feed.end_thread = end_bpf_thread;
+	feed.stop = stop_bpf;
+	feed.finish = finish_bpf;
+	return feed;
+}

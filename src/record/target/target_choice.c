@@ -1,0 +1,185 @@
+#include "record/target/target_choice.h"
+
+#include "record/perf/refusal.h"
+#include "record/shelter.h"
+#include "record/target/cgroup_tree.h"
+#include "record/target/proc_task.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+bool target_choice_check(const struct record_targets *targets, GError **error)
+{
+	if (!(targets->pids || targets->tids) ||
+	    !(targets->all_cpus || targets->cpus || targets->cgroups))
+		return true;
+	const char *wide = targets->cpus ? "-C" : "-a";
+	return record_reject(error, "%s and %s cannot be combined; choose one of them",
+			     targets->pids ? "-p" : "-t", targets->cgroups ? "-G" : wide);
+}
+
+static bool contains(const GArray *numbers, int number)
+{
+	for (unsigned i = 0; i < numbers->len; i++) {
+		if (g_array_index(numbers, int, i) == number)
+			return true;
+	}
+	return false;
+}
+
+static bool check_task(const char *noun, pid_t id, struct proc_status *ret, GError **error)
+{
+	if (!proc_read_status(id, ret))
+		return record_fail(error, "no such %s: %d", noun, id);
+	if (ret->pid == getpid() || ret->pid == shelter_front_pid())
+		return record_reject(error, "%s %d is ptflow, which does not trace itself", noun,
+				     id);
+	/* The kernel guards the maps as it guards tracing, for all but CAP_PERFMON. */
+	g_autoptr(GArray) mappings = proc_read_mappings(id);
+	if (mappings || errno != EACCES || refusal_read_setting().has_perfmon)
+		return true;
+	return record_fail(
+		error,
+		"no permission to trace %s %d, which is another user's or is not dumpable; "
+		"run as root",
+		noun, id);
+}
+
+static bool fail_as_ended(const char *noun, pid_t id, GError **error)
+{
+	return record_fail(error, "%s %d has already ended", noun, id);
+}
+
+static bool add_process(struct target *target, pid_t id, GError **error)
+{
+	struct proc_status status;
+	if (!check_task("process", id, &status, error))
+		return false;
+	/* A main thread that has exited stays, as a zombie, while the others run. */
+	g_autoptr(GArray) threads = proc_list_threads(status.pid);
+	if (status.is_dead && threads->len <= 1)
+		return fail_as_ended("process", id, error);
+	if (!contains(target->pids, status.pid))
+		g_array_append_val(target->pids, status.pid);
+	return true;
+}
+
+static bool add_thread(struct target *target, pid_t id, GError **error)
+{
+	struct proc_status status;
+	if (!check_task("thread", id, &status, error))
+		return false;
+	if (status.is_dead)
+		return fail_as_ended("thread", id, error);
+	if (!contains(target->pids, status.pid) && !contains(target->tids, id))
+		g_array_append_val(target->tids, id);
+	return true;
+}
+
+static bool resolve_tasks(const struct record_targets *targets, struct target *ret, GError **error)
+{
+	target_init(ret, TARGET_TASKS, target_online_cpus());
+	for (unsigned i = 0; targets->pids && i < targets->pids->len; i++) {
+		if (!add_process(ret, g_array_index(targets->pids, pid_t, i), error))
+			return false;
+	}
+	for (unsigned i = 0; targets->tids && i < targets->tids->len; i++) {
+		if (!add_thread(ret, g_array_index(targets->tids, pid_t, i), error))
+			return false;
+	}
+	if (target_add_new_threads(ret))
+		return true;
+	return fail_as_ended("process", g_array_index(ret->pids, pid_t, 0), error);
+}
+
+static GArray *choose_cpus(const GArray *wanted, GError **error)
+{
+	g_autoptr(GArray) cpus = target_online_cpus();
+	for (unsigned i = 0; wanted && i < wanted->len; i++) {
+		if (contains(cpus, g_array_index(wanted, int, i)))
+			continue;
+		record_reject(error, "CPU %d is not online; lscpu lists those that are",
+			      g_array_index(wanted, int, i));
+		return NULL;
+	}
+	for (unsigned i = cpus->len; wanted && i-- > 0;) {
+		if (!contains(wanted, g_array_index(cpus, int, i)))
+			g_array_remove_index(cpus, i);
+	}
+	return g_steal_pointer(&cpus);
+}
+
+/* A cgroup within another would have everything recorded twice. */
+static void drop_nested(GArray *cgroups)
+{
+	for (unsigned i = cgroups->len; i-- > 0;) {
+		const char *path = g_array_index(cgroups, struct target_cgroup, i).path;
+		bool nested = false;
+		for (unsigned j = 0; !nested && j < cgroups->len; j++) {
+			const char *other = g_array_index(cgroups, struct target_cgroup, j).path;
+			nested = j != i && cgroup_path_is_within(path, other);
+		}
+		if (nested)
+			g_array_remove_index(cgroups, i);
+	}
+}
+
+static bool add_cgroups(struct target *target, const GPtrArray *names, GError **error)
+{
+	g_auto(CgroupTree) tree = { 0 };
+	if (!cgroup_tree_init(&tree, error))
+		return false;
+	for (unsigned i = 0; i < names->len; i++) {
+		struct target_cgroup cgroup;
+		if (!cgroup_tree_open(&tree, g_ptr_array_index(names, i), &cgroup, error))
+			return false;
+		g_array_append_val(target->cgroups, cgroup);
+	}
+	drop_nested(target->cgroups);
+	for (unsigned i = 0; i < target->cgroups->len; i++)
+		target_add_slots(target,
+				 g_array_index(target->cgroups, struct target_cgroup, i).fd);
+	return true;
+}
+
+bool target_choice_resolve(const struct record_targets *targets, struct target *ret, GError **error)
+{
+	if (targets->pids || targets->tids)
+		return resolve_tasks(targets, ret, error);
+	GArray *cpus = choose_cpus(targets->cpus, error);
+	if (!cpus)
+		return false;
+	target_init(ret, targets->cgroups ? TARGET_CGROUPS : TARGET_CPUS, cpus);
+	if (targets->cgroups)
+		return add_cgroups(ret, targets->cgroups, error);
+	target_add_slots(ret, -1);
+	return true;
+}
+
+static void append_numbers(GString *text, const char *one, const char *many, const GArray *numbers)
+{
+	if (numbers->len && text->len)
+		g_string_append(text, " and ");
+	if (numbers->len == 1)
+		g_string_append_printf(text, "%s %d", one, g_array_index(numbers, int, 0));
+	else if (numbers->len)
+		g_string_append_printf(text, "%u %s", numbers->len, many);
+}
+
+char *target_choice_describe(const struct record_targets *targets, const struct target *target)
+{
+	GString *text = g_string_new(NULL);
+	append_numbers(text, "process", "processes", target->pids);
+	append_numbers(text, "thread", "threads", target->tids);
+	if (target->cgroups->len == 1)
+		g_string_append_printf(
+			text, "cgroup %s",
+			g_array_index(target->cgroups, struct target_cgroup, 0).path);
+	else if (target->cgroups->len)
+		g_string_append_printf(text, "%u cgroups", target->cgroups->len);
+	else if (target->kind == TARGET_CPUS && targets->cpus)
+		append_numbers(text, "CPU", "CPUs", target->cpus);
+	else if (target->kind == TARGET_CPUS)
+		g_string_append(text, "all CPUs");
+	return g_string_free(text, false);
+}
