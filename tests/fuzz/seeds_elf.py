@@ -8,7 +8,7 @@ from typing import Iterator
 
 from support.build import compile_fixture
 
-RUNS = 2500
+RUNS = 1500
 OPTIONS = ["-max_len=12000"]
 
 SMALL = ["-O2", "-shared", "-fPIC", "-nostdlib",

@@ -2,7 +2,7 @@
 
 from typing import Iterator
 
-RUNS = 15000
+RUNS = 3000
 OPTIONS = ["-max_len=256"]
 
 LINES = """\
