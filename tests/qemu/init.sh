@@ -8,6 +8,8 @@ mount -t proc none /proc
 mount -t sysfs none /sys
 chmod 755 /
 chmod 1777 /tmp
+# Until the kernel has entropy, getrandom fails and malloc makes other syscalls.
+head -c1 /dev/random >/dev/null
 paranoid=$(cat /proc/sys/kernel/perf_event_paranoid)
 
 while read -r name; do
