@@ -17,6 +17,8 @@ view = declare_dependency(
     'signal_words.c',
     'text.c',
     'tree.c',
+    # A damaged recording's times can make a report's sums overflow.
+    c_args: '-fwrapv',
     dependencies: flow))
 
 subdir('export')

@@ -1,8 +1,6 @@
 #include "view/report/print.h"
 #include "view/text.h"
 
-#include <stdlib.h>
-
 enum { CELL_WIDTH = 12, SHORT_PATH_WIDTH = 76, MAX_INDENT = 40 };
 
 const char *const report_table_names[] = { "functions", "syscalls", "paths", "processes", NULL };
@@ -23,7 +21,7 @@ static void append_cell(const struct page *page, const struct report_row *row,
 {
 	char buffer[TEXT_SLACK];
 	int64_t value = row->values[column];
-	uint64_t size = (uint64_t)llabs(value);
+	uint64_t size = report_magnitude(value);
 	bool is_cost = column == COLUMN_TOTAL || column == COLUMN_SELF;
 	if (is_cost && page->table->counts_instructions)
 		*put_string(put_unsigned(buffer, size), " in") = '\0';

@@ -1,6 +1,5 @@
 #include "view/report/table.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 static void destroy_row(void *data)
@@ -51,8 +50,11 @@ static int compare_rows(const void *first, const void *second, void *data)
 	const struct report_row *a = *(struct report_row *const *)first;
 	const struct report_row *b = *(struct report_row *const *)second;
 	enum report_column column = *(enum report_column *)data;
-	if (column != COLUMN_COUNT && llabs(a->values[column]) != llabs(b->values[column]))
-		return llabs(a->values[column]) > llabs(b->values[column]) ? -1 : 1;
+	if (column != COLUMN_COUNT &&
+	    report_magnitude(a->values[column]) != report_magnitude(b->values[column]))
+		return report_magnitude(a->values[column]) > report_magnitude(b->values[column])
+			       ? -1
+			       : 1;
 	int order = strcmp(a->name, b->name);
 	return order ? order : g_strcmp0(a->detail, b->detail);
 }

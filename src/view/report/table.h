@@ -71,3 +71,8 @@ struct report_row *report_table_get(struct report_table *table, const char *key,
 void report_table_sort(struct report_table *table, enum report_column column);
 /* Leaves in `report` what changed since `other`, in the columns that both measure alike. */
 void report_subtract(struct report *report, const struct report *other);
+
+static inline uint64_t report_magnitude(int64_t value)
+{
+	return value < 0 ? -(uint64_t)value : (uint64_t)value;
+}
