@@ -106,7 +106,9 @@ def test_demangled_name_and_ifunc_in_a_child(ptflow, engine, name):
     assert len(fired(ptflow, name)) == 1
 
 
-def test_function_trigger_with_the_simulated_device(ptflow):
+@pytest.mark.parametrize("attempt", range(20))
+def test_function_trigger_with_the_simulated_device(ptflow, attempt):
+    """The program exits as ptflow detaches. Left attached, it would keep its parent waiting."""
     replay(ptflow, short_run(), "--engine=pt", "--trigger=slow_request", command=[program()],
            children=1)
     assert len(fired(ptflow, "slow_request")) == 1

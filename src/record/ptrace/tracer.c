@@ -239,6 +239,11 @@ static void take_signal(struct tracer *tracer, struct tracee *tracee)
 	present(tracer, &stop);
 }
 
+static bool is_command(const struct tracer *tracer, pid_t tid)
+{
+	return tracer->command && !tracer->command->ended && tracer->command->pid == tid;
+}
+
 void tracer_resume(struct tracer *tracer, struct tracee *tracee)
 {
 	long signal = tracee->signal_to_deliver;
@@ -247,7 +252,9 @@ void tracer_resume(struct tracer *tracer, struct tracee *tracee)
 		return;
 	tracee->motion = TRACEE_RUN;
 	tracee->signal_to_deliver = 0;
-	if (tracer->is_detaching && motion != TRACEE_DRAIN) {
+	/* A zombie cannot be detached, and its parent does not see it while it is attached. */
+	bool is_dying = tracee->has_ended && !is_command(tracer, tracee->tid);
+	if (is_dying || (tracer->is_detaching && motion != TRACEE_DRAIN)) {
 		if (ptrace(PTRACE_DETACH, tracee->tid, NULL, signal) == 0)
 			forget(tracer, tracee);
 	} else if (tracee->stop_signal && motion != TRACEE_DRAIN) {
@@ -301,8 +308,7 @@ static void take_report(struct tracer *tracer, struct wait_report report)
 		return;
 	}
 	struct command *command = tracer->command;
-	bool ends_command = command && !command->ended && command->pid == report.tid &&
-			    !WIFSTOPPED(report.status);
+	bool ends_command = is_command(tracer, report.tid) && !WIFSTOPPED(report.status);
 	if (ends_command) {
 		command->ended = true;
 		command->wait_status = report.status;
@@ -343,8 +349,11 @@ bool tracer_has_threads(const struct tracer *tracer)
 {
 	/* A leader that has ended is reported only with its last thread, which may be untraced. */
 	const struct command *command = tracer->command;
+	bool holds_command = command && find(tracer, command->pid);
+	/* Any other that has ended was killed before it could be detached, and must be reaped. */
 	return tracer->living || g_hash_table_size(tracer->early) ||
-	       (command && !tracer->is_detaching && find(tracer, command->pid));
+	       (tracer->is_detaching ? g_hash_table_size(tracer->tracees) > (unsigned)holds_command
+				     : holds_command);
 }
 
 unsigned tracer_run(struct tracer *tracer, int milliseconds, tracer_handler *handler, void *context)
