@@ -13,7 +13,7 @@ perfdata = declare_dependency(
     'scan.c',
     'syscall_layout.c',
     'write_failure.c',
-  'writer.c',
+    'writer.c',
     'writer_features.c',
     'writer_records.c',
     include_directories: includes,

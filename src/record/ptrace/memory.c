@@ -76,19 +76,18 @@ void tracee_memory_expect(struct tracee_memory *memory, uint64_t address, size_t
 		add(memory, address, size);
 }
 
-/* For where a seccomp filter allows ptrace but not process_vm_readv. */
-static size_t peek(pid_t tid, const struct piece *piece)
+size_t tracee_memory_peek(pid_t tid, uint64_t address, uint8_t *ret, size_t size)
 {
 	size_t done = 0;
-	while (done < piece->size) {
-		size_t skip = (piece->address + done) % sizeof(long);
+	while (done < size) {
+		size_t skipped = (address + done) % sizeof(long);
 		errno = 0;
-		long word = ptrace(PTRACE_PEEKDATA, tid, piece->address + done - skip, NULL);
+		long word = ptrace(PTRACE_PEEKTEXT, tid, address + done - skipped, NULL);
 		if (errno)
 			break;
-		size_t size = MIN(sizeof(word) - skip, piece->size - done);
-		memcpy(piece->bytes + done, (const uint8_t *)&word + skip, size);
-		done += size;
+		size_t piece = MIN(sizeof(word) - skipped, size - done);
+		memcpy(ret + done, (const uint8_t *)&word + skipped, piece);
+		done += piece;
 	}
 	return done;
 }
@@ -106,8 +105,10 @@ static void fetch(struct tracee_memory *memory)
 	}
 	ssize_t result = process_vm_readv(memory->tid, &local, 1, remote, count, 0);
 	size_t left = result > 0 ? (size_t)result : 0;
+	/* A seccomp filter may allow ptrace but not process_vm_readv. */
 	if (result < 0 && (errno == EPERM || errno == ENOSYS)) {
-		left = peek(memory->tid, pieces);
+		left = tracee_memory_peek(memory->tid, pieces->address, pieces->bytes,
+					  pieces->size);
 		memory->was_denied = !left;
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -164,4 +165,20 @@ size_t tracee_memory_read_string(struct tracee_memory *memory, uint64_t address,
 				 size_t size)
 {
 	return copy(memory, address, ret, size, true);
+}
+
+static bool read_whole(void *memory, uint64_t address, void *ret, size_t size)
+{
+	return tracee_memory_read(memory, address, ret, size) == size;
+}
+
+struct user_state tracee_memory_user_state(struct tracee_memory *memory,
+					   const struct tracee *tracee,
+					   const struct user_regs_struct *registers)
+{
+	struct user_state user = tracee_user_state(registers);
+	user.read = read_whole;
+	user.context = memory;
+	tracee_memory_reset(memory, tracee->tid);
+	return user;
 }

@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/types.h>
+#include "record/ptrace/tracee.h"
 
 struct tracee_memory *tracee_memory_create(void);
 void tracee_memory_destroy(struct tracee_memory *memory);
@@ -23,3 +20,11 @@ size_t tracee_memory_read_string(struct tracee_memory *memory, uint64_t address,
 				 size_t size);
 /* Since the reset, the kernel has denied access: the process is not dumpable. */
 bool tracee_memory_was_denied(const struct tracee_memory *memory);
+
+/* Turns to the thread, and gives what an unwinder needs of it. */
+struct user_state tracee_memory_user_state(struct tracee_memory *memory,
+					   const struct tracee *tracee,
+					   const struct user_regs_struct *registers);
+
+/* A word at a time: slow, but it reaches code that is not readable, and needs only ptrace. */
+size_t tracee_memory_peek(pid_t tid, uint64_t address, uint8_t *ret, size_t size);

@@ -2,29 +2,12 @@
 
 #include "record/code/code_map.h"
 #include "record/intake/sample_events.h"
+#include "record/ptrace/memory.h"
 
-#include <errno.h>
 #include <string.h>
-#include <sys/ptrace.h>
+#include <sys/uio.h>
 
 enum { CODE_PAGE = 4096, INSTRUCTION_MAX = 15, PUSHF = 0x9c, OPERAND_SIZE_PREFIX = 0x66 };
-
-/* Slow, but it reaches code that is not readable. */
-static size_t peek(pid_t tid, uint64_t address, uint8_t *ret, size_t size)
-{
-	size_t done = 0;
-	while (done < size) {
-		size_t skipped = (address + done) % sizeof(long);
-		errno = 0;
-		long word = ptrace(PTRACE_PEEKTEXT, tid, address + done - skipped, NULL);
-		if (errno)
-			break;
-		size_t piece = MIN(sizeof(word) - skipped, size - done);
-		memcpy(ret + done, (const uint8_t *)&word + skipped, piece);
-		done += piece;
-	}
-	return done;
-}
 
 /* Returns how many bytes, from the first on, could be read. */
 static size_t read_live(const struct fetcher *fetcher, const struct tracee *tracee,
@@ -33,7 +16,7 @@ static size_t read_live(const struct fetcher *fetcher, const struct tracee *trac
 	const struct iovec ours = { ret, size };
 	const struct iovec theirs = { GSIZE_TO_POINTER(address), size };
 	if (process_vm_readv(tracee->tid, &ours, 1, &theirs, 1, 0) != (ssize_t)size)
-		size = peek(tracee->tid, address, ret, size);
+		size = tracee_memory_peek(tracee->tid, address, ret, size);
 	if (fetcher->guide->unpatch)
 		fetcher->guide->unpatch(fetcher->guide->context, tracee->pid, address, ret, size);
 	return size;

@@ -4,7 +4,6 @@
 #include "record/intake/call_path.h"
 #include "record/intake/sample_events.h"
 #include "record/ptrace/memory.h"
-#include "record/ptrace/restart.h"
 #include "record/step/lookout.h"
 #include "record/step/trap_signals.h"
 #include "record/step/traps.h"
@@ -30,10 +29,6 @@ struct thread {
 	struct window window;
 	/* Of a child before its first stop: its parent's stack pointer. */
 	uint64_t parent_stack;
-	/* The IFUNC resolver that it is stepped through, or 0, and the stack pointer on entry. */
-	uint64_t resolver, resolver_stack;
-	/* It is not recorded, and a step of ours is under way. */
-	bool is_scouting;
 	/* The recording still has it in the callers of a call that it has left. */
 	bool has_stale_frames;
 	/* The latest page that it ran in, for which the mappings were read in vain. */
@@ -56,12 +51,11 @@ struct from {
 	GHashTable *threads;
 };
 
-static struct thread *add_thread(struct from *from, struct tracee *tracee,
-				 const struct thread *relative, bool shares)
+/* It is yet to be given to the lookout. */
+static struct thread *create_thread(struct from *from, struct tracee *tracee)
 {
 	struct thread *thread = g_new0(struct thread, 1);
 	thread->base.tracee = tracee;
-	lookout_add_thread(from->lookout, &thread->base, relative ? &relative->base : NULL, shares);
 	g_hash_table_insert(from->threads, tracee, thread);
 	return thread;
 }
@@ -93,11 +87,6 @@ static void remove_thread(struct from *from, struct thread *thread)
 	g_hash_table_remove(from->threads, thread->base.tracee);
 }
 
-static gboolean is_of_process(void *tracee, G_GNUC_UNUSED void *thread, void *pid)
-{
-	return ((const struct tracee *)tracee)->pid == *(const pid_t *)pid;
-}
-
 static struct perfdata_writer_trailer trailer_of(struct from *from, const struct thread *thread)
 {
 	return (struct perfdata_writer_trailer){ .pid = (uint32_t)thread->base.tracee->pid,
@@ -113,21 +102,14 @@ static void refresh(struct from *from, struct thread *thread, bool describes)
 	lookout_refresh(from->lookout, &thread->base, &trailer, describes);
 }
 
-static bool read_memory(void *memory, uint64_t address, void *ret, size_t size)
-{
-	return tracee_memory_read(memory, address, ret, size) == size;
-}
-
 /* Returns whether one of the frames is a signal handler's. */
 static bool write_stack(struct from *from, struct thread *thread,
 			const struct user_regs_struct *registers)
 {
 	struct perfdata_writer_trailer trailer = trailer_of(from, thread);
 	proc_describe_thread(from->intake, &trailer);
-	struct user_state user = tracee_user_state(registers);
-	user.read = read_memory;
-	user.context = from->memory;
-	tracee_memory_reset(from->memory, (pid_t)trailer.tid);
+	struct user_state user =
+		tracee_memory_user_state(from->memory, thread->base.tracee, registers);
 	struct extension_event event = { stepper_now(from->stepper), (int32_t)trailer.pid,
 					 (int32_t)trailer.tid };
 	const struct call_path *path = intake_add_stack(from->intake, event, &user);
@@ -154,18 +136,10 @@ static void open_window(struct from *from, struct thread *thread,
 static void arrive(struct from *from, struct thread *thread,
 		   const struct user_regs_struct *registers)
 {
-	if (thread->resolver && registers->rsp > thread->resolver_stack) {
-		lookout_resolve(from->lookout, &thread->base, thread->resolver, registers->rax);
-		thread->resolver = 0;
-	}
-	unsigned kinds = lookout_sites_at(&thread->base, registers->rip);
+	unsigned kinds = lookout_arrive(from->lookout, &thread->base, registers);
 	if (kinds & SITE_LOADER)
 		refresh(from, thread, true);
-	if (kinds & SITE_RESOLVER && !thread->resolver) {
-		thread->resolver = registers->rip;
-		thread->resolver_stack = registers->rsp;
-	}
-	if (kinds & SITE_ENTRY && !thread->call && !thread->resolver)
+	if (kinds & SITE_ENTRY && !thread->call && !thread->base.resolver)
 		open_window(from, thread, registers);
 }
 
@@ -212,10 +186,8 @@ static void take_clone(struct from *from, const struct thread *parent, struct tr
 {
 	struct user_regs_struct registers = { 0 };
 	tracee_read_registers(parent->base.tracee, &registers);
-	struct thread *child =
-		add_thread(from, tracee, parent,
-			   tracee->pid == parent->base.tracee->pid ||
-				   tracee_clone_shares_memory(parent->base.tracee, &registers));
+	struct thread *child = create_thread(from, tracee);
+	lookout_add_child(from->lookout, &child->base, &parent->base);
 	if (!parent->call)
 		return;
 	join_call(from, child, g_rc_box_acquire(parent->call));
@@ -242,7 +214,9 @@ static void take_exec(struct from *from, struct tracee *tracee)
 	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
 	if (thread)
 		remove_thread(from, thread);
-	refresh(from, add_thread(from, tracee, NULL, false), false);
+	thread = create_thread(from, tracee);
+	lookout_add_alone(from->lookout, &thread->base);
+	refresh(from, thread, false);
 }
 
 static bool take_signal(struct from *from, struct thread *thread, const siginfo_t *signal)
@@ -253,13 +227,13 @@ static bool take_signal(struct from *from, struct thread *thread, const siginfo_
 	bool is_trap = trap_signal_rewind(&thread->base, signal, &registers);
 	if (thread->call)
 		return is_trap || (signal->si_signo == SIGSTOP && breakpoints_sent(signal));
-	bool is_step = thread->is_scouting && trap_signal_is_step(signal);
+	bool is_step = thread->base.is_scouting && trap_signal_is_step(signal);
 	bool is_breakpoint = breakpoints_sent(signal);
 	if (is_step || is_trap)
-		thread->is_scouting = false;
+		thread->base.is_scouting = false;
 	/* Another signal may come ahead of a breakpoint's, so each one counts as an arrival. */
 	arrive(from, thread, &registers);
-	if (is_breakpoint && !thread->call && !thread->resolver &&
+	if (is_breakpoint && !thread->call && !thread->base.resolver &&
 	    !(registers.eflags & RESUME_FLAG))
 		from->late_calls++;
 	return is_trap || is_step || is_breakpoint;
@@ -267,10 +241,8 @@ static bool take_signal(struct from *from, struct thread *thread, const siginfo_
 
 static struct thread *adopt(struct from *from, struct tracee *tracee)
 {
-	const struct thread *sibling =
-		g_hash_table_find(from->threads, is_of_process, &tracee->pid);
-	struct thread *thread = add_thread(from, tracee, sibling, sibling != NULL);
-	if (!sibling)
+	struct thread *thread = create_thread(from, tracee);
+	if (lookout_add_found(from->lookout, &thread->base))
 		refresh(from, thread, true);
 	return thread;
 }
@@ -302,9 +274,9 @@ static bool at_stop(void *context, const struct tracer_stop *stop)
 static void unpatch(void *context, pid_t pid, uint64_t address, uint8_t *bytes, size_t size)
 {
 	struct from *from = context;
-	const struct thread *thread = g_hash_table_find(from->threads, is_of_process, &pid);
-	if (thread && lookout_traps(&thread->base))
-		traps_unpatch(lookout_traps(&thread->base), address, bytes, size);
+	const struct lookout_thread *thread = lookout_find_process(from->lookout, pid);
+	if (thread && lookout_traps(thread))
+		traps_unpatch(lookout_traps(thread), address, bytes, size);
 }
 
 struct from *from_create(const struct engine_request *request, const struct target *target,
@@ -370,11 +342,11 @@ static void steer(struct thread *thread, const struct tracer_stop *stop)
 	if (traps && stop->kind == TRACER_SIGNAL && trap_signal_is_int3(&stop->signal) &&
 	    !tracee->signal_to_deliver && tracee_read_registers(tracee, &registers) &&
 	    traps_is_planted(traps, registers.rip)) {
-		thread->is_scouting = true;
+		thread->base.is_scouting = true;
 		lookout_step_over(&thread->base, registers.rip);
 		tracee->motion = TRACEE_STAY;
-	} else if (thread->resolver) {
-		thread->is_scouting = true;
+	} else if (thread->base.resolver) {
+		thread->base.is_scouting = true;
 		tracee->motion = TRACEE_STEP;
 	} else if (!traps && !tracee->is_in_syscall) {
 		/* With int3, knowing who is in a syscall saves interrupting them at each step over.
@@ -399,10 +371,8 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
 	struct thread *thread = g_hash_table_lookup(from->threads, tracee);
-	if (thread && thread->base.is_interrupted) {
-		restart_after_interrupt(tracee);
-		thread->base.is_interrupted = stop->kind != TRACER_PAUSE;
-	}
+	if (thread)
+		lookout_take_stop(&thread->base, stop);
 	if (thread && redo_step(thread, stop))
 		return;
 	if (thread && stop->kind == TRACER_CLONE && stop->child->pid != tracee->pid)
@@ -414,7 +384,7 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 	if (thread->call && !from->is_finishing)
 		return;
 	lookout_arm(from->lookout, &thread->base);
-	if (from->is_finishing && trap_signal_is_pending(tracee->tid, thread->is_scouting))
+	if (from->is_finishing && trap_signal_is_pending(tracee->tid, thread->base.is_scouting))
 		tracee->motion = TRACEE_DRAIN;
 	else if (from->is_finishing && tracee->motion == TRACEE_RUN)
 		remove_thread(from, thread);

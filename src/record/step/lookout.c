@@ -1,5 +1,6 @@
 #include "record/step/lookout.h"
 
+#include "record/ptrace/restart.h"
 #include "record/ptrace/status_file.h"
 #include "record/step/traps.h"
 
@@ -179,14 +180,50 @@ static struct lookout_space *space_create(struct lookout *lookout, pid_t tid,
 	return space;
 }
 
-void lookout_add_thread(struct lookout *lookout, struct lookout_thread *thread,
-			const struct lookout_thread *relative, bool shares)
+static void join(struct lookout_thread *thread, struct lookout_space *space)
 {
-	thread->space = shares ? relative->space
-			       : space_create(lookout, thread->tracee->tid,
-					      relative ? relative->space : NULL);
+	thread->space = space;
 	thread->version = 0;
-	g_ptr_array_add(thread->space->threads, thread);
+	g_ptr_array_add(space->threads, thread);
+}
+
+void lookout_add_alone(struct lookout *lookout, struct lookout_thread *thread)
+{
+	join(thread, space_create(lookout, thread->tracee->tid, NULL));
+}
+
+void lookout_add_child(struct lookout *lookout, struct lookout_thread *thread,
+		       const struct lookout_thread *parent)
+{
+	struct user_regs_struct registers = { 0 };
+	tracee_read_registers(parent->tracee, &registers);
+	bool shares = thread->tracee->pid == parent->tracee->pid ||
+		      tracee_clone_shares_memory(parent->tracee, &registers);
+	join(thread,
+	     shares ? parent->space : space_create(lookout, thread->tracee->tid, parent->space));
+}
+
+const struct lookout_thread *lookout_find_process(const struct lookout *lookout, pid_t pid)
+{
+	for (unsigned i = 0; i < lookout->spaces->len; i++) {
+		const struct lookout_space *space = lookout->spaces->pdata[i];
+		for (unsigned j = 0; j < space->threads->len; j++) {
+			const struct lookout_thread *thread = space->threads->pdata[j];
+			if (thread->tracee->pid == pid)
+				return thread;
+		}
+	}
+	return NULL;
+}
+
+bool lookout_add_found(struct lookout *lookout, struct lookout_thread *thread)
+{
+	const struct lookout_thread *sibling = lookout_find_process(lookout, thread->tracee->pid);
+	if (sibling)
+		join(thread, sibling->space);
+	else
+		lookout_add_alone(lookout, thread);
+	return !sibling;
 }
 
 void lookout_remove_thread(struct lookout *lookout, struct lookout_thread *thread)
@@ -211,11 +248,29 @@ void lookout_refresh(struct lookout *lookout, struct lookout_thread *thread,
 		follow_sites(lookout, thread);
 }
 
-void lookout_resolve(struct lookout *lookout, struct lookout_thread *thread, uint64_t resolver,
-		     uint64_t function)
+unsigned lookout_arrive(struct lookout *lookout, struct lookout_thread *thread,
+			const struct user_regs_struct *registers)
 {
-	sites_resolve(thread->space->sites, resolver, function);
-	follow_sites(lookout, thread);
+	const struct lookout_space *space = thread->space;
+	if (thread->resolver && registers->rsp > thread->resolver_stack) {
+		sites_resolve(space->sites, thread->resolver, registers->rax);
+		follow_sites(lookout, thread);
+		thread->resolver = 0;
+	}
+	unsigned kinds = space->addresses->len ? sites_at(space->sites, registers->rip) : 0;
+	if (kinds & SITE_RESOLVER && !thread->resolver) {
+		thread->resolver = registers->rip;
+		thread->resolver_stack = registers->rsp;
+	}
+	return kinds;
+}
+
+void lookout_take_stop(struct lookout_thread *thread, const struct tracer_stop *stop)
+{
+	if (!thread->is_interrupted)
+		return;
+	restart_after_interrupt(thread->tracee);
+	thread->is_interrupted = stop->kind != TRACER_PAUSE;
 }
 
 void lookout_arm(struct lookout *lookout, struct lookout_thread *thread)
@@ -239,11 +294,6 @@ void lookout_disarm(struct lookout *lookout)
 		g_array_set_size(space->addresses, 0);
 		publish(lookout, space);
 	}
-}
-
-unsigned lookout_sites_at(const struct lookout_thread *thread, uint64_t address)
-{
-	return thread->space->addresses->len ? sites_at(thread->space->sites, address) : 0;
 }
 
 bool lookout_has_failed(const struct lookout *lookout)

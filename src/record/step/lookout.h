@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/ptrace/tracee.h"
+#include "record/ptrace/tracer.h"
 #include "record/step/breakpoints.h"
 #include "record/step/sites.h"
 
@@ -18,6 +18,11 @@ struct lookout_thread {
 	bool is_stepped;
 	/* The lookout has interrupted it, and that stop is yet to come. */
 	bool is_interrupted;
+	/* The IFUNC resolver that it is to be stepped through, or 0, and the stack pointer on
+	 * entry. */
+	uint64_t resolver, resolver_stack;
+	/* It is not being stepped otherwise, and a step for the lookout's sake is under way. */
+	bool is_scouting;
 };
 
 /* Borrows both. Without `may_plant`, some threads are not traced, and an int3 would kill them. */
@@ -28,22 +33,31 @@ struct lookout *lookout_create_for_triggers(const GPtrArray *lookups, struct int
 /* Every thread must have been removed. */
 void lookout_destroy(struct lookout *lookout);
 
-/* It shares the address space of `relative`, or has a fork of it; with NULL, a new one. */
-void lookout_add_thread(struct lookout *lookout, struct lookout_thread *thread,
-			const struct lookout_thread *relative, bool shares);
+/* These three add a thread whose `tracee` is set. After an exec, it has a new address space. */
+void lookout_add_alone(struct lookout *lookout, struct lookout_thread *thread);
+/* At the parent's TRACER_CLONE stop. */
+void lookout_add_child(struct lookout *lookout, struct lookout_thread *thread,
+		       const struct lookout_thread *parent);
+/* For one that was there before. Returns whether its address space is new. */
+bool lookout_add_found(struct lookout *lookout, struct lookout_thread *thread);
+/* Any thread of the process, or NULL. */
+const struct lookout_thread *lookout_find_process(const struct lookout *lookout, pid_t pid);
 void lookout_remove_thread(struct lookout *lookout, struct lookout_thread *thread);
 
-/* As sites_refresh and sites_resolve, and the breakpoints of the whole space follow. */
+/* As sites_refresh, and the breakpoints of the whole space follow. */
 void lookout_refresh(struct lookout *lookout, struct lookout_thread *thread,
 		     const struct perfdata_writer_trailer *trailer, bool describes);
-void lookout_resolve(struct lookout *lookout, struct lookout_thread *thread, uint64_t resolver,
-		     uint64_t function);
+/* The thread is about to run the instruction at rip. Follows IFUNCs, and returns the sites there.
+ */
+unsigned lookout_arrive(struct lookout *lookout, struct lookout_thread *thread,
+			const struct user_regs_struct *registers);
+/* At each stop: undoes what an interrupt of the lookout's did to a syscall. */
+void lookout_take_stop(struct lookout_thread *thread, const struct tracer_stop *stop);
 /* Before a thread goes on: brings its hardware breakpoints up to date. */
 void lookout_arm(struct lookout *lookout, struct lookout_thread *thread);
 /* Removes all breakpoints for good. Debug registers are cleared at each thread's next stop. */
 void lookout_disarm(struct lookout *lookout);
 
-unsigned lookout_sites_at(const struct lookout_thread *thread, uint64_t address);
 /* Whether some site could not be watched. A note has said why. */
 bool lookout_has_failed(const struct lookout *lookout);
 

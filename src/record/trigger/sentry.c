@@ -1,7 +1,6 @@
 #include "record/trigger/sentry.h"
 
 #include "record/ptrace/memory.h"
-#include "record/ptrace/restart.h"
 #include "record/step/lookout.h"
 #include "record/step/trap_signals.h"
 
@@ -10,10 +9,6 @@ enum { LOADER_CALLS_AT_START = 2 };
 
 struct thread {
 	struct lookout_thread base;
-	/* The IFUNC resolver that it is stepped through, or 0, and the stack pointer on entry. */
-	uint64_t resolver, resolver_stack;
-	/* A step of ours is under way. */
-	bool is_scouting;
 	/* Where the stepper last had it; 0 while it runs free. */
 	uint64_t address;
 };
@@ -69,31 +64,13 @@ static void refresh(struct sentry *sentry, struct thread *thread)
 		lookout_refresh(sentry->lookout, &thread->base, &trailer, false);
 }
 
-static struct thread *add_thread(struct sentry *sentry, struct tracee *tracee,
-				 const struct thread *relative, bool shares)
+/* It is yet to be given to the lookout. */
+static struct thread *create_thread(struct sentry *sentry, struct tracee *tracee)
 {
 	struct thread *thread = g_new0(struct thread, 1);
 	thread->base.tracee = tracee;
-	lookout_add_thread(sentry->lookout, &thread->base, relative ? &relative->base : NULL,
-			   shares);
 	g_hash_table_insert(sentry->threads, tracee, thread);
-	if (!relative)
-		refresh(sentry, thread);
 	return thread;
-}
-
-static gboolean is_of_process(void *tracee, G_GNUC_UNUSED void *thread, void *pid)
-{
-	return ((const struct tracee *)tracee)->pid == *(const pid_t *)pid;
-}
-
-static void add_child(struct sentry *sentry, const struct thread *parent, struct tracee *child)
-{
-	const struct tracee *tracee = parent->base.tracee;
-	struct user_regs_struct registers = { 0 };
-	tracee_read_registers(tracee, &registers);
-	add_thread(sentry, child, parent,
-		   child->pid == tracee->pid || tracee_clone_shares_memory(tracee, &registers));
 }
 
 /* Keeps up with births, execs and ends. Returns the stop's thread, or NULL if none is watched. */
@@ -103,24 +80,25 @@ static struct thread *follow(struct sentry *sentry, const struct tracer_stop *st
 	struct thread *thread = g_hash_table_lookup(sentry->threads, tracee);
 	if (thread && (stop->kind == TRACER_EXEC || stop->kind == TRACER_END))
 		remove_thread(sentry, thread);
-	if (stop->kind == TRACER_EXEC)
-		return add_thread(sentry, tracee, NULL, false);
+	if (stop->kind == TRACER_EXEC) {
+		thread = create_thread(sentry, tracee);
+		lookout_add_alone(sentry->lookout, &thread->base);
+		refresh(sentry, thread);
+		return thread;
+	}
 	if (tracee->has_ended || tracee->origin == TRACEE_HELD)
 		return NULL;
 	if (!thread) {
-		const struct thread *sibling =
-			g_hash_table_find(sentry->threads, is_of_process, &tracee->pid);
-		thread = add_thread(sentry, tracee, sibling, sibling != NULL);
+		thread = create_thread(sentry, tracee);
+		if (lookout_add_found(sentry->lookout, &thread->base))
+			refresh(sentry, thread);
 		sentry->has_found_process = true;
 	}
 	if (stop->kind == TRACER_CLONE)
-		add_child(sentry, thread, (struct tracee *)stop->child);
+		lookout_add_child(sentry->lookout,
+				  &create_thread(sentry, (struct tracee *)stop->child)->base,
+				  &thread->base);
 	return thread;
-}
-
-static bool read_memory(void *memory, uint64_t address, void *ret, size_t size)
-{
-	return tracee_memory_read(memory, address, ret, size) == size;
 }
 
 static void fire(struct sentry *sentry, const struct tracee *tracee,
@@ -134,10 +112,8 @@ static void fire(struct sentry *sentry, const struct tracee *tracee,
 	if (!intake_wants_snapshots(setup->intake))
 		return;
 	if (setup->unwinds) {
-		struct user_state user = tracee_user_state(registers);
-		user.read = read_memory;
-		user.context = sentry->memory;
-		tracee_memory_reset(sentry->memory, tracee->tid);
+		struct user_state user =
+			tracee_memory_user_state(sentry->memory, tracee, registers);
 		intake_add_stack(setup->intake, at, &user);
 	}
 	at.time++;
@@ -148,18 +124,10 @@ static void fire(struct sentry *sentry, const struct tracee *tracee,
 static void arrive(struct sentry *sentry, struct thread *thread,
 		   const struct user_regs_struct *registers)
 {
-	if (thread->resolver && registers->rsp > thread->resolver_stack) {
-		lookout_resolve(sentry->lookout, &thread->base, thread->resolver, registers->rax);
-		thread->resolver = 0;
-	}
-	unsigned kinds = lookout_sites_at(&thread->base, registers->rip);
+	unsigned kinds = lookout_arrive(sentry->lookout, &thread->base, registers);
 	if (kinds & SITE_LOADER) {
 		sentry->loader_calls++;
 		refresh(sentry, thread);
-	}
-	if (kinds & SITE_RESOLVER && !thread->resolver) {
-		thread->resolver = registers->rip;
-		thread->resolver_stack = registers->rsp;
 	}
 	if (kinds & SITE_ENTRY)
 		fire(sentry, thread->base.tracee, registers,
@@ -170,10 +138,10 @@ static void arrive(struct sentry *sentry, struct thread *thread,
 
 static bool take_signal(struct sentry *sentry, struct thread *thread, const siginfo_t *signal)
 {
-	bool is_step = thread->is_scouting && trap_signal_is_step(signal);
+	bool is_step = thread->base.is_scouting && trap_signal_is_step(signal);
 	if (!is_step && !breakpoints_sent(signal))
 		return false;
-	thread->is_scouting &= !is_step;
+	thread->base.is_scouting &= !is_step;
 	thread->base.tracee->signal_to_deliver = 0;
 	struct user_regs_struct registers;
 	if (tracee_read_registers(thread->base.tracee, &registers))
@@ -189,18 +157,15 @@ bool sentry_take_stop(struct sentry *sentry, const struct tracer_stop *stop)
 	struct thread *thread = follow(sentry, stop);
 	if (!thread)
 		return false;
-	if (thread->base.is_interrupted) {
-		restart_after_interrupt(tracee);
-		thread->base.is_interrupted = stop->kind != TRACER_PAUSE;
-	}
+	lookout_take_stop(&thread->base, stop);
 	bool is_ours = stop->kind == TRACER_SIGNAL && take_signal(sentry, thread, &stop->signal);
 	lookout_arm(sentry->lookout, &thread->base);
 	if (!sentry->is_retired) {
-		if (thread->resolver) {
-			thread->is_scouting = true;
+		if (thread->base.resolver) {
+			thread->base.is_scouting = true;
 			tracee->motion = TRACEE_STEP;
 		}
-	} else if (trap_signal_is_pending(tracee->tid, thread->is_scouting)) {
+	} else if (trap_signal_is_pending(tracee->tid, thread->base.is_scouting)) {
 		tracee->motion = TRACEE_DRAIN;
 	} else {
 		/* The tracer may be about to forget it. */
@@ -216,7 +181,7 @@ void sentry_take_step(struct sentry *sentry, const struct tracer_stop *stop, boo
 	if (!thread)
 		return;
 	if (!is_stepped) {
-		thread->address = thread->resolver = 0;
+		thread->address = thread->base.resolver = 0;
 		return;
 	}
 	if (stop->tracee->is_in_syscall || !tracee_read_registers(stop->tracee, &registers) ||
