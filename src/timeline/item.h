@@ -14,6 +14,7 @@ enum gap_reason {
 	GAP_VMX,
 	GAP_UNSTEPPED,
 	GAP_SNAPSHOT,
+	GAP_CUT,
 	GAP_REASONS,
 };
 

@@ -288,6 +288,8 @@ static enum gap_reason reason_for(enum trace_hole hole)
 {
 	if (hole == HOLE_OVERWRITTEN || hole == HOLE_PAUSE)
 		return GAP_SNAPSHOT;
+	if (hole == HOLE_CUT)
+		return GAP_CUT;
 	return hole == HOLE_VMX ? GAP_VMX : GAP_LOST;
 }
 

@@ -187,6 +187,7 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 
 	timeline->setup = trace_setup_read(&file->metadata);
 	timeline->setup.config.reports_crossings = options->reports_inlining;
+	timeline->setup.is_cut_short = file->is_cut_short || file->damage_offset;
 	timeline->setup.lists_brief_calls = options->lists_brief_calls &&
 					    !options->reports_inlining &&
 					    !timeline->setup.config.counts_instructions;

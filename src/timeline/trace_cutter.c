@@ -141,6 +141,12 @@ void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset, enum tr
 		g_array_append_val(losses, loss);
 }
 
+void trace_cutter_add_cut(struct trace_cutter *cutter)
+{
+	if (cutter->spans->len)
+		last_span(cutter)->hole = HOLE_CUT;
+}
+
 static void read_more(struct trace_cutter *cutter)
 {
 	const struct span *span = &g_array_index(cutter->spans, struct span, cutter->span);

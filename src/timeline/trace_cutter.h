@@ -13,6 +13,8 @@ enum trace_hole {
 	HOLE_OVERWRITTEN,
 	/* Tracing was off while a snapshot was copied, which matters only if a thread ran. */
 	HOLE_PAUSE,
+	/* The file ends before the stream may have. */
+	HOLE_CUT,
 };
 
 struct trace_cutter;
@@ -25,6 +27,9 @@ void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_c
 			    bool is_snapshot);
 /* Bytes were dropped at this offset of the stream. Called after the last chunk was added. */
 void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset, enum trace_hole hole);
+
+/* Likewise called last, for a file that was cut short. */
+void trace_cutter_add_cut(struct trace_cutter *cutter);
 
 struct trace_cut {
 	struct segment segment; /* empty for a stretch without any PSB */

@@ -18,6 +18,8 @@ struct trace_setup {
 	bool times_every_switch;
 	/* The reader's wish, as in timeline_options. */
 	bool lists_brief_calls;
+	/* The file lacks its end, so the streams may end at different times. */
+	bool is_cut_short;
 };
 
 struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata);

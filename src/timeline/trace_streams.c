@@ -243,6 +243,14 @@ static bool has_generated_code(const struct threads *threads)
 	return false;
 }
 
+/* A thread that moves between real processors may go on after its trace on one has been cut off. */
+static bool may_lack_stretches(const struct trace_streams *streams, const struct stream *stream)
+{
+	const struct trace_setup *setup = streams->setup;
+	return setup->is_cut_short && setup->is_timed && !setup->config.counts_instructions &&
+	       stream->source.cpu != PERFDATA_NO_ID && streams->all->len > 1;
+}
+
 struct trace_streams *trace_streams_create(const struct perfdata_metadata *metadata,
 					   const struct survey *survey,
 					   const struct trace_setup *setup,
@@ -266,6 +274,8 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 		/* A ring that overwrites is never full, and its records' offsets repeat. */
 		if (!setup->is_snapshot)
 			add_losses(streams->all->pdata[i], survey->trace_losses);
+		if (may_lack_stretches(streams, streams->all->pdata[i]))
+			trace_cutter_add_cut(((struct stream *)streams->all->pdata[i])->cutter);
 		cut_upcoming(streams, streams->all->pdata[i]);
 	}
 	return streams;

@@ -20,6 +20,7 @@ static const struct {
 	[GAP_BAD_PACKET] = { "bad-packet", "the trace is damaged", NULL },
 	[GAP_UNSTEPPED] = { "unstepped", "some instructions could not be stepped", NULL },
 	[GAP_SNAPSHOT] = { "snapshot", "no snapshot holds what ran here", NULL },
+	[GAP_CUT] = { "cut", "the file ends, and may lack what ran on this processor", NULL },
 	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",
 		      "stop virtual machines and unload kvm_intel while recording" },
 };

@@ -7,6 +7,7 @@ import os
 import random
 import struct
 from collections import Counter
+from itertools import takewhile
 
 import pytest
 
@@ -98,6 +99,22 @@ def test_each_engine(ptflow, tmp_path, engine):
 def test_a_trace_that_perf_recorded(ptflow, tmp_path):
     run = simulate([Thread(100, 100, rounds=6)], Settings(cpus=1))
     check_cuts(ptflow, write_recording(run, tmp_path / "perf.data").read_bytes(), True, False)
+
+
+def test_trace_missing_from_one_processor_is_a_gap(ptflow, tmp_path):
+    """A cut can take a thread's stretch on one processor and spare its next on another."""
+    run = simulate([Thread(100, 100, rounds=40)], Settings(cpus=2))
+    data = write_recording(run, tmp_path / "perf.data").read_bytes()
+    true_steps = steps_of(ptflow.events("perf.data"), 100)
+    start, size = struct.unpack_from("<QQ", data, 40)
+    cuts = [end for kind, _, end in records_of(data, start, start + size) if kind == AUXTRACE]
+    resumed = 0
+    for cut in cuts[1:25]:
+        events = ptflow("show", "--format=jsonl", "-", input=data[:cut]).events
+        steps = steps_of(takewhile(lambda event: event.get("reason") != "cut", events), 100)
+        assert steps == true_steps[:len(steps)], cut
+        resumed += len(steps_of(events, 100)) > len(steps)
+    assert resumed
 
 
 @pytest.mark.parametrize("command", ["show", "report", "export --format=folded", "info"])

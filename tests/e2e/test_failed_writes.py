@@ -3,6 +3,7 @@
 import os
 import resource
 import subprocess
+from itertools import takewhile
 
 import pytest
 
@@ -114,7 +115,8 @@ def test_pt_shows_what_came_before_the_size_limit(ptflow):
     limit = (ptflow.folder / "perf.data").stat().st_size * 3 // 4
     said = ptflow(*record, env=device.environment, status=1, **limit_files(limit)).stderr
     assert "File too large" in said
-    shown = branches(steps_shown(show_cut(ptflow), 101))
+    events = takewhile(lambda event: event.get("reason") != "cut", show_cut(ptflow))
+    shown = branches(steps_shown(list(events), 101))
     assert len(shown) > 100 and shown == branches(steps_true(long_run().truth[101]))[:len(shown)]
 
 
