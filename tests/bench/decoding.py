@@ -87,6 +87,7 @@ def print_recording(recording: Path, runs: int, peer_runs: int) -> None:
 
 
 def print_table(recordings: Sequence[Path], runs: int, peer_runs: int) -> None:
-    print(f"Decoding: medians of {runs}, and of {peer_runs} for perf's printing and libipt", flush=True)
+    print(f"Decoding: medians of {runs}, and of {peer_runs} for perf's printing and libipt",
+          flush=True)
     for recording in recordings or [synthetic_recording()]:
         print_recording(recording, runs, peer_runs)
