@@ -75,8 +75,8 @@ static void print_origin(const struct perfdata_file *file)
 	const struct perfdata_metadata *metadata = &file->metadata;
 	g_autofree char *size = g_format_size(file->size);
 	field("file", "%s, %s", file->name, size);
-	if (metadata->engine) {
-		field("engine", "%s", metadata->engine);
+	if (metadata->is_from_ptflow) {
+		field("engine", "%s", metadata->engine_name);
 		field("format", "ptflow's perf.data, version %" PRIu32, metadata->format_version);
 	} else {
 		field("format", "perf's own perf.data");

@@ -145,7 +145,7 @@ static bool check_filter(const struct flow_filter *filter, const struct timeline
 	else if ((filter->selects_syscalls || filter->wants_failures || filter->paths) &&
 		 !facts->has_syscalls)
 		lack = "has no syscalls, which -e, --failed and --path need";
-	else if (filter->paths && !file->feed && !file->metadata.engine)
+	else if (filter->paths && !file->feed && !file->metadata.is_from_ptflow)
 		lack = "has no strings, which --path needs; record with ptflow";
 	if (lack)
 		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "%s %s", file->name,
@@ -207,7 +207,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 	if (!flow.filter.from && file->metadata.from) {
 		flow.filter.from = ret->recorded_from;
 		flow.filter.from_count = file->metadata.from_count;
-		flow.filter.keeps_callers = ret->facts->counts_instructions;
+		flow.filter.keeps_callers = file->metadata.traits.from_keeps_callers;
 	}
 	ret->flow = flow_create(ret->timeline, &flow);
 	return true;

@@ -53,6 +53,8 @@ enum extension_kind {
 	EXTENSION_JITDUMP = 10,
 	/* The payload is the pattern of --from, and `key` its --count or 0. Readers apply them. */
 	EXTENSION_FROM = 20,
+	/* The payload is a struct engine_traits. It follows the manifest. */
+	EXTENSION_TRAITS = 21,
 };
 
 /* CLOCK_MONOTONIC and the TSC, read at one moment. */

@@ -12,6 +12,7 @@ perfdata = declare_dependency(
     'saved_files.c',
     'scan.c',
     'syscall_layout.c',
+    'traits.c',
     'write_failure.c',
     'writer.c',
     'writer_features.c',

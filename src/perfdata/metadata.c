@@ -16,6 +16,7 @@ static GHashTable *bytes_by_pid(void)
 void perfdata_metadata_init(struct perfdata_metadata *metadata)
 {
 	*metadata = (struct perfdata_metadata){
+		.traits = engine_traits_of_version_1(NULL),
 		.command_line = g_ptr_array_new_with_free_func(g_free),
 		.notes = g_ptr_array_new_with_free_func(g_free),
 		.build_ids = bytes_by_name(),
@@ -33,7 +34,7 @@ void perfdata_metadata_deinit(struct perfdata_metadata *metadata)
 {
 	g_free(metadata->from);
 	perfdata_attrs_deinit(&metadata->attrs);
-	g_free(metadata->engine);
+	g_free(metadata->engine_name);
 	g_free(metadata->arch);
 	g_free(metadata->cpuid);
 	g_free(metadata->cpu_description);
@@ -131,9 +132,14 @@ static void apply_extension(struct perfdata_metadata *metadata,
 {
 	switch (record->kind) {
 	case EXTENSION_MANIFEST:
-		g_free(metadata->engine);
-		metadata->engine = copy_text(payload);
+		g_free(metadata->engine_name);
+		metadata->engine_name = copy_text(payload);
+		metadata->is_from_ptflow = true;
 		metadata->format_version = record->key;
+		metadata->traits = engine_traits_of_version_1(metadata->engine_name);
+		break;
+	case EXTENSION_TRAITS:
+		metadata->traits = engine_traits_parse(payload.at, payload.left);
 		break;
 	case EXTENSION_FEATURE:
 		perfdata_metadata_add_feature(metadata, record->key, payload);

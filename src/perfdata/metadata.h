@@ -5,6 +5,7 @@
 #include "perfdata/format.h"
 #include "perfdata/saved_files.h"
 #include "perfdata/syscall_layout.h"
+#include "perfdata/traits.h"
 
 /* One AUXTRACE record. */
 struct perfdata_chunk {
@@ -19,7 +20,10 @@ struct perfdata_chunk {
 struct perfdata_metadata {
 	struct perfdata_attrs attrs;
 	struct syscall_layout syscalls;
-	char *engine; /* only in our own recordings */
+	/* It has a manifest, and so holds the strings, stacks and JIT files that perf's lack. */
+	bool is_from_ptflow;
+	char *engine_name; /* only for display */
+	struct engine_traits traits;
 	uint32_t format_version;
 	char *from; /* see EXTENSION_FROM */
 	uint32_t from_count;

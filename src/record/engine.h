@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "perfdata/traits.h"
 #include "record/command.h"
 #include "record/intake/intake.h"
 #include "record/perf/ring_size.h"
@@ -41,6 +42,7 @@ struct engine {
 	const char *source, *service;
 	/* It writes PT, which is decoded only once the recording has ended. */
 	bool records_trace;
+	struct engine_traits traits;
 
 	/*
 	 * Tries the engine for real, on ptflow itself, and returns the state that the others take.

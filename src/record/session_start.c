@@ -78,6 +78,8 @@ bool session_prepare(struct session *session, GError **error)
 		output_fd(session->output), output_name(session->output), choice->engine->name,
 		&g_array_index(choice->events, struct perfdata_writer_event, 0),
 		choice->events->len);
+	perfdata_writer_add_extension(session->writer, EXTENSION_TRAITS, 0, &choice->engine->traits,
+				      sizeof(choice->engine->traits));
 	host_describe(session->writer, options->argv);
 	session->intake = intake_create(session->writer, options);
 	if (session->request.snapshot)

@@ -71,7 +71,7 @@ G_GNUC_PRINTF(2, 3) static void note(struct jit_catalog *catalog, const char *fo
 static GBytes *fetch(struct jit_catalog *catalog, GHashTable *saved, int32_t pid, const char *name)
 {
 	GBytes *bytes = g_hash_table_lookup(saved, GINT_TO_POINTER(pid));
-	if (bytes || catalog->metadata->engine)
+	if (bytes || catalog->metadata->is_from_ptflow)
 		return bytes ? g_bytes_ref(bytes) : NULL;
 
 	const char *symfs = catalog->options->symfs;
@@ -135,10 +135,10 @@ static bool convert_times(const struct perfdata_metadata *metadata, GArray *symb
 			  const struct extension_clocks clocks[2], uint64_t announced)
 {
 	const struct trace_setup setup = trace_setup_read(metadata);
-	bool is_stepped = setup.config.counts_instructions;
-	if (!is_tsc && (is_stepped || !g_strcmp0(metadata->engine, "ptrace")))
+	bool is_monotonic = metadata->traits.has_monotonic_clock;
+	if (!is_tsc && is_monotonic)
 		return true;
-	bool is_exact = setup.is_timed && !is_stepped &&
+	bool is_exact = setup.is_timed && !is_monotonic &&
 			(is_tsc || clocks[1].monotonic > clocks[0].monotonic);
 	struct jit_symbol *all = (struct jit_symbol *)symbols->data;
 	uint64_t first = symbols->len ? all->time : 0;
@@ -170,7 +170,7 @@ static void load_dump(struct jit_catalog *catalog, struct generator *generator,
 		return;
 	struct cursor dump = cursor_over_bytes(generator->dump);
 	struct extension_clocks clocks[2] = { 0 };
-	if (metadata->engine)
+	if (metadata->is_from_ptflow)
 		cursor_copy(&dump, clocks, sizeof(clocks));
 	g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(struct jit_symbol));
 	bool is_tsc = false;
@@ -196,7 +196,7 @@ const struct jit_code *jit_catalog_add_mapping(struct jit_catalog *catalog,
 		return NULL;
 	void *key = GINT_TO_POINTER(record->pid);
 	const struct perfdata_metadata *metadata = catalog->metadata;
-	if (metadata->engine && !g_hash_table_contains(metadata->perf_maps, key) &&
+	if (metadata->is_from_ptflow && !g_hash_table_contains(metadata->perf_maps, key) &&
 	    !g_hash_table_contains(metadata->jitdumps, key))
 		return NULL;
 	struct generator *generator = g_hash_table_lookup(catalog->by_pid, key);

@@ -126,7 +126,7 @@ static uint64_t upper_bound(const struct merge *merge, struct trace_stream *stre
  */
 static bool slice_is_over(const struct merge *merge, struct trace_stream *stream)
 {
-	if (merge->setup->tick || merge->setup->times_every_switch ||
+	if (merge->setup->tick || merge->setup->traits.times_every_switch ||
 	    stream->slice + 1 == stream->source->slices->len)
 		return false;
 	const struct time_slice *slice = slice_at(stream, stream->slice);
@@ -204,8 +204,8 @@ static struct gap describe_gap(const struct merge *merge, const struct branch *b
 	struct mapping mapping;
 	switch ((enum branch_gap)branch->detail) {
 	case BRANCH_GAP_OVERFLOW:
-		gap.reason =
-			merge->setup->config.counts_instructions ? GAP_UNSTEPPED : GAP_OVERFLOW;
+		gap.reason = merge->setup->traits.overflow_means_unstepped ? GAP_UNSTEPPED
+									   : GAP_OVERFLOW;
 		break;
 	case BRANCH_GAP_MISMATCH:
 		gap.reason = GAP_MISMATCH;

@@ -16,7 +16,7 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 	if (reader->pass == SIDEBAND_LIVE)
 		event->syscall->arrival = g_get_monotonic_time();
 	/* perf follows frame pointers, and does not say how far that took it. */
-	if (!reader->metadata->engine && event->syscall->stack.words)
+	if (!reader->metadata->is_from_ptflow && event->syscall->stack.words)
 		event->syscall->stack.is_cut = true;
 	return true;
 }

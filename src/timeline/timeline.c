@@ -76,7 +76,7 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 		note(timeline, "kernel-mode stretches of the trace are skipped");
 	if (lacks_formats(file))
 		note(timeline, "the tracepoints' formats were cut off, so syscalls have no names");
-	else if (facts->has_branches && !facts->has_syscalls && !file->metadata.engine)
+	else if (facts->has_branches && !facts->has_syscalls && !file->metadata.is_from_ptflow)
 		note(timeline,
 		     "the recording has no raw_syscalls events, so syscalls have no names");
 	if (!facts->is_timed && has_processor_ring(timeline->streams))

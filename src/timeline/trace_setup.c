@@ -40,8 +40,8 @@ struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 			field(attr->config, words[PERFDATA_PT_MTC_PERIOD_MASK]), max_mtc_period),
 		.config.nominal_ratio = (uint8_t)words[PERFDATA_PT_NOMINAL_RATIO],
 		.config.has_kernel = !attr->exclude_kernel,
-		/* Stepping distorts time. */
-		.config.counts_instructions = !g_strcmp0(metadata->engine, "step"),
+		.config.counts_instructions = metadata->traits.counts_instructions,
+		.traits = metadata->traits,
 		.is_timed = words[PERFDATA_PT_CAP_USER_TIME_ZERO] && words[PERFDATA_PT_TIME_MULT] &&
 			    words[PERFDATA_PT_TIME_SHIFT] < 64 &&
 			    (attr->config & words[PERFDATA_PT_TSC_MASK]) &&
@@ -50,9 +50,7 @@ struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 		.is_filtered = words[PERFDATA_PT_FILTER_LENGTH],
 		.is_snapshot = words[PERFDATA_PT_SNAPSHOT],
 	};
-	/* A stepped trace has none of the errata of the processor that it ran on. */
-	setup.times_every_switch = setup.config.counts_instructions;
-	if (!setup.config.counts_instructions)
+	if (setup.traits.has_errata)
 		read_processor(metadata->cpuid, &setup.config);
 	if (!setup.is_timed)
 		return setup;

@@ -6,6 +6,7 @@
 
 struct trace_setup {
 	struct trace_config config;
+	struct engine_traits traits;
 	bool is_timed;
 	bool is_snapshot;
 	/* Nanoseconds between MTC packets; 0 if time moves only now and then. */
@@ -14,8 +15,6 @@ struct trace_setup {
 	bool compresses_returns;
 	/* Address filters were set. */
 	bool is_filtered;
-	/* Even without MTC. */
-	bool times_every_switch;
 	/* The reader's wish, as in timeline_options. */
 	bool lists_brief_calls;
 	/* The file lacks its end, so the streams may end at different times. */

@@ -247,7 +247,7 @@ static bool has_generated_code(const struct threads *threads)
 static bool may_lack_stretches(const struct trace_streams *streams, const struct stream *stream)
 {
 	const struct trace_setup *setup = streams->setup;
-	return setup->is_cut_short && setup->is_timed && !setup->config.counts_instructions &&
+	return setup->is_cut_short && setup->is_timed && !setup->traits.has_virtual_cpus &&
 	       stream->source.cpu != PERFDATA_NO_ID && streams->all->len > 1;
 }
 

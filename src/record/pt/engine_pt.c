@@ -204,6 +204,7 @@ const struct engine engine_pt = {
 	.source = "Intel PT",
 	.service = "tracing every call",
 	.records_trace = true,
+	.traits = { .sees_every_call = true, .has_errata = true },
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,

@@ -109,6 +109,7 @@ const struct engine engine_ptrace = {
 	.name = "ptrace",
 	.source = "ptrace",
 	.service = "tracing syscalls only, with ptrace",
+	.traits = { .has_monotonic_clock = true },
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,
