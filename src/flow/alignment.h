@@ -1,34 +1,34 @@
-/* Fits the frames that later returns reveal to the stack that was known before. */
+/* Matches the frames inferred after a gap with the stack from before it. */
 #pragma once
 
 #include "flow/stack.h"
 
-/* A frame as the future tells of it. */
-struct lead {
+/* A frame whose call is not in the trace, known from a later return out of it or into it. */
+struct inferred_frame {
 	const struct function *function;
 	/* 0 for the outermost, whose return was never seen. */
 	uint64_t return_address;
-	const struct lead *outer;
-	/* The scout's clock when it returned, or else when it was last known to be open. */
+	const struct inferred_frame *outer;
+	/* The flow_output_clock() of its return, or else of when it was last known to be open. */
 	uint64_t end;
-	/* Its return came after further gaps, and may be another frame's. */
+	/* `return_address` and `outer` come from beyond another gap, so they may be wrong. */
 	bool is_linked;
 };
 
-/* Both sides of a gap. Each has its clock, which counts events as flow_output_clock does. */
-struct past {
+/* The two sides of a gap. Each `now` is the flow_output_clock() of its own pass. */
+struct stack_before {
 	const struct frame *frames;
 	uint32_t depth;
 	uint64_t now;
 };
 
-struct future {
-	const struct lead *leads;
+struct stack_after {
+	const struct inferred_frame *inferred;
 	uint64_t now;
 };
 
 enum alignment_quality {
-	/* The leads have nothing in common with the stack. */
+	/* The two sides have no frame in common. */
 	ALIGNMENT_NONE,
 	/* They share some frames, and then disagree. */
 	ALIGNMENT_PARTIAL,
@@ -37,17 +37,19 @@ enum alignment_quality {
 
 struct alignment {
 	enum alignment_quality quality;
-	/* The outer frames that stay, and the inner leads that are new above them. */
-	uint32_t kept, fresh;
+	/* How many outer frames stay, and how many inferred ones open above them. */
+	uint32_t kept, opened;
 	/* Return addresses that agree. */
 	uint32_t matches;
-	/* The first lead that is not new, and the one for the outermost frame; each may be NULL. */
-	const struct lead *joint, *bottom;
+	/* The inferred frames that match the innermost and outermost kept ones, or NULL. */
+	const struct inferred_frame *top, *bottom;
 };
 
-/* The likeliest of the fits that nothing contradicts. If linked leads contradict all, they are left
- * out.
+/*
+ * The likeliest alignment that no return address contradicts. If there is none, tries again
+ * without the callers of `is_linked` frames.
  */
-struct alignment alignment_find(struct past past, struct future future);
-/* Whether they agree as they stand. */
-bool alignment_is_exact(const struct frame *frames, uint32_t depth, const struct lead *leads);
+struct alignment alignment_find(struct stack_before before, struct stack_after after);
+/* Whether the two sides match with no frame closed or opened. */
+bool alignment_is_exact(const struct frame *frames, uint32_t depth,
+			const struct inferred_frame *inferred);

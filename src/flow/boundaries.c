@@ -1,6 +1,6 @@
 #include "flow/boundaries.h"
 
-#include "flow/hindsight.h"
+#include "flow/lookahead.h"
 #include "flow/ranges.h"
 
 static void stop(struct call_stack *stack, const struct branch *branch, uint64_t resume_address,
@@ -41,18 +41,16 @@ static void take_sigreturn(struct call_stack *stack)
 	}
 }
 
-static void catch_up(struct call_stack *stack, const struct branch *branch)
+static void resync(struct call_stack *stack, const struct branch *branch)
 {
-	/* A program's own start needs no looking ahead, even where its exec is not on record. */
+	/* A program's entry point has no callers to infer, even if its exec is not recorded. */
 	bool is_start =
 		!stack->has_run && branch->kind == BRANCH_ENABLE && branch->flags & BRANCH_TO_ENTRY;
 	stack->is_stale = false;
 	if (is_start)
 		stack->is_rooted = true;
-	else if (stack->output->is_scouting)
-		hindsight_begin(stack, branch, true);
 	else
-		hindsight_apply(stack, branch, FRAME_INFERRED);
+		lookahead_resync(stack, branch, FRAME_INFERRED);
 }
 
 static bool awaits_return_to(const struct call_stack *stack, uint64_t address)
@@ -71,8 +69,8 @@ static void start(struct call_stack *stack, const struct branch *branch)
 		const struct gap gap = { .reason = GAP_LOST, .extent = GAP_IN_TRACE };
 		call_stack_add_gap(stack, &gap, branch->time);
 	} else if (awaits_return_to(stack, branch->to)) {
-		/* The kernel has returned for it, as it does from the vsyscall page. */
-		call_stack_close(stack, &(struct branch){ .time = branch->time }, FRAME_INFERRED);
+		/* The kernel emulated the return, as it does for the vsyscall page. */
+		call_stack_close_inferred(stack, stack->depth - 1, branch->time);
 	} else if (branch->flags & BRANCH_TO_ENTRY) {
 		struct frame *frame = call_stack_open(stack, branch, FRAME_SIGNAL);
 		frame->return_address = expected;
@@ -105,7 +103,7 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 	stack->first_branch = branch;
 	if (stack->output->is_filtered && cross_range(stack, branch)) {
 		stack->is_in_gap = false;
-		stack->progress++;
+		stack->branch_index++;
 		return;
 	}
 	if (branch->kind != BRANCH_SYNC)
@@ -116,7 +114,7 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 		if (branch->kind == BRANCH_ENABLE)
 			start(stack, branch);
 		if (stack->is_stale || (branch->kind == BRANCH_SYNC && !stack->has_run))
-			catch_up(stack, branch);
+			resync(stack, branch);
 		stack->has_run = true;
 		stack->resume_address = 0;
 		break;
@@ -135,7 +133,7 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 		stack->resume_address = 0;
 		break;
 	}
-	stack->progress++;
+	stack->branch_index++;
 }
 
 static bool continues(const struct gap *gap, const struct gap *last)

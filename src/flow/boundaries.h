@@ -1,4 +1,4 @@
-/* What it means for a call stack that its thread's trace stops, starts, or has a gap. */
+/* Updates a call stack where its thread's trace stops, starts or has a gap. */
 #pragma once
 
 #include "flow/stack.h"
@@ -7,5 +7,5 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 
 /* A gap that only continues the last one of its thread makes no event. */
 void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_t time);
-/* The innermost frame is a signal handler's, and returns. */
+/* Closes the innermost frame, a signal handler's, and notes where its sigreturn will resume. */
 void call_stack_leave_handler(struct call_stack *stack, const struct branch *branch);

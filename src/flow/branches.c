@@ -2,36 +2,32 @@
 
 #include "flow/boundaries.h"
 #include "flow/code_site.h"
-#include "flow/hindsight.h"
 #include "flow/inlining.h"
 #include "flow/jump_points.h"
+#include "flow/lookahead.h"
 #include "flow/nonlocal.h"
 #include "flow/ranges.h"
 #include "symbols/branch_idioms.h"
 
 /* A retpoline's call skips a few bytes, and its return comes one instruction later. */
 enum { RETPOLINE_TRAP_MAX = 32, RETPOLINE_TAIL_MAX = 8 };
-enum { LOOK_AHEAD = 8 };
+enum { PREFETCH_DISTANCE = 8 };
 
-static bool has_role(const struct function *function, enum function_role role)
+/* Code that only forwards a call to another function. */
+static bool forwards_call(const struct function *function)
 {
-	return function && function->role == role;
+	return function_has_role(function, FUNCTION_STUB) ||
+	       function_has_role(function, FUNCTION_BINDER) ||
+	       function_has_role(function, FUNCTION_THUNK);
 }
 
-/* Code on the way to a function, rather than that function. */
-static bool is_passage(const struct function *function)
-{
-	return has_role(function, FUNCTION_STUB) || has_role(function, FUNCTION_BINDER) ||
-	       has_role(function, FUNCTION_THUNK);
-}
-
-static inline bool leaves_switch(const struct branch *branch)
+static inline bool leaves_stack_switcher(const struct branch *branch)
 {
 	const struct function *source = branch->from_owner;
 	return source && (source->stack_use == STACK_LOADS || source->stack_use == STACK_SWAPS);
 }
 
-/* The innermost frame has reached this function. */
+/* To be called when the innermost frame enters `function`. */
 static inline void note_entry(struct call_stack *stack, const struct function *function)
 {
 	if (G_LIKELY(!function ||
@@ -44,7 +40,7 @@ static inline void note_entry(struct call_stack *stack, const struct function *f
 }
 
 /* Returns whether the call only puts an address on the stack, and so opens no frame. */
-static bool follow_false_call(struct call_stack *stack, const struct branch *branch)
+static bool follow_frameless_call(struct call_stack *stack, const struct branch *branch)
 {
 	uint64_t next = branch->from + branch->size;
 	if (branch->to != next) {
@@ -59,9 +55,9 @@ static bool follow_false_call(struct call_stack *stack, const struct branch *bra
 	return true;
 }
 
-static void follow_inner_call(struct call_stack *stack, const struct branch *branch)
+static void follow_call_into_body(struct call_stack *stack, const struct branch *branch)
 {
-	if (follow_false_call(stack, branch))
+	if (follow_frameless_call(stack, branch))
 		return;
 	call_stack_open(stack, branch, FRAME_INSTRUCTION);
 	/* A retpoline that the compiler has put inline is called like this. */
@@ -77,7 +73,7 @@ static void follow_inner_call(struct call_stack *stack, const struct branch *bra
 static inline void follow_call(struct call_stack *stack, const struct branch *branch)
 {
 	if (G_UNLIKELY(!(branch->flags & BRANCH_TO_ENTRY))) {
-		follow_inner_call(stack, branch);
+		follow_call_into_body(stack, branch);
 		return;
 	}
 	call_stack_open(stack, branch, FRAME_INSTRUCTION);
@@ -101,12 +97,12 @@ void call_stack_follow_jump(struct call_stack *stack, const struct branch *branc
 	struct frame *top = call_stack_top(stack);
 	const struct function *target = branch->to_owner;
 	bool is_indirect = branch->flags & BRANCH_INDIRECT;
-	if (is_indirect && leaves_switch(branch)) {
+	if (is_indirect && leaves_stack_switcher(branch)) {
 		nonlocal_follow_switch(stack, branch);
 		return;
 	}
 	if (!top || !target || target->role == FUNCTION_THUNK ||
-	    (top->is_unnamed ? is_passage(target) : target == top->function))
+	    (top->is_unnamed ? forwards_call(target) : target == top->function))
 		return;
 	if (top->is_unnamed) {
 		call_stack_settle_name(stack, top, target);
@@ -115,8 +111,8 @@ void call_stack_follow_jump(struct call_stack *stack, const struct branch *branc
 		follow_tail_call(stack, branch, FRAME_TAIL);
 	} else if (is_indirect) {
 		nonlocal_follow(stack, branch);
-	} else if (stack->output->is_scouting && target->role == FUNCTION_FRAGMENT) {
-		hindsight_note_cold_jump(stack, branch);
+	} else if (stack->output->is_lookahead_pass && target->role == FUNCTION_FRAGMENT) {
+		lookahead_note_cold_jump(stack, branch);
 	}
 }
 
@@ -127,39 +123,27 @@ static void follow_return_as_jump(struct call_stack *stack, const struct branch 
 	call_stack_follow_jump(stack, branch);
 }
 
-/* The depth of the innermost frame that returns to the branch's target, or failing that into its
- * function. */
-static uint32_t find_returning_frame(const struct call_stack *stack, const struct branch *branch,
-				     bool is_exact)
+/* The depth of the innermost frame that was called from `function`, or 0. */
+static uint32_t find_callee(const struct call_stack *stack, const struct function *function)
 {
-	for (uint32_t depth = stack->depth; depth; depth--) {
-		const struct frame *frame = &stack->frames[depth - 1];
-		if (is_exact ? frame->return_address == branch->to
-			     : frame->caller && frame->caller == branch->to_owner)
-			return depth;
-	}
-	return 0;
+	uint32_t depth = function ? stack->depth : 0;
+	while (depth && stack->frames[depth - 1].caller != function)
+		depth--;
+	return depth;
 }
 
-/* It returns from the frame at `depth`, so the stack was wrong to have any inside that. */
-static void return_from(struct call_stack *stack, uint32_t depth, const struct branch *branch)
-{
-	call_stack_close_to(stack, depth, branch, FRAME_UNWOUND);
-	call_stack_close(stack, branch, FRAME_INSTRUCTION);
-}
-
-static void follow_unmatched_return(struct call_stack *stack, const struct branch *branch)
+static void follow_return_without_call(struct call_stack *stack, const struct branch *branch)
 {
 	const struct frame *top = call_stack_top(stack);
-	if (stack->output->is_scouting && hindsight_reveal(stack, branch))
+	if (stack->output->is_lookahead_pass && lookahead_note_return(stack, branch))
 		return;
-	uint32_t depth = find_returning_frame(stack, branch, false);
+	uint32_t depth = find_callee(stack, branch->to_owner);
 	if (!depth && (!top || (top->return_address && top->function != branch->from_owner))) {
 		const struct branch unseen = { .time = branch->time,
 					       .to_owner = branch->from_owner };
 		call_stack_open(stack, &unseen, FRAME_INFERRED);
 	}
-	return_from(stack, depth ? depth : stack->depth, branch);
+	call_stack_return_from(stack, depth ? depth : stack->depth, branch);
 }
 
 /* Whether it is the return of a retpoline that stands for a jump, or of a lazy binder. */
@@ -173,25 +157,25 @@ static bool is_disguised_jump(const struct call_stack *stack, const struct branc
 	return !idiom_drops_word(tail.bytes, tail.size, tail.offset);
 }
 
-static void follow_far_return(struct call_stack *stack, const struct branch *branch)
+static void follow_return_to_outer_frame(struct call_stack *stack, const struct branch *branch)
 {
-	uint32_t depth = find_returning_frame(stack, branch, true);
+	uint32_t depth = call_stack_find_return(stack, branch->to);
 	if (depth)
-		return_from(stack, depth, branch);
+		call_stack_return_from(stack, depth, branch);
 	else if (nonlocal_follow(stack, branch))
 		return;
 	else if (branch->to_owner == branch->from_owner &&
-		 !nonlocal_leads_behind_call(stack, branch))
+		 !nonlocal_targets_return_site(stack, branch))
 		call_stack_emit_raw(stack, branch);
 	else
-		follow_unmatched_return(stack, branch);
+		follow_return_without_call(stack, branch);
 }
 
-static void follow_odd_return(struct call_stack *stack, const struct branch *branch)
+static void follow_mismatched_return(struct call_stack *stack, const struct branch *branch)
 {
 	const struct frame *top = call_stack_top(stack);
 	call_stack_charge_search(stack);
-	if (leaves_switch(branch))
+	if (leaves_stack_switcher(branch))
 		nonlocal_follow_switch(stack, branch);
 	else if (is_disguised_jump(stack, branch))
 		follow_return_as_jump(stack, branch);
@@ -202,16 +186,16 @@ static void follow_odd_return(struct call_stack *stack, const struct branch *bra
 	else if (top && branch->flags & BRANCH_TO_ENTRY)
 		follow_tail_call(stack, branch, FRAME_INSTRUCTION);
 	else
-		follow_far_return(stack, branch);
+		follow_return_to_outer_frame(stack, branch);
 }
 
 static inline void follow_return(struct call_stack *stack, const struct branch *branch)
 {
 	if (G_LIKELY(stack->depth && stack->frames[stack->depth - 1].return_address == branch->to &&
-		     !leaves_switch(branch)))
+		     !leaves_stack_switcher(branch)))
 		call_stack_close(stack, branch, FRAME_INSTRUCTION);
 	else
-		follow_odd_return(stack, branch);
+		follow_mismatched_return(stack, branch);
 }
 
 static void pass_on_brief_calls(struct call_stack *stack, const struct branch *list)
@@ -228,8 +212,8 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 	stack->is_in_gap = false;
 	stack->first_branch = branches;
 	for (const struct branch *branch = branches; branch < branches + count; branch++) {
-		if (branch + LOOK_AHEAD < branches + count)
-			__builtin_prefetch(branch[LOOK_AHEAD].to_owner);
+		if (branch + PREFETCH_DISTANCE < branches + count)
+			__builtin_prefetch(branch[PREFETCH_DISTANCE].to_owner);
 		if (stack->output->counts_instructions)
 			stack->instructions += branch->instructions;
 		else
@@ -246,5 +230,5 @@ void call_stack_follow(struct call_stack *stack, const struct branch *branches, 
 			inlining_note(stack->output->inlining, stack, branch, branch->to_owner,
 				      false);
 	}
-	stack->progress += count;
+	stack->branch_index += count;
 }

@@ -1,4 +1,4 @@
-/* What calls, returns and jumps do to a call stack. */
+/* Applies calls, returns and jumps to a call stack. */
 #pragma once
 
 #include "flow/stack.h"

@@ -1,4 +1,4 @@
-/* Finds the places in the source of a thread's addresses, and so of its calls. */
+/* Maps a thread's addresses to source files and lines, with a cache. */
 #pragma once
 
 #include "flow/event.h"
@@ -10,7 +10,7 @@ void call_sites_destroy(struct call_sites *sites);
 /* NULL where no debug data covers the address. */
 const struct source_place *call_sites_find(struct call_sites *sites, const struct thread *thread,
 					   uint64_t address);
-/* Gives each call from index `first` on its `site`. They are `thread`'s, and have just happened. */
+/* Sets `site` in the calls from index `first` on. They must be from `thread`'s current item. */
 void call_sites_fill(struct call_sites *sites, const struct thread *thread,
 		     struct flow_batch *batch, size_t first);
 

@@ -53,7 +53,7 @@ struct flow_event {
 		struct syscall_record *syscall; /* NULL if only the instruction was seen */
 		/* Of a call: where it was made; NULL if not known, and without wants_lines. */
 		const struct source_place *site;
-		/* Inside the flow, for a call without a branch: where its caller stands, or 0. */
+		/* Internal, until `site` is set: an address in the caller, or 0. */
 		uint64_t caller_address;
 		struct gap *gap;
 		const char *cause; /* of a snapshot */
@@ -68,7 +68,7 @@ struct flow_event {
 	uint8_t type;
 	uint8_t kind;
 	uint8_t branch_flags, branch_detail;
-	/* The trace allows another stack than this frame's opening or closing leads to. */
+	/* The trace also fits another stack; this call or return is a guess. */
 	bool is_uncertain;
 	/* A FRAME_INLINE that would otherwise be FRAME_INFERRED. */
 	bool is_inferred_inline;
@@ -87,7 +87,7 @@ struct flow_batch {
 	size_t brief_count, brief_capacity;
 	/* What the events point to and the batch owns. */
 	GPtrArray *syscalls, *blocks;
-	/* It ends because a live recording has no more for now, and may be empty. */
+	/* Cut short because a live recording has no more for now. It may be empty. */
 	bool is_urgent;
 };
 

@@ -1,7 +1,7 @@
 #include "flow/fibers.h"
 
-#include "flow/hindsight.h"
 #include "flow/jump_points.h"
+#include "flow/lookahead.h"
 
 enum {
 	/* A fiber that has ended looks like one that waits, so the oldest at an address are
@@ -9,13 +9,13 @@ enum {
 	WAITING_MAX = 1 << 16,
 	/* How many are searched for one that fits, and then for a second. */
 	CANDIDATES_MAX = 1024,
-	RIVALS_MAX = 16,
+	ALTERNATIVES_MAX = 16,
 };
 
 struct fiber {
 	GArray *jump_points;
 	uint32_t depth;
-	/* It was once one of several that fitted, so its frames may be another's. */
+	/* It was picked from several candidates, so its frames may be another fiber's. */
 	bool is_guessed;
 	uint64_t gaps_before;
 	struct stack_costs *costs;
@@ -102,11 +102,8 @@ uint32_t fibers_find_hop(const struct call_stack *stack)
 static struct jump_point find_resumption(const struct call_stack *stack,
 					 const struct branch *branch)
 {
-	uint32_t depth =
-		branch->from_owner && ((const struct function *)branch->from_owner)->stack_use ==
-					      STACK_SWAPS
-			? stack->depth
-			: fibers_find_hop(stack);
+	const struct function *source = branch->from_owner;
+	uint32_t depth = source->stack_use == STACK_SWAPS ? stack->depth : fibers_find_hop(stack);
 	if (depth)
 		return (struct jump_point){ stack->frames[depth - 1].return_address, depth - 1 };
 	const struct jump_point *point = jump_points_last(stack);
@@ -139,40 +136,39 @@ static bool are_alike(const struct fiber *a, const struct fiber *b)
 	return a->depth == b->depth;
 }
 
-static bool fits(const GList *link, const struct lead *leads)
+static bool fits(const GList *link, const struct inferred_frame *inferred)
 {
 	const struct fiber *fiber = link->data;
-	return alignment_is_exact(fiber->frames, fiber->depth, leads);
+	return alignment_is_exact(fiber->frames, fiber->depth, inferred);
 }
 
-/* If the choice is wrong, the rival that really ran is left with stale frames, so both are in
- * doubt. */
-static void note_rivals(const GList *chosen, const struct lead *leads)
+/* A wrong choice leaves stale frames in the fiber that really ran, so mark both as guessed. */
+static void mark_if_ambiguous(const GList *chosen, const struct inferred_frame *inferred)
 {
 	struct fiber *fiber = chosen->data;
 	const GList *other = chosen->next;
-	for (unsigned tried = 0; other && tried < RIVALS_MAX; other = other->next, tried++) {
-		struct fiber *rival = other->data;
-		if (fits(other, leads) && !are_alike(fiber, rival))
-			fiber->is_guessed = rival->is_guessed = true;
+	for (unsigned tried = 0; other && tried < ALTERNATIVES_MAX; other = other->next, tried++) {
+		struct fiber *alternative = other->data;
+		if (fits(other, inferred) && !are_alike(fiber, alternative))
+			fiber->is_guessed = alternative->is_guessed = true;
 	}
 	fiber->is_guessed |= other != NULL;
 }
 
-/* Of those that the returns to come allow, the one that has waited longest; or NULL. */
+/* Removes the longest-waiting fiber that fits the later returns; NULL if none does. */
 static struct fiber *take_fiber(struct call_stack *stack, const struct branch *branch)
 {
 	GQueue *queue = find_queue(stack, branch->to);
 	if (!queue || queue->length <= 1)
 		return queue ? g_queue_pop_head(queue) : NULL;
-	const struct lead *leads = hindsight_recall(stack, branch);
+	const struct inferred_frame *inferred = lookahead_frames(stack, branch);
 	GList *link = queue->head;
-	for (unsigned tried = 1; link && !fits(link, leads); tried++)
+	for (unsigned tried = 1; link && !fits(link, inferred); tried++)
 		link = tried < CANDIDATES_MAX ? link->next : NULL;
 	if (!link)
 		return NULL;
 	struct fiber *fiber = link->data;
-	note_rivals(link, leads);
+	mark_if_ambiguous(link, inferred);
 	g_queue_delete_link(queue, link);
 	return fiber;
 }
@@ -187,7 +183,7 @@ void fibers_switch(struct call_stack *stack, const struct branch *branch, bool i
 {
 	struct jump_point resumption = find_resumption(stack, branch);
 	bool has_swapped = resumption.address && resumption.depth + 1 == stack->depth;
-	/* A swap leaves for another fiber, but a scheduler may well come back to the same. */
+	/* A swap resumes another fiber if one waits, but a scheduler may resume the same one. */
 	bool is_candidate = resumption.address && !(has_swapped && fibers_await(stack, branch));
 	if (is_candidate)
 		park(stack, resumption);
@@ -216,7 +212,8 @@ void fibers_switch(struct call_stack *stack, const struct branch *branch, bool i
 		call_stack_open(stack, branch, FRAME_FIBER)->return_address = 0;
 		stack->frames[0].caller = NULL;
 	} else {
-		hindsight_open(stack, hindsight_recall(stack, branch), UINT32_MAX, branch->time);
+		lookahead_open_frames(stack, lookahead_frames(stack, branch), UINT32_MAX,
+				      branch->time);
 	}
 	if (stack->is_guessed_fiber)
 		call_stack_mark_uncertain(stack, first_event);

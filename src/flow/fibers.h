@@ -10,7 +10,10 @@ void fibers_forget_process(struct fibers *fibers, const struct process *process)
 
 /* Whether some fiber of the thread's process waits to go on at the branch's target. */
 bool fibers_await(const struct call_stack *stack, const struct branch *branch);
-/* The branch leaves the stack's fiber for another, which may be new or not yet known. */
+/*
+ * Suspends the stack's fiber and resumes the one at the branch's target. If none waits there,
+ * `is_new` says whether one starts there or its frames have to be inferred.
+ */
 void fibers_switch(struct call_stack *stack, const struct branch *branch, bool is_new);
 
 /* The depth of the outermost frame whose function has moved to another stack, or 0. */

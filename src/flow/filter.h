@@ -17,7 +17,7 @@ struct flow_filter {
 	char **from, **hidden, **libraries;
 	uint64_t from_count, depth;
 	bool hides_library_internals;
-	/* The recorder has kept to `from` already, and the frames above are there to be seen. */
+	/* The recorder has applied `from` already, so the callers above it are shown too. */
 	bool keeps_callers;
 
 	/* With any of these, a frame is shown only if something in it is. */
@@ -39,9 +39,9 @@ struct flow_filter {
 void flow_filter_deinit(struct flow_filter *filter);
 
 bool flow_filter_has_thread(const struct flow_filter *filter, const struct thread_identity *thread);
-/* For `libraries` alone. */
+/* Tests `libraries` only. */
 bool flow_filter_has_library(const struct flow_filter *filter, const struct binary *binary);
-/* For all that concerns a syscall but `paths`. */
+/* Tests every condition on syscalls except `paths`. */
 bool flow_filter_has_syscall(const struct flow_filter *filter,
 			     const struct syscall_record *syscall);
 

@@ -1,11 +1,11 @@
 #include "flow/flow.h"
 
-#include "flow/follower.h"
-#include "flow/hindsight.h"
+#include "flow/event_filter.h"
 #include "flow/inlining.h"
-#include "flow/sieve.h"
-#include "flow/tail.h"
-#include "flow/window.h"
+#include "flow/last_events.h"
+#include "flow/lookahead.h"
+#include "flow/stack_builder.h"
+#include "flow/time_window.h"
 
 enum {
 	/* Small enough that a batch and its text stay in the cache. */
@@ -20,12 +20,12 @@ struct flow {
 	bool owns_timeline;
 	struct flow_filter filter;
 	/* Each is NULL unless the filter needs it. */
-	struct sieve *sieve;
-	struct window *window;
-	struct tail *tail;
+	struct event_filter *event_filter;
+	struct time_window *window;
+	struct last_events *last;
 	uint64_t start_time;
 	bool has_started, has_shown_any;
-	struct follower follower;
+	struct stack_builder builder;
 	bool wants_lines;
 	bool has_ended;
 	/* Why it ended early, or NULL. */
@@ -38,50 +38,51 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 	*flow = (struct flow){
 		.timeline = timeline,
 		.filter = options->filter,
-		.tail = options->filter.last ? tail_create(options->filter.last) : NULL,
+		.last = options->filter.last ? last_events_create(options->filter.last) : NULL,
 		.wants_lines = options->wants_lines,
 	};
-	follower_init(&flow->follower, timeline, options);
+	stack_builder_init(&flow->builder, timeline, options);
 	return flow;
 }
 
-static void scout(void *context)
+/* Follows the recording again to its end, or to its first event. Returns that event's time. */
+static uint64_t run_lookahead(const struct timeline *first, struct lookahead *lookahead,
+			      bool wants_raw, bool stops_at_start)
 {
-	const struct flow *flow = context;
-	g_autoptr(Timeline) timeline = timeline_create_again(flow->timeline);
-	g_autoptr(Flow) ahead = create(timeline, &(struct flow_options){ 0 });
-	ahead->follower.output.hindsight = flow->follower.output.hindsight;
-	ahead->follower.output.is_scouting = true;
+	g_autoptr(Timeline) timeline = timeline_create_again(first);
+	g_autoptr(Flow) flow = create(timeline, &(struct flow_options){ .wants_raw = wants_raw });
+	flow->builder.output.lookahead = lookahead;
+	flow->builder.output.is_lookahead_pass = true;
 	struct flow_batch batch = { 0 };
-	while (flow_next(ahead, &batch))
+	while (!(stops_at_start && flow->has_started) && flow_next(flow, &batch))
 		continue;
 	flow_batch_deinit(&batch);
+	return flow->start_time;
+}
+
+static void fill_lookahead(void *context)
+{
+	const struct flow *flow = context;
+	run_lookahead(flow->timeline, flow->builder.output.lookahead, false, false);
 }
 
 static struct flow *create_filtered(struct timeline *timeline, const struct flow_options *options)
 {
 	struct flow *flow = create(timeline, options);
-	flow->sieve =
-		sieve_create(&flow->filter, !flow->follower.is_sampled &&
-						    !flow->follower.output.counts_instructions);
-	flow->follower.output.hindsight = hindsight_create(scout, flow);
+	flow->event_filter = event_filter_create(&flow->filter,
+						 !flow->builder.is_sampled &&
+							 !flow->builder.output.counts_instructions);
+	flow->builder.output.lookahead = lookahead_create(fill_lookahead, flow);
 	return flow;
 }
 
-/* A scout finds it without looking ahead through the whole recording. */
+/* Runs as a look-ahead pass, since a normal one might first read the whole recording. */
 static uint64_t find_start_time(const struct timeline *whole, const struct flow_options *options)
 {
-	g_autoptr(Timeline) timeline = timeline_create_again(whole);
-	g_autoptr(Flow) flow =
-		create(timeline, &(struct flow_options){ .wants_raw = options->wants_raw });
-	flow->follower.output.hindsight = hindsight_create(NULL, NULL);
-	flow->follower.output.is_scouting = true;
-	struct flow_batch batch = { 0 };
-	while (!flow->has_started && flow_next(flow, &batch))
-		continue;
-	flow_batch_deinit(&batch);
-	hindsight_destroy(flow->follower.output.hindsight);
-	return flow->start_time;
+	struct lookahead *unused = lookahead_create(NULL, NULL);
+	uint64_t time = run_lookahead(whole, unused, options->wants_raw, true);
+	lookahead_destroy(unused);
+	return time;
 }
 
 static bool needs_only_ending(const struct timeline_facts *facts,
@@ -93,7 +94,7 @@ static bool needs_only_ending(const struct timeline_facts *facts,
 	       !facts->counts_instructions;
 }
 
-/* A flow whose tail is already filled from the end of the trace, or NULL if all must be read. */
+/* A flow that has read its last events from the end of the trace; NULL if all must be read. */
 static struct flow *create_from_ending(const struct timeline *whole,
 				       const struct flow_options *options)
 {
@@ -106,7 +107,7 @@ static struct flow *create_from_ending(const struct timeline *whole,
 		while (!flow->has_ended)
 			flow_next(flow, &batch);
 		flow_batch_deinit(&batch);
-		if (tail_has_margin(flow->tail)) {
+		if (last_events_has_margin(flow->last)) {
 			flow->start_time = find_start_time(whole, options);
 			return g_steal_pointer(&flow);
 		}
@@ -126,12 +127,12 @@ void flow_destroy(struct flow *flow)
 {
 	if (!flow)
 		return;
-	sieve_destroy(flow->sieve);
-	window_destroy(flow->window);
-	tail_destroy(flow->tail);
-	if (!flow->follower.output.is_scouting)
-		hindsight_destroy(flow->follower.output.hindsight);
-	follower_deinit(&flow->follower);
+	event_filter_destroy(flow->event_filter);
+	time_window_destroy(flow->window);
+	last_events_destroy(flow->last);
+	if (!flow->builder.output.is_lookahead_pass)
+		lookahead_destroy(flow->builder.output.lookahead);
+	stack_builder_deinit(&flow->builder);
 	if (flow->owns_timeline)
 		timeline_destroy(flow->timeline);
 	g_free(flow);
@@ -152,15 +153,15 @@ static void finish(struct flow *flow)
 {
 	/* Closing that many frames would take as much memory again. */
 	if (!flow->excess)
-		follower_finish(&flow->follower);
+		stack_builder_finish(&flow->builder);
 	flow->has_ended = true;
 }
 
 static void add_inlined(struct flow *flow, struct flow_batch *batch)
 {
-	inlining_apply(flow->follower.output.inlining, batch);
+	inlining_apply(flow->builder.output.inlining, batch);
 	if (flow->has_ended)
-		inlining_finish(flow->follower.output.inlining, batch, flow->follower.time);
+		inlining_finish(flow->builder.output.inlining, batch, flow->builder.time);
 	for (size_t i = 0; !flow->wants_lines && i < batch->count; i++) {
 		if (batch->events[i].type == FLOW_CALL)
 			batch->events[i].site = NULL;
@@ -168,7 +169,7 @@ static void add_inlined(struct flow *flow, struct flow_batch *batch)
 }
 
 /* A time that lies after the recording's start is taken to be on its clock, as perf takes it. */
-static uint64_t moment_of(const struct flow *flow, uint64_t time)
+static uint64_t absolute_time(const struct flow *flow, uint64_t time)
 {
 	return time >= flow->start_time ? time : flow->start_time + time;
 }
@@ -180,14 +181,15 @@ static void apply_filter(struct flow *flow, struct flow_batch *batch)
 		flow->has_started = true;
 		flow->start_time = batch->events[0].time;
 		if (filter->start_time || filter->end_time)
-			flow->window = window_create(
-				moment_of(flow, filter->start_time),
-				filter->end_time ? moment_of(flow, filter->end_time) : UINT64_MAX);
+			flow->window = time_window_create(
+				absolute_time(flow, filter->start_time),
+				filter->end_time ? absolute_time(flow, filter->end_time)
+						 : UINT64_MAX);
 	}
-	if (flow->sieve)
-		sieve_apply(flow->sieve, batch);
+	if (flow->event_filter)
+		event_filter_apply(flow->event_filter, batch);
 	if (flow->window)
-		window_apply(flow->window, batch);
+		time_window_apply(flow->window, batch);
 	flow->has_shown_any |= batch->count > 0;
 }
 
@@ -196,24 +198,24 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	flow_batch_clear(batch);
 	if (flow->has_ended)
 		return false;
-	flow->follower.output.batch = batch;
-	flow->follower.output.unnamed_events = 0;
-	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->follower.output)) {
-		struct timeline_item item = flow->follower.rest;
+	flow->builder.output.batch = batch;
+	flow->builder.output.unnamed_events = 0;
+	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->builder.output)) {
+		struct timeline_item item = flow->builder.rest;
 		size_t first = batch->count;
-		flow->excess = stack_costs_find_excess(&flow->follower.output.costs,
-						       flow_output_clock(&flow->follower.output));
+		flow->excess = stack_costs_find_excess(&flow->builder.output.costs,
+						       flow_output_clock(&flow->builder.output));
 		if (flow->excess || (!item.count && !timeline_next(flow->timeline, &item)))
 			finish(flow);
 		else if (item.type == TIMELINE_IDLE)
 			batch->is_urgent = true;
 		else
-			follower_take(&flow->follower, &item);
-		if (flow->follower.sites)
-			call_sites_fill(flow->follower.sites, item.thread, batch, first);
+			stack_builder_take(&flow->builder, &item);
+		if (flow->builder.sites)
+			call_sites_fill(flow->builder.sites, item.thread, batch, first);
 	}
-	flow->follower.output.first_event += batch->count;
-	if (flow->follower.output.inlining)
+	flow->builder.output.first_event += batch->count;
+	if (flow->builder.output.inlining)
 		add_inlined(flow, batch);
 	apply_filter(flow, batch);
 	return true;
@@ -221,11 +223,11 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 
 bool flow_next(struct flow *flow, struct flow_batch *batch)
 {
-	if (!flow->tail)
+	if (!flow->last)
 		return next_batch(flow, batch);
 	if (!next_batch(flow, batch))
-		return tail_next(flow->tail, batch);
-	tail_add(flow->tail, batch);
+		return last_events_next(flow->last, batch);
+	last_events_add(flow->last, batch);
 	return true;
 }
 
@@ -246,16 +248,16 @@ uint64_t flow_start_time(const struct flow *flow)
 
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines)
 {
-	if (flow->follower.sites)
-		call_sites_list_problems(flow->follower.sites, lines);
+	if (flow->builder.sites)
+		call_sites_list_problems(flow->builder.sites, lines);
 }
 
 const struct gap_totals *flow_gap_totals(const struct flow *flow)
 {
-	return &flow->follower.output.gaps;
+	return &flow->builder.output.gaps;
 }
 
 char *flow_explain_miss(const struct flow *flow)
 {
-	return sieve_explain_miss(flow->sieve);
+	return event_filter_explain_miss(flow->event_filter);
 }

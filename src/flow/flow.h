@@ -41,11 +41,11 @@ bool flow_next(struct flow *flow, struct flow_batch *batch);
 /* Of the first event, shown or not. It is known once any batch has had an event. */
 uint64_t flow_start_time(const struct flow *flow);
 
-/* So far there have been events, and the filter has passed none. */
+/* True if there have been events and the filter has dropped them all. */
 bool flow_was_filtered_away(const struct flow *flow);
 
-/* Adds printable lines (char *, to be freed) on the debug data that was wanted and not had. */
+/* Adds printable lines (char *, to be freed) on missing or broken debug data. */
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);
 const struct gap_totals *flow_gap_totals(const struct flow *flow);
-/* As sieve_explain_miss. */
+/* After the end: a message, to be freed, if `from` matched no function that ran; else NULL. */
 char *flow_explain_miss(const struct flow *flow);

@@ -1,23 +1,23 @@
 #include "flow/inlining.h"
 
-/* When a thread moves, by both measures. FLOW_NO_DURATION stands for what is not known. */
-struct moment {
+/* When a thread changes scope. FLOW_NO_DURATION stands for an unknown value. */
+struct timestamp {
 	uint64_t clock;	    /* see call_stack_clock() */
 	uint64_t frame_age; /* the same, counted from the start of the real frame */
 };
 
-static const struct moment unseen = { FLOW_NO_DURATION, FLOW_NO_DURATION };
+static const struct timestamp unseen = { FLOW_NO_DURATION, FLOW_NO_DURATION };
 
-struct note {
+struct scope_change {
 	size_t position; /* the index of the event that follows */
 	const struct inline_scope *scope;
-	struct moment moment;
+	struct timestamp when;
 	struct flow_event event; /* gives the thread, the time and the addresses */
 };
 
 struct open_frame {
 	const struct inline_scope *scope; /* NULL for a real frame */
-	struct moment start;
+	struct timestamp start;
 };
 
 struct thread_frames {
@@ -35,7 +35,7 @@ struct inlining {
 	struct flow_batch out;
 };
 
-static void destroy_thread(void *thread)
+static void destroy_frames(void *thread)
 {
 	g_array_unref(((struct thread_frames *)thread)->frames);
 	g_free(thread);
@@ -46,9 +46,9 @@ struct inlining *inlining_create(bool counts_instructions)
 	struct inlining *inlining = g_new(struct inlining, 1);
 	*inlining = (struct inlining){
 		.counts_instructions = counts_instructions,
-		.notes = g_array_new(false, false, sizeof(struct note)),
+		.notes = g_array_new(false, false, sizeof(struct scope_change)),
 		.by_tid = g_hash_table_new(NULL, NULL),
-		.threads = g_ptr_array_new_with_free_func(destroy_thread),
+		.threads = g_ptr_array_new_with_free_func(destroy_frames),
 	};
 	return inlining;
 }
@@ -70,7 +70,7 @@ static uint64_t elapsed(uint64_t start, uint64_t end)
 								    : end - start;
 }
 
-/* The code that asks for a sigreturn has no frame, and is no part of the interrupted one. */
+/* The sigreturn trampoline has no frame, and is not part of the interrupted one. */
 static bool awaits_sigreturn(const struct call_stack *stack)
 {
 	const GArray *all = stack->sigreturns;
@@ -85,10 +85,10 @@ void inlining_note(struct inlining *inlining, const struct call_stack *stack,
 		return;
 	const struct frame *top = call_stack_top(stack);
 	uint64_t clock = is_inferred ? FLOW_NO_DURATION : call_stack_clock(stack, branch);
-	const struct note note = {
+	const struct scope_change note = {
 		.position = stack->output->batch->count,
 		.scope = scope,
-		.moment = { clock, elapsed(top ? top->enter_time : FLOW_NO_DURATION, clock) },
+		.when = { clock, elapsed(top ? top->enter_time : FLOW_NO_DURATION, clock) },
 		.event = { .time = branch->time,
 			   .thread = stack->thread->identity,
 			   .from = branch->from,
@@ -160,13 +160,13 @@ static struct flow_event *emit(struct inlining *inlining, const struct flow_even
 }
 
 /* Closes and opens inlined frames until the thread's innermost real frame is in `target`. */
-static void move(struct inlining *inlining, const struct flow_event *cause,
-		 const struct inline_scope *target, struct moment now)
+static void change_scope(struct inlining *inlining, const struct flow_event *cause,
+			 const struct inline_scope *target, struct timestamp now)
 {
 	GArray *frames = frames_of(inlining, cause->thread);
 	const struct inline_scope *scope;
 	while ((scope = innermost_scope(frames)) && scope != ancestor_at(target, scope->depth)) {
-		struct moment start =
+		struct timestamp start =
 			g_array_index(frames, struct open_frame, frames->len - 1).start;
 		g_array_set_size(frames, frames->len - 1);
 		emit(inlining, cause, FLOW_RETURN, scope, frames->len)->duration =
@@ -184,21 +184,22 @@ static void move(struct inlining *inlining, const struct flow_event *cause,
 	}
 }
 
-static void infer(struct inlining *inlining, struct flow_event cause,
-		  const struct inline_scope *target)
+static void infer_scope(struct inlining *inlining, struct flow_event cause,
+			const struct inline_scope *target)
 {
 	cause.is_inferred_inline = true;
-	move(inlining, &cause, target, unseen);
+	change_scope(inlining, &cause, target, unseen);
 }
 
 static void leave_real_frame(struct inlining *inlining, const struct flow_event *event)
 {
-	const struct moment now = { inlining->counts_instructions ? FLOW_NO_DURATION : event->time,
-				    event->duration };
+	const struct timestamp now = { inlining->counts_instructions ? FLOW_NO_DURATION
+								     : event->time,
+				       event->duration };
 	if (event->kind == FRAME_INFERRED)
-		infer(inlining, *event, NULL);
+		infer_scope(inlining, *event, NULL);
 	else
-		move(inlining, event, NULL, now);
+		change_scope(inlining, event, NULL, now);
 }
 
 static void take_event(struct inlining *inlining, const struct flow_event *event)
@@ -206,12 +207,12 @@ static void take_event(struct inlining *inlining, const struct flow_event *event
 	GArray *frames = frames_of(inlining, event->thread);
 	/* The site of a tail call lies in the frame that has just been left. */
 	if (event->type == FLOW_CALL && event->site && event->kind != FRAME_TAIL) {
-		infer(inlining, *event, event->site->scope);
+		infer_scope(inlining, *event, event->site->scope);
 	} else if (event->type == FLOW_RETURN) {
 		leave_real_frame(inlining, event);
 		g_array_set_size(frames, frames->len - (frames->len > 0));
 	} else if (event->type == FLOW_EXEC || event->type == FLOW_EXIT) {
-		infer(inlining, *event, NULL);
+		infer_scope(inlining, *event, NULL);
 	}
 	struct flow_event *copy = flow_batch_add(&inlining->out);
 	*copy = *event;
@@ -225,10 +226,11 @@ void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
 	size_t next = 0;
 	inlining->out.count = 0;
 	for (guint i = 0; i < inlining->notes->len; i++) {
-		const struct note *note = &g_array_index(inlining->notes, struct note, i);
+		const struct scope_change *note =
+			&g_array_index(inlining->notes, struct scope_change, i);
 		while (next < note->position)
 			take_event(inlining, &batch->events[next++]);
-		move(inlining, &note->event, note->scope, note->moment);
+		change_scope(inlining, &note->event, note->scope, note->when);
 	}
 	while (next < batch->count)
 		take_event(inlining, &batch->events[next++]);
@@ -238,12 +240,11 @@ void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
 
 void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64_t time)
 {
-	inlining->out.count = 0;
+	flow_batch_swap_events(batch, &inlining->out);
 	for (guint i = 0; i < inlining->threads->len; i++) {
 		const struct thread_frames *thread = inlining->threads->pdata[i];
-		infer(inlining, (struct flow_event){ .time = time, .thread = thread->identity },
-		      NULL);
+		infer_scope(inlining,
+			    (struct flow_event){ .time = time, .thread = thread->identity }, NULL);
 	}
-	for (size_t i = 0; i < inlining->out.count; i++)
-		*flow_batch_add(batch) = inlining->out.events[i];
+	flow_batch_swap_events(batch, &inlining->out);
 }

@@ -11,8 +11,8 @@ struct inlining *inlining_create(bool counts_instructions);
 void inlining_destroy(struct inlining *inlining);
 
 /*
- * After the events so far, the stack's innermost frame is in `scope`, which may be NULL. With
- * `is_inferred`, the way there was not seen. The branch gives the time and the addresses.
+ * Notes that the innermost frame is now in `scope`, which may be NULL. `is_inferred` means that
+ * the trace does not show how it got there. The branch gives the time and the addresses.
  */
 void inlining_note(struct inlining *inlining, const struct call_stack *stack,
 		   const struct branch *branch, const struct inline_scope *scope, bool is_inferred);

@@ -40,15 +40,15 @@ void jump_points_add(struct call_stack *stack)
 }
 
 const struct jump_point *jump_points_find(const struct call_stack *stack, uint64_t address,
-					  bool *has_rival_ret)
+					  bool *is_ambiguous_ret)
 {
 	const struct jump_point *found = NULL;
-	*has_rival_ret = false;
-	for (guint i = count_open(stack); i && !*has_rival_ret; i--) {
+	*is_ambiguous_ret = false;
+	for (guint i = count_open(stack); i && !*is_ambiguous_ret; i--) {
 		const struct jump_point *point = point_at(stack, i - 1);
 		if (point->address != address)
 			continue;
-		*has_rival_ret = found;
+		*is_ambiguous_ret = found;
 		found = found ? found : point;
 	}
 	return found;

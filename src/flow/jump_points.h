@@ -15,6 +15,6 @@ void jump_points_add(struct call_stack *stack);
 
 /* The innermost point for an address whose frame is still open, or NULL. */
 const struct jump_point *jump_points_find(const struct call_stack *stack, uint64_t address,
-					  bool *has_rival_ret);
+					  bool *is_ambiguous_ret);
 /* The innermost for any address. */
 const struct jump_point *jump_points_last(const struct call_stack *stack);

@@ -1,15 +1,13 @@
-/* The functions that some patterns name. It remembers each answer. */
+/* Matches functions against name patterns, and caches each answer. */
 #pragma once
 
 #include "symbols/function.h"
 
-/* Patterns are as in symbols/lookup.h, and are matched with the name that is shown. NULL for NULL.
- */
+/* Patterns are as in symbols/lookup.h and match displayed names. NULL gives NULL. */
 struct name_set *name_set_create(char **patterns);
 void name_set_destroy(struct name_set *set);
 
-/* Either may be NULL. */
+/* False if either is NULL. */
 bool name_set_has(struct name_set *set, const struct function *function);
-/* If no function that was asked about is in it: a line, to be freed, with the nearest. Else NULL.
- */
+/* If nothing has matched: a message, to be freed, with the nearest names seen. Else NULL. */
 char *name_set_explain_miss(const struct name_set *set);

@@ -2,11 +2,6 @@
 
 #include "flow/branches.h"
 
-static bool is_fragment(const struct function *function)
-{
-	return function && function->role == FUNCTION_FRAGMENT;
-}
-
 static void leave_by_return(struct call_stack *stack, const struct branch *branch)
 {
 	const struct frame *top = call_stack_top(stack);
@@ -21,7 +16,8 @@ static void leave_by_return(struct call_stack *stack, const struct branch *branc
 static void leave_by_jump(struct call_stack *stack, const struct branch *branch)
 {
 	struct frame *top = call_stack_top(stack);
-	if (!top || branch->to_owner == branch->from_owner || is_fragment(branch->to_owner)) {
+	if (!top || branch->to_owner == branch->from_owner ||
+	    function_has_role(branch->to_owner, FUNCTION_FRAGMENT)) {
 		call_stack_emit_raw(stack, branch);
 		return;
 	}
@@ -32,7 +28,7 @@ static void leave_by_jump(struct call_stack *stack, const struct branch *branch)
 		call_stack_settle_name(stack, top, NULL);
 	/* It will return to a caller that is outside too, so its end will not be seen. */
 	if (top && (!top->return_address || top->is_signal))
-		call_stack_close(stack, &(struct branch){ .time = branch->time }, FRAME_INFERRED);
+		call_stack_close_inferred(stack, stack->depth - 1, branch->time);
 }
 
 void ranges_leave(struct call_stack *stack, const struct branch *branch)
@@ -47,28 +43,22 @@ void ranges_leave(struct call_stack *stack, const struct branch *branch)
 		leave_by_jump(stack, branch);
 }
 
-static void open_without_caller(struct call_stack *stack, const struct branch *branch,
-				enum frame_kind kind)
+/* The branch without its source, which lies outside the ranges. */
+static struct branch target_of(const struct branch *branch)
 {
-	const struct branch entry = { .to = branch->to,
-				      .to_owner = branch->to_owner,
-				      .time = branch->time };
-	call_stack_open(stack, &entry, kind);
+	return (struct branch){ .to = branch->to,
+				.to_owner = branch->to_owner,
+				.time = branch->time };
 }
 
-/* Goes on in the middle of a function: after a return, a longjmp or an exception. */
+/* The thread resumes in the middle of a function, after a return, a longjmp or an exception. */
 static void resume(struct call_stack *stack, const struct branch *branch)
 {
-	const struct branch arrival = { .to = branch->to,
-					.to_owner = branch->to_owner,
-					.time = branch->time };
-	for (uint32_t depth = stack->depth; depth; depth--) {
-		const struct frame *frame = &stack->frames[depth - 1];
-		if (frame->return_address == branch->to) {
-			call_stack_close_to(stack, depth, &arrival, FRAME_UNWOUND);
-			call_stack_close(stack, &arrival, FRAME_INSTRUCTION);
-			return;
-		}
+	const struct branch arrival = target_of(branch);
+	uint32_t returning = call_stack_find_return(stack, branch->to);
+	if (returning) {
+		call_stack_return_from(stack, returning, &arrival);
+		return;
 	}
 	for (uint32_t depth = stack->depth; depth; depth--) {
 		if (stack->frames[depth - 1].function == branch->to_owner) {
@@ -76,22 +66,22 @@ static void resume(struct call_stack *stack, const struct branch *branch)
 			return;
 		}
 	}
-	if (!stack->depth || !is_fragment(branch->to_owner))
-		open_without_caller(stack, branch, FRAME_INFERRED);
+	if (!stack->depth || !function_has_role(branch->to_owner, FUNCTION_FRAGMENT))
+		call_stack_open(stack, &arrival, FRAME_INFERRED);
 }
 
 void ranges_enter(struct call_stack *stack, const struct branch *branch)
 {
+	const struct branch arrival = target_of(branch);
 	bool is_call = branch->kind == BRANCH_ENABLE && branch->flags & BRANCH_TO_ENTRY &&
-		       !is_fragment(branch->to_owner);
+		       !function_has_role(branch->to_owner, FUNCTION_FRAGMENT);
 	if (stack->is_stale)
-		call_stack_close_to(stack, 0, &(struct branch){ .time = branch->time },
-				    FRAME_INFERRED);
+		call_stack_close_inferred(stack, 0, branch->time);
 	stack->is_stale = stack->is_outside = false;
 	if (branch->to == stack->resume_address)
 		return;
 	if (is_call)
-		open_without_caller(stack, branch, FRAME_INSTRUCTION);
+		call_stack_open(stack, &arrival, FRAME_INSTRUCTION);
 	else
 		resume(stack, branch);
 }

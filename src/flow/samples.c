@@ -35,7 +35,7 @@ static bool next_frame(struct sample_walk *walk)
 	return true;
 }
 
-/* Of the frame at `depth`, if the sample's is called from the same place. */
+/* Whether the frame at `depth` has the return address that the sample gives it. */
 static bool has_same_caller(const struct call_stack *stack, uint32_t depth,
 			    const struct sample_walk *walk)
 {
@@ -45,13 +45,11 @@ static bool has_same_caller(const struct call_stack *stack, uint32_t depth,
 static void match(struct call_stack *stack, struct sample_walk walk, uint64_t time)
 {
 	const struct address_space *space = process_space(stack->thread->process);
-	const struct branch moment = { .time = time };
 	uint32_t depth = 0;
 	for (; next_frame(&walk); depth++) {
 		bool is_entered = walk.is_leaf_exact && !walk.left;
 		bool may_stay = !is_entered && has_same_caller(stack, depth, &walk);
-		/* Waiting for the same call as before, it needs no look-up to be the same function.
-		 */
+		/* A frame that is in the same call as before needs no symbol look-up. */
 		if (may_stay && depth + 1 < stack->depth &&
 		    stack->frames[depth + 1].return_address == walk.address &&
 		    space == stack->sampled_space)
@@ -61,7 +59,7 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 		    (function || walk.left))
 			continue;
 
-		call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);
+		call_stack_close_inferred(stack, depth, time);
 		const struct branch call = {
 			.from = walk.return_address,
 			.to = walk.address,
@@ -74,7 +72,7 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 		if (is_entered && address_space_function(space, walk.address - 1) != function)
 			frame->enter_time = call_stack_clock(stack, &call);
 	}
-	call_stack_close_to(stack, depth, &moment, FRAME_INFERRED);
+	call_stack_close_inferred(stack, depth, time);
 	stack->sampled_space = space;
 	stack->sampled_address = walk.inside;
 }

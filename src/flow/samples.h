@@ -1,4 +1,4 @@
-/* What a sample of the stack says about a call stack. */
+/* Updates a call stack from a stack sample. */
 #pragma once
 
 #include "flow/stack.h"

@@ -48,6 +48,25 @@ void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct 
 		call_stack_close(stack, branch, kind);
 }
 
+void call_stack_close_inferred(struct call_stack *stack, uint32_t depth, uint64_t time)
+{
+	call_stack_close_to(stack, depth, &(struct branch){ .time = time }, FRAME_INFERRED);
+}
+
+uint32_t call_stack_find_return(const struct call_stack *stack, uint64_t address)
+{
+	uint32_t depth = stack->depth;
+	while (depth && stack->frames[depth - 1].return_address != address)
+		depth--;
+	return depth;
+}
+
+void call_stack_return_from(struct call_stack *stack, uint32_t depth, const struct branch *branch)
+{
+	call_stack_close_to(stack, depth, branch, FRAME_UNWOUND);
+	call_stack_close(stack, branch, FRAME_INSTRUCTION);
+}
+
 void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uint32_t count,
 		       const struct branch *branch, enum frame_kind kind)
 {

@@ -33,20 +33,19 @@ struct flow_output {
 	/* The trace covers only some address ranges. */
 	bool is_filtered;
 	bool wants_raw, counts_instructions, finds_sites;
-	/* Times so far that records were lost, and with them who ran some stretch of trace. */
+	/* How often records were lost, and with them which thread ran some of the trace. */
 	uint64_t switches_lost;
 	uint64_t trace_gaps;
 	struct gap_totals gaps;
 	struct stack_costs costs;
 	struct fibers *fibers;
-	struct hindsight *hindsight;
+	struct lookahead *lookahead;
 	struct inlining *inlining; /* NULL unless inlined functions are wanted */
-	/* This pass only fills `hindsight`, and its stacks begin anew wherever that is consulted.
-	 */
-	bool is_scouting;
+	/* This pass only fills `lookahead`; it restarts a stack where the main pass asks that. */
+	bool is_lookahead_pass;
 };
 
-/* A measure of how much has run, for traces with and without time. */
+/* Counts events, as a measure of elapsed time that also works for untimed traces. */
 static inline uint64_t flow_output_clock(const struct flow_output *output)
 {
 	return output->first_event + output->batch->count + output->omitted_events;
@@ -71,15 +70,15 @@ struct call_stack {
 	bool has_run, has_had_gap;
 	/* It has left the traced address ranges. */
 	bool is_outside;
-	/* The fiber that it runs could not be told from another. */
+	/* The running fiber was picked from several candidates. */
 	bool is_guessed_fiber;
-	/* Branches and boundaries before those at hand, and the first of those. */
-	uint64_t progress;
+	/* How many branches came before `first_branch`, the first of the current item. */
+	uint64_t branch_index;
 	const struct branch *first_branch;
 	/* Where the last call of a retpoline led. */
 	uint64_t retpoline;
 	struct flow_output *output;
-	/* Of the item at hand. */
+	/* Of the current timeline item. */
 	const struct thread *thread;
 	int16_t cpu;
 
@@ -92,13 +91,18 @@ struct call_stack {
 	uint8_t restart_size;
 
 	uint64_t switches_lost_at_stop;
-	/* In which the frames from a stack sample were named. */
+	/* The address space in which the frames of the last stack sample were named. */
 	const struct address_space *sampled_space;
 	uint64_t sampled_address; /* in the instruction that the last sample's leaf was at */
 	/* The last gap, until the thread is seen to do something. */
 	struct gap gap;
 	bool is_in_gap;
 };
+
+static inline bool function_has_role(const struct function *function, enum function_role role)
+{
+	return function && function->role == role;
+}
 
 void call_stack_deinit(struct call_stack *stack);
 void call_stack_grow(struct call_stack *stack);
@@ -114,7 +118,7 @@ static inline void call_stack_charge_search(struct call_stack *stack)
 	stack_costs_add_search(&stack->output->costs, stack->depth);
 }
 
-/* What frames are measured by. */
+/* The clock for durations: instructions where they are counted, else nanoseconds. */
 static inline uint64_t call_stack_clock(const struct call_stack *stack, const struct branch *branch)
 {
 	return stack->output->counts_instructions ? stack->instructions : branch->time;
@@ -194,6 +198,12 @@ static inline void call_stack_close(struct call_stack *stack, const struct branc
 /* Closes frames until `depth` are left. */
 void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct branch *branch,
 			 enum frame_kind kind);
+/* The same for frames whose end is not in the trace. */
+void call_stack_close_inferred(struct call_stack *stack, uint32_t depth, uint64_t time);
+/* The depth of the innermost frame that returns to `address`, or 0. */
+uint32_t call_stack_find_return(const struct call_stack *stack, uint64_t address);
+/* Returns from the frame at `depth`; any frames inside it close as unwound. */
+void call_stack_return_from(struct call_stack *stack, uint32_t depth, const struct branch *branch);
 
 /* Opens frames that were open before, in this stack or another. */
 void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uint32_t count,

@@ -1,4 +1,4 @@
-/* What the call stacks have cost so far, and the limits on that; see docs/limits.md. */
+/* Bounds the memory and search time that call stacks may take. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,4 @@
-#include "flow/path_watch.h"
+#include "flow/path_filter.h"
 
 #include "syscalls/describe.h"
 
@@ -8,34 +8,34 @@
 
 enum lifetime { KEPT_AT_EXEC = 1, CLOSED_AT_EXEC };
 
-struct path_watch {
+struct path_filter {
 	char **patterns;
 	/* By pid, and then by each descriptor that matches: its enum lifetime. */
 	GHashTable *processes;
 };
 
-struct path_watch *path_watch_create(char **patterns)
+struct path_filter *path_filter_create(char **patterns)
 {
-	struct path_watch *watch = g_new(struct path_watch, 1);
-	*watch = (struct path_watch){ patterns,
-				      g_hash_table_new_full(NULL, NULL, NULL,
-							    (GDestroyNotify)g_hash_table_unref) };
-	return watch;
+	struct path_filter *filter = g_new(struct path_filter, 1);
+	*filter = (struct path_filter){ patterns,
+					g_hash_table_new_full(NULL, NULL, NULL,
+							      (GDestroyNotify)g_hash_table_unref) };
+	return filter;
 }
 
-void path_watch_destroy(struct path_watch *watch)
+void path_filter_destroy(struct path_filter *filter)
 {
-	if (!watch)
+	if (!filter)
 		return;
-	g_hash_table_unref(watch->processes);
-	g_free(watch);
+	g_hash_table_unref(filter->processes);
+	g_free(filter);
 }
 
-static bool matches(const struct path_watch *watch, const uint8_t *bytes, size_t size)
+static bool matches(const struct path_filter *filter, const uint8_t *bytes, size_t size)
 {
 	g_autofree char *path = g_strndup((const char *)bytes, size);
 	const char *slash = strrchr(path, '/');
-	for (char **pattern = watch->patterns; *pattern; pattern++) {
+	for (char **pattern = filter->patterns; *pattern; pattern++) {
 		if (!fnmatch(*pattern, slash && !strchr(*pattern, '/') ? slash + 1 : path, 0) ||
 		    !fnmatch(*pattern, path, 0))
 			return true;
@@ -43,22 +43,23 @@ static bool matches(const struct path_watch *watch, const uint8_t *bytes, size_t
 	return false;
 }
 
-static GHashTable *find_descriptors(const struct path_watch *watch, int32_t pid)
+static GHashTable *find_descriptors(const struct path_filter *filter, int32_t pid)
 {
-	return g_hash_table_lookup(watch->processes, GINT_TO_POINTER(pid));
+	return g_hash_table_lookup(filter->processes, GINT_TO_POINTER(pid));
 }
 
-static void add_descriptor(struct path_watch *watch, int32_t pid, void *descriptor, void *lifetime)
+static void add_descriptor(struct path_filter *filter, int32_t pid, void *descriptor,
+			   void *lifetime)
 {
-	if (!find_descriptors(watch, pid))
-		g_hash_table_insert(watch->processes, GINT_TO_POINTER(pid),
+	if (!find_descriptors(filter, pid))
+		g_hash_table_insert(filter->processes, GINT_TO_POINTER(pid),
 				    g_hash_table_new(NULL, NULL));
-	g_hash_table_insert(find_descriptors(watch, pid), descriptor, lifetime);
+	g_hash_table_insert(find_descriptors(filter, pid), descriptor, lifetime);
 }
 
 /* A path that is given beside a directory's descriptor names another file than that. */
-static bool is_about_match(const struct path_watch *watch, GHashTable *descriptors,
-			   const struct syscall_call *call, size_t descriptors_heeded)
+static bool refers_to_match(const struct path_filter *filter, GHashTable *descriptors,
+			    const struct syscall_call *call, size_t argument_limit)
 {
 	struct syscall_value values[SYSCALL_MAX_ARGS];
 	size_t count = syscall_values(call, values);
@@ -68,18 +69,18 @@ static bool is_about_match(const struct path_watch *watch, GHashTable *descripto
 		const struct syscall_value *value = &values[i];
 		if (value->is_path && value->text && value->text_size) {
 			has_path = true;
-			if (matches(watch, value->text, value->text_size))
+			if (matches(filter, value->text, value->text_size))
 				return true;
 		}
 		has_descriptor |=
-			value->is_descriptor && descriptors && i < descriptors_heeded &&
+			value->is_descriptor && descriptors && i < argument_limit &&
 			g_hash_table_contains(descriptors, GINT_TO_POINTER((int)value->number));
 	}
 	for (size_t i = 0; i < call->capture_count; i++) {
 		const struct syscall_capture *capture = &call->captures[i];
 		if (capture->flags & SYSCALL_CAPTURE_DESCRIPTOR_PATH &&
 		    (!has_path || capture->argument == SYSCALL_MAX_ARGS) &&
-		    matches(watch, capture->bytes, capture->size))
+		    matches(filter, capture->bytes, capture->size))
 			return true;
 	}
 	return has_descriptor && !has_path;
@@ -110,19 +111,20 @@ static gboolean is_in_closed_range(void *descriptor, G_GNUC_UNUSED void *lifetim
 	       GPOINTER_TO_UINT(descriptor) <= (uint32_t)call->args[1];
 }
 
-bool path_watch_takes(struct path_watch *watch, int32_t pid, const struct syscall_call *call)
+bool path_filter_matches(struct path_filter *filter, int32_t pid, const struct syscall_call *call)
 {
 	if (!call->has_args)
 		return false;
-	GHashTable *descriptors = find_descriptors(watch, pid);
-	bool is_match = is_about_match(watch, descriptors, call, SYSCALL_MAX_ARGS);
+	GHashTable *descriptors = find_descriptors(filter, pid);
+	bool is_match = refers_to_match(filter, descriptors, call, SYSCALL_MAX_ARGS);
 	if (!call->has_result || call->result < 0)
 		return is_match;
 	if (syscall_returns_descriptor(call) || duplicates_by_fcntl(call)) {
 		/* dup2's second descriptor is what it replaces. */
 		void *made = GINT_TO_POINTER((int)call->result);
-		if (is_match && is_about_match(watch, descriptors, call, 1))
-			add_descriptor(watch, pid, made, GINT_TO_POINTER(lifetime_of_result(call)));
+		if (is_match && refers_to_match(filter, descriptors, call, 1))
+			add_descriptor(filter, pid, made,
+				       GINT_TO_POINTER(lifetime_of_result(call)));
 		else if (descriptors)
 			g_hash_table_remove(descriptors, made);
 	} else if (descriptors && syscall_is(call, "close")) {
@@ -133,12 +135,12 @@ bool path_watch_takes(struct path_watch *watch, int32_t pid, const struct syscal
 	return is_match;
 }
 
-void path_watch_fork(struct path_watch *watch, int32_t parent_pid, int32_t pid)
+void path_filter_fork(struct path_filter *filter, int32_t parent_pid, int32_t pid)
 {
 	if (pid == parent_pid)
 		return;
-	g_hash_table_remove(watch->processes, GINT_TO_POINTER(pid));
-	GHashTable *inherited = find_descriptors(watch, parent_pid);
+	g_hash_table_remove(filter->processes, GINT_TO_POINTER(pid));
+	GHashTable *inherited = find_descriptors(filter, parent_pid);
 	if (!inherited)
 		return;
 	GHashTableIter iterator;
@@ -146,7 +148,7 @@ void path_watch_fork(struct path_watch *watch, int32_t parent_pid, int32_t pid)
 	void *lifetime = NULL;
 	g_hash_table_iter_init(&iterator, inherited);
 	while (g_hash_table_iter_next(&iterator, &descriptor, &lifetime))
-		add_descriptor(watch, pid, descriptor, lifetime);
+		add_descriptor(filter, pid, descriptor, lifetime);
 }
 
 static gboolean is_closed_at_exec(G_GNUC_UNUSED void *descriptor, void *lifetime,
@@ -155,9 +157,9 @@ static gboolean is_closed_at_exec(G_GNUC_UNUSED void *descriptor, void *lifetime
 	return GPOINTER_TO_INT(lifetime) == CLOSED_AT_EXEC;
 }
 
-void path_watch_exec(struct path_watch *watch, int32_t pid)
+void path_filter_exec(struct path_filter *filter, int32_t pid)
 {
-	GHashTable *descriptors = find_descriptors(watch, pid);
+	GHashTable *descriptors = find_descriptors(filter, pid);
 	if (descriptors)
 		g_hash_table_foreach_remove(descriptors, is_closed_at_exec, NULL);
 }

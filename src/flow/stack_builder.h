@@ -6,8 +6,8 @@
 #include "flow/stack.h"
 
 /* It must not move, since its stacks point to `output`. */
-struct follower {
-	/* The user sets its `batch` and `hindsight`. */
+struct stack_builder {
+	/* The user sets its `batch` and `lookahead`. */
 	struct flow_output output;
 	struct call_sites *sites; /* NULL unless lines or inlined functions are wanted */
 	/* By thread index; NULL before a thread's first item and after its last. */
@@ -15,15 +15,15 @@ struct follower {
 	/* Branches of the last item that are yet to be taken, as the next item. */
 	struct timeline_item rest;
 	uint64_t time;
-	/* Frames come from the stacks of syscalls, for want of a trace. */
+	/* There is no trace, so frames come from the stack samples of syscalls. */
 	bool is_sampled;
 	bool is_ending; /* see timeline_is_ending */
 };
 
-void follower_init(struct follower *follower, const struct timeline *timeline,
-		   const struct flow_options *options);
-void follower_deinit(struct follower *follower);
+void stack_builder_init(struct stack_builder *builder, const struct timeline *timeline,
+			const struct flow_options *options);
+void stack_builder_deinit(struct stack_builder *builder);
 
-void follower_take(struct follower *follower, const struct timeline_item *item);
+void stack_builder_take(struct stack_builder *builder, const struct timeline_item *item);
 /* Closes every frame that is still open. */
-void follower_finish(struct follower *follower);
+void stack_builder_finish(struct stack_builder *builder);

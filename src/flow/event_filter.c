@@ -1,0 +1,291 @@
+#include "flow/event_filter.h"
+
+#include "flow/name_set.h"
+#include "flow/path_filter.h"
+
+struct filtered_frame {
+	/* Only of a frame that is held back. */
+	struct flow_event call;
+	/* It passes the filters on frames, and is shown now or once something in it is. */
+	bool is_eligible, is_shown;
+	/* It is an outermost call of a `from` function, or of a `hidden` one. */
+	bool is_from_call, starts_hiding;
+	bool is_in_library;
+	/* Eligible frames that count towards the filter's depth, this one included. */
+	uint32_t filter_depth;
+};
+
+struct thread_filter_state {
+	/* The identity that `is_selected` was computed for. */
+	const struct thread_identity *identity;
+	bool is_selected, is_hiding, showed_syscall;
+	struct filtered_frame *frames;
+	uint32_t depth, capacity;
+	/* How many open frames are shown; the depth below which none is held back. */
+	uint32_t shown_depth, first_held;
+	/* The number of the `from` call that the thread is in, or 0. */
+	uint64_t from_call;
+	/* It was forked inside this `from` call of `creator`, and is shown while that lasts. */
+	uint64_t creator_call;
+	struct thread_filter_state *creator;
+};
+
+struct event_filter {
+	const struct flow_filter *filter;
+	bool holds_back, times_frames;
+	struct name_set *from, *hidden;
+	struct path_filter *paths;
+	uint64_t from_calls;
+	/* By thread_key(). Entries outlive their threads, since `creator` points to them. */
+	GHashTable *threads;
+	struct thread_filter_state *recent;
+	/* The binary last asked about, and the answers. */
+	const struct binary *binary;
+	bool binary_is_wanted, binary_is_library;
+	struct flow_batch out;
+};
+
+static void destroy_thread(void *thread)
+{
+	g_free(((struct thread_filter_state *)thread)->frames);
+	g_free(thread);
+}
+
+struct event_filter *event_filter_create(const struct flow_filter *filter, bool times_frames)
+{
+	if (!flow_filter_is_selective(filter))
+		return NULL;
+	struct event_filter *stage = g_new(struct event_filter, 1);
+	*stage = (struct event_filter){
+		.filter = filter,
+		.holds_back = filter->slower || flow_filter_seeks_syscalls(filter),
+		.times_frames = times_frames && !flow_filter_seeks_syscalls(filter),
+		.from = name_set_create(filter->from),
+		.hidden = name_set_create(filter->hidden),
+		.paths = filter->paths ? path_filter_create(filter->paths) : NULL,
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
+		.binary_is_wanted = !filter->libraries,
+	};
+	return stage;
+}
+
+void event_filter_destroy(struct event_filter *stage)
+{
+	if (!stage)
+		return;
+	name_set_destroy(stage->from);
+	name_set_destroy(stage->hidden);
+	path_filter_destroy(stage->paths);
+	g_hash_table_unref(stage->threads);
+	flow_batch_deinit(&stage->out);
+	g_free(stage);
+}
+
+static struct thread_filter_state *thread_of(struct event_filter *stage,
+					     const struct thread_identity *identity)
+{
+	if (G_LIKELY(stage->recent && stage->recent->identity == identity))
+		return stage->recent;
+	struct thread_filter_state *thread =
+		g_hash_table_lookup(stage->threads, thread_key(identity));
+	if (!thread) {
+		thread = g_new0(struct thread_filter_state, 1);
+		g_hash_table_insert(stage->threads, thread_key(identity), thread);
+	}
+	if (thread->identity != identity)
+		thread->is_selected = flow_filter_has_thread(stage->filter, identity);
+	thread->identity = identity;
+	return stage->recent = thread;
+}
+
+static bool is_in_scope(const struct event_filter *stage, const struct thread_filter_state *thread)
+{
+	return thread->is_selected && !thread->is_hiding &&
+	       (!stage->from || stage->filter->keeps_callers || thread->from_call ||
+		(thread->creator && thread->creator->from_call == thread->creator_call));
+}
+
+static void show(struct event_filter *stage, const struct thread_filter_state *thread,
+		 const struct flow_event *event)
+{
+	struct flow_event *shown = flow_batch_add(&stage->out);
+	*shown = *event;
+	if (stage->filter->renumbers)
+		shown->depth = thread->shown_depth;
+}
+
+static void show_frame(struct event_filter *stage, struct thread_filter_state *thread,
+		       struct filtered_frame *frame, const struct flow_event *call)
+{
+	show(stage, thread, call);
+	frame->is_shown = true;
+	thread->shown_depth++;
+}
+
+static void show_held_frames(struct event_filter *stage, struct thread_filter_state *thread)
+{
+	for (; stage->holds_back && thread->first_held < thread->depth; thread->first_held++) {
+		struct filtered_frame *frame = &thread->frames[thread->first_held];
+		if (frame->is_eligible)
+			show_frame(stage, thread, frame, &frame->call);
+	}
+}
+
+static void classify_binary(struct event_filter *stage, const struct function *function)
+{
+	const struct binary *binary = function ? function->binary : NULL;
+	if (binary == stage->binary)
+		return;
+	stage->binary = binary;
+	stage->binary_is_wanted = flow_filter_has_library(stage->filter, binary);
+	stage->binary_is_library = binary && (strstr(binary_name(binary), ".so") ||
+					      g_str_equal(binary_name(binary), "[vdso]"));
+}
+
+static void enter_scopes(struct event_filter *stage, struct thread_filter_state *thread,
+			 struct filtered_frame *frame, const struct function *function)
+{
+	uint64_t count = stage->filter->from_count;
+	frame->starts_hiding =
+		stage->hidden && !thread->is_hiding && name_set_has(stage->hidden, function);
+	thread->is_hiding |= frame->starts_hiding;
+	frame->is_from_call = stage->from && !thread->from_call &&
+			      name_set_has(stage->from, function) && thread->is_selected &&
+			      !thread->is_hiding && (!count || stage->from_calls < count);
+	if (frame->is_from_call)
+		thread->from_call = ++stage->from_calls;
+}
+
+static void take_call(struct event_filter *stage, struct thread_filter_state *thread,
+		      const struct flow_event *event)
+{
+	const struct flow_filter *filter = stage->filter;
+	if (thread->depth == thread->capacity) {
+		thread->capacity = MAX(2 * thread->capacity, 16);
+		thread->frames = g_renew(struct filtered_frame, thread->frames, thread->capacity);
+	}
+	struct filtered_frame *frame = &thread->frames[thread->depth++];
+	const struct filtered_frame *caller = thread->depth > 1 ? frame - 1 : NULL;
+	enter_scopes(stage, thread, frame, event->function);
+	if (filter->libraries || filter->hides_library_internals)
+		classify_binary(stage, event->function);
+
+	uint32_t filter_depth = caller && !frame->is_from_call ? caller->filter_depth : 0;
+	bool is_above_from =
+		filter->keeps_callers && !thread->from_call && flow_event_is_inferred(event);
+	bool is_internal = filter->hides_library_internals && stage->binary_is_library && caller &&
+			   caller->is_in_library && !frame->is_from_call;
+	frame->is_in_library = stage->binary_is_library;
+	frame->is_shown = false;
+	frame->is_eligible = is_in_scope(stage, thread) && stage->binary_is_wanted &&
+			     !is_internal && (!filter->depth || filter_depth < filter->depth);
+	frame->filter_depth = filter_depth + (frame->is_eligible && !is_above_from);
+	if (frame->is_eligible && stage->holds_back)
+		frame->call = *event;
+	else if (frame->is_eligible)
+		show_frame(stage, thread, frame, event);
+}
+
+static void take_return(struct event_filter *stage, struct thread_filter_state *thread,
+			const struct flow_event *event)
+{
+	if (!thread->depth)
+		return;
+	const struct filtered_frame *frame = &thread->frames[thread->depth - 1];
+	if (stage->filter->slower && stage->times_frames && frame->is_eligible &&
+	    event->time - frame->call.time >= stage->filter->slower)
+		show_held_frames(stage, thread);
+	thread->depth--;
+	thread->first_held = MIN(thread->first_held, thread->depth);
+	if (frame->is_from_call)
+		thread->from_call = 0;
+	if (frame->starts_hiding)
+		thread->is_hiding = false;
+	if (frame->is_shown) {
+		thread->shown_depth--;
+		show(stage, thread, event);
+	}
+}
+
+static void take_syscall(struct event_filter *stage, struct thread_filter_state *thread,
+			 const struct flow_event *event)
+{
+	const struct syscall_record *syscall = event->syscall;
+	bool is_entry = event->type == FLOW_SYSCALL;
+	bool is_wanted = !is_entry && thread->showed_syscall;
+	if (is_entry || syscall->is_resumed) {
+		bool has_path = !stage->paths ||
+				(syscall && path_filter_matches(stage->paths, event->thread->pid,
+								&syscall->call));
+		is_wanted |= has_path && is_in_scope(stage, thread) &&
+			     flow_filter_has_syscall(stage->filter, syscall);
+	}
+	thread->showed_syscall = is_entry && is_wanted;
+	if (!is_wanted)
+		return;
+	show_held_frames(stage, thread);
+	show(stage, thread, event);
+}
+
+static void take_fork(struct event_filter *stage, struct thread_filter_state *thread,
+		      const struct flow_event *event)
+{
+	struct thread_filter_state *parent = thread_of(stage, event->parent);
+	thread->creator = parent->from_call ? parent : parent->creator;
+	thread->creator_call = parent->from_call ? parent->from_call : parent->creator_call;
+	if (stage->paths)
+		path_filter_fork(stage->paths, event->parent->pid, event->thread->pid);
+}
+
+static bool shows_other(const struct event_filter *stage, const struct thread_filter_state *thread,
+			const struct flow_event *event)
+{
+	const struct flow_filter *filter = stage->filter;
+	if (event->type == FLOW_GAP || event->type == FLOW_SNAPSHOT)
+		return true;
+	if (!is_in_scope(stage, thread))
+		return false;
+	if (event->type == FLOW_RAW_BRANCH)
+		return !stage->holds_back &&
+		       (!thread->depth || thread->frames[thread->depth - 1].is_shown);
+	return !filter->wants_failures && !filter->paths && !filter->slower;
+}
+
+static void take_other(struct event_filter *stage, struct thread_filter_state *thread,
+		       const struct flow_event *event)
+{
+	if (event->type == FLOW_FORK)
+		take_fork(stage, thread, event);
+	else if (event->type == FLOW_EXEC && stage->paths)
+		path_filter_exec(stage->paths, event->thread->pid);
+	if (!shows_other(stage, thread, event))
+		return;
+	if (event->type == FLOW_SNAPSHOT)
+		show_held_frames(stage, thread);
+	show(stage, thread, event);
+}
+
+void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
+{
+	stage->out.count = 0;
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct flow_event *event = &batch->events[i];
+		struct thread_filter_state *thread = thread_of(stage, event->thread);
+		if (event->type == FLOW_CALL)
+			take_call(stage, thread, event);
+		else if (event->type == FLOW_RETURN)
+			take_return(stage, thread, event);
+		else if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT)
+			take_syscall(stage, thread, event);
+		else
+			take_other(stage, thread, event);
+	}
+	flow_batch_swap_events(batch, &stage->out);
+}
+
+char *event_filter_explain_miss(const struct event_filter *stage)
+{
+	return stage && stage->from && !stage->filter->keeps_callers
+		       ? name_set_explain_miss(stage->from)
+		       : NULL;
+}
