@@ -26,6 +26,7 @@ libzstd = dependency('libzstd')
 # Each folder is a library that may use only those before it.
 embed = [find_program('python3'), files('src/embed.py'), '@INPUT@', '@OUTPUT@']
 
+subdir('src/base')
 subdir('decoder')
 subdir('symbols')
 subdir('src/perfdata')

@@ -16,7 +16,7 @@ enum {
 };
 
 /* The walk's busiest state. Its address never reaches a function call, so it can be registers. */
-struct cursor {
+struct position {
 	struct walk *walk;
 	const uint8_t *in;
 	struct branch *out, *out_end;
@@ -31,33 +31,33 @@ struct cursor {
 /* TNT bits, first one highest, then a 1 and zeros. */
 #define NO_BITS (UINT64_C(1) << 63)
 
-HOT void load_output(struct cursor *cursor)
+HOT void load_output(struct position *position)
 {
-	struct branch_batch *batch = cursor->walk->report->batch;
+	struct branch_batch *batch = position->walk->report->batch;
 
 	branch_batch_reserve(batch, OUTPUT_STEP);
-	cursor->out = batch->branches + batch->count;
-	cursor->out_end = cursor->out + OUTPUT_STEP;
+	position->out = batch->branches + batch->count;
+	position->out_end = position->out + OUTPUT_STEP;
 }
 
-HOT void store_output(const struct cursor *cursor)
+HOT void store_output(const struct position *position)
 {
-	struct report *report = cursor->walk->report;
+	struct report *report = position->walk->report;
 
-	report->batch->count = (size_t)(cursor->out - report->batch->branches);
-	report->time = cursor->time;
+	report->batch->count = (size_t)(position->out - report->batch->branches);
+	report->time = position->time;
 }
 
-HOT void read_clock(struct cursor *cursor)
+HOT void read_clock(struct position *position)
 {
-	uint64_t now = timing_now(&cursor->walk->reader.state.timing);
+	uint64_t now = timing_now(&position->walk->reader.state.timing);
 
-	cursor->packet_time = MAX(cursor->packet_time, now);
+	position->packet_time = MAX(position->packet_time, now);
 }
 
-HOT struct cursor load(struct walk *walk)
+HOT struct position load(struct walk *walk)
 {
-	struct cursor cursor = {
+	struct position position = {
 		.walk = walk,
 		.in = walk->reader.bytes + walk->reader.offset,
 		.blocks = graph_blocks(walk->graph),
@@ -68,20 +68,20 @@ HOT struct cursor load(struct walk *walk)
 		.link = walk->link,
 	};
 
-	load_output(&cursor);
-	read_clock(&cursor);
-	return cursor;
+	load_output(&position);
+	read_clock(&position);
+	return position;
 }
 
-HOT void store(const struct cursor *cursor)
+HOT void store(const struct position *position)
 {
-	struct walk *walk = cursor->walk;
+	struct walk *walk = position->walk;
 
-	store_output(cursor);
-	walk->reader.offset = (size_t)(cursor->in - walk->reader.bytes);
-	walk->reader.state.last_ip = cursor->last_ip;
-	walk->base = cursor->base;
-	walk->link = cursor->link;
+	store_output(position);
+	walk->reader.offset = (size_t)(position->in - walk->reader.bytes);
+	walk->reader.state.last_ip = position->last_ip;
+	walk->base = position->base;
+	walk->link = position->link;
 }
 
 static bool add_target(struct walk *walk, uint64_t address, struct graph_target *ret)
@@ -115,18 +115,18 @@ bool walk_enter(struct walk *walk, uint64_t address)
 	return true;
 }
 
-HOT const struct block_exit *current_exit(const struct cursor *cursor)
+HOT const struct block_exit *current_exit(const struct position *position)
 {
-	return &link_block(cursor->blocks, cursor->link)->exit;
+	return &link_block(position->blocks, position->link)->exit;
 }
 
 /* Writes the next branch, all but its target. It counts once `advance` has been called. */
-HOT void write_source(const struct cursor *cursor, const struct block_exit *exit)
+HOT void write_source(const struct position *position, const struct block_exit *exit)
 {
-	struct branch *out = cursor->out;
+	struct branch *out = position->out;
 
-	out->from = cursor->base + exit->from;
-	out->time = cursor->time;
+	out->from = position->base + exit->from;
+	out->time = position->time;
 	out->from_owner = exit->from_owner;
 	out->kind = exit->kind;
 	out->flags = exit->flags;
@@ -135,101 +135,102 @@ HOT void write_source(const struct cursor *cursor, const struct block_exit *exit
 	out->instructions = 0;
 }
 
-HOT bool advance(struct cursor *cursor, bool is_reported)
+HOT bool advance(struct position *position, bool is_reported)
 {
-	cursor->out += is_reported;
-	if (G_LIKELY(cursor->out != cursor->out_end))
+	position->out += is_reported;
+	if (G_LIKELY(position->out != position->out_end))
 		return true;
-	store_output(cursor);
-	load_output(cursor);
-	return !report_is_full(cursor->walk->report);
+	store_output(position);
+	load_output(position);
+	return !report_is_full(position->walk->report);
 }
 
-HOT void push_return(const struct cursor *cursor, const struct block_exit *exit)
+HOT void push_return(const struct position *position, const struct block_exit *exit)
 {
-	struct walk *walk = cursor->walk;
+	struct walk *walk = position->walk;
 
 	walk->return_links[walk->returns.top % RETURN_STACK_DEPTH] = (struct return_link){
 		.owner = exit->from_owner,
-		.base = cursor->base,
-		.link = link_block(cursor->blocks, cursor->link)->next[0],
+		.base = position->base,
+		.link = link_block(position->blocks, position->link)->next[0],
 		.is_known = exit->returns_to_owner,
 	};
-	return_stack_push(&walk->returns, cursor->base + exit->from + exit->size);
+	return_stack_push(&walk->returns, position->base + exit->from + exit->size);
 }
 
-HOT bool take_direct(struct cursor *cursor)
+HOT bool take_direct(struct position *position)
 {
-	const struct block_exit *exit = current_exit(cursor);
+	const struct block_exit *exit = current_exit(position);
 
-	write_source(cursor, exit);
-	cursor->out->to = cursor->base + exit->to;
-	cursor->out->to_owner = exit->to_owner;
+	write_source(position, exit);
+	position->out->to = position->base + exit->to;
+	position->out->to_owner = exit->to_owner;
 	if (exit->pushes_return)
-		push_return(cursor, exit);
-	cursor->link = link_block(cursor->blocks, cursor->link)->next[1];
-	return advance(cursor, true);
+		push_return(position, exit);
+	position->link = link_block(position->blocks, position->link)->next[1];
+	return advance(position, true);
 }
 
 /* Takes the block's last instruction to an address that the graph has no link for. */
-HOT bool take_to(struct cursor *cursor, uint64_t address, bool is_jump)
+HOT bool take_to(struct position *position, uint64_t address, bool is_jump)
 {
-	const struct graph_target *target = find_target(cursor->walk, address);
+	const struct graph_target *target = find_target(position->walk, address);
 	if (G_UNLIKELY(!target))
 		return false;
 
-	const struct block_exit *exit = current_exit(cursor);
+	const struct block_exit *exit = current_exit(position);
 	bool is_reported = !is_jump || target->owner != exit->from_owner;
 
-	write_source(cursor, exit);
-	cursor->out->to = address;
-	cursor->out->to_owner = target->owner;
-	cursor->out->flags = exit->flags | (target->is_entry ? BRANCH_TO_ENTRY : 0);
+	write_source(position, exit);
+	position->out->to = address;
+	position->out->to_owner = target->owner;
+	position->out->flags = exit->flags | (target->is_entry ? BRANCH_TO_ENTRY : 0);
 
-	cursor->link = target->link;
-	cursor->base = address - target->offset;
-	return advance(cursor, is_reported);
+	position->link = target->link;
+	position->base = address - target->offset;
+	return advance(position, is_reported);
 }
 
 /* A step that needs no trace and is neither LINK_CALL nor LINK_JUMP. */
-HOT bool take_rare(struct cursor *cursor)
+HOT bool take_rare(struct position *position)
 {
-	struct graph *graph = cursor->walk->graph;
+	struct graph *graph = position->walk->graph;
 
-	if (link_kind(cursor->link) == LINK_UNRESOLVED) {
-		cursor->link = graph_resolve(graph, cursor->link);
+	if (link_kind(position->link) == LINK_UNRESOLVED) {
+		position->link = graph_resolve(graph, position->link);
 		return true;
 	}
 
-	const struct block_origin *origin = graph_origin(graph, cursor->link);
-	const struct block_exit *exit = current_exit(cursor);
+	const struct block_origin *origin = graph_origin(graph, position->link);
+	const struct block_exit *exit = current_exit(position);
 
-	if (!origin->leaves_section || cursor->walk->budget-- <= 0)
+	if (!origin->leaves_section || position->walk->budget-- <= 0)
 		return false;
 	if (exit->pushes_return)
-		push_return(cursor, exit);
-	return take_to(cursor, cursor->base + (uint64_t)origin->target, exit->kind == BRANCH_JUMP);
+		push_return(position, exit);
+	return take_to(position, position->base + (uint64_t)origin->target,
+		       exit->kind == BRANCH_JUMP);
 }
 
-HOT bool take_compressed_return(struct cursor *cursor)
+HOT bool take_compressed_return(struct position *position)
 {
-	struct return_stack *stack = &cursor->walk->returns;
+	struct return_stack *stack = &position->walk->returns;
 
 	if (G_UNLIKELY(!stack->depth))
 		return false;
 
 	uint64_t address = return_stack_pop(stack);
 	const struct return_link *known =
-		&cursor->walk->return_links[stack->top % RETURN_STACK_DEPTH];
+		&position->walk->return_links[stack->top % RETURN_STACK_DEPTH];
 
 	if (G_UNLIKELY(!known->is_known))
-		return take_to(cursor, address, false);
-	write_source(cursor, current_exit(cursor));
-	cursor->out->to = address;
-	cursor->out->to_owner = known->owner;
-	cursor->link = known->link;
-	cursor->base = known->base;
-	return advance(cursor, true);
+		return take_to(position, address, false);
+	write_source(position, current_exit(position));
+	position->out->to = address;
+	position->out->to_owner = known->owner;
+	position->link = known->link;
+	position->base = known->base;
+	return advance(position, true);
 }
 
 HOT bool is_tip(uint8_t opcode)
@@ -237,106 +238,107 @@ HOT bool is_tip(uint8_t opcode)
 	return (opcode & OPCODE_TIP_MASK) == OPCODE_TIP;
 }
 
-/* Reads a TIP and takes the indirect branch or return at which the cursor stands. */
-HOT bool take_tip(struct cursor *cursor)
+/* Reads a TIP and takes the indirect branch or return at which the position stands. */
+HOT bool take_tip(struct position *position)
 {
 	/* A nibble for each compression; 0 for a suppressed address and for reserved values. */
 	const uint32_t payload_sizes = 0x08066420;
-	unsigned compression = cursor->in[0] >> 5;
+	unsigned compression = position->in[0] >> 5;
 	unsigned size = payload_sizes >> 4 * compression & 0xf;
 	uint64_t payload;
 
 	if (G_UNLIKELY(!size))
 		return false;
-	memcpy(&payload, cursor->in + 1, sizeof(payload));
-	cursor->in += 1 + size;
-	cursor->last_ip = packet_expand_ip(compression, payload, cursor->last_ip);
-	cursor->time = cursor->packet_time;
-	if (link_kind(cursor->link) == LINK_INDIRECT_CALL)
-		push_return(cursor, current_exit(cursor));
-	else if (link_kind(cursor->link) == LINK_RETURN)
-		(void)return_stack_pop(&cursor->walk->returns);
-	return take_to(cursor, cursor->last_ip, link_kind(cursor->link) == LINK_INDIRECT_JUMP);
+	memcpy(&payload, position->in + 1, sizeof(payload));
+	position->in += 1 + size;
+	position->last_ip = packet_expand_ip(compression, payload, position->last_ip);
+	position->time = position->packet_time;
+	if (link_kind(position->link) == LINK_INDIRECT_CALL)
+		push_return(position, current_exit(position));
+	else if (link_kind(position->link) == LINK_RETURN)
+		(void)return_stack_pop(&position->walk->returns);
+	return take_to(position, position->last_ip,
+		       link_kind(position->link) == LINK_INDIRECT_JUMP);
 }
 
 /* Long or cut CYC packets are left to the packet reader. */
-HOT bool read_cyc(struct cursor *cursor)
+HOT bool read_cyc(struct position *position)
 {
-	const uint8_t *in = cursor->in;
+	const uint8_t *in = position->in;
 	uint64_t cycles = in[0] >> 3;
 
 	if (in[0] & 4) {
 		if (in[1] & 1 || packet_is_cut_cyc(in, 3))
 			return false;
 		cycles |= (uint64_t)(in[1] >> 1) << 5;
-		cursor->in++;
+		position->in++;
 	}
-	cursor->in++;
-	timing_on_cyc(&cursor->walk->reader.state.timing, cycles);
+	position->in++;
+	timing_on_cyc(&position->walk->reader.state.timing, cycles);
 	return true;
 }
 
 /* False, with nothing read, if the next packet is not PAD, MTC or CYC. */
-HOT bool read_filler(struct cursor *cursor)
+HOT bool read_filler(struct position *position)
 {
-	uint8_t opcode = cursor->in[0];
+	uint8_t opcode = position->in[0];
 
 	if (opcode == OPCODE_PAD) {
-		cursor->in++;
+		position->in++;
 		return true;
 	}
 	if (opcode == OPCODE_MTC) {
-		timing_on_mtc(&cursor->walk->reader.state.timing, cursor->in[1]);
-		cursor->in += 2;
-	} else if ((opcode & OPCODE_CYC) != OPCODE_CYC || !read_cyc(cursor)) {
+		timing_on_mtc(&position->walk->reader.state.timing, position->in[1]);
+		position->in += 2;
+	} else if ((opcode & OPCODE_CYC) != OPCODE_CYC || !read_cyc(position)) {
 		return false;
 	}
-	read_clock(cursor);
+	read_clock(position);
 	return true;
 }
 
 /* An indirect branch among the bits of a TNT: its TIP was held back until after that packet. */
-HOT bool take_late_tip(struct cursor *cursor)
+HOT bool take_late_tip(struct position *position)
 {
-	while (read_filler(cursor))
+	while (read_filler(position))
 		continue;
-	return is_tip(cursor->in[0]) && take_tip(cursor);
+	return is_tip(position->in[0]) && take_tip(position);
 }
 
 /* Takes a branch other than a condition while there are bits left. */
-HOT bool take_among_bits(struct cursor *cursor, uint64_t *bits, unsigned packet_size)
+HOT bool take_among_bits(struct position *position, uint64_t *bits, unsigned packet_size)
 {
-	enum link_kind kind = link_kind(cursor->link);
+	enum link_kind kind = link_kind(position->link);
 
 	if (kind <= LINK_JUMP)
-		return take_direct(cursor);
+		return take_direct(position);
 	if (G_LIKELY(kind == LINK_RETURN)) {
 		bool is_taken = *bits >> 63;
 
 		*bits <<= 1;
-		cursor->time = cursor->packet_time;
-		return is_taken && take_compressed_return(cursor);
+		position->time = position->packet_time;
+		return is_taken && take_compressed_return(position);
 	}
 	if (kind >= LINK_UNRESOLVED)
-		return take_rare(cursor);
+		return take_rare(position);
 	/* Only the last packet's bits can come before a TIP. */
-	return !(*bits << 1 << packet_size) && take_late_tip(cursor);
+	return !(*bits << 1 << packet_size) && take_late_tip(position);
 }
 
 /* `packet_size` is the most bits that one packet holds. */
-HOT bool follow_bits(struct cursor *cursor, uint64_t bits, unsigned packet_size)
+HOT bool follow_bits(struct position *position, uint64_t bits, unsigned packet_size)
 {
 	do {
-		if (G_LIKELY(link_kind(cursor->link) == LINK_CONDITION)) {
+		if (G_LIKELY(link_kind(position->link) == LINK_CONDITION)) {
 			/* With a kind of 0, the link is the block's offset. */
 			const _Atomic uint32_t *next =
-				(const _Atomic uint32_t *)cursor->blocks + (bits >> 63);
+				(const _Atomic uint32_t *)position->blocks + (bits >> 63);
 
-			cursor->link =
-				*(const _Atomic uint32_t *)((const char *)next + cursor->link);
-			cursor->time = cursor->packet_time;
+			position->link =
+				*(const _Atomic uint32_t *)((const char *)next + position->link);
+			position->time = position->packet_time;
 			bits <<= 1;
-		} else if (!take_among_bits(cursor, &bits, packet_size)) {
+		} else if (!take_among_bits(position, &bits, packet_size)) {
 			return false;
 		}
 	} while (bits != NO_BITS);
@@ -345,15 +347,15 @@ HOT bool follow_bits(struct cursor *cursor, uint64_t bits, unsigned packet_size)
 
 G_STATIC_ASSERT(LINK_CONDITION == 0 && offsetof(struct block, exit) == 1 << LINK_KIND_BITS);
 
-HOT bool follow_tip(struct cursor *cursor)
+HOT bool follow_tip(struct position *position)
 {
 	for (;;) {
-		enum link_kind kind = link_kind(cursor->link);
+		enum link_kind kind = link_kind(position->link);
 
 		if (G_LIKELY(kind >= LINK_RETURN && kind <= LINK_INDIRECT_JUMP))
-			return take_tip(cursor);
+			return take_tip(position);
 		if (kind == LINK_CONDITION ||
-		    !(kind <= LINK_JUMP ? take_direct(cursor) : take_rare(cursor)))
+		    !(kind <= LINK_JUMP ? take_direct(position) : take_rare(position)))
 			return false;
 	}
 }
@@ -372,13 +374,13 @@ HOT uint64_t short_tnt_bits(uint8_t opcode)
 
 /* Reads a short TNT, or up to eight full ones: the end of a long run of bits is seldom guessed
  * wrong. */
-HOT uint64_t read_short_tnts(struct cursor *cursor)
+HOT uint64_t read_short_tnts(struct position *position)
 {
 	uint64_t bytes;
 
-	memcpy(&bytes, cursor->in, sizeof(bytes));
+	memcpy(&bytes, position->in, sizeof(bytes));
 	if (!(bytes & 0x80))
-		return short_tnt_bits(*cursor->in++);
+		return short_tnt_bits(*position->in++);
 
 	uint64_t others = (bytes ^ UINT64_C(0x8080808080808080)) & UINT64_C(0x8181818181818181);
 	unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
@@ -387,25 +389,25 @@ HOT uint64_t read_short_tnts(struct cursor *cursor)
 	bits = (bits & UINT64_C(0x003f003f003f003f)) | (bits >> 2 & UINT64_C(0x0fc00fc00fc00fc0));
 	bits = (bits & UINT64_C(0x00000fff00000fff)) | (bits >> 4 & UINT64_C(0x00fff00000fff000));
 	bits = (bits & UINT64_C(0xffffff)) | (bits >> 8 & UINT64_C(0xffffff000000));
-	cursor->in += count;
+	position->in += count;
 	return (bits >> SHORT_TNT_BITS * (8 - count) << 1 | 1) << (63 - SHORT_TNT_BITS * count);
 }
 
 bool walk_packets(struct walk *walk)
 {
-	struct cursor cursor = load(walk);
+	struct position position = load(walk);
 
 	for (;;) {
-		uint8_t opcode = cursor.in[0];
+		uint8_t opcode = position.in[0];
 
 		if (!(opcode & 1) && opcode > OPCODE_EXTENDED) {
-			if (!follow_bits(&cursor, read_short_tnts(&cursor), SHORT_TNT_BITS))
+			if (!follow_bits(&position, read_short_tnts(&position), SHORT_TNT_BITS))
 				return false;
 		} else if (is_tip(opcode)) {
-			if (!follow_tip(&cursor))
+			if (!follow_tip(&position))
 				return false;
-		} else if (!read_filler(&cursor)) {
-			store(&cursor);
+		} else if (!read_filler(&position)) {
+			store(&position);
 			return true;
 		}
 	}
@@ -413,10 +415,10 @@ bool walk_packets(struct walk *walk)
 
 bool walk_long_tnt(struct walk *walk, const struct pt_packet_tnt *tnt)
 {
-	struct cursor cursor = load(walk);
+	struct position position = load(walk);
 
-	if (!follow_bits(&cursor, (tnt->payload << 1 | 1) << (63 - tnt->bit_size), tnt->bit_size))
+	if (!follow_bits(&position, (tnt->payload << 1 | 1) << (63 - tnt->bit_size), tnt->bit_size))
 		return false;
-	store(&cursor);
+	store(&position);
 	return true;
 }

@@ -1,5 +1,6 @@
 #include "symbols/binary.h"
 
+#include "base/printable.h"
 #include "symbols/catalog.h"
 #include "symbols/debugfile.h"
 #include "symbols/image.h"
@@ -49,7 +50,7 @@ static struct binary *binary_create(struct image *image, const char *name,
 	g_autofree char *base_name = g_path_get_basename(name);
 	struct binary *binary = g_new0(struct binary, 1);
 	binary->image = image;
-	binary->name = name_printable(base_name);
+	binary->name = printable_copy(base_name);
 	binary->memory_fd = -1;
 	if (options) {
 		binary->symfs = g_strdup(options->symfs);
@@ -164,7 +165,7 @@ static void load_debug(struct binary *binary)
 		&options, &problem);
 	if (!problem || !binary->warn)
 		return;
-	g_autofree char *shown = name_printable(problem);
+	g_autofree char *shown = printable_copy(problem);
 	g_autofree char *message = g_strdup_printf("no debug file for %s: %s", binary->name, shown);
 	binary->warn(message);
 }

@@ -29,30 +29,32 @@ static const char operands[DW_CFA_high_user + 1][3] = {
 	[DW_CFA_GNU_args_size] = "n",
 };
 
-static void skip_operand(struct eh_cursor *program, char kind, uint8_t address_encoding)
+static void skip_operand(const struct image *image, struct cursor *program, char kind,
+			 uint8_t address_encoding)
 {
 	if (g_ascii_isdigit(kind)) {
-		eh_read_unsigned(program, kind - '0');
+		cursor_unsigned(program, kind - '0');
 		return;
 	}
 	uint64_t number =
-		eh_read_number(program, kind == 'a' ? address_encoding : DW_EH_PE_uleb128);
+		eh_read_number(image, program, kind == 'a' ? address_encoding : DW_EH_PE_uleb128);
 	if (kind == 'b')
-		eh_skip(program, number);
-	program->failed |= kind == 'r' && number > REGISTER_MAX;
+		cursor_take(program, number);
+	program->overrun |= kind == 'r' && number > REGISTER_MAX;
 }
 
-bool cfi_program_is_modest(struct eh_cursor program, uint8_t address_encoding)
+bool cfi_program_is_modest(const struct image *image, struct cursor program,
+			   uint8_t address_encoding)
 {
 	int states = 0;
-	while (program.next < program.end && !program.failed && states <= STATES_MAX) {
-		uint8_t code = *program.next++;
+	while (program.left && !program.overrun && states <= STATES_MAX) {
+		uint8_t code = cursor_unsigned(&program, 1);
 		const char *kinds = code <= DW_CFA_high_user		     ? operands[code]
 				    : (code & PRIMARY_BITS) == DW_CFA_offset ? "n"
 									     : "";
 		for (; *kinds; kinds++)
-			skip_operand(&program, *kinds, address_encoding);
+			skip_operand(image, &program, *kinds, address_encoding);
 		states += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state);
 	}
-	return !program.failed && states <= STATES_MAX;
+	return !program.overrun && states <= STATES_MAX;
 }

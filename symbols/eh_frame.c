@@ -15,19 +15,24 @@ struct common_entry {
 	bool is_signal_frame, has_augmentation, is_modest;
 };
 
+static struct cursor cursor_between(const uint8_t *start, const uint8_t *end)
+{
+	return cursor_over(start, end > start ? (uint64_t)(end - start) : 0);
+}
+
 /* Without sections, the index says where the table starts, and the table ends itself. */
 static struct region find_table(const struct image *image)
 {
 	const struct section *section = image_section_named(image, ".eh_frame");
 	if (section)
 		return section->region;
-	const uint8_t *index = image->bytes + image->eh_frame_index.offset;
-	struct eh_cursor cursor = { image, index, index + image->eh_frame_index.size };
-	uint64_t version = eh_read_unsigned(&cursor, 1);
-	uint8_t encoding = eh_read_unsigned(&cursor, 1);
-	eh_read_unsigned(&cursor, 2); /* the encodings of the index itself */
-	uint64_t address = eh_read_address(&cursor, encoding);
-	if (cursor.failed || version != 1)
+	struct cursor cursor = cursor_over(image->bytes + image->eh_frame_index.offset,
+					   image->eh_frame_index.size);
+	uint64_t version = cursor_unsigned(&cursor, 1);
+	uint8_t encoding = cursor_unsigned(&cursor, 1);
+	cursor_unsigned(&cursor, 2); /* the encodings of the index itself */
+	uint64_t address = eh_read_address(image, &cursor, encoding);
+	if (cursor.overrun || version != 1)
 		return (struct region){ 0 };
 	return image_region_at(image, address, UINT64_MAX);
 }
@@ -38,21 +43,20 @@ static bool read_augmentation(const struct image *image, const Dwarf_CIE *cie,
 	if (cie->augmentation[0] != 'z')
 		return !cie->augmentation[0];
 	ret->has_augmentation = true;
-	struct eh_cursor cursor = { image, cie->augmentation_data,
-				    cie->augmentation_data + cie->augmentation_data_size };
+	struct cursor cursor = cursor_over(cie->augmentation_data, cie->augmentation_data_size);
 	for (const char *letter = cie->augmentation + 1; *letter; letter++) {
 		if (*letter == 'R')
-			ret->address_encoding = eh_read_unsigned(&cursor, 1);
+			ret->address_encoding = cursor_unsigned(&cursor, 1);
 		else if (*letter == 'S')
 			ret->is_signal_frame = true;
 		else if (*letter == 'L')
-			ret->table_encoding = eh_read_unsigned(&cursor, 1);
+			ret->table_encoding = cursor_unsigned(&cursor, 1);
 		else if (*letter == 'P')
-			eh_read_number(&cursor, eh_read_unsigned(&cursor, 1));
+			eh_read_number(image, &cursor, cursor_unsigned(&cursor, 1));
 		else
 			return false;
 	}
-	return !cursor.failed;
+	return !cursor.overrun;
 }
 
 static int read_entry(const struct frame_entries *entries, Dwarf_Off offset, Dwarf_Off *next_ret,
@@ -77,30 +81,32 @@ static struct common_entry read_common_entry(const struct frame_entries *entries
 		common.address_encoding = DW_EH_PE_omit;
 		return common;
 	}
-	const struct eh_cursor program = { entries->image, entry.cie.initial_instructions,
-					   entry.cie.initial_instructions_end };
-	common.is_modest = cfi_program_is_modest(program, common.address_encoding);
+	const struct cursor program =
+		cursor_between(entry.cie.initial_instructions, entry.cie.initial_instructions_end);
+	common.is_modest = cfi_program_is_modest(entries->image, program, common.address_encoding);
 	return common;
 }
 
 /* A stored 0 means that there is none, whatever the encoding would add to it. */
-static uint64_t read_table_address(struct eh_cursor cursor, uint8_t encoding)
+static uint64_t read_table_address(const struct image *image, struct cursor cursor,
+				   uint8_t encoding)
 {
 	if (encoding == DW_EH_PE_omit)
 		return 0;
-	eh_read_number(&cursor, DW_EH_PE_uleb128); /* the size of what follows */
-	struct eh_cursor probe = cursor;
-	uint64_t address =
-		eh_read_number(&probe, encoding) ? eh_read_address(&cursor, encoding) : 0;
-	return cursor.failed ? 0 : address;
+	eh_read_uleb128(&cursor); /* the size of what follows */
+	struct cursor probe = cursor;
+	uint64_t address = eh_read_number(image, &probe, encoding)
+				   ? eh_read_address(image, &cursor, encoding)
+				   : 0;
+	return cursor.overrun ? 0 : address;
 }
 
 static void visit_entry(const struct image *image, const struct common_entry *common,
 			const Dwarf_FDE *fde, eh_frame_visitor *visit, void *context)
 {
-	struct eh_cursor cursor = { image, fde->start, fde->end };
-	uint64_t address = eh_read_address(&cursor, common->address_encoding);
-	uint64_t size = eh_read_number(&cursor, common->address_encoding);
+	struct cursor cursor = cursor_between(fde->start, fde->end);
+	uint64_t address = eh_read_address(image, &cursor, common->address_encoding);
+	uint64_t size = eh_read_number(image, &cursor, common->address_encoding);
 	/* A signal trampoline's entry starts a byte early, for unwinders that look up `pc - 1`. */
 	if (common->is_signal_frame && size && (address + 1) % 8 == 0) {
 		address++;
@@ -108,9 +114,9 @@ static void visit_entry(const struct image *image, const struct common_entry *co
 	}
 	struct region code = image_region_at(image, address, size);
 	/* Linkers leave the entries of discarded functions at address 0. */
-	if (cursor.failed || !address || !code.size)
+	if (cursor.overrun || !address || !code.size)
 		return;
-	visit(code, read_table_address(cursor, common->table_encoding), context);
+	visit(code, read_table_address(image, cursor, common->table_encoding), context);
 }
 
 void eh_frame_visit(const struct image *image, eh_frame_visitor *visit, void *context)
@@ -151,13 +157,14 @@ static bool is_modest(const struct frame_entries *entries, const Dwarf_FDE *fde,
 {
 	if (fde->CIE_pointer != common->offset)
 		*common = read_common_entry(entries, fde->CIE_pointer);
-	struct eh_cursor cursor = { entries->image, fde->start, fde->end };
-	eh_read_number(&cursor, common->address_encoding);
-	eh_read_number(&cursor, common->address_encoding);
+	const struct image *image = entries->image;
+	struct cursor cursor = cursor_between(fde->start, fde->end);
+	eh_read_number(image, &cursor, common->address_encoding);
+	eh_read_number(image, &cursor, common->address_encoding);
 	if (common->has_augmentation)
-		eh_skip(&cursor, eh_read_number(&cursor, DW_EH_PE_uleb128));
+		cursor_take(&cursor, eh_read_uleb128(&cursor));
 	return common->is_modest && common->address_encoding < DW_EH_PE_textrel &&
-	       cfi_program_is_modest(cursor, common->address_encoding);
+	       cfi_program_is_modest(image, cursor, common->address_encoding);
 }
 
 bool frame_entry_is_modest(const struct frame_entries *entries, uint64_t offset)

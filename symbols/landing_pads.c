@@ -1,6 +1,6 @@
 #include "symbols/landing_pads.h"
 
-#include "symbols/eh_cursor.h"
+#include "symbols/eh_encoding.h"
 #include "symbols/eh_frame.h"
 
 #include <stdlib.h>
@@ -17,7 +17,8 @@ struct landing_pads {
 
 /* A walk over one table's call sites. All are file offsets. */
 struct site_walk {
-	struct eh_cursor cursor;
+	const struct image *image;
+	struct cursor cursor;
 	uint8_t encoding;
 	uint64_t code_start, pads_start;
 	/* The site at hand; `pad` is 0 if it has none. */
@@ -75,35 +76,36 @@ static struct site_walk start_walk(const struct landing_pads *pads, uint64_t off
 		return (struct site_walk){ 0 };
 	struct region table = image_region_at(image, guarded->table, UINT64_MAX);
 	struct site_walk walk = {
-		.cursor = { image, image->bytes + table.offset,
-			    image->bytes + table.offset + table.size },
+		.image = image,
+		.cursor = cursor_over(image->bytes + table.offset, table.size),
 		.code_start = guarded->code.offset,
 		.pads_start = guarded->code.offset,
 	};
-	struct eh_cursor *cursor = &walk.cursor;
-	uint8_t base_encoding = eh_read_unsigned(cursor, 1);
+	struct cursor *cursor = &walk.cursor;
+	uint8_t base_encoding = cursor_unsigned(cursor, 1);
 	if (base_encoding != DW_EH_PE_omit)
 		walk.pads_start =
-			image_region_at(image, eh_read_address(cursor, base_encoding), 1).offset;
-	if (eh_read_unsigned(cursor, 1) != DW_EH_PE_omit)
-		eh_read_number(cursor, DW_EH_PE_uleb128); /* where the types are */
-	walk.encoding = eh_read_unsigned(cursor, 1);
-	uint64_t size = eh_read_number(cursor, DW_EH_PE_uleb128);
-	cursor->end = cursor->next + MIN(size, (uint64_t)(cursor->end - cursor->next));
+			image_region_at(image, eh_read_address(image, cursor, base_encoding), 1)
+				.offset;
+	if (cursor_unsigned(cursor, 1) != DW_EH_PE_omit)
+		eh_read_uleb128(cursor); /* where the types are */
+	walk.encoding = cursor_unsigned(cursor, 1);
+	uint64_t size = eh_read_uleb128(cursor);
+	cursor->left = MIN(size, cursor->left);
 	return walk;
 }
 
 static bool next_site(struct site_walk *walk)
 {
-	struct eh_cursor *cursor = &walk->cursor;
-	if (cursor->next == cursor->end)
+	struct cursor *cursor = &walk->cursor;
+	if (!cursor->left)
 		return false;
-	walk->start = walk->code_start + eh_read_number(cursor, walk->encoding);
-	walk->size = eh_read_number(cursor, walk->encoding);
-	uint64_t pad = eh_read_number(cursor, walk->encoding);
+	walk->start = walk->code_start + eh_read_number(walk->image, cursor, walk->encoding);
+	walk->size = eh_read_number(walk->image, cursor, walk->encoding);
+	uint64_t pad = eh_read_number(walk->image, cursor, walk->encoding);
 	walk->pad = pad ? walk->pads_start + pad : 0;
-	eh_read_number(cursor, DW_EH_PE_uleb128); /* the action */
-	return !cursor->failed;
+	eh_read_uleb128(cursor); /* the action */
+	return !cursor->overrun;
 }
 
 uint64_t landing_pads_find(const struct landing_pads *pads, uint64_t offset)

@@ -1,9 +1,10 @@
 #include "symbols/lookup.h"
 
+#include "base/near_names.h"
+#include "base/printable.h"
 #include "symbols/catalog.h"
 #include "symbols/debugfile.h"
 #include "symbols/name.h"
-#include "symbols/near_names.h"
 #include "symbols/role.h"
 #include "symbols/source_map.h"
 
@@ -261,7 +262,7 @@ static char *explain_missing_line(const struct lookup *lookup, const char *file)
 
 char *lookup_explain_miss(const struct lookup *lookup)
 {
-	g_autofree char *pattern = name_printable(lookup->pattern);
+	g_autofree char *pattern = printable_copy(lookup->pattern);
 	if (lookup->line)
 		return explain_missing_line(lookup, pattern);
 	if (lookup->file)

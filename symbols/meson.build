@@ -18,7 +18,7 @@ symbols_sources = files(
   'die_ranges.c',
   'disassembler.c',
   'dwarf_file.c',
-  'eh_cursor.c',
+  'eh_encoding.c',
   'eh_frame.c',
   'extent.c',
   'function.c',
@@ -28,7 +28,6 @@ symbols_sources = files(
   'landing_pads.c',
   'lookup.c',
   'name.c',
-  'near_names.c',
   'partition.c',
   'plt.c',
   'role.c',
@@ -43,10 +42,10 @@ symbols_sources = files(
   'unwind_rule.c',
   'unwind_table.c',
 )
-symbols_needs = [glib, threads, libelf, libdw, libiberty, liblzma, zlib, zydis, debuginfod_needs]
+symbols_needs = [base, threads, libelf, libdw, libiberty, liblzma, zlib, zydis, debuginfod_needs]
 symbols_library = static_library('symbols', symbols_sources,
   c_args: ['-DHAVE_LZMA=@0@'.format(liblzma.found().to_int()),
     '-DHAVE_DEBUGINFOD=@0@'.format(libdebuginfod.found().to_int())],
   include_directories: includes, dependencies: symbols_needs)
 symbols = declare_dependency(link_with: symbols_library, include_directories: includes,
-  dependencies: [glib, libelf, libdw])
+  dependencies: [base, libelf, libdw])

@@ -1,5 +1,7 @@
 #include "symbols/name.h"
 
+#include "base/printable.h"
+
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <string.h>
@@ -85,31 +87,5 @@ char *name_of_symbol(const char *symbol, enum name_style style)
 					? g_strdup_printf("%.*s...", NAME_LENGTH_MAX, symbol)
 					: g_strndup(symbol, length);
 	g_autoptr(GString) text = g_string_new(NULL);
-	return name_printable(style != NAME_RAW && demangle(bare, style, text) ? text->str : bare);
-}
-
-bool name_character_is_printable(gunichar character)
-{
-	const gunichar line_separator = 0x2028, paragraph_separator = 0x2029;
-	return g_unichar_validate(character) && g_unichar_isprint(character) &&
-	       character != line_separator && character != paragraph_separator;
-}
-
-char *name_printable(const char *text)
-{
-	GString *printable = g_string_sized_new(strlen(text));
-	while (*text) {
-		if (g_ascii_isprint(*text)) {
-			g_string_append_c(printable, *text++);
-			continue;
-		}
-		gunichar character = g_utf8_get_char_validated(text, -1);
-		if (name_character_is_printable(character)) {
-			g_string_append_unichar(printable, character);
-			text = g_utf8_next_char(text);
-		} else {
-			g_string_append_printf(printable, "\\x%02x", (uint8_t)*text++);
-		}
-	}
-	return g_string_free(printable, false);
+	return printable_copy(style != NAME_RAW && demangle(bare, style, text) ? text->str : bare);
 }

@@ -1,8 +1,8 @@
 #include "symbols/source_map.h"
 
+#include "base/printable.h"
 #include "symbols/die_ranges.h"
 #include "symbols/dwarf_file.h"
-#include "symbols/name.h"
 #include "symbols/source_unit.h"
 
 #include <dwarf.h>
@@ -156,7 +156,7 @@ char *source_map_problem(struct source_map *map)
 	pthread_mutex_unlock(&map->lock);
 	if (!cause)
 		return NULL;
-	g_autofree char *printable = name_printable(cause);
+	g_autofree char *printable = printable_copy(cause);
 	return g_strdup_printf(
 		"cannot read all debug data of %s (%s), so lines or inlined functions "
 		"are left out; rebuild it, or reinstall its debug files",

@@ -1,5 +1,6 @@
 #include "symbols/source_unit.h"
 
+#include "base/printable.h"
 #include "symbols/die_ranges.h"
 #include "symbols/name.h"
 
@@ -75,7 +76,7 @@ static const char *intern_path(struct source_unit *unit, const char *name)
 	g_autofree char *whole = folder && g_path_is_absolute(folder)
 					 ? g_canonicalize_filename(name, folder)
 					 : g_strdup(name);
-	path = name_printable(whole);
+	path = printable_copy(whole);
 	g_hash_table_insert(unit->paths, (void *)name, path);
 	return path;
 }

@@ -1,7 +1,7 @@
 #include "cli/command.h"
 
+#include "base/printable.h"
 #include "cli/output.h"
-#include "symbols/name.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -14,7 +14,7 @@ void say(const char *format, ...)
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	g_autofree char *printable = name_printable(line);
+	g_autofree char *printable = printable_copy(line);
 	fprintf(stderr, "ptflow: %s\n", printable);
 }
 

@@ -1,8 +1,8 @@
 /* `ptflow doctor`: which engines work here, and what would mend the others. */
+#include "base/printable.h"
 #include "cli/flags.h"
 #include "cli/self_test.h"
 #include "cli/trial.h"
-#include "symbols/name.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -20,7 +20,7 @@ static const struct usage usage = {
 
 static void print_row(const char *label, const char *verdict, const char *prefix, const char *text)
 {
-	g_autofree char *printable = name_printable(text);
+	g_autofree char *printable = printable_copy(text);
 	printf("%-17s %-6s %s%s\n", label, verdict, prefix, printable);
 	fflush(stdout);
 }
@@ -49,7 +49,7 @@ static void print_automatic_choice(void)
 	} else if (finding.engine != RECORD_ENGINE_AUTO) {
 		printf("\nauto takes %s, which fails; choose another with --engine.\n", name);
 	} else {
-		g_autofree char *cause = name_printable(finding.cause);
+		g_autofree char *cause = printable_copy(finding.cause);
 		printf("\nauto fails: %s.\n", cause);
 	}
 }

@@ -1,8 +1,8 @@
 /* `ptflow info`: what a recording holds and needs, learned without decoding its trace. */
+#include "base/printable.h"
 #include "cli/reading.h"
 #include "perfdata/scan.h"
 #include "symbols/jit_file.h"
-#include "symbols/name.h"
 #include "timeline/survey.h"
 
 #include <inttypes.h>
@@ -39,7 +39,7 @@ G_GNUC_PRINTF(2, 3) static void field(const char *label, const char *format, ...
 	va_start(arguments, format);
 	g_autofree char *value = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	g_autofree char *printable = name_printable(value);
+	g_autofree char *printable = printable_copy(value);
 	printf("%-10s %s\n", label, printable);
 }
 
@@ -268,7 +268,7 @@ static void print_binary(struct module *module)
 	if (contents->is_saved_copy) {
 		g_string_append(line, " in the recording");
 	} else if (contents->state == MODULE_FOUND && *path == '/') {
-		g_autofree char *place = name_printable(binary_path(contents->binary));
+		g_autofree char *place = printable_copy(binary_path(contents->binary));
 		if (!g_str_equal(place, path))
 			g_string_append_printf(line, " at %s", place);
 		if (!module_has_identity(module))

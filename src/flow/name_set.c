@@ -1,8 +1,8 @@
 #include "flow/name_set.h"
 
+#include "base/near_names.h"
+#include "base/printable.h"
 #include "symbols/lookup.h"
-#include "symbols/name.h"
-#include "symbols/near_names.h"
 
 enum verdict { VERDICT_UNKNOWN, VERDICT_OUT, VERDICT_IN };
 
@@ -65,7 +65,7 @@ char *name_set_explain_miss(const struct name_set *set)
 	g_autofree char *names = near_names_list(near);
 	near_names_destroy(near);
 	g_autofree char *patterns = g_strjoinv("' or '", set->patterns);
-	g_autofree char *printable = name_printable(patterns);
+	g_autofree char *printable = printable_copy(patterns);
 	return g_strdup_printf("no function that was seen matches '%s'%s%s", printable,
 			       *names ? "; the nearest are: " : "", names);
 }

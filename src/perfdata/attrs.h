@@ -1,7 +1,7 @@
 /* The events that a recording declares, and which of them each record belongs to. */
 #pragma once
 
-#include "perfdata/cursor.h"
+#include "base/cursor.h"
 
 #include <glib.h>
 #include <linux/perf_event.h>

@@ -1,7 +1,7 @@
-perfdata_uses = [glib, libtraceevent, libzstd]
+perfdata_uses = [base, libtraceevent, libzstd]
 perfdata = declare_dependency(
   include_directories: includes,
-  dependencies: glib,
+  dependencies: base,
   link_with: static_library('perfdata',
     'attrs.c',
     'feed.c',

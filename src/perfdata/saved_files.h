@@ -1,7 +1,7 @@
 /* What a recording says about the files that it maps, and the copies of them that it holds. */
 #pragma once
 
-#include "perfdata/cursor.h"
+#include "base/cursor.h"
 #include "perfdata/extension.h"
 
 #include <glib.h>

@@ -1,7 +1,7 @@
 /* Where the fields of the raw_syscalls tracepoints are, by the formats saved in a recording. */
 #pragma once
 
-#include "perfdata/cursor.h"
+#include "base/cursor.h"
 
 struct syscall_tracepoint {
 	bool is_known;

@@ -7,9 +7,9 @@ syscall_tables = custom_target('syscall-tables',
 
 syscalls_library = static_library('syscalls',
   'capture_plan.c', 'describe.c', 'print.c', 'selection.c', 'sockaddr.c', 'structures.c',
-  'suggestion.c', syscall_tables,
+  syscall_tables,
   include_directories: includes,
-  dependencies: glib)
+  dependencies: base)
 
 syscalls = declare_dependency(link_with: syscalls_library, include_directories: includes,
-  dependencies: glib)
+  dependencies: base)

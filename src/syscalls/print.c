@@ -1,5 +1,7 @@
 #include "syscalls/print.h"
 
+#include "base/printable.h"
+
 enum { MAX_DIGITS = 22 /* of a 64-bit number in octal */ };
 
 static inline void print_digits(uint64_t value, unsigned base, size_t min_digits, GString *out)
@@ -90,20 +92,6 @@ void syscall_print_signal(int64_t signal, GString *out)
 		syscall_print_signed(signal, out);
 }
 
-/* The length of the character at `bytes` if it may be shown as it is, or else 0. */
-static size_t printable_length(const uint8_t *bytes, size_t size, uint8_t closer)
-{
-	if (bytes[0] < 0x80)
-		return bytes[0] >= ' ' && bytes[0] <= '~' && bytes[0] != '\\' && bytes[0] != closer;
-
-	gunichar character = g_utf8_get_char_validated((const char *)bytes, (gssize)size);
-	/* This leaves out C1 controls, direction overrides and line separators too. */
-	if (!g_unichar_validate(character) || !g_unichar_isprint(character) ||
-	    g_unichar_isspace(character))
-		return 0;
-	return (size_t)g_unichar_to_utf8(character, NULL);
-}
-
 static void print_escape(uint8_t byte, bool digit_follows, GString *out)
 {
 	static const char letters[] = {
@@ -123,7 +111,8 @@ void syscall_print_escaped(const uint8_t *bytes, size_t size, uint8_t closer, GS
 	size_t printed = 0;
 
 	for (size_t at = 0; at < size;) {
-		size_t length = printable_length(bytes + at, size - at, closer);
+		bool is_special = bytes[at] == '\\' || bytes[at] == closer;
+		size_t length = is_special ? 0 : printable_length(bytes + at, size - at);
 
 		if (length) {
 			at += length;

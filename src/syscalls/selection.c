@@ -1,6 +1,6 @@
 #include "syscalls/selection.h"
 
-#include "syscalls/suggestion.h"
+#include "base/near_names.h"
 #include "syscalls/tables.h"
 
 #include <fnmatch.h>
@@ -44,6 +44,22 @@ int syscall_error_number(const char *name)
 	return 0;
 }
 
+struct suggestion {
+	const char *typed;
+	const char *nearest; /* NULL while nothing is near enough */
+	int distance;
+};
+
+static void suggestion_consider(struct suggestion *suggestion, const char *name)
+{
+	int limit = suggestion->nearest ? suggestion->distance - 1
+					: (int)strlen(suggestion->typed) / 3 + 1;
+	int distance = edit_distance(suggestion->typed, name, limit);
+
+	if (distance < (int)strlen(name))
+		*suggestion = (struct suggestion){ suggestion->typed, name, distance };
+}
+
 static void report_unknown(const char *what, const struct suggestion *suggestion,
 			   const char *advice, GError **error)
 {
@@ -60,7 +76,7 @@ static void report_unknown(const char *what, const struct suggestion *suggestion
 
 static void report_unknown_call(const char *word, GError **error)
 {
-	struct suggestion suggestion = suggestion_for(word);
+	struct suggestion suggestion = { word };
 	bool is_class = word[0] == '%';
 
 	for (int abi = 0; !is_class && abi < ABI_COUNT; abi++) {
@@ -87,7 +103,7 @@ bool syscall_error_parse(const char *text, int *ret, GError **error)
 		*ret = (int)number;
 		return true;
 	}
-	struct suggestion suggestion = suggestion_for(text);
+	struct suggestion suggestion = { text };
 	for (size_t i = 0; i < syscall_set_error.count; i++)
 		suggestion_consider(&suggestion, syscall_set_error.members[i].name);
 	report_unknown("error", &suggestion, "give a name such as ENOENT, or its number", error);

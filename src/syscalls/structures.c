@@ -1,69 +1,64 @@
 #include "syscalls/structures.h"
 
+#include "base/cursor.h"
 #include "syscalls/print.h"
 
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/wait.h>
 
-/* Reads a capture field by field. Reading past the end gives zeros and is remembered. */
-struct reader {
+/* A captured structure, read field by field. */
+struct fields {
 	const struct syscall_capture *capture;
-	size_t at;
+	struct cursor cursor;
 	size_t word; /* the size of a long in the call's ABI */
-	bool overran;
 };
 
-static uint64_t take(struct reader *reader, size_t size)
+static uint64_t take(struct fields *fields, size_t size)
 {
-	uint64_t value = 0;
-
-	if (reader->at + size <= reader->capture->size)
-		memcpy(&value, reader->capture->bytes + reader->at, size);
-	else
-		reader->overran = true;
-	reader->at += size;
-	return value;
+	return cursor_unsigned(&fields->cursor, size);
 }
 
-static int64_t take_signed(struct reader *reader, size_t size)
+static int64_t take_signed(struct fields *fields, size_t size)
 {
-	uint64_t value = take(reader, size);
+	uint64_t value = take(fields, size);
 
 	return size == 4 ? (int32_t)value : (int64_t)value;
 }
 
-static uint64_t take_at(struct reader *reader, size_t offset, size_t size)
+static uint64_t take_at(struct fields *fields, size_t offset, size_t size)
 {
-	reader->at = offset;
-	return take(reader, size);
+	fields->cursor.at = fields->capture->bytes;
+	fields->cursor.left = fields->capture->size;
+	cursor_take(&fields->cursor, offset);
+	return take(fields, size);
 }
 
-static void print_time(struct reader *reader, size_t width, const char *fraction, GString *out)
+static void print_time(struct fields *fields, size_t width, const char *fraction, GString *out)
 {
 	syscall_print("{tv_sec=", out);
-	syscall_print_signed(take_signed(reader, width), out);
+	syscall_print_signed(take_signed(fields, width), out);
 	syscall_print(fraction, out);
 	/* In a 64-bit time from i386, the upper half of the fraction is padding. */
-	int64_t part = take_signed(reader, width);
-	syscall_print_signed(reader->word == 4 ? (int32_t)part : part, out);
+	int64_t part = take_signed(fields, width);
+	syscall_print_signed(fields->word == 4 ? (int32_t)part : part, out);
 	syscall_print("}", out);
 }
 
-static void print_timer(struct reader *reader, size_t width, const char *fraction, GString *out)
+static void print_timer(struct fields *fields, size_t width, const char *fraction, GString *out)
 {
 	syscall_print("{it_interval=", out);
-	print_time(reader, width, fraction, out);
+	print_time(fields, width, fraction, out);
 	syscall_print(", it_value=", out);
-	print_time(reader, width, fraction, out);
+	print_time(fields, width, fraction, out);
 	syscall_print("}", out);
 }
 
-static void print_integers(struct reader *reader, size_t count, size_t width, GString *out)
+static void print_integers(struct fields *fields, size_t count, size_t width, GString *out)
 {
 	for (size_t i = 0; i < count; i++) {
 		syscall_print(i ? ", " : "[", out);
-		syscall_print_signed(take_signed(reader, width), out);
+		syscall_print_signed(take_signed(fields, width), out);
 	}
 	syscall_print("]", out);
 }
@@ -85,12 +80,12 @@ static void print_sigset(uint64_t set, GString *out)
 	syscall_print("]", out);
 }
 
-static void print_sigaction(struct reader *reader, GString *out)
+static void print_sigaction(struct fields *fields, GString *out)
 {
 	enum { HAS_RESTORER = 0x04000000 };
-	uint64_t handler = take(reader, reader->word);
-	uint32_t flags = (uint32_t)take(reader, reader->word);
-	uint64_t restorer = take(reader, reader->word);
+	uint64_t handler = take(fields, fields->word);
+	uint32_t flags = (uint32_t)take(fields, fields->word);
+	uint64_t restorer = take(fields, fields->word);
 
 	syscall_print("{sa_handler=", out);
 	if (handler <= 1)
@@ -98,7 +93,7 @@ static void print_sigaction(struct reader *reader, GString *out)
 	else
 		syscall_print_hex(handler, out);
 	syscall_print(", sa_mask=", out);
-	print_sigset(take(reader, 8), out);
+	print_sigset(take(fields, 8), out);
 	syscall_print(", sa_flags=", out);
 	syscall_print_constants(&syscall_set_sigaction_flags, flags, out);
 	if (flags & HAS_RESTORER) {
@@ -134,9 +129,9 @@ static void print_wait_status(int status, GString *out)
 	syscall_print("]", out);
 }
 
-static void print_limit(struct reader *reader, size_t width, GString *out)
+static void print_limit(struct fields *fields, size_t width, GString *out)
 {
-	uint64_t limit = take(reader, width);
+	uint64_t limit = take(fields, width);
 
 	if (limit == (width == 4 ? UINT32_MAX : UINT64_MAX)) {
 		syscall_print(width == 4 ? "RLIM_INFINITY" : "RLIM64_INFINITY", out);
@@ -148,52 +143,52 @@ static void print_limit(struct reader *reader, size_t width, GString *out)
 	}
 }
 
-static void print_rlimit(struct reader *reader, size_t width, GString *out)
+static void print_rlimit(struct fields *fields, size_t width, GString *out)
 {
 	syscall_print("{rlim_cur=", out);
-	print_limit(reader, width, out);
+	print_limit(fields, width, out);
 	syscall_print(", rlim_max=", out);
-	print_limit(reader, width, out);
+	print_limit(fields, width, out);
 	syscall_print("}", out);
 }
 
-static void print_clone_args(struct reader *reader, GString *out)
+static void print_clone_args(struct fields *fields, GString *out)
 {
 	syscall_print("{flags=", out);
-	syscall_print_constants(&syscall_set_clone_flags, take(reader, 8), out);
+	syscall_print_constants(&syscall_set_clone_flags, take(fields, 8), out);
 	syscall_print(", exit_signal=", out);
-	syscall_print_signal((int64_t)take_at(reader, 32, 8), out);
+	syscall_print_signal((int64_t)take_at(fields, 32, 8), out);
 	syscall_print(", stack=", out);
-	syscall_print_pointer(take(reader, 8), out);
+	syscall_print_pointer(take(fields, 8), out);
 	syscall_print(", stack_size=", out);
-	syscall_print_hex(take(reader, 8), out);
+	syscall_print_hex(take(fields, 8), out);
 	syscall_print(", ...}", out);
 }
 
-static void print_open_how(struct reader *reader, GString *out)
+static void print_open_how(struct fields *fields, GString *out)
 {
 	syscall_print("{flags=", out);
-	syscall_print_constants(&syscall_set_open_flags, take(reader, 8), out);
-	uint64_t mode = take(reader, 8);
+	syscall_print_constants(&syscall_set_open_flags, take(fields, 8), out);
+	uint64_t mode = take(fields, 8);
 	if (mode) {
 		syscall_print(", mode=", out);
 		syscall_print_mode(mode, out);
 	}
 	syscall_print(", resolve=", out);
-	syscall_print_constants(&syscall_set_resolve_flags, take(reader, 8), out);
+	syscall_print_constants(&syscall_set_resolve_flags, take(fields, 8), out);
 	syscall_print("}", out);
 }
 
 /* On i386 this is struct stat64. */
-static void print_stat(struct reader *reader, GString *out)
+static void print_stat(struct fields *fields, GString *out)
 {
-	bool is_i386 = reader->word == 4;
-	uint64_t mode = take_at(reader, is_i386 ? 16 : 24, 4);
+	bool is_i386 = fields->word == 4;
+	uint64_t mode = take_at(fields, is_i386 ? 16 : 24, 4);
 
 	syscall_print("{st_mode=", out);
 	syscall_print_file_mode(mode, out);
 	if (S_ISCHR(mode) || S_ISBLK(mode)) {
-		dev_t device = take_at(reader, is_i386 ? 32 : 40, 8);
+		dev_t device = take_at(fields, is_i386 ? 32 : 40, 8);
 
 		syscall_print(", st_rdev=makedev(", out);
 		syscall_print_hex(major(device), out);
@@ -202,118 +197,119 @@ static void print_stat(struct reader *reader, GString *out)
 		syscall_print(")", out);
 	} else {
 		syscall_print(", st_size=", out);
-		syscall_print_unsigned(take_at(reader, is_i386 ? 44 : 48, 8), out);
+		syscall_print_unsigned(take_at(fields, is_i386 ? 44 : 48, 8), out);
 	}
 	syscall_print(", ...}", out);
 }
 
-static void print_statx(struct reader *reader, GString *out)
+static void print_statx(struct fields *fields, GString *out)
 {
 	enum { HAS_TYPE_OR_MODE = 0x3, HAS_SIZE = 0x200 };
-	uint64_t filled = take(reader, 4);
+	uint64_t filled = take(fields, 4);
 
 	syscall_print("{", out);
 	if (filled & HAS_TYPE_OR_MODE) {
 		syscall_print("stx_mode=", out);
-		syscall_print_file_mode(take_at(reader, 28, 2), out);
+		syscall_print_file_mode(take_at(fields, 28, 2), out);
 		syscall_print(", ", out);
 	}
 	if (filled & HAS_SIZE) {
 		syscall_print("stx_size=", out);
-		syscall_print_unsigned(take_at(reader, 40, 8), out);
+		syscall_print_unsigned(take_at(fields, 40, 8), out);
 		syscall_print(", ", out);
 	}
 	syscall_print("...}", out);
 }
 
-static void print_epoll_event(struct reader *reader, GString *out)
+static void print_epoll_event(struct fields *fields, GString *out)
 {
 	syscall_print("{events=", out);
-	syscall_print_constants(&syscall_set_epoll_events, take(reader, 4), out);
+	syscall_print_constants(&syscall_set_epoll_events, take(fields, 4), out);
 	syscall_print(", data=", out);
-	syscall_print_hex(take(reader, 8), out);
+	syscall_print_hex(take(fields, 8), out);
 	syscall_print("}", out);
 }
 
-static void print_pollfds(struct reader *reader, GString *out)
+static void print_pollfds(struct fields *fields, GString *out)
 {
 	do {
-		syscall_print(reader->at ? ", {fd=" : "[{fd=", out);
-		syscall_print_signed(take_signed(reader, 4), out);
+		syscall_print(fields->cursor.left < fields->capture->size ? ", {fd=" : "[{fd=",
+			      out);
+		syscall_print_signed(take_signed(fields, 4), out);
 		syscall_print(", events=", out);
 		/* The upper half is revents, which means nothing at entry. */
-		syscall_print_constants(&syscall_set_poll_events, take(reader, 4) & 0xffff, out);
+		syscall_print_constants(&syscall_set_poll_events, take(fields, 4) & 0xffff, out);
 		syscall_print("}", out);
-	} while (reader->at < reader->capture->size);
-	syscall_print(reader->capture->flags & SYSCALL_CAPTURE_CUT ? ", ...]" : "]", out);
+	} while (fields->cursor.left);
+	syscall_print(fields->capture->flags & SYSCALL_CAPTURE_CUT ? ", ...]" : "]", out);
 }
 
-static bool print_by_type(enum syscall_type type, struct reader *reader, GString *out)
+static bool print_by_type(enum syscall_type type, struct fields *fields, GString *out)
 {
 	switch (type) {
 	case SYSCALL_TYPE_TIMESPEC:
-		print_time(reader, reader->word, ", tv_nsec=", out);
+		print_time(fields, fields->word, ", tv_nsec=", out);
 		return true;
 	case SYSCALL_TYPE_TIMESPEC64:
-		print_time(reader, 8, ", tv_nsec=", out);
+		print_time(fields, 8, ", tv_nsec=", out);
 		return true;
 	case SYSCALL_TYPE_TIMEVAL:
-		print_time(reader, reader->word, ", tv_usec=", out);
+		print_time(fields, fields->word, ", tv_usec=", out);
 		return true;
 	case SYSCALL_TYPE_ITIMERSPEC:
-		print_timer(reader, reader->word, ", tv_nsec=", out);
+		print_timer(fields, fields->word, ", tv_nsec=", out);
 		return true;
 	case SYSCALL_TYPE_ITIMERSPEC64:
-		print_timer(reader, 8, ", tv_nsec=", out);
+		print_timer(fields, 8, ", tv_nsec=", out);
 		return true;
 	case SYSCALL_TYPE_ITIMERVAL:
-		print_timer(reader, reader->word, ", tv_usec=", out);
+		print_timer(fields, fields->word, ", tv_usec=", out);
 		return true;
 	case SYSCALL_TYPE_SOCKET_OPTION:
 		/* Most options are one int; the start of a longer one would mislead. */
-		print_integers(reader, 1, 4, out);
-		return !(reader->capture->flags & SYSCALL_CAPTURE_CUT);
+		print_integers(fields, 1, 4, out);
+		return !(fields->capture->flags & SYSCALL_CAPTURE_CUT);
 	case SYSCALL_TYPE_INT_AT:
-		print_integers(reader, 1, 4, out);
+		print_integers(fields, 1, 4, out);
 		return true;
 	case SYSCALL_TYPE_INT64_AT:
-		print_integers(reader, 1, 8, out);
+		print_integers(fields, 1, 8, out);
 		return true;
 	case SYSCALL_TYPE_FD_PAIR:
-		print_integers(reader, 2, 4, out);
+		print_integers(fields, 2, 4, out);
 		return true;
 	case SYSCALL_TYPE_SIGSET:
-		print_sigset(take(reader, 8), out);
+		print_sigset(take(fields, 8), out);
 		return true;
 	case SYSCALL_TYPE_SIGACTION:
-		print_sigaction(reader, out);
+		print_sigaction(fields, out);
 		return true;
 	case SYSCALL_TYPE_WAIT_STATUS:
-		print_wait_status((int)take(reader, 4), out);
+		print_wait_status((int)take(fields, 4), out);
 		return true;
 	case SYSCALL_TYPE_RLIMIT:
-		print_rlimit(reader, reader->word, out);
+		print_rlimit(fields, fields->word, out);
 		return true;
 	case SYSCALL_TYPE_RLIMIT64:
-		print_rlimit(reader, 8, out);
+		print_rlimit(fields, 8, out);
 		return true;
 	case SYSCALL_TYPE_CLONE_ARGS:
-		print_clone_args(reader, out);
+		print_clone_args(fields, out);
 		return true;
 	case SYSCALL_TYPE_OPEN_HOW:
-		print_open_how(reader, out);
+		print_open_how(fields, out);
 		return true;
 	case SYSCALL_TYPE_STAT:
-		print_stat(reader, out);
+		print_stat(fields, out);
 		return true;
 	case SYSCALL_TYPE_STATX:
-		print_statx(reader, out);
+		print_statx(fields, out);
 		return true;
 	case SYSCALL_TYPE_EPOLL_EVENT:
-		print_epoll_event(reader, out);
+		print_epoll_event(fields, out);
 		return true;
 	case SYSCALL_TYPE_POLLFDS:
-		print_pollfds(reader, out);
+		print_pollfds(fields, out);
 		return true;
 	default:
 		return false;
@@ -323,10 +319,11 @@ static bool print_by_type(enum syscall_type type, struct reader *reader, GString
 bool syscall_print_structure(enum syscall_type type, enum syscall_abi abi,
 			     const struct syscall_capture *capture, GString *out)
 {
-	struct reader reader = { .capture = capture, .word = abi == SYSCALL_ABI_I386 ? 4 : 8 };
+	struct fields fields = { capture, cursor_over(capture->bytes, capture->size),
+				 abi == SYSCALL_ABI_I386 ? 4 : 8 };
 	size_t start = out->len;
 
-	if (print_by_type(type, &reader, out) && !reader.overran)
+	if (print_by_type(type, &fields, out) && !fields.cursor.overrun)
 		return true;
 	g_string_truncate(out, start);
 	return false;

@@ -1,7 +1,7 @@
 /* The two formats in which JIT compilers describe their code. Both may be damaged or hostile. */
 #pragma once
 
-#include "perfdata/cursor.h"
+#include "base/cursor.h"
 
 #include <glib.h>
 

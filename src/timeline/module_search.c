@@ -1,6 +1,6 @@
 #include "timeline/module_search.h"
 
-#include "symbols/name.h"
+#include "base/printable.h"
 #include "symbols/trusted_path.h"
 
 #include <elf.h>
@@ -22,7 +22,7 @@ static void set_problem(struct module *module, enum module_state state, const ch
 {
 	g_free(module->contents.problem);
 	module->contents.state = state;
-	module->contents.problem = name_printable(problem);
+	module->contents.problem = printable_copy(problem);
 }
 
 static bool accept(struct module *module, struct binary *binary)

@@ -1,6 +1,6 @@
 #include "timeline/modules.h"
 
-#include "symbols/name.h"
+#include "base/printable.h"
 #include "timeline/module_search.h"
 
 struct modules {
@@ -96,7 +96,7 @@ struct module *modules_of_mapping(struct modules *modules, const struct perfdata
 
 	module = g_memdup2(&key, sizeof(key));
 	module->path = g_strdup(mmap->path);
-	module->printable_path = name_printable(mmap->path);
+	module->printable_path = printable_copy(mmap->path);
 	pthread_mutex_init(&module->lock, NULL);
 	g_hash_table_add(modules->set, module);
 	g_ptr_array_add(modules->all, module);

@@ -1,7 +1,7 @@
 #include "timeline/side_event.h"
 
+#include "base/printable.h"
 #include "perfdata/sample_tail.h"
-#include "symbols/name.h"
 
 static bool from_sample(struct side_reader *reader, const struct perfdata_record *record,
 			struct side_event *event)
@@ -56,7 +56,7 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 		const char *text = (const char *)cursor_take_array(&rest, value, 1);
 		g_autofree char *cause = text ? g_strndup(text, value) : NULL;
 		event->type = SIDE_SNAPSHOT;
-		event->cause = cause ? name_printable(cause) : NULL;
+		event->cause = cause ? printable_copy(cause) : NULL;
 		return cause;
 	}
 	case EXTENSION_EVENT_UNSAVED:
@@ -77,7 +77,7 @@ static void name_cgroup(struct side_reader *reader, uint64_t id, const char *pat
 {
 	if (!g_hash_table_contains(reader->cgroup_names, GSIZE_TO_POINTER(id)))
 		g_hash_table_insert(reader->cgroup_names, GSIZE_TO_POINTER(id),
-				    name_printable(path));
+				    printable_copy(path));
 }
 
 static bool from_mmap(struct side_reader *reader, const struct perfdata_record *record,

@@ -1,6 +1,6 @@
 #include "timeline/threads.h"
 
-#include "symbols/name.h"
+#include "base/printable.h"
 
 /* Nothing is freed before the end: events and address spaces refer to what has exited. */
 struct threads {
@@ -232,7 +232,7 @@ void threads_set_cgroup(struct threads *threads, struct thread *thread, const ch
 static void apply_rename(struct threads *threads, struct thread *thread,
 			 const struct side_event *event)
 {
-	g_autofree char *comm = name_printable(event->name.comm);
+	g_autofree char *comm = printable_copy(event->name.comm);
 	if (g_strcmp0(comm, thread->identity->comm))
 		set_identity(threads, thread, event->tid, g_steal_pointer(&comm));
 }
@@ -285,7 +285,7 @@ struct thread *threads_apply(struct threads *threads, const struct side_event *e
 		thread->has_exited = false;
 		thread->wait_status = -1;
 		thread->resume_address = 0;
-		set_identity(threads, thread, event->tid, name_printable(event->name.comm));
+		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));
 		break;
 	case SIDE_RENAME:
 		apply_rename(threads, thread, event);

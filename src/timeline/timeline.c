@@ -1,6 +1,6 @@
 #include "timeline/timeline.h"
 
-#include "symbols/name.h"
+#include "base/printable.h"
 #include "timeline/merge.h"
 
 #include <inttypes.h>
@@ -35,7 +35,7 @@ G_GNUC_PRINTF(2, 3) static void note(struct timeline *timeline, const char *form
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	g_ptr_array_add(timeline->facts.notes, name_printable(line));
+	g_ptr_array_add(timeline->facts.notes, printable_copy(line));
 }
 
 static bool has_processor_ring(const struct trace_streams *streams)

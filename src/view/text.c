@@ -1,6 +1,6 @@
 #include "view/text.h"
 
-#include "symbols/name.h"
+#include "base/printable.h"
 
 #include <stdbool.h>
 
@@ -99,7 +99,7 @@ void text_append_json(GString *text, const void *bytes, size_t size)
 			if (decoded <= 0x10ffff) {
 				character = decoded;
 				length = (size_t)(g_utf8_next_char(next) - next);
-				is_plain = name_character_is_printable(character);
+				is_plain = printable_length(next, length);
 			}
 		}
 		at = is_plain ? put_bytes(at, next, length) : put_json_escape(at, character);

@@ -1,11 +1,11 @@
-#include "symbols/near_names.h"
+#include "base/near_names.h"
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { KEPT = 5, COMPARED_MAX = 128, EDITS_MAX = 3, FAR = 1 << 20 };
+enum { KEPT = 5, COMPARED_MAX = 128, EDITS_MAX = 3 };
 
 struct near_names {
 	/* Without a glob's stars or a parameter list. */
@@ -33,13 +33,16 @@ void near_names_destroy(struct near_names *near)
 	g_free(near);
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, ignoring case; FAR if they are many. */
-static int count_edits(const char *wanted, const char *name)
+static bool are_alike(char a, char b)
+{
+	return g_ascii_tolower(a) == g_ascii_tolower(b);
+}
+
+int edit_distance(const char *wanted, const char *name, int limit)
 {
 	int length = (int)strlen(wanted), name_length = (int)strlen(name);
-	int limit = CLAMP(length / 3, 1, EDITS_MAX);
-	if (abs(length - name_length) > limit)
-		return FAR;
+	if (length > COMPARED_MAX || abs(length - name_length) > limit)
+		return INT_MAX;
 	int rows[3][COMPARED_MAX + 1] = { 0 };
 	for (int j = 0; j <= length; j++)
 		rows[0][j] = j;
@@ -48,24 +51,25 @@ static int count_edits(const char *wanted, const char *name)
 		const int *above = rows[(i + 2) % 3], *two_above = rows[(i + 1) % 3];
 		row[0] = i;
 		for (int j = 1; j <= length; j++) {
-			bool differs =
-				g_ascii_tolower(name[i - 1]) != g_ascii_tolower(wanted[j - 1]);
+			bool differs = !are_alike(name[i - 1], wanted[j - 1]);
 			row[j] = MIN(above[j - 1] + differs, MIN(above[j], row[j - 1]) + 1);
-			if (i > 1 && j > 1 && name[i - 1] == wanted[j - 2] &&
-			    name[i - 2] == wanted[j - 1])
+			if (i > 1 && j > 1 && are_alike(name[i - 1], wanted[j - 2]) &&
+			    are_alike(name[i - 2], wanted[j - 1]))
 				row[j] = MIN(row[j], two_above[j - 2] + 1);
 		}
 	}
 	int edits = rows[name_length % 3][length];
-	return edits <= limit ? edits : FAR;
+	return edits <= limit ? edits : INT_MAX;
 }
 
 static int distance_to(const char *wanted, const char *name)
 {
 	const char *scope = g_strrstr(name, "::");
-	int whole = count_edits(wanted, name);
-	int unqualified = scope ? count_edits(wanted, scope + 2) : FAR;
-	if (whole == FAR && unqualified == FAR && strlen(wanted) > 2 && strcasestr(name, wanted))
+	int limit = CLAMP((int)strlen(wanted) / 3, 1, EDITS_MAX);
+	int whole = edit_distance(wanted, name, limit);
+	int unqualified = scope ? edit_distance(wanted, scope + 2, limit) : INT_MAX;
+	if (whole == INT_MAX && unqualified == INT_MAX && strlen(wanted) > 2 &&
+	    strcasestr(name, wanted))
 		return EDITS_MAX + (int)strlen(name);
 	return MIN(whole, unqualified);
 }
@@ -79,7 +83,7 @@ static int compare(const void *one, const void *other)
 void near_names_offer(struct near_names *near, const char *name)
 {
 	int distance = distance_to(near->wanted, name);
-	if (distance == FAR)
+	if (distance == INT_MAX)
 		return;
 	for (unsigned i = 0; i < near->count; i++)
 		if (g_str_equal(near->kept[i].name, name))

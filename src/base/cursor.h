@@ -1,4 +1,4 @@
-/* All reading of file input goes through this bounds-checked cursor. */
+/* All reading of untrusted bytes goes through this bounds-checked cursor. */
 #pragma once
 
 #include <stdbool.h>
@@ -53,18 +53,22 @@ static inline void cursor_copy(struct cursor *cursor, void *ret, size_t size)
 		memset(ret, 0, size);
 }
 
+/* A little-endian number of up to 8 bytes. */
+static inline uint64_t cursor_unsigned(struct cursor *cursor, size_t size)
+{
+	uint64_t value = 0;
+	cursor_copy(cursor, &value, size);
+	return value;
+}
+
 static inline uint32_t cursor_u32(struct cursor *cursor)
 {
-	uint32_t value;
-	cursor_copy(cursor, &value, sizeof(value));
-	return value;
+	return (uint32_t)cursor_unsigned(cursor, 4);
 }
 
 static inline uint64_t cursor_u64(struct cursor *cursor)
 {
-	uint64_t value;
-	cursor_copy(cursor, &value, sizeof(value));
-	return value;
+	return cursor_unsigned(cursor, 8);
 }
 
 /* Takes a NUL-terminated string. Without a NUL it overruns and returns "". */

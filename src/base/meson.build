@@ -1,0 +1,8 @@
+base = declare_dependency(
+  include_directories: includes,
+  dependencies: glib,
+  link_with: static_library('base',
+    'near_names.c',
+    'printable.c',
+    include_directories: includes,
+    dependencies: glib))
