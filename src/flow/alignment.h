@@ -9,22 +9,8 @@ struct inferred_frame {
 	/* 0 for the outermost, whose return was never seen. */
 	uint64_t return_address;
 	const struct inferred_frame *outer;
-	/* The flow_output_clock() of its return, or else of when it was last known to be open. */
-	uint64_t end;
 	/* `return_address` and `outer` come from beyond another gap, so they may be wrong. */
 	bool is_linked;
-};
-
-/* The two sides of a gap. Each `now` is the flow_output_clock() of its own pass. */
-struct stack_before {
-	const struct frame *frames;
-	uint32_t depth;
-	uint64_t now;
-};
-
-struct stack_after {
-	const struct inferred_frame *inferred;
-	uint64_t now;
 };
 
 enum alignment_quality {
@@ -46,10 +32,12 @@ struct alignment {
 };
 
 /*
- * The likeliest alignment that no return address contradicts. If there is none, tries again
- * without the callers of `is_linked` frames.
+ * Of the alignments that no return address contradicts, the one that closes and opens the fewest
+ * frames; on a tie, the one that opens fewer. If there is none, tries again without the callers of
+ * `is_linked` frames, and then settles for the longest partial match.
  */
-struct alignment alignment_find(struct stack_before before, struct stack_after after);
+struct alignment alignment_find(const struct frame *frames, uint32_t depth,
+				const struct inferred_frame *inferred);
 /* Whether the two sides match with no frame closed or opened. */
 bool alignment_is_exact(const struct frame *frames, uint32_t depth,
 			const struct inferred_frame *inferred);

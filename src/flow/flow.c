@@ -198,13 +198,14 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	flow_batch_clear(batch);
 	if (flow->has_ended)
 		return false;
-	flow->builder.output.batch = batch;
-	flow->builder.output.unnamed_events = 0;
-	while (!flow->has_ended && !batch->is_urgent && !is_full(&flow->builder.output)) {
+	struct flow_output *output = &flow->builder.output;
+	output->batch = batch;
+	output->unnamed_events = 0;
+	while (!flow->has_ended && !batch->is_urgent && !is_full(output)) {
 		struct timeline_item item = flow->builder.rest;
 		size_t first = batch->count;
-		flow->excess = stack_costs_find_excess(&flow->builder.output.costs,
-						       flow_output_clock(&flow->builder.output));
+		uint64_t events = output->first_event + first + output->omitted_events;
+		flow->excess = stack_costs_find_excess(&output->costs, events);
 		if (flow->excess || (!item.count && !timeline_next(flow->timeline, &item)))
 			finish(flow);
 		else if (item.type == TIMELINE_IDLE)
@@ -214,8 +215,8 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 		if (flow->builder.sites)
 			call_sites_fill(flow->builder.sites, item.thread, batch, first);
 	}
-	flow->builder.output.first_event += batch->count;
-	if (flow->builder.output.inlining)
+	output->first_event += batch->count;
+	if (output->inlining)
 		add_inlined(flow, batch);
 	apply_filter(flow, batch);
 	return true;

@@ -8,8 +8,6 @@ enum { LINKED_DEPTH_MAX = 512 };
 /* A stretch of one thread between two calls of begin_interval(). */
 struct interval {
 	uint64_t branch_index;
-	/* By flow_output_clock(). */
-	uint64_t start, end;
 	struct inferred_frame *innermost, *outermost;
 	/* The stack when a gap ended it, from the frame of `outermost` up; else NULL. */
 	struct frame *frames;
@@ -87,8 +85,7 @@ static uint64_t index_of(const struct call_stack *stack, const struct branch *br
 static struct inferred_frame *add_frame(struct call_stack *stack, const struct branch *branch)
 {
 	struct inferred_frame *frame = g_new(struct inferred_frame, 1);
-	*frame = (struct inferred_frame){ branch->to_owner,
-					  .end = flow_output_clock(stack->output) };
+	*frame = (struct inferred_frame){ branch->to_owner };
 	g_ptr_array_add(stack->output->lookahead->frames, frame);
 	call_stack_close_to(stack, 0, branch, FRAME_INFERRED);
 	call_stack_open(stack, branch, FRAME_INFERRED)->return_address = 0;
@@ -100,17 +97,13 @@ static struct inferred_frame *add_frame(struct call_stack *stack, const struct b
 static void begin_interval(struct call_stack *stack, const struct branch *branch, bool follows_gap)
 {
 	struct interval *last = open_interval(stack);
-	if (last)
-		last->end = last->outermost->end = flow_output_clock(stack->output);
 	if (last && follows_gap && stack->depth <= LINKED_DEPTH_MAX) {
 		last->frames = g_memdup2(stack->frames, stack->depth * sizeof(struct frame));
 		last->depth = stack->depth;
-		last->frames[0].opened_at = last->start;
 	}
 	stack->is_rooted = false;
 	struct inferred_frame *frame = add_frame(stack, branch);
-	const struct interval interval = { index_of(stack, branch), frame->end, frame->end, frame,
-					   frame };
+	const struct interval interval = { index_of(stack, branch), frame, frame };
 	g_array_append_val(intervals_of(stack), interval);
 }
 
@@ -122,7 +115,6 @@ bool lookahead_note_return(struct call_stack *stack, const struct branch *branch
 	struct inferred_frame *frame = add_frame(stack, branch);
 	interval->outermost->return_address = branch->to;
 	interval->outermost->outer = frame;
-	interval->outermost->end = frame->end;
 	interval->outermost = frame;
 	return true;
 }
@@ -141,14 +133,12 @@ static void link_intervals(GArray *intervals)
 		struct interval *interval = &g_array_index(intervals, struct interval, i - 2);
 		if (!interval->frames)
 			continue;
-		struct alignment fit = alignment_find(
-			(struct stack_before){ interval->frames, interval->depth, interval->end },
-			(struct stack_after){ interval[1].innermost, interval[1].start });
+		struct alignment fit =
+			alignment_find(interval->frames, interval->depth, interval[1].innermost);
 		if (fit.quality == ALIGNMENT_WHOLE && fit.bottom) {
 			interval->outermost->return_address = fit.bottom->return_address;
 			interval->outermost->outer = fit.bottom->outer;
 			interval->outermost->is_linked = true;
-			interval->outermost->end = fit.bottom->end;
 		}
 		clear_interval(interval);
 	}
@@ -177,7 +167,7 @@ static int compare_index(const void *key, const void *element)
 	return (a > b) - (a < b);
 }
 
-static struct stack_after find_stack_after(struct call_stack *stack, const struct branch *branch)
+const struct inferred_frame *lookahead_frames(struct call_stack *stack, const struct branch *branch)
 {
 	struct lookahead *lookahead = stack->output->lookahead;
 	if (lookahead->run_pass)
@@ -189,13 +179,7 @@ static struct stack_after find_stack_after(struct call_stack *stack, const struc
 					 sizeof(*interval), compare_index)
 			       : NULL;
 	lookahead->fallback = (struct inferred_frame){ branch->to_owner };
-	return interval ? (struct stack_after){ interval->innermost, interval->start }
-			: (struct stack_after){ &lookahead->fallback };
-}
-
-const struct inferred_frame *lookahead_frames(struct call_stack *stack, const struct branch *branch)
-{
-	return find_stack_after(stack, branch).inferred;
+	return interval ? interval->innermost : &lookahead->fallback;
 }
 
 void lookahead_open_frames(struct call_stack *stack, const struct inferred_frame *inferred,
@@ -234,13 +218,9 @@ void lookahead_resync(struct call_stack *stack, const struct branch *branch, enu
 		return;
 	}
 	call_stack_charge_search(stack);
-	struct stack_after after = find_stack_after(stack, branch);
-	const struct inferred_frame *inferred = after.inferred;
+	const struct inferred_frame *inferred = lookahead_frames(stack, branch);
 	size_t first_event = stack->output->batch->count;
-	struct alignment fit =
-		alignment_find((struct stack_before){ stack->frames, stack->depth,
-						      flow_output_clock(stack->output) },
-			       after);
+	struct alignment fit = alignment_find(stack->frames, stack->depth, inferred);
 	/* Without a matching return address, any open call of the function could be the one. */
 	bool is_certain = (fit.quality == ALIGNMENT_WHOLE && fit.matches) || !stack->depth;
 	if (fit.quality == ALIGNMENT_NONE) {

@@ -25,4 +25,4 @@ flow = declare_dependency(
     'stack_builder.c',
     'stack_costs.c',
     'time_window.c',
-    dependencies: [timeline, cc.find_library('m')]))
+    dependencies: timeline))

@@ -14,8 +14,6 @@ struct frame {
 	uint64_t enter_time; /* by call_stack_clock(); FLOW_NO_DURATION if its start was not seen */
 	/* The number of the event that first opened it, plus one. */
 	uint64_t serial;
-	/* The flow_output_clock() of that event. */
-	uint64_t opened_at;
 	/* It is still named after a stub. */
 	bool is_unnamed;
 	/* The kernel made it. `return_address` is then where the interrupted code goes on. */
@@ -44,12 +42,6 @@ struct flow_output {
 	/* This pass only fills `lookahead`; it restarts a stack where the main pass asks that. */
 	bool is_lookahead_pass;
 };
-
-/* Counts events, as a measure of elapsed time that also works for untimed traces. */
-static inline uint64_t flow_output_clock(const struct flow_output *output)
-{
-	return output->first_event + output->batch->count + output->omitted_events;
-}
 
 /* A signal handler has returned, and its sigreturn is yet to come. */
 struct pending_sigreturn {
@@ -159,7 +151,6 @@ static inline struct frame *call_stack_open(struct call_stack *stack, const stru
 		.caller = branch->from_owner,
 		.function = branch->to_owner,
 		.serial = stack->output->first_event + stack->output->batch->count,
-		.opened_at = flow_output_clock(stack->output),
 		.enter_time =
 			kind == FRAME_INFERRED ? FLOW_NO_DURATION : call_stack_clock(stack, branch),
 	};
