@@ -3,3 +3,14 @@ foreach name : ['address_space', 'syscall_pairing', 'task_pool', 'trace_cutter']
     executable('test_timeline_' + name, 'test_' + name + '.c', dependencies: [timeline, cmocka]),
     suite: 'unit', protocol: 'tap', env: unit_environment)
 endforeach
+
+merge_fakes = []
+foreach name : ['trace_streams_count', 'trace_streams_source', 'trace_streams_next_time',
+    'trace_streams_take', 'perfdata_reader_create', 'perfdata_reader_destroy',
+    'perfdata_reader_next', 'side_event_read']
+  merge_fakes += '-Wl,--wrap=' + name
+endforeach
+test('timeline/merge',
+  executable('test_timeline_merge', 'test_merge.c', link_args: merge_fakes,
+    dependencies: [timeline, cmocka]),
+  suite: 'unit', protocol: 'tap', env: unit_environment)
