@@ -34,7 +34,7 @@
 #include <cmocka.h>
 
 /* The result is to be freed. Fails the test if depths are wrong or frames do not nest. */
-char *script_run(const char *script, struct flow_filter filter);
+char *script_run(const char *text, struct flow_filter filter);
 
 /* Any further arguments initialize a flow_filter. */
 #define assert_flow(script, expected, ...)                                               \

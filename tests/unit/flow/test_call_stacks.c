@@ -10,8 +10,9 @@ static void a_tail_call_takes_over_the_return_address(G_GNUC_UNUSED void **state
 {
 	assert_flow("start main, call a, jump b, jump c, ret main",
 		    "a( )tail tail:b( )tail tail:c( )");
-	assert_flow("start main, call a, call a @2, jump b, ret a @2, ret main",
-		    "a( a( )tail tail:b( ) )");
+	assert_flow("start main, call a, call a @2, call a @2, jump b, "
+		    "ret a @2, ret a @2, ret main",
+		    "a( a( a( )tail tail:b( ) ) )");
 }
 
 static void jumps_within_a_function_open_nothing(G_GNUC_UNUSED void **state)
@@ -23,7 +24,8 @@ static void jumps_within_a_function_open_nothing(G_GNUC_UNUSED void **state)
 static void a_call_through_a_stub_is_named_after_its_target(G_GNUC_UNUSED void **state)
 {
 	assert_flow("start main, call f@plt, jump g, ret main", "g( )");
-	assert_flow("start main, call f@plt, jump binder, call fixup, ret binder, jump g, ret main",
+	assert_flow("start main, call f@plt, jump binder, call fixup, "
+		    "ret binder, jump g, ret main",
 		    "g( fixup( ) )");
 	assert_flow("start main, call f@plt", "f@plt( )inferred");
 }
@@ -44,62 +46,65 @@ static void a_return_past_frames_unwinds_them(G_GNUC_UNUSED void **state)
 
 static void longjmp_goes_to_the_frame_that_called_setjmp(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, call longjmp, goto a "
-		    "@2, ret main",
-		    "a( setjmp( ) a( longjmp( )unwound )unwound )");
+	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, "
+		    "call longjmp, goto a @2, call z",
+		    "a( setjmp( ) a( longjmp( )unwound )unwound z( )inferred )inferred");
 }
 
 static void longjmp_ignores_a_setjmp_whose_frame_has_returned(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, call setjmp @2, ret a "
-		    "@2, ret a, call b, call longjmp, goto a @2, ret main",
-		    "a( setjmp( ) a( setjmp( ) ) b( longjmp( )unwound )unwound )");
+	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, call setjmp @2, "
+		    "ret a @2, ret a, call b, call longjmp, goto a @2, call z",
+		    "a( setjmp( ) a( setjmp( ) ) b( longjmp( )unwound "
+		    ")unwound z( )inferred )inferred");
 }
 
 static void longjmp_into_a_recursion_is_a_guess_that_a_return_corrects(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, call setjmp @2, ret a "
-		    "@2, call longjmp, goto a @2, ret main",
+	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, call setjmp @2, "
+		    "ret a @2, call longjmp, goto a @2, ret main",
 		    "a( setjmp( ) a( setjmp( ) longjmp( )unwound? )unwound )");
 }
 
 static void longjmp_without_a_seen_setjmp_goes_to_the_open_function(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call b, call longjmp, goto a @2, ret main",
-		    "a( b( longjmp( )unwound )unwound )");
+	assert_flow("start main, call a, call b, call longjmp, goto a @2, call z",
+		    "a( b( longjmp( )unwound )unwound z( )inferred )inferred");
 }
 
 static void an_exception_stops_at_the_call_that_has_a_landing_pad(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call a @8, call throw, goto a @9, ret main",
-		    "a( a( throw( )unwound )unwound )");
+	assert_flow("start main, call a, call a @8, call throw, goto a @9, call z",
+		    "a( a( throw( )unwound )unwound z( )inferred )inferred");
 	assert_flow("start main, call a, call a @8, call throw @8, goto a @9, ret a @8, ret main",
 		    "a( a( throw( )unwound ) )");
 }
 
 static void a_signal_handler_is_a_frame(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, interrupt, enter handler, ret restorer, trap, resume a, "
-		    "ret main",
+	assert_flow("start main, call a, interrupt, enter handler, "
+		    "ret restorer, trap, resume a, ret main",
 		    "a( signal:handler( ) )");
-	assert_flow("start main, call a, interrupt, enter handler, jump b, ret restorer, trap, "
-		    "resume a, ret main",
+	assert_flow("start main, call a, interrupt, enter handler, jump b, "
+		    "ret restorer, trap, resume a, ret main",
 		    "a( signal:handler( )tail tail:b( ) )");
 	assert_flow("start main, call a, interrupt, resume a, trap, resume a, ret main", "a( )");
 }
 
 static void a_signal_may_come_straight_after_a_sigreturn(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, interrupt, enter one, ret restorer, trap, enter two, call "
-		    "throw, goto a @2, ret main",
-		    "a( signal:one( ) signal:two( throw( )unwound )unwound )");
+	assert_flow("start main, call a, interrupt, enter one, jump b, ret restorer, trap, "
+		    "enter two, call throw, goto a @2, call z",
+		    "a( signal:one( )tail tail:b( ) signal:two( throw( )unwound "
+		    ")unwound z( )inferred )inferred");
 }
 
 static void longjmp_leaves_a_signal_handler(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call setjmp @2, ret a @2, trap, enter handler, call "
-		    "longjmp, goto a @2, ret main",
-		    "a( setjmp( ) signal:handler( longjmp( )unwound )unwound )");
+	assert_flow("start main, call a, call setjmp @2, ret a @2, trap, "
+		    "enter handler, call longjmp, goto a @2, call z",
+		    "a( setjmp( ) signal:handler( longjmp( )unwound "
+		    ")unwound z( )inferred )inferred");
 }
 
 static void a_gap_keeps_the_frames_that_later_returns_confirm(G_GNUC_UNUSED void **state)
@@ -114,9 +119,9 @@ static void a_gap_keeps_the_frames_that_later_returns_confirm(G_GNUC_UNUSED void
 
 static void returns_after_the_next_gap_count_too(G_GNUC_UNUSED void **state)
 {
-	assert_flow(
-		"start main, call a, gap, sync b, call c, gap, sync c, ret b, ret a @2, ret main",
-		"a( GAP inferred:b( c( GAP ) ) )");
+	assert_flow("start main, call a, gap, sync b, call c, gap, "
+		    "sync c, ret b, ret a @2, ret main",
+		    "a( GAP inferred:b( c( GAP ) ) )");
 }
 
 static void a_gap_in_a_recursion_changes_the_fewest_frames(G_GNUC_UNUSED void **state)
@@ -136,8 +141,8 @@ static void a_gap_that_no_return_explains_is_marked(G_GNUC_UNUSED void **state)
 
 static void a_fiber_gets_its_frames_back(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, call swapcontext, goto work @0, call swapcontext, ret a, "
-		    "call swapcontext @2, ret work",
+	assert_flow("start main, call a, call swapcontext, goto work @0, call swapcontext, "
+		    "ret a, call swapcontext @2, ret work",
 		    "a( swapcontext( )fiber )fiber fiber:work( swapcontext( ) )fiber fiber:a( "
 		    "swapcontext( ) )fiber fiber:work( )inferred");
 }

@@ -6,10 +6,9 @@
 #define NAMES(...) ((char *[]){ __VA_ARGS__, NULL })
 
 static const char program[] =
-	"start main, call load, call libc_fopen, call libc_open, sys open /a = -2, ret libc_fopen, "
-	"ret load, ret main, "
-	"call serve, call log, wait 100, sys write 1, ret serve, call parse, ret serve, ret main, "
-	"call log, ret main";
+	"start main, call load, call libc_fopen, call libc_open, sys open /a = -2, "
+	"ret libc_fopen, ret load, ret main, call serve, call log, wait 100, "
+	"sys write 1, ret serve, call parse, ret serve, ret main, call log, ret main";
 
 static struct syscall_selection selection_of(const char *text)
 {
@@ -25,9 +24,8 @@ static GArray *list_of(int number)
 
 static void no_filter_shows_everything(G_GNUC_UNUSED void **state)
 {
-	assert_flow(
-		program,
-		"load( libc_fopen( libc_open( open ) ) ) serve( log( write ) parse( ) ) log( )");
+	assert_flow(program, "load( libc_fopen( libc_open( open ) ) ) serve( "
+			     "log( write ) parse( ) ) log( )");
 }
 
 static void from_shows_whole_calls(G_GNUC_UNUSED void **state)
@@ -40,8 +38,8 @@ static void from_shows_whole_calls(G_GNUC_UNUSED void **state)
 
 static void from_shows_a_child_while_the_call_lasts(G_GNUC_UNUSED void **state)
 {
-	assert_flow("start main, call a, fork 2, thread 2, ret main, call b, ret main, thread 1, "
-		    "ret main, thread 2, call c",
+	assert_flow("start main, call a, fork 2, thread 2, ret main, call b, ret main, "
+		    "thread 1, ret main, thread 2, call c",
 		    "a( [2] FORK inferred:a( ) b( ) [1] )", .from = NAMES("a"));
 }
 
@@ -61,8 +59,8 @@ static void libraries_are_selected_or_closed(G_GNUC_UNUSED void **state)
 {
 	assert_flow(program, "libc_fopen( libc_open( open ) ) write", .libraries = NAMES("libc"));
 	assert_flow(program, "open write", .libraries = NAMES("lib"));
-	assert_flow("start main, call libc_qsort, call libc_merge, call compare, ret libc_merge, "
-		    "ret libc_qsort, ret main",
+	assert_flow("start main, call libc_qsort, call libc_merge, call compare, "
+		    "ret libc_merge, ret libc_qsort, ret main",
 		    "libc_qsort( compare( ) )", .hides_library_internals = true);
 }
 
@@ -77,8 +75,8 @@ static void selected_syscalls_bring_their_callers(G_GNUC_UNUSED void **state)
 
 static void a_path_is_followed_through_its_descriptors(G_GNUC_UNUSED void **state)
 {
-	assert_flow("sys open /etc/a = 3, sys open /etc/b = 4, sys read 3, sys write 4, sys dup 3 "
-		    "= 5, sys close 3, sys write 3, fork 2, thread 2, sys fsync 5",
+	assert_flow("sys open /etc/a = 3, sys open /etc/b = 4, sys read 3, sys write 4, "
+		    "sys dup 3 = 5, sys close 3, sys write 3, fork 2, thread 2, sys fsync 5",
 		    "open read dup close [2] fsync", .paths = NAMES("a"));
 }
 

@@ -170,19 +170,20 @@ static void render(GString *text, const struct timeline_item *item)
 	}
 }
 
-static char *run_merge(struct recording *recording)
+/* By value, since the merge changes the times of the branches. */
+static char *run_merge(struct recording recording)
 {
 	g_autoptr(GPtrArray) spaces = g_ptr_array_new();
 	struct address_space space = { 0 };
 	g_ptr_array_add(spaces, &space);
 	const struct process process = { PID, .spaces = spaces };
 	struct trace_streams streams = { 0 };
-	for (size_t i = 0; i < 2 && recording->cpus[i].slices->tid; i++)
-		add_stream(&streams, &recording->cpus[i], &process);
-	struct perfdata_reader reader = { .recording = recording };
+	for (size_t i = 0; i < 2 && recording.cpus[i].slices->tid; i++)
+		add_stream(&streams, &recording.cpus[i], &process);
+	struct perfdata_reader reader = { .recording = &recording };
 	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
 	struct sideband *sideband = sideband_create(&reader.file, NULL, distant, SIDEBAND_REPLAY);
-	struct merge *merge = merge_create(sideband, &streams, &recording->setup, true);
+	struct merge *merge = merge_create(sideband, &streams, &recording.setup, true);
 
 	GString *text = g_string_new(NULL);
 	for (struct timeline_item item; merge_next(merge, &item);)
@@ -194,10 +195,10 @@ static char *run_merge(struct recording *recording)
 	return g_strchug(g_string_free(text, false));
 }
 
-#define assert_merged(recording, expected)                         \
-	do {                                                       \
-		g_autofree char *actual = run_merge(&(recording)); \
-		assert_string_equal(actual, expected);             \
+#define assert_merged(recording, expected)                      \
+	do {                                                    \
+		g_autofree char *actual = run_merge(recording); \
+		assert_string_equal(actual, expected);          \
 	} while (0)
 
 static const struct trace_setup with_mtc = { .is_timed = true, .tick = US };
@@ -282,6 +283,9 @@ static void without_mtc_the_resume_address_shows_the_switch(G_GNUC_UNUSED void *
 					   { ON(5, 1), OFF(5, 2), ON(10, 3), OFF(10, 4), ON(10, 4),
 					     OFF(10, 5), ON(10, 2) } } } };
 	assert_merged(recording, "2:on@5 2:off@5 1:on@10 1:off@10 1:on@10 1:off@10 2:on@21");
+	/* Where both threads have stopped at one address, the running one goes on. */
+	recording.cpus->branches[5].from = 2;
+	assert_merged(recording, "2:on@5 2:off@5 1:on@10 1:off@10 1:on@10 1:off@10 1:on@10");
 }
 
 static void trace_of_an_unknown_thread_is_skipped_and_noted(G_GNUC_UNUSED void **state)
