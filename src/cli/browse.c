@@ -13,8 +13,7 @@ static const struct usage usage = {
 
 static bool browse(const struct reading_options *options, GError **error)
 {
-	explain_truncation();
-	g_autoptr(PerfdataFile) file = perfdata_file_open(options->input, error);
+	g_autoptr(PerfdataFile) file = reading_open_file(options->input, error);
 	g_auto(Reading) reading = { 0 };
 	if (!file || !reading_open(&reading, options, file, error))
 		return false;

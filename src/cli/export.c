@@ -71,9 +71,8 @@ static bool convert(const struct export_options *options, const struct reading *
 static int export_recording(struct export_options *options,
 			    const struct reading_options *reading_options)
 {
-	explain_truncation();
 	g_autoptr(GError) error = NULL;
-	g_autoptr(PerfdataFile) file = perfdata_file_open(reading_options->input, &error);
+	g_autoptr(PerfdataFile) file = reading_open_file(reading_options->input, &error);
 	g_auto(Reading) reading = { 0 };
 	if (file && reading_open(&reading, reading_options, file, &error) &&
 	    output_file_open(&options->output, &error)) {

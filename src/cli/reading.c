@@ -128,6 +128,12 @@ int reading_parse(const struct invocation *invocation, const struct usage *usage
 	return reading_choose_input(&options->input, operands, options->output_path, usage);
 }
 
+struct perfdata_file *reading_open_file(const char *path, GError **error)
+{
+	explain_truncation();
+	return perfdata_file_open(path, error);
+}
+
 static void say_all(const GPtrArray *lines, guint first)
 {
 	for (guint i = first; i < lines->len; i++)

@@ -48,6 +48,9 @@ int reading_parse(const struct invocation *invocation, const struct usage *usage
 int reading_choose_input(const char **input, char **operands, const char *output_path,
 			 const struct usage *usage);
 
+/* As perfdata_file_open(). From then on, a mapped file that shrinks ends ptflow with a message. */
+struct perfdata_file *reading_open_file(const char *path, GError **error);
+
 struct reading {
 	struct task_pool *pool;
 	struct flow *flow;

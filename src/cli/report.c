@@ -99,7 +99,7 @@ static void complete_layout(struct request *request)
 static struct report *read_report(const char *path, const struct request *request,
 				  const struct reading_options *options, GError **error)
 {
-	g_autoptr(PerfdataFile) file = perfdata_file_open(path, error);
+	g_autoptr(PerfdataFile) file = reading_open_file(path, error);
 	g_auto(Reading) reading = { 0 };
 	if (!file || !reading_open(&reading, options, file, error))
 		return NULL;
@@ -187,7 +187,6 @@ int command_report(const struct invocation *invocation)
 		return usage_error(&usage, "--diff cannot match processes; try --by=thread");
 	complete_layout(&request);
 
-	explain_truncation();
 	g_autoptr(GError) error = NULL;
 	if (run(&request, &options, &error))
 		return 0;

@@ -33,9 +33,8 @@ int command_show(const struct invocation *invocation)
 	if (status != FLAGS_PARSED)
 		return status;
 
-	explain_truncation();
 	g_autoptr(GError) error = NULL;
-	g_autoptr(PerfdataFile) file = perfdata_file_open(display.reading.input, &error);
+	g_autoptr(PerfdataFile) file = reading_open_file(display.reading.input, &error);
 	GPid pager = file && !skips_pager && !display.output.path ? pager_start() : 0;
 	display.is_paged = pager;
 	bool is_shown = file && output_file_open(&display.output, &error) &&

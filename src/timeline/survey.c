@@ -1,6 +1,7 @@
 #include "timeline/survey.h"
 
 #include "perfdata/ceilings.h"
+#include "perfdata/scan.h"
 #include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
 
@@ -104,4 +105,27 @@ void survey_deinit(struct survey *survey)
 	schedule_destroy(survey->schedule);
 	g_array_unref(survey->trace_losses);
 	g_hash_table_unref(survey->distant_syscalls);
+}
+
+uint64_t survey_count_syscall_bytes(struct perfdata_file *file)
+{
+	const struct syscall_layout *layout = &file->metadata.syscalls;
+	struct perfdata_scan *scan = perfdata_scan_create(file);
+	uint64_t bytes = 0;
+	struct cursor record;
+	enum perfdata_scan_result result;
+	while ((result = perfdata_scan_next(scan, &record)) != PERFDATA_SCAN_END) {
+		struct perf_event_header header = { 0 };
+		if (result != PERFDATA_SCAN_ROUND_END)
+			cursor_copy(&record, &header, sizeof(header));
+		if (header.type != PERF_RECORD_SAMPLE)
+			continue;
+		const struct perf_event_attr *attr =
+			perfdata_attrs_of_record(&file->metadata.attrs, header.type, record);
+		if (attr && attr->type == PERF_TYPE_TRACEPOINT &&
+		    (attr->config == layout->enter.id || attr->config == layout->exit.id))
+			bytes += header.size;
+	}
+	perfdata_scan_destroy(scan);
+	return bytes;
 }

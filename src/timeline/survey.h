@@ -32,3 +32,5 @@ void survey_init(struct survey *survey);
 void survey_deinit(struct survey *survey);
 
 void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules);
+/* The size of the syscall samples once decompressed. This takes a pass of its own. */
+uint64_t survey_count_syscall_bytes(struct perfdata_file *file);

@@ -15,6 +15,7 @@ view = declare_dependency(
     'report/table.c',
     'report/tally.c',
     'signal_words.c',
+    'summary.c',
     'text.c',
     'tree.c',
     # A damaged recording's times can make a report's sums overflow.
