@@ -12,7 +12,9 @@ enum branch_kind {
 	 * part. It comes wherever the part changes, and after each return and reported jump.
 	 */
 	BRANCH_CROSSING,
-	/* Never from the decoder: its user has taken calls out, and lists them between the owners.
+	/*
+	 * Made by the timeline, not the decoder: the two owners bound a list of the calls that it
+	 * took out.
 	 */
 	BRANCH_BRIEF_CALLS,
 	/* A taken jump of any sort whose target has another owner than its source. */

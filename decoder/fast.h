@@ -1,4 +1,4 @@
-/* Decodes a period on the graph of basic blocks, if it holds only everyday packets. */
+/* Decodes a period on the graph of basic blocks, if it holds only common packets. */
 #pragma once
 
 #include "decoder/period.h"

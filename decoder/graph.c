@@ -93,7 +93,7 @@ static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct
 	return make_link(index, kind);
 }
 
-/* Huge pages spare a walk through much code its TLB misses. */
+/* Huge pages save TLB misses when the walk covers much code. */
 static void *allocate_huge(size_t size)
 {
 	uint8_t *area = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
@@ -118,7 +118,7 @@ struct graph *graph_create(enum pt_exec_mode mode)
 		.blocks = allocate_huge(MAX_SIZE),
 		.origins = allocate_huge(ORIGINS_SIZE),
 		.origin_numbers = allocate_huge(NUMBERS_SIZE),
-		/* It is held for less time than falling asleep takes. */
+		/* The lock is held for less time than sleeping on it would take. */
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.shapes = shapes_create(mode),
 		.sections = g_hash_table_new_full(hash_section, sections_equal, free_section, NULL),

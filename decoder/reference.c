@@ -1,7 +1,7 @@
 #include "decoder/reference.h"
 
 #include "decoder/images.h"
-#include "decoder/shadow.h"
+#include "decoder/return_tracker.h"
 
 /* Statuses of our own, beyond libipt's errors. */
 enum { STATUS_DONE = -1000, STATUS_LOOP = -1001, STATUS_MISLED = -1002, STATUS_FULL = -1003 };
@@ -12,7 +12,7 @@ enum { MAX_UNTRACED_INSTRUCTIONS = 1 << 20 };
 struct reference {
 	struct pt_config config;
 	struct images *images;
-	struct script script;
+	struct rewrite rewrite;
 };
 
 /* Without trace, code that meets an address twice never stops. Brent's method notices that. */
@@ -32,15 +32,18 @@ struct pass {
 	bool is_pending;
 	bool is_running;
 	uint8_t enable_flags;
-	/* The entries before this one are behind us. */
+	/* The first entry that has not been passed. */
 	size_t next_entry;
 	struct loop_guard guard;
-	struct shadow shadow;
+	struct return_tracker tracker;
 	struct checkpoint *checkpoint;
 	bool has_checkpoint;
 	/* A call or return turned tracing off, and libipt's stack took no notice of it. */
 	bool diverges_at_enable;
-	/* After a gap the return stack is incomplete, and that is blamed on the same cause. */
+	/*
+	 * After a gap the return stack is incomplete, so a return without a call is given that
+	 * gap's cause.
+	 */
 	enum branch_gap gap_reason;
 	uint64_t missing;
 };
@@ -77,7 +80,7 @@ struct reference *reference_create(const struct trace_config *config)
 	settings->flags.variant.block.end_on_jump = 1;
 	settings->flags.variant.block.enable_tick_events = config->clock.mult != 0;
 	reference->images = images_create();
-	script_init(&reference->script);
+	rewrite_init(&reference->rewrite);
 	return reference;
 }
 
@@ -86,7 +89,7 @@ void reference_destroy(struct reference *reference)
 	if (!reference)
 		return;
 	images_destroy(reference->images);
-	script_deinit(&reference->script);
+	rewrite_deinit(&reference->rewrite);
 	g_free(reference);
 }
 
@@ -105,9 +108,9 @@ static void reset_guard(struct pass *pass)
 
 static void save_checkpoint(struct pass *pass)
 {
-	pass->shadow.shared_depth = 0;
+	pass->tracker.shared_depth = 0;
 	pass->diverges_at_enable = pass->has_checkpoint = false;
-	if (!pass->shadow.returns.depth)
+	if (!pass->tracker.returns.depth)
 		return;
 	pass->checkpoint->pass = *pass;
 	pass->checkpoint->report = *pass->report;
@@ -137,7 +140,7 @@ static void arrive(struct pass *pass, uint64_t address)
 	pass->is_pending = false;
 	report_step(pass->report, &pass->last, address);
 	if (pass->last.instruction.kind == INSTRUCTION_UNUSUAL)
-		shadow_pass_unusual(&pass->shadow, &pass->last, address);
+		return_tracker_pass_unusual(&pass->tracker, &pass->last, address);
 	if (instruction_needs_trace(pass->last.instruction))
 		reset_guard(pass);
 }
@@ -176,14 +179,14 @@ static void add_gap(struct pass *pass, enum branch_gap reason)
 	report_gap(pass->report, reason, pass->last.address,
 		   reason == BRANCH_GAP_NO_CODE ? pass->missing : 0);
 	pass->gap_reason = reason;
-	shadow_forget_returns(&pass->shadow);
+	return_tracker_forget_returns(&pass->tracker);
 	stop(pass);
 }
 
 static int on_mark(struct pass *pass, const struct pt_event *event, int status)
 {
-	enum script_mark mark = event->variant.mnt.payload & 0xff;
-	bool is_enable = mark == SCRIPT_MARK_ENABLE || mark == SCRIPT_MARK_KERNEL_EXIT;
+	enum rewrite_mark mark = event->variant.mnt.payload & 0xff;
+	bool is_enable = mark == REWRITE_MARK_ENABLE || mark == REWRITE_MARK_KERNEL_EXIT;
 
 	if (pass->is_pending) {
 		/* Only the address is wanted. With an overflow pending, libipt does not move. */
@@ -195,16 +198,16 @@ static int on_mark(struct pass *pass, const struct pt_event *event, int status)
 	if (is_enable && pass->is_running)
 		return -pte_bad_context;
 	pass->next_entry = (event->variant.mnt.payload >> 8) + 1;
-	shadow_seek(&pass->shadow, pass->next_entry - 1);
-	pass->enable_flags = mark == SCRIPT_MARK_KERNEL_EXIT ? BRANCH_KERNEL_SKIPPED : 0;
+	return_tracker_seek(&pass->tracker, pass->next_entry - 1);
+	pass->enable_flags = mark == REWRITE_MARK_KERNEL_EXIT ? BRANCH_KERNEL_SKIPPED : 0;
 
-	if (mark == SCRIPT_MARK_OVERFLOW)
+	if (mark == REWRITE_MARK_OVERFLOW)
 		add_gap(pass, BRANCH_GAP_OVERFLOW);
-	else if (mark == SCRIPT_MARK_MISMATCH)
+	else if (mark == REWRITE_MARK_MISMATCH)
 		add_gap(pass, BRANCH_GAP_MISMATCH);
-	else if (mark == SCRIPT_MARK_BAD_PACKET)
+	else if (mark == REWRITE_MARK_BAD_PACKET)
 		add_gap(pass, BRANCH_GAP_BAD_PACKET);
-	return mark >= SCRIPT_MARK_END ? STATUS_DONE : status;
+	return mark >= REWRITE_MARK_END ? STATUS_DONE : status;
 }
 
 static void on_disable(struct pass *pass, const struct pt_event *event)
@@ -225,7 +228,7 @@ static void on_enable(struct pass *pass, const struct pt_event *event)
 {
 	take_time(pass, event);
 	start(pass, BRANCH_ENABLE, event->variant.enabled.ip, pass->enable_flags);
-	shadow_pass_tip(&pass->shadow);
+	return_tracker_pass_tip(&pass->tracker);
 	if (pass->diverges_at_enable)
 		save_checkpoint(pass);
 }
@@ -236,7 +239,7 @@ static int on_interrupt(struct pass *pass, const struct pt_event *event, int sta
 	uint64_t target = event->variant.async_disabled.ip;
 
 	arrive(pass, at);
-	if (!event->ip_suppressed && target == SCRIPT_END_IP) {
+	if (!event->ip_suppressed && target == REWRITE_END_IP) {
 		/* The next period may be another decoder's, so the count cannot wait for it. */
 		if (pass->report->instructions)
 			report_start(pass->report, BRANCH_SYNC, at, 0);
@@ -279,7 +282,7 @@ static int next_event(struct pass *pass)
 		take_time(pass, &event);
 		report_async(pass->report, event.variant.async_branch.from,
 			     event.variant.async_branch.to);
-		shadow_pass_tip(&pass->shadow);
+		return_tracker_pass_tip(&pass->tracker);
 		reset_guard(pass);
 		break;
 	case ptev_tsx:
@@ -315,12 +318,12 @@ static int next_block(struct pass *pass)
 	pass->last = *report_site(pass->report, block.end_ip);
 	pass->is_pending = true;
 
-	enum shadow_verdict verdict = shadow_step(&pass->shadow, &pass->last);
-	if (verdict == SHADOW_MISLED)
+	enum return_tracker_verdict verdict = return_tracker_step(&pass->tracker, &pass->last);
+	if (verdict == TRACKER_MISLED)
 		return pass->has_checkpoint ? STATUS_MISLED : -pte_bad_retcomp;
-	if (verdict == SHADOW_EMPTY && status >= 0)
+	if (verdict == TRACKER_EMPTY && status >= 0)
 		return -pte_retstack_empty;
-	if (verdict == SHADOW_DIVERGES)
+	if (verdict == TRACKER_DIVERGES)
 		save_checkpoint(pass);
 	if (status < 0 || instruction_needs_trace(pass->last.instruction))
 		return status;
@@ -334,11 +337,11 @@ static int next_block(struct pass *pass)
 }
 
 /* Starts libipt at an entry. Made-up calls, which are not reported, fill its return stack. */
-static int enter(struct pass *pass, const struct script_entry *entry)
+static int enter(struct pass *pass, const struct rewrite_entry *entry)
 {
-	const struct return_stack *returns = &pass->shadow.returns;
+	const struct return_stack *returns = &pass->tracker.returns;
 	int status = pt_blk_sync_set(pass->decoder,
-				     script_enter(&pass->reference->script, entry, returns));
+				     rewrite_enter(&pass->reference->rewrite, entry, returns));
 
 	pt_blk_set_image(pass->decoder, images_of_calls(pass->reference->images));
 	for (uint32_t calls = 0; calls < returns->depth && status >= 0;) {
@@ -350,7 +353,7 @@ static int enter(struct pass *pass, const struct script_entry *entry)
 				 : pt_blk_next(pass->decoder, &block, sizeof(block));
 		calls += block.ninsn;
 	}
-	pass->shadow.shared_depth = returns->depth;
+	pass->tracker.shared_depth = returns->depth;
 	select_image(pass);
 	return status;
 }
@@ -363,9 +366,9 @@ static int return_to_checkpoint(struct pass *pass)
 	*pass->report = checkpoint->report;
 	pass->report->batch->count = checkpoint->branch_count;
 
-	const struct script_entry *entry =
-		script_entry_at(&pass->reference->script, pass->shadow.next_entry - 1);
-	pass->next_entry = pass->shadow.next_entry;
+	const struct rewrite_entry *entry =
+		rewrite_entry_at(&pass->reference->rewrite, pass->tracker.next_entry - 1);
+	pass->next_entry = pass->tracker.next_entry;
 	pass->report->mode = entry->state.mode;
 	report_advance(pass->report, timing_now(&entry->state.timing));
 	return enter(pass, entry);
@@ -373,10 +376,10 @@ static int return_to_checkpoint(struct pass *pass)
 
 static int run_from(struct pass *pass, size_t index)
 {
-	const struct script_entry *entry = script_entry_at(&pass->reference->script, index);
+	const struct rewrite_entry *entry = rewrite_entry_at(&pass->reference->rewrite, index);
 
-	shadow_seek(&pass->shadow, index);
-	shadow_forget_returns(&pass->shadow);
+	return_tracker_seek(&pass->tracker, index);
+	return_tracker_forget_returns(&pass->tracker);
 	pass->has_checkpoint = false;
 	pass->next_entry = index + 1;
 	pass->report->mode = entry->state.mode;
@@ -406,7 +409,7 @@ static void report_fault(struct pass *pass, int status)
 	} else if (status == -pte_retstack_empty) {
 		reason = pass->gap_reason;
 	} else if (status == STATUS_LOOP) {
-		/* The trace vouches for none of the turns that the loop took. */
+		/* No packet confirms any iteration of the loop. */
 		pass->report->batch->count = pass->guard.branch_count;
 		pass->last.address = 0;
 	}
@@ -416,15 +419,15 @@ static void report_fault(struct pass *pass, int status)
 /* The next mark; or, if code was merely missing, an earlier TIP that leads into known code. */
 static size_t find_entry(struct pass *pass)
 {
-	const GArray *entries = pass->reference->script.entries;
+	const GArray *entries = pass->reference->rewrite.entries;
 	uint64_t offset = UINT64_MAX;
 	size_t index = pass->next_entry;
 
 	if (pass->gap_reason == BRANCH_GAP_NO_CODE)
 		(void)pt_blk_get_offset(pass->decoder, &offset);
 	for (; index < entries->len; index++) {
-		const struct script_entry *entry =
-			&g_array_index(entries, struct script_entry, index);
+		const struct rewrite_entry *entry =
+			&g_array_index(entries, struct rewrite_entry, index);
 
 		if (!entry->is_running ||
 		    (entry->ends_gap && entry->offset > offset &&
@@ -437,13 +440,13 @@ static size_t find_entry(struct pass *pass)
 void reference_decode(struct reference *reference, const struct period *period,
 		      struct report *report)
 {
-	struct script *script = &reference->script;
+	struct rewrite *rewrite = &reference->rewrite;
 
 	/* Damaged trace can run without an enable. That must not depend on the period before. */
 	report->space = NULL;
-	script_write(script, period, &reference->config.errata);
-	reference->config.begin = script->bytes;
-	reference->config.end = script->bytes + script->size;
+	rewrite_period(rewrite, period, &reference->config.errata);
+	reference->config.begin = rewrite->bytes;
+	reference->config.end = rewrite->bytes + rewrite->size;
 
 	struct checkpoint checkpoint;
 	struct pass pass = {
@@ -451,14 +454,14 @@ void reference_decode(struct reference *reference, const struct period *period,
 		.report = report,
 		.timing = &period->header.state.timing,
 		.decoder = pt_blk_alloc_decoder(&reference->config),
-		.shadow.script = script,
+		.tracker.rewrite = rewrite,
 		.checkpoint = &checkpoint,
 		.gap_reason = BRANCH_GAP_MISMATCH,
 	};
 	if (!pass.decoder)
 		g_error("out of memory for a block decoder");
 
-	for (size_t index = 0; index < script->entries->len; index = find_entry(&pass)) {
+	for (size_t index = 0; index < rewrite->entries->len; index = find_entry(&pass)) {
 		int status = run_from(&pass, index);
 
 		if (status == STATUS_DONE)

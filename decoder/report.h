@@ -1,4 +1,4 @@
-/* Turns what a method has found out into branches, so that both methods word them alike. */
+/* Makes the branches for both the fast and the libipt decoder, so that they agree. */
 #pragma once
 
 #include "decoder/branch.h"
@@ -36,7 +36,10 @@ struct branch report_describe(struct instruction instruction);
 /* BRANCH_ENABLE or BRANCH_SYNC. Asks which space runs now. */
 void report_start(struct report *report, enum branch_kind kind, uint64_t to, uint8_t flags);
 
-/* The instruction at `from` was followed by the one at `to`. Reports nothing if that is dull. */
+/*
+ * The instruction at `from` was followed by the one at `to`. Reports nothing unless that matters to
+ * a call stack.
+ */
 void report_step(struct report *report, const struct site *from, uint64_t to);
 
 /* `count` instructions ran in a row from `start`. Reports the crossings among them. */

@@ -1,6 +1,7 @@
 /*
- * Remembers what Zydis said about each shape of instruction, for one execution mode. A large
- * program has many instructions of each shape, so few of them need decoding.
+ * Caches Zydis's results for one execution mode, by shape: an instruction's bytes without its
+ * displacement and immediates. A large program has many instructions of each shape, so few of them
+ * need decoding.
  */
 #pragma once
 

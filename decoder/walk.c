@@ -15,7 +15,7 @@ enum {
 	OUTPUT_STEP = 1024,
 };
 
-/* The walk's busiest state. Its address never reaches a function call, so it can be registers. */
+/* The walk's hot state. Its address never reaches a function call, so it can stay in registers. */
 struct position {
 	struct walk *walk;
 	const uint8_t *in;

@@ -1,4 +1,4 @@
-/* The fast path's inner loop: follows the graph for as long as the packets are the hottest five. */
+/* The fast path's inner loop: follows the graph while the packets are TNT, TIP, MTC, CYC or PAD. */
 #pragma once
 
 #include "decoder/graph.h"

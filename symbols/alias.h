@@ -1,4 +1,4 @@
-/* Among the names of one function, the one that people know. */
+/* Chooses the best-known of a function's names. */
 #pragma once
 
 #include "symbols/extent.h"

@@ -28,7 +28,7 @@ struct binary_options {
 	enum name_style name_style;
 	/* Asked for the debug files that are not installed, or NULL. It must outlive the binary. */
 	struct debug_server *debug_server;
-	/* Told, from any thread, of debug data that cannot be used; or NULL. */
+	/* Called, from any thread, about debug data that cannot be used; or NULL. */
 	void (*warn)(const char *message);
 };
 

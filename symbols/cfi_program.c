@@ -43,8 +43,8 @@ static void skip_operand(const struct image *image, struct cursor *program, char
 	program->overrun |= kind == 'r' && number > REGISTER_MAX;
 }
 
-bool cfi_program_is_modest(const struct image *image, struct cursor program,
-			   uint8_t address_encoding)
+bool cfi_program_is_cheap(const struct image *image, struct cursor program,
+			  uint8_t address_encoding)
 {
 	int states = 0;
 	while (program.left && !program.overrun && states <= STATES_MAX) {

@@ -83,7 +83,7 @@ struct cfi_table *cfi_table_open_eh_frame(const struct image *image)
 	if (!locate(image, &table, &region))
 		return NULL;
 	table.entries.data = image_table(image, region, ELF_T_BYTE);
-	if (!table.entries.data || (!table.row_count && !frame_entries_are_modest(&table.entries)))
+	if (!table.entries.data || (!table.row_count && !frame_entries_are_cheap(&table.entries)))
 		return NULL;
 	table.rules = dwarf_getcfi_elf(image->elf);
 	return table.rules ? g_memdup2(&table, sizeof(table)) : NULL;
@@ -117,7 +117,7 @@ struct cfi_table *cfi_table_open_debug_frame(const struct image *image)
 	struct cfi_table table = { .dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) };
 	table.rules = dwarf_getcfi(table.dwarf);
 	table.entries = (struct frame_entries){ image, elf_getdata(section, NULL) };
-	if (table.rules && table.entries.data && frame_entries_are_modest(&table.entries))
+	if (table.rules && table.entries.data && frame_entries_are_cheap(&table.entries))
 		return g_memdup2(&table, sizeof(table));
 	dwarf_end(table.dwarf);
 	return NULL;
@@ -133,7 +133,7 @@ void cfi_table_close(struct cfi_table *table)
 }
 
 /* Step for step libdw's search, so that rows out of order lead both to the same entry. */
-static bool leads_to_modest_entry(const struct cfi_table *table, uint64_t address)
+static bool leads_to_cheap_entry(const struct cfi_table *table, uint64_t address)
 {
 	uint64_t base = table->index.address;
 	for (size_t low = 0, high = table->row_count; low < high;) {
@@ -145,8 +145,8 @@ static bool leads_to_modest_entry(const struct cfi_table *table, uint64_t addres
 		}
 		low = middle + 1;
 		if (low == table->row_count || address < base + read_row(table, low).code)
-			return frame_entry_is_modest(&table->entries,
-						     base + row.entry - table->address);
+			return frame_entry_is_cheap(&table->entries,
+						    base + row.entry - table->address);
 	}
 	return false;
 }
@@ -154,7 +154,7 @@ static bool leads_to_modest_entry(const struct cfi_table *table, uint64_t addres
 Dwarf_Frame *cfi_table_frame_at(struct cfi_table *table, uint64_t address)
 {
 	Dwarf_Frame *frame;
-	if (!table || (table->row_count && !leads_to_modest_entry(table, address)))
+	if (!table || (table->row_count && !leads_to_cheap_entry(table, address)))
 		return NULL;
 	return dwarf_cfi_addrframe(table->rules, address, &frame) ? NULL : frame;
 }

@@ -190,7 +190,7 @@ struct image *debugfile_find(const struct image *image, const char *path, const 
 	return found;
 }
 
-/* The build id of a program that was never stripped is nothing that a server needs to learn. */
+/* A program that was never stripped needs no server, so its build id is not sent to one. */
 static struct image *find_on_server(struct search *search, struct debug_server *server)
 {
 	if (!search->image->whole_build_id || has_symbols(search->image))

@@ -5,14 +5,14 @@
 
 #include <elfutils/libdw.h>
 
-/* They take about 30 bytes, and may be read again for each function. */
+/* A real CIE takes about 30 bytes. It may be read again for each function, so it is bounded. */
 enum { COMMON_ENTRY_SIZE_MAX = 1024 };
 
 /* What a group of entries has in common (a CIE). */
 struct common_entry {
 	Dwarf_Off offset;
 	uint8_t address_encoding, table_encoding;
-	bool is_signal_frame, has_augmentation, is_modest;
+	bool is_signal_frame, has_augmentation, is_cheap;
 };
 
 static struct cursor cursor_between(const uint8_t *start, const uint8_t *end)
@@ -83,7 +83,7 @@ static struct common_entry read_common_entry(const struct frame_entries *entries
 	}
 	const struct cursor program =
 		cursor_between(entry.cie.initial_instructions, entry.cie.initial_instructions_end);
-	common.is_modest = cfi_program_is_modest(entries->image, program, common.address_encoding);
+	common.is_cheap = cfi_program_is_cheap(entries->image, program, common.address_encoding);
 	return common;
 }
 
@@ -152,8 +152,8 @@ void eh_frame_collect(const struct image *image, GArray *extents)
 }
 
 /* `common` is the one that was read last. */
-static bool is_modest(const struct frame_entries *entries, const Dwarf_FDE *fde,
-		      struct common_entry *common)
+static bool is_cheap(const struct frame_entries *entries, const Dwarf_FDE *fde,
+		     struct common_entry *common)
 {
 	if (fde->CIE_pointer != common->offset)
 		*common = read_common_entry(entries, fde->CIE_pointer);
@@ -163,21 +163,21 @@ static bool is_modest(const struct frame_entries *entries, const Dwarf_FDE *fde,
 	eh_read_number(image, &cursor, common->address_encoding);
 	if (common->has_augmentation)
 		cursor_take(&cursor, eh_read_uleb128(&cursor));
-	return common->is_modest && common->address_encoding < DW_EH_PE_textrel &&
-	       cfi_program_is_modest(image, cursor, common->address_encoding);
+	return common->is_cheap && common->address_encoding < DW_EH_PE_textrel &&
+	       cfi_program_is_cheap(image, cursor, common->address_encoding);
 }
 
-bool frame_entry_is_modest(const struct frame_entries *entries, uint64_t offset)
+bool frame_entry_is_cheap(const struct frame_entries *entries, uint64_t offset)
 {
 	struct common_entry common = { DW_CIE_ID_64, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 	return !read_entry(entries, offset, &next, &entry) && !dwarf_cfi_cie_p(&entry) &&
-	       is_modest(entries, &entry.fde, &common);
+	       is_cheap(entries, &entry.fde, &common);
 }
 
 /* Like libdw, it goes on past a damaged entry whose length can be read. */
-bool frame_entries_are_modest(const struct frame_entries *entries)
+bool frame_entries_are_cheap(const struct frame_entries *entries)
 {
 	struct common_entry common = { DW_CIE_ID_64, DW_EH_PE_omit };
 	Dwarf_CFI_Entry entry;
@@ -186,7 +186,7 @@ bool frame_entries_are_modest(const struct frame_entries *entries)
 		if (status > 0 || next == offset)
 			return true;
 		if (next < offset || (!status && !dwarf_cfi_cie_p(&entry) &&
-				      !is_modest(entries, &entry.fde, &common)))
+				      !is_cheap(entries, &entry.fde, &common)))
 			return false;
 	}
 }

@@ -18,7 +18,7 @@ struct frame_entries {
 	bool is_eh_frame;
 };
 
-/* Whether a function's entry is there, which is understood and passes cfi_program_is_modest(). */
-bool frame_entry_is_modest(const struct frame_entries *entries, uint64_t offset);
+/* Whether an FDE is at `offset`, is understood and passes cfi_program_is_cheap(). */
+bool frame_entry_is_cheap(const struct frame_entries *entries, uint64_t offset);
 /* The same for every entry that a walk from the start can reach. */
-bool frame_entries_are_modest(const struct frame_entries *entries);
+bool frame_entries_are_cheap(const struct frame_entries *entries);

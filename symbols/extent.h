@@ -26,7 +26,7 @@ struct extent {
 	bool is_local;
 	/* Its version is not the default one: it is kept for old programs. */
 	bool is_obsolete;
-	/* From a table that lists static functions too, so that none hides behind this one. */
+	/* From a table that lists static functions too, so no unlisted function follows it. */
 	bool is_from_full_table;
 };
 

@@ -25,13 +25,13 @@ enum function_role {
 /* What a function does with the stack pointer, beyond keeping a frame. */
 enum stack_use {
 	STACK_ORDINARY,
-	/* It stores it with its return address, to be jumped back to: setjmp, getcontext. */
+	/* Saves it with its return address, to be jumped back to: setjmp, getcontext. */
 	STACK_MARKS,
-	/* It takes another and leaves: longjmp, setcontext. */
+	/* Loads another stack pointer and jumps: longjmp, setcontext. */
 	STACK_LOADS,
-	/* It first saves its own: swapcontext, Boost's jump_fcontext. */
+	/* Saves its own and loads another: swapcontext, Boost's jump_fcontext. */
 	STACK_SWAPS,
-	/* It takes another and makes calls there: Go's mcall and morestack. */
+	/* Loads another and makes calls on that stack: Go's mcall and morestack. */
 	STACK_HOPS,
 };
 

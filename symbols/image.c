@@ -99,7 +99,7 @@ static void read_section_headers(struct image *image)
 	}
 }
 
-/* What libelf would allocate for the section, on the word of its header; 0 if it is not packed. */
+/* What libelf would allocate to decompress the section, by its header; 0 if not compressed. */
 static uint64_t unpacked_size(const struct image *image, const GElf_Shdr *header)
 {
 	struct region region = clip_to_file(image, header->sh_offset, header->sh_size, 0);

@@ -39,7 +39,7 @@ static void fail_with_errno(GError **error)
 		    g_strerror(code));
 }
 
-/* Where the kernel allows it, anyone can give another's file a second name. */
+/* Where the kernel allows it, anyone can make a hard link to another user's file. */
 static bool is_plain_file(const struct stat *status, GError **error)
 {
 	if (S_ISREG(status->st_mode) && status->st_nlink <= 1)
@@ -52,7 +52,7 @@ static bool is_plain_file(const struct stat *status, GError **error)
 
 int jit_file_open(int root, const char *path, uid_t owner, GError **error)
 {
-	/* Opening a device may have effects, so it is first only pointed at. */
+	/* Opening a device may have effects, so O_PATH comes first. */
 	int handle = trusted_path_open(root, path, owner, error);
 	if (handle < 0)
 		return -1;

@@ -1,4 +1,7 @@
-/* Tells binders and fragments from ordinary functions, with or without their symbols. */
+/*
+ * Tells lazy-binding trampolines (binders) and split-off fragments from ordinary functions, with or
+ * without their symbols.
+ */
 #pragma once
 
 #include "symbols/cfi.h"

@@ -35,7 +35,7 @@ static bool sets_first_argument(const struct image *image, const struct instruct
 }
 
 /*
- * A static program does not say whom it calls, so the call is known by its surroundings: the
+ * In a static program no relocation names the callee, so the call is known by its surroundings: the
  * stack pointer is pushed as the last argument, and `hlt` follows.
  */
 uint64_t startup_find_main(const struct image *image)

@@ -11,7 +11,7 @@ enum { LINKS_MAX = 40 };
 struct walk {
 	int root;
 	struct stat root_status;
-	uid_t friend;
+	uid_t trusted_user;
 	bool follows_last_link;
 	int at;
 	GString *rest;
@@ -26,7 +26,7 @@ static bool fail_with(int code, GError **error)
 	return false;
 }
 
-/* Many users have a group of their own and let it write; root's files have no such excuse. */
+/* Many users have a private group that may write; on root's files only root's group may. */
 static bool is_open_to_others(const struct stat *status)
 {
 	if (S_ISLNK(status->st_mode) || (S_ISDIR(status->st_mode) && status->st_mode & S_ISVTX))
@@ -40,7 +40,7 @@ static bool check(const struct walk *walk, const char *name, const struct stat *
 {
 	bool is_way = S_ISDIR(status->st_mode) || S_ISLNK(status->st_mode);
 	uid_t owner = status->st_uid;
-	bool is_foreign = owner && owner != geteuid() && owner != walk->friend &&
+	bool is_foreign = owner && owner != geteuid() && owner != walk->trusted_user &&
 			  !(is_way && owner == walk->root_status.st_uid);
 	if (!is_foreign && !is_open_to_others(status))
 		return true;
@@ -126,9 +126,9 @@ static int resolve(struct walk walk, const char *path, GError **error)
 	return is_good ? walk.at : -1;
 }
 
-int trusted_path_open(int root, const char *path, uid_t friend, GError **error)
+int trusted_path_open(int root, const char *path, uid_t trusted_user, GError **error)
 {
-	return resolve((struct walk){ .root = root, .friend = friend }, path, error);
+	return resolve((struct walk){ .root = root, .trusted_user = trusted_user }, path, error);
 }
 
 bool trusted_path_check_cache(const char *path, GError **error)

@@ -29,14 +29,14 @@ static const struct flag info_flags[] = {
 static bool summarise(struct perfdata_file *file, const struct binary_options *binaries)
 {
 	struct modules *modules = modules_create(&file->metadata, binaries);
-	struct survey survey;
-	survey_init(&survey);
-	survey_run(&survey, file, modules);
+	struct first_pass first_pass;
+	first_pass_init(&first_pass);
+	first_pass_run(&first_pass, file, modules);
 	if (file->refusal)
 		say("%s %s", file->name, file->refusal);
 	else
-		summary_print(stdout, file, &survey, modules);
-	survey_deinit(&survey);
+		summary_print(stdout, file, &first_pass, modules);
+	first_pass_deinit(&first_pass);
 	modules_destroy(modules);
 	return !file->refusal;
 }

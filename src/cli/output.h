@@ -12,7 +12,7 @@ struct output_file {
 
 /* "-" is standard output. */
 bool output_file_open(struct output_file *output, GError **error);
-/* Its two halves, for a run that may yet fail to start, and must then spare the file's contents. */
+/* The same in two steps, so that a run that fails to start leaves the file's contents alone. */
 bool output_file_reserve(struct output_file *output, GError **error);
 bool output_file_empty(const struct output_file *output, GError **error);
 /* `code` is the errno of a write that failed, or 0. A closed pipe is no failure. */

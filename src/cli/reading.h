@@ -19,7 +19,7 @@ struct reading_options {
 	const char *input;
 	/* The recorder has just said what the recording's notes say. */
 	bool skips_recorder_notes;
-	/* The view's wishes; see flow_options and flow_filter. */
+	/* Set by the view; see flow_options and flow_filter. */
 	bool wants_raw, renumbers;
 	/* The view only adds up calls and times, and takes FLOW_BRIEF_CALLS. */
 	bool counts_only;

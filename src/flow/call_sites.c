@@ -31,8 +31,8 @@ void call_sites_destroy(struct call_sites *sites)
 	g_free(sites);
 }
 
-static const struct source_place *look_up(struct call_sites *sites, const struct thread *thread,
-					  uint64_t address)
+static const struct source_place *look_up(struct call_sites *sites,
+					  const struct recorded_thread *thread, uint64_t address)
 {
 	struct code_site code = code_site_find(thread, address);
 	if (!code.binary)
@@ -43,8 +43,8 @@ static const struct source_place *look_up(struct call_sites *sites, const struct
 	return source_map_place_at(map, code.offset);
 }
 
-const struct source_place *call_sites_find(struct call_sites *sites, const struct thread *thread,
-					   uint64_t address)
+const struct source_place *call_sites_find(struct call_sites *sites,
+					   const struct recorded_thread *thread, uint64_t address)
 {
 	const struct address_space *space = process_space(thread->process);
 	struct cached_place *cached =
@@ -61,7 +61,7 @@ static uint64_t address_of_call(const struct flow_event *call)
 	return has_branch ? call->from : call->caller_address;
 }
 
-void call_sites_fill(struct call_sites *sites, const struct thread *thread,
+void call_sites_fill(struct call_sites *sites, const struct recorded_thread *thread,
 		     struct flow_batch *batch, size_t first)
 {
 	for (size_t i = first; i < batch->count; i++) {

@@ -1,6 +1,6 @@
 #include "flow/code_site.h"
 
-struct code_site code_site_find(const struct thread *thread, uint64_t address)
+struct code_site code_site_find(const struct recorded_thread *thread, uint64_t address)
 {
 	struct mapping mapping;
 	if (!address_space_find_soon(process_space(thread->process), address, &mapping))

@@ -10,4 +10,4 @@ struct code_site {
 	uint64_t size, offset;
 };
 
-struct code_site code_site_find(const struct thread *thread, uint64_t address);
+struct code_site code_site_find(const struct recorded_thread *thread, uint64_t address);

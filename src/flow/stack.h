@@ -71,7 +71,7 @@ struct call_stack {
 	uint64_t retpoline;
 	struct flow_output *output;
 	/* Of the current timeline item. */
-	const struct thread *thread;
+	const struct recorded_thread *thread;
 	int16_t cpu;
 
 	uint64_t instructions; /* that the thread has run, where they are counted */

@@ -44,7 +44,8 @@ void stack_builder_deinit(struct stack_builder *builder)
 	g_ptr_array_unref(builder->stacks);
 }
 
-static struct call_stack *stack_of(struct stack_builder *builder, const struct thread *thread)
+static struct call_stack *stack_of(struct stack_builder *builder,
+				   const struct recorded_thread *thread)
 {
 	if (thread->index >= builder->stacks->len)
 		g_ptr_array_set_size(builder->stacks, (int)thread->index + 1);

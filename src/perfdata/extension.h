@@ -29,9 +29,8 @@ enum extension_kind {
 	/* One line for whoever views the recording, such as what could not be recorded. */
 	EXTENSION_NOTE = 4,
 	/*
-	 * Something that befell a thread. `key` is an extension_event_type, and the payload a
-	 * struct extension_event. It is ordered by its time, like a kernel record of the same
-	 * round.
+	 * An event of one thread. `key` is an extension_event_type, and the payload a struct
+	 * extension_event. It is ordered by its time, like a kernel record of the same round.
 	 */
 	EXTENSION_EVENT = 5,
 	/*

@@ -51,7 +51,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PerfdataFile, perfdata_file_close)
 /* For a followed recording: waits a moment for more. All before `read_offset` is done with. */
 void perfdata_file_await(struct perfdata_file *file, unsigned timeout_ms, uint64_t read_offset);
 
-/* The reason is to follow the recording's name. The first one stays. */
+/* The text continues a sentence that begins with the file's name. Only the first is kept. */
 G_GNUC_PRINTF(2, 3) void perfdata_file_refuse(struct perfdata_file *file, const char *format, ...);
 
 /* Fails if what is known so far rules out reading the recording properly. */

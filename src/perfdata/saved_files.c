@@ -128,7 +128,7 @@ static GBytes *refuse(GError **error, const char *reason)
 	return NULL;
 }
 
-/* No frame gets more room than its share, whatever its header claims. */
+/* A frame may unpack to one piece at most, whatever its header claims. */
 static bool unpack_frames(const struct copy *copy, uint8_t *ret)
 {
 	for (guint i = 0; i < copy->frames->len; i++) {

@@ -1,6 +1,6 @@
 #include "perfdata/scan.h"
 
-#include "perfdata/ceilings.h"
+#include "perfdata/input_limits.h"
 #include "perfdata/record.h"
 
 #include <zstd.h>

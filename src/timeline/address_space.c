@@ -2,7 +2,7 @@
 
 #include "symbols/jit_file.h"
 
-/* Trace times lag by moments, so versions further ahead than this are not consulted. */
+/* Trace times lag only a little, so versions further ahead than this are not searched. */
 enum { MAX_VERSIONS_AHEAD = 1024 };
 
 static bool contains(const struct mapping *mapping, uint64_t address)

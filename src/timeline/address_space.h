@@ -1,7 +1,7 @@
 /*
- * One version of a process's executable mappings: the newest mapping, and a tree of all.
- * A fork shares that for nothing. Unmapping has no record, so a mapping lasts until a
- * later one covers it.
+ * One version of a process's executable mappings: the newest mapping, and a tree of all, which a
+ * fork shares without copying. Unmapping has no record, so a mapping lasts until a later one covers
+ * it.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 struct mapping {
 	uint64_t start, end, offset;
 	struct module *module;
-	/* Set in the mapping that shows its process to generate code; not in those looked up. */
+	/* Set in a mapping of a jitdump or of generated code; NULL in lookup results. */
 	const struct jit_code *jit;
 };
 

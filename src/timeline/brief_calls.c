@@ -81,7 +81,7 @@ static inline const struct branch *take_calls(struct abridgement *out, const str
 	return branch;
 }
 
-/* The first call after each tick is kept, so that no time passes unseen. */
+/* The first call after each tick is kept, since it carries the new time. */
 static const struct branch *take_run(struct abridgement *out, const struct branch *branch,
 				     const struct branch *end)
 {

@@ -1,7 +1,7 @@
 /*
- * A brief call is an everyday one that begins and ends between two ticks of the trace's clock. Most
- * calls are. They take no time and leave the stack as it was, so for a view that only counts, a
- * list of their functions can stand for their branches.
+ * A brief call is a plain call that begins and ends between two ticks of the trace's clock, as most
+ * do. It has no measurable time and leaves the stack as it was, so a view that only counts needs
+ * its function and not its branches.
  */
 #pragma once
 

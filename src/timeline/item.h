@@ -65,7 +65,7 @@ enum timeline_item_type {
 struct timeline_item {
 	enum timeline_item_type type;
 	int32_t cpu;
-	const struct thread *thread;
+	const struct recorded_thread *thread;
 	uint64_t time; /* branches carry their own */
 	/* Since the last boundary, trace of an unknown thread was dropped: it may be anyone's. */
 	bool follows_skipped_trace;
@@ -80,6 +80,6 @@ struct timeline_item {
 		struct stack_sample stack;
 		const char *cause; /* of a snapshot; printable */
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */
-		const struct thread *parent;
+		const struct recorded_thread *parent;
 	};
 };

@@ -19,7 +19,7 @@ struct jit_catalog {
 	const struct binary_options *options;
 	GHashTable *by_pid;
 	GPtrArray *notes;
-	/* An empty one, for generated functions to belong to. */
+	/* An empty ELF image, as the binary of generated functions. */
 	struct binary *binary;
 };
 
@@ -67,7 +67,10 @@ G_GNUC_PRINTF(2, 3) static void note(struct jit_catalog *catalog, const char *fo
 	va_end(arguments);
 }
 
-/* Our own recordings hold all that was theirs; what is on disk may be another process's. */
+/*
+ * ptflow saves JIT files in the recording, so only perf's recordings look on disk, where the file
+ * may by now be another process's.
+ */
 static GBytes *fetch(struct jit_catalog *catalog, GHashTable *saved, int32_t pid, const char *name)
 {
 	GBytes *bytes = g_hash_table_lookup(saved, GINT_TO_POINTER(pid));

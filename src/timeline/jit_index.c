@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-/* Bytes, all of which count as one function's. */
+/* Code bytes that belong to a single function. */
 struct owned_code {
 	struct code_file file;
 	const struct function *function;
@@ -125,7 +125,7 @@ void jit_index_destroy(struct jit_index *index)
 	g_free(index);
 }
 
-/* Of elements that rise by the uint64_t that each begins with. */
+/* The elements are sorted by the uint64_t that each begins with. */
 static guint count_up_to(const void *elements, guint count, size_t size, uint64_t limit)
 {
 	guint low = 0;

@@ -21,7 +21,7 @@ struct trace_stream {
 	/* No later than its next event. */
 	uint64_t time;
 	/* The thread that ran last; it still does if its `running_on` points here. */
-	struct thread *thread;
+	struct recorded_thread *thread;
 	guint slice;
 };
 
@@ -130,21 +130,22 @@ static bool slice_is_over(const struct merge *merge, struct trace_stream *stream
 	    stream->slice + 1 == stream->source->slices->len)
 		return false;
 	const struct time_slice *slice = slice_at(stream, stream->slice);
-	const struct thread *thread = threads_find(merge->threads, slice->tid);
+	const struct recorded_thread *thread = threads_find(merge->threads, slice->tid);
 	if (!thread || thread != stream->thread)
 		return false;
 	if (thread->resume_time > slice->end)
 		return true;
-	const struct thread *next = threads_find(merge->threads, slice[1].tid);
+	const struct recorded_thread *next = threads_find(merge->threads, slice[1].tid);
 	uint64_t address = stream->next->to;
 	return thread->resume_address && thread->resume_address != address && next &&
-	       (next->resume_address == address || (next->is_newborn && !next->resume_address)) &&
+	       (next->resume_address == address ||
+		(next->is_leaving_clone && !next->resume_address)) &&
 	       slice[1].start <= upper_bound(merge, stream);
 }
 
 /*
- * Finds whose trace starts here, leaving no thread if that cannot be known. False if that moved
- * the stream later, to wait for its turn.
+ * Finds the thread whose trace starts here, or none if that cannot be known. False if the stream's
+ * time moved forward, so that other streams may now come first.
  */
 static bool start_running(struct merge *merge, struct trace_stream *stream)
 {
@@ -158,12 +159,13 @@ static bool start_running(struct merge *merge, struct trace_stream *stream)
 		stream->time = slice->start;
 		return false;
 	}
-	/* Task 0 stands for those that a CPU-wide trace had no business with. */
+	/* In a CPU-wide trace, tid 0 stands for tasks that are not targets. */
 	if (!slice->process || !slice->tid) {
 		stream->thread = NULL;
 		return true;
 	}
-	struct thread *thread = threads_get(merge->threads, slice->process->pid, slice->tid);
+	struct recorded_thread *thread =
+		threads_get(merge->threads, slice->process->pid, slice->tid);
 	if (thread->resume_time > stream->time && thread->resume_time <= slice->end) {
 		stream->time = thread->resume_time;
 		return false;
@@ -178,7 +180,7 @@ static void take_syscall(struct merge *merge, struct trace_stream *stream,
 			 const struct timeline_item *boundary)
 {
 	const struct branch *branch = stream->next;
-	struct thread *thread = stream->thread;
+	struct recorded_thread *thread = stream->thread;
 	bool is_i386 = branch->flags & BRANCH_I386;
 	struct syscall_record *syscall = NULL;
 	/* The 32-bit fast entries return to a landing pad, not to the next instruction. */
@@ -294,7 +296,7 @@ static enum gap_reason reason_for(enum trace_hole hole)
 }
 
 /* A thread gets one gap for all that lies between two stretches of its trace. */
-static bool opens_snapshot_gap(const struct trace_stream *stream, struct thread *thread)
+static bool opens_snapshot_gap(const struct trace_stream *stream, struct recorded_thread *thread)
 {
 	const struct time_slice *slice = slice_at(stream, stream->slice);
 	bool was_leaving = stream->hole == HOLE_PAUSE && slice->start < stream->time &&
@@ -320,7 +322,7 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 		}
 	}
 	const struct time_slice *slice = slice_at(stream, stream->slice);
-	struct thread *thread = threads_get(
+	struct recorded_thread *thread = threads_get(
 		merge->threads, slice->process ? slice->process->pid : PERFDATA_NO_ID, slice->tid);
 	enum gap_reason reason = reason_for(stream->hole);
 	bool is_shown = reason != GAP_SNAPSHOT || opens_snapshot_gap(stream, thread);
@@ -399,7 +401,7 @@ static struct trace_stream *lagging_stream(struct merge *merge, const struct sid
 	if (!merge->stream_count || !awaits_trace(event))
 		return NULL;
 	if (merge->setup->is_timed) {
-		const struct thread *thread = threads_find(merge->threads, event->tid);
+		const struct recorded_thread *thread = threads_find(merge->threads, event->tid);
 		struct trace_stream *stream = thread ? thread->running_on : NULL;
 		return stream && !stream->has_ended && stream->time <= event->time + MAX_SKEW
 			       ? stream

@@ -181,12 +181,12 @@ static bool search_files(struct module *module)
 		g_autofree char *problem = g_strdup_printf(
 			"%s was out of the recorder's reach, or is not ELF", module->path);
 		set_problem(module, MODULE_MISSING, problem);
-		/* Nothing on record can vouch for a file, but the user may. */
+		/* Without a build id or digest, a file under --symfs is taken on trust. */
 		if (!symfs)
 			return false;
 	}
 	g_autofree char *under_symfs = symfs ? g_build_filename(symfs, module->path, NULL) : NULL;
-	/* Outside the folder that the user named, only an identity can vouch for a file. */
+	/* Outside --symfs, a file is accepted only by its build id or digest. */
 	return (symfs && try_file(module, under_symfs)) || try_saved_copy(module) ||
 	       ((!symfs || module_has_identity(module)) && try_file(module, module->path)) ||
 	       try_perf_cache(module, "elf");

@@ -72,7 +72,7 @@ static void switch_to(struct processor *processor, uint64_t time, const struct p
 }
 
 void schedule_apply(struct schedule *schedule, const struct side_event *event,
-		    const struct thread *thread)
+		    const struct recorded_thread *thread)
 {
 	if (event->cpu == PERFDATA_NO_ID)
 		return;

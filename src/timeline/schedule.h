@@ -1,4 +1,4 @@
-/* Who ran on each processor, and when. Built by the survey, and only read afterwards. */
+/* Who ran on each processor, and when. Built by the first pass, and only read afterwards. */
 #pragma once
 
 #include "timeline/threads.h"
@@ -17,7 +17,7 @@ void schedule_destroy(struct schedule *schedule);
 
 /* Follows switches, execs, exits and lost records. `thread` is the event's. */
 void schedule_apply(struct schedule *schedule, const struct side_event *event,
-		    const struct thread *thread);
+		    const struct recorded_thread *thread);
 
 /* A processor's slices (struct time_slice) in order; NULL if nothing is known to have run there. */
 GArray *schedule_slices(const struct schedule *schedule, int32_t cpu);

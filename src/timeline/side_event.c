@@ -15,7 +15,7 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 		return true;
 	if (reader->pass == SIDEBAND_LIVE)
 		event->syscall->arrival = g_get_monotonic_time();
-	/* perf follows frame pointers, and does not say how far that took it. */
+	/* perf follows frame pointers, and does not record whether the stack is whole. */
 	if (!reader->metadata->is_from_ptflow && event->syscall->stack.words)
 		event->syscall->stack.is_cut = true;
 	return true;
@@ -143,7 +143,7 @@ bool side_event_read(struct side_reader *reader, const struct perfdata_record *r
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		event->type = record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT
 									 : SIDE_SWITCH_IN;
-		return reader->pass == SIDEBAND_SURVEY;
+		return reader->pass == SIDEBAND_FIRST_PASS;
 	case PERF_RECORD_LOST:
 		event->type = SIDE_LOST;
 		event->lost = record->lost;

@@ -1,4 +1,4 @@
-/* What a record means, for every kind but the trace itself. */
+/* Sideband events: every kind of record but the trace itself, decoded. */
 #pragma once
 
 #include "timeline/address_space.h"
@@ -70,14 +70,14 @@ struct side_event {
 
 enum sideband_pass {
 	/* Syscalls come without waiting for their exits, and distant exits are noted. */
-	SIDEBAND_SURVEY,
+	SIDEBAND_FIRST_PASS,
 	/* Syscalls come finished, and switches are left out. */
 	SIDEBAND_REPLAY,
 	/* As a replay, but of a growing file: a call that stays blocked comes without its exit. */
 	SIDEBAND_LIVE,
 };
 
-/* What one record's meaning takes from those before it. */
+/* The state that is carried from one record to the next. */
 struct side_reader {
 	const struct perfdata_metadata *metadata;
 	struct modules *modules;
@@ -87,7 +87,7 @@ struct side_reader {
 	GHashTable *cgroup_names; /* by id */
 };
 
-/* False for a record that means nothing here. */
+/* False for a record that yields no event. */
 bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
 		     struct side_event *event);
 void side_event_deinit(const struct side_event *event);

@@ -1,18 +1,18 @@
 #include "timeline/side_items.h"
 
-bool side_event_stands_for_call(struct thread *thread, const struct side_event *event)
+bool side_event_stands_for_call(struct recorded_thread *thread, const struct side_event *event)
 {
 	const struct syscall_call *call = &event->syscall->call;
-	/* A new thread starts by leaving a call that it never made, and that its parent shows. */
-	bool is_birth = thread->is_newborn && !call->result;
-	thread->is_newborn = false;
+	/* A new thread starts with an exit from clone or fork, which is shown in its parent. */
+	bool is_birth = thread->is_leaving_clone && !call->result;
+	thread->is_leaving_clone = false;
 	return event->type == SIDE_SYSCALL || (!call->has_args && !is_birth);
 }
 
 bool side_event_to_item(struct threads *threads, const struct sideband *sideband,
 			const struct side_event *event, uint64_t time, struct timeline_item *ret)
 {
-	struct thread *thread = threads_apply(threads, event);
+	struct recorded_thread *thread = threads_apply(threads, event);
 	*ret = (struct timeline_item){ .thread = thread, .cpu = event->cpu, .time = time };
 	switch (event->type) {
 	case SIDE_SYSCALL:
@@ -50,7 +50,7 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 	case SIDE_FORK:
 		ret->type = TIMELINE_FORK;
 		ret->parent = threads_find(threads, event->parent.tid);
-		return thread->is_newborn && ret->parent;
+		return thread->is_leaving_clone && ret->parent;
 	case SIDE_EXEC:
 		ret->type = TIMELINE_EXEC;
 		ret->parent = event->name.former_tid == event->tid

@@ -61,7 +61,7 @@ static bool read_ahead(struct sideband *sideband)
 	return false;
 }
 
-/* If the exit is not within the window, the survey has shown that none comes. */
+/* If the exit is not within the window, the first pass has shown that none comes. */
 static void await_exit(struct sideband *sideband, const struct syscall_record *syscall)
 {
 	while (!syscall->is_settled &&

@@ -9,7 +9,7 @@
 
 #include "timeline/syscall_record.h"
 
-/* An exit this many records after its entry, or more, counts as distant. */
+/* An exit this many records after its entry, or more, is distant: the first pass keeps it. */
 enum { SYSCALL_PAIRING_WINDOW = 1 << 14 };
 
 struct syscall_pairing {

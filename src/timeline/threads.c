@@ -85,7 +85,7 @@ static struct address_space *add_space(struct threads *threads, struct process *
 /* For a task that is about to be given this id. */
 static uint32_t count_reuses(const struct threads *threads, int32_t id)
 {
-	const struct thread *earlier = threads_find(threads, id);
+	const struct recorded_thread *earlier = threads_find(threads, id);
 
 	return earlier ? earlier->identity->tid_reuses + 1 : 0;
 }
@@ -113,7 +113,8 @@ static struct process *get_process(struct threads *threads, int32_t pid)
 }
 
 /* Takes ownership of `comm`. */
-static void set_identity(struct threads *threads, struct thread *thread, int32_t tid, char *comm)
+static void set_identity(struct threads *threads, struct recorded_thread *thread, int32_t tid,
+			 char *comm)
 {
 	struct thread_identity *identity = g_new(struct thread_identity, 1);
 	*identity = (struct thread_identity){
@@ -129,13 +130,13 @@ static void set_identity(struct threads *threads, struct thread *thread, int32_t
 	thread->identity = identity;
 }
 
-static struct thread *add_thread(struct threads *threads, struct process *process, int32_t tid,
-				 const struct thread *namesake)
+static struct recorded_thread *add_thread(struct threads *threads, struct process *process,
+					  int32_t tid, const struct recorded_thread *namesake)
 {
-	struct thread *thread = g_new(struct thread, 1);
-	*thread = (struct thread){ .process = process,
-				   .index = threads->all->len,
-				   .wait_status = -1 };
+	struct recorded_thread *thread = g_new(struct recorded_thread, 1);
+	*thread = (struct recorded_thread){ .process = process,
+					    .index = threads->all->len,
+					    .wait_status = -1 };
 	thread->identity = namesake ? namesake->identity : NULL;
 	set_identity(threads, thread, tid, namesake ? g_strdup(namesake->identity->comm) : NULL);
 	process->living_threads++;
@@ -154,14 +155,14 @@ uint64_t threads_count_spaces(const struct threads *threads)
 	return threads->space_count;
 }
 
-struct thread *threads_find(const struct threads *threads, int32_t tid)
+struct recorded_thread *threads_find(const struct threads *threads, int32_t tid)
 {
 	return g_hash_table_lookup(threads->by_tid, GINT_TO_POINTER(tid));
 }
 
-struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
+struct recorded_thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
 {
-	struct thread *thread = threads_find(threads, tid);
+	struct recorded_thread *thread = threads_find(threads, tid);
 	if (thread && (pid == PERFDATA_NO_ID || pid == thread->process->pid))
 		return thread;
 	if (pid == PERFDATA_NO_ID)
@@ -169,19 +170,20 @@ struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
 	return add_thread(threads, get_process(threads, pid), tid, threads_find(threads, pid));
 }
 
-static struct thread *apply_fork(struct threads *threads, const struct side_event *event)
+static struct recorded_thread *apply_fork(struct threads *threads, const struct side_event *event)
 {
 	if (event->parent.is_existing || event->tid == event->parent.tid)
 		return threads_get(threads, event->pid, event->tid);
 
-	const struct thread *parent = threads_get(threads, event->parent.pid, event->parent.tid);
+	const struct recorded_thread *parent =
+		threads_get(threads, event->parent.pid, event->parent.tid);
 	struct process *process = parent->process;
 	if (event->pid != event->parent.pid)
 		process = event->pid == event->tid
 				  ? add_process(threads, event->pid, process_space(process))
 				  : get_process(threads, event->pid);
-	struct thread *child = add_thread(threads, process, event->tid, parent);
-	child->is_newborn = true;
+	struct recorded_thread *child = add_thread(threads, process, event->tid, parent);
+	child->is_leaving_clone = true;
 	return child;
 }
 
@@ -220,7 +222,7 @@ static void follow_jit(struct threads *threads, struct process *process, uint64_
 	}
 }
 
-void threads_set_cgroup(struct threads *threads, struct thread *thread, const char *cgroup)
+void threads_set_cgroup(struct threads *threads, struct recorded_thread *thread, const char *cgroup)
 {
 	if (!cgroup || cgroup == thread->identity->cgroup)
 		return;
@@ -228,8 +230,8 @@ void threads_set_cgroup(struct threads *threads, struct thread *thread, const ch
 	((struct thread_identity *)thread->identity)->cgroup = cgroup;
 }
 
-/* A name that is only told again leaves the identity, so views do not announce the thread anew. */
-static void apply_rename(struct threads *threads, struct thread *thread,
+/* A repeated name keeps the identity, so that views do not announce the thread again. */
+static void apply_rename(struct threads *threads, struct recorded_thread *thread,
 			 const struct side_event *event)
 {
 	g_autofree char *comm = printable_copy(event->name.comm);
@@ -237,7 +239,7 @@ static void apply_rename(struct threads *threads, struct thread *thread,
 		set_identity(threads, thread, event->tid, g_steal_pointer(&comm));
 }
 
-static void apply_exit(struct thread *thread)
+static void apply_exit(struct recorded_thread *thread)
 {
 	thread->process->living_threads -= !thread->has_exited;
 	thread->has_exited = true;
@@ -248,9 +250,9 @@ static void apply_exit(struct thread *thread)
  * the id of one that has ended. Only a switch or an exit status can follow a thread's own exit,
  * unless another thread of the process takes over its id by an exec.
  */
-static struct thread *get_living(struct threads *threads, const struct side_event *event)
+static struct recorded_thread *get_living(struct threads *threads, const struct side_event *event)
 {
-	struct thread *thread = threads_get(threads, event->pid, event->tid);
+	struct recorded_thread *thread = threads_get(threads, event->pid, event->tid);
 	enum side_type type = event->type;
 
 	if (!thread->has_exited || !event->time ||
@@ -266,12 +268,12 @@ static struct thread *get_living(struct threads *threads, const struct side_even
 	return add_thread(threads, add_process(threads, process->pid, NULL), event->tid, NULL);
 }
 
-struct thread *threads_apply(struct threads *threads, const struct side_event *event)
+struct recorded_thread *threads_apply(struct threads *threads, const struct side_event *event)
 {
 	if (event->type == SIDE_FORK)
 		return apply_fork(threads, event);
 
-	struct thread *thread = get_living(threads, event);
+	struct recorded_thread *thread = get_living(threads, event);
 	follow_jit(threads, thread->process, event->time);
 	switch (event->type) {
 	case SIDE_MAP:

@@ -3,7 +3,7 @@
 
 #include "timeline/sideband.h"
 
-/* Who a thread was at some time. Immutable, and valid as long as the table. */
+/* A thread's ids, name and cgroup at some time. Immutable, and valid as long as the table. */
 struct thread_identity {
 	int32_t pid, tid;
 	/* How many earlier tasks of the recording had each of these ids. */
@@ -28,8 +28,8 @@ struct process {
 	bool has_generated_code;
 };
 
-/* An id that is reused makes a new thread. */
-struct thread {
+/* A thread of the recording, and where its trace stands. An id that is reused makes a new one. */
+struct recorded_thread {
 	const struct thread_identity *identity;
 	struct process *process;
 	/* Counts up from 0, for tables that other layers keep. */
@@ -37,7 +37,7 @@ struct thread {
 	/* As waitpid gives it; -1 if not recorded. */
 	int32_t wait_status;
 	/* It has yet to leave the clone or fork that made it. */
-	bool is_newborn;
+	bool is_leaving_clone;
 	bool has_exited;
 	/* It has a gap for trace that no snapshot holds, and no trace since. */
 	bool is_between_snapshots;
@@ -57,14 +57,15 @@ const GPtrArray *threads_all(const struct threads *threads);
 /* The versions of all address spaces so far: about one for each mapping. */
 uint64_t threads_count_spaces(const struct threads *threads);
 /* NULL if no such thread has been seen. */
-struct thread *threads_find(const struct threads *threads, int32_t tid);
+struct recorded_thread *threads_find(const struct threads *threads, int32_t tid);
 /* Makes up the thread if need be. `pid` may be PERFDATA_NO_ID. */
-struct thread *threads_get(struct threads *threads, int32_t pid, int32_t tid);
+struct recorded_thread *threads_get(struct threads *threads, int32_t pid, int32_t tid);
 
 /* Follows forks, execs, exits, names and mappings. Returns the event's thread. */
-struct thread *threads_apply(struct threads *threads, const struct side_event *event);
+struct recorded_thread *threads_apply(struct threads *threads, const struct side_event *event);
 
-void threads_set_cgroup(struct threads *threads, struct thread *thread, const char *cgroup);
+void threads_set_cgroup(struct threads *threads, struct recorded_thread *thread,
+			const char *cgroup);
 
 const struct address_space *process_space(const struct process *process);
 const struct address_space *process_space_at(const struct process *process, uint64_t time);

@@ -6,13 +6,16 @@
 #include <inttypes.h>
 
 enum { ITEMS_PER_PROGRESS = 64 };
-/* An ending is decoded twice and may prove too short, so it pays only as a small part. */
+/*
+ * The end of a trace is decoded twice and may prove too short, so decoding it alone pays only if it
+ * is a small part.
+ */
 enum { MIN_ENDINGS_PER_TRACE = 16 };
 
 struct timeline {
 	struct timeline_facts facts;
 	struct modules *modules;
-	struct survey survey;
+	struct first_pass first_pass;
 	struct trace_setup setup;
 	struct trace_streams *streams;
 	struct sideband *sideband;
@@ -20,7 +23,7 @@ struct timeline {
 	bool is_idle;
 	const struct timeline_options *options;
 	unsigned items;
-	/* For a second pass, which borrows the modules and the survey. */
+	/* For a second pass, which borrows the modules and the first pass. */
 	struct perfdata_file *file;
 	enum decoder_method method;
 	struct task_pool *pool;
@@ -69,9 +72,9 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 	if (file->damage_offset)
 		note(timeline, "%s is damaged near byte %" PRIu64 "; showing what comes before",
 		     file->name, file->damage_offset);
-	if (timeline->survey.malformed_records)
+	if (timeline->first_pass.malformed_records)
 		note(timeline, "%" PRIu64 " malformed records were skipped",
-		     timeline->survey.malformed_records);
+		     timeline->first_pass.malformed_records);
 	if (facts->has_branches && timeline->setup.config.has_kernel)
 		note(timeline, "kernel-mode stretches of the trace are skipped");
 	if (lacks_formats(file))
@@ -100,13 +103,13 @@ static void explain_emptiness(const struct timeline *timeline, const struct perf
 	const struct perfdata_metadata *metadata = &file->metadata;
 	const char *why = "record with 'ptflow record', or with 'perf record -e intel_pt//u' or "
 			  "'-e raw_syscalls:*'";
-	if (timeline->survey.was_suppressed_by_vmx)
+	if (timeline->first_pass.was_suppressed_by_vmx)
 		why = "VT-x kept Intel PT from running; record with --engine=syscalls";
 	else if (file->is_cut_short || file->may_be_cut_short || file->damage_offset)
 		why = "it is cut short or damaged; copy or record it again";
 	else if (recorded_reason(metadata))
 		why = recorded_reason(metadata);
-	else if (timeline->survey.lost_records || timeline->survey.trace_losses->len)
+	else if (timeline->first_pass.lost_records || timeline->first_pass.trace_losses->len)
 		why = "they were lost to a full ring; record again with a larger -m";
 	else if (metadata->has_pt || metadata->syscalls.enter.is_known)
 		why = "its target was idle, or a filter left everything out; record again";
@@ -127,17 +130,17 @@ static bool has_any_segment(const struct trace_streams *streams)
 static bool learn_facts(struct timeline *timeline, const struct perfdata_file *file, GError **error)
 {
 	struct timeline_facts *facts = &timeline->facts;
-	const struct survey *survey = &timeline->survey;
+	const struct first_pass *first_pass = &timeline->first_pass;
 	if (file->feed) {
 		facts->has_syscalls = facts->has_stacks = facts->is_timed = true;
 		return true;
 	}
 	facts->has_branches = has_any_segment(timeline->streams);
-	facts->has_syscalls = survey->syscalls;
-	facts->has_stacks = survey->syscalls_with_stack;
-	facts->has_cgroups = survey->has_cgroups;
+	facts->has_syscalls = first_pass->syscalls;
+	facts->has_stacks = first_pass->syscalls_with_stack;
+	facts->has_cgroups = first_pass->has_cgroups;
 	facts->is_timed =
-		facts->has_branches ? timeline->setup.is_timed : survey->syscalls_are_timed;
+		facts->has_branches ? timeline->setup.is_timed : first_pass->syscalls_are_timed;
 	facts->tick = timeline->setup.tick;
 	facts->counts_instructions = timeline->setup.config.counts_instructions;
 	facts->has_cycles = timeline->setup.has_cycles;
@@ -155,7 +158,7 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 static void start_merge(struct timeline *timeline)
 {
 	timeline->sideband = sideband_create(
-		timeline->file, timeline->modules, timeline->survey.distant_syscalls,
+		timeline->file, timeline->modules, timeline->first_pass.distant_syscalls,
 		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
 				       timeline->facts.has_syscalls);
@@ -165,22 +168,22 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 				 struct task_pool *pool, GError **error)
 {
 	g_autoptr(Timeline) timeline = g_new0(struct timeline, 1);
-	struct survey *survey = &timeline->survey;
+	struct first_pass *first_pass = &timeline->first_pass;
 	timeline->facts.notes = g_ptr_array_new_with_free_func(g_free);
 	timeline->file = file;
 	timeline->options = options;
 	timeline->method = options->decoder;
 	timeline->pool = pool;
 	timeline->modules = modules_create(&file->metadata, &options->binaries);
-	survey_init(survey);
+	first_pass_init(first_pass);
 	if (!file->feed)
-		survey_run(survey, file, timeline->modules);
+		first_pass_run(first_pass, file, timeline->modules);
 	/* What describes generated code is saved after that code has run. */
 	if (!file->feed && (g_hash_table_size(file->metadata.perf_maps) ||
 			    g_hash_table_size(file->metadata.jitdumps))) {
-		survey_deinit(survey);
-		survey_init(survey);
-		survey_run(survey, file, timeline->modules);
+		first_pass_deinit(first_pass);
+		first_pass_init(first_pass);
+		first_pass_run(first_pass, file, timeline->modules);
 	}
 	if (!perfdata_file_check_supported(file, error))
 		return NULL;
@@ -191,7 +194,7 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	timeline->setup.lists_brief_calls = options->lists_brief_calls &&
 					    !options->reports_inlining &&
 					    !timeline->setup.config.counts_instructions;
-	timeline->streams = trace_streams_create(&file->metadata, survey, &timeline->setup,
+	timeline->streams = trace_streams_create(&file->metadata, first_pass, &timeline->setup,
 						 options->decoder, pool);
 	if (!learn_facts(timeline, file, error))
 		return NULL;
@@ -206,8 +209,8 @@ static struct timeline *create_from(const struct timeline *first, uint64_t start
 	timeline->is_idle = false;
 	timeline->start_time = start_time;
 	timeline->streams =
-		trace_streams_create(&timeline->file->metadata, &timeline->survey, &timeline->setup,
-				     timeline->method, timeline->pool);
+		trace_streams_create(&timeline->file->metadata, &timeline->first_pass,
+				     &timeline->setup, timeline->method, timeline->pool);
 	if (start_time)
 		trace_streams_skip_to(timeline->streams, start_time);
 	start_merge(timeline);
@@ -229,15 +232,16 @@ static uint64_t trace_size(const struct perfdata_metadata *metadata)
 
 struct timeline *timeline_create_ending(const struct timeline *first, uint64_t size)
 {
-	const struct survey *survey = &first->survey;
+	const struct first_pass *first_pass = &first->first_pass;
 	if (!first->facts.has_branches || !first->facts.is_timed ||
-	    survey->first_time >= survey->last_time)
+	    first_pass->first_time >= first_pass->last_time)
 		return NULL;
 	uint64_t endings = trace_size(&first->file->metadata) / size;
 	if (endings < MIN_ENDINGS_PER_TRACE)
 		return NULL;
 	return create_from(first,
-			   survey->last_time - (survey->last_time - survey->first_time) / endings);
+			   first_pass->last_time -
+				   (first_pass->last_time - first_pass->first_time) / endings);
 }
 
 bool timeline_is_ending(const struct timeline *timeline)
@@ -253,7 +257,7 @@ void timeline_destroy(struct timeline *timeline)
 	sideband_destroy(timeline->sideband);
 	trace_streams_destroy(timeline->streams);
 	if (!timeline->is_second_pass) {
-		survey_deinit(&timeline->survey);
+		first_pass_deinit(&timeline->first_pass);
 		modules_destroy(timeline->modules);
 		g_ptr_array_unref(timeline->facts.notes);
 	}
@@ -272,8 +276,8 @@ static void report_progress(struct timeline *timeline, const struct timeline_ite
 	if (!options->progress || timeline->is_second_pass ||
 	    (item && ++timeline->items % ITEMS_PER_PROGRESS))
 		return;
-	uint64_t first = timeline->survey.first_time;
-	uint64_t last = timeline->survey.last_time;
+	uint64_t first = timeline->first_pass.first_time;
+	uint64_t last = timeline->first_pass.last_time;
 	uint64_t time = !item						 ? last
 			: item->type == TIMELINE_BRANCHES && item->count ? item->branches->time
 									 : item->time;

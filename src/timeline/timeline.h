@@ -1,4 +1,4 @@
-/* A recording as one ordered stream of branches, syscalls and the lives of threads. */
+/* A recording as one ordered stream of branches, syscalls, forks, execs and exits. */
 #pragma once
 
 #include "decoder/decoder.h"

@@ -1,6 +1,6 @@
 #include "timeline/trace_cutter.h"
 
-#include "timeline/snapshot_seam.h"
+#include "timeline/snapshot_overlap.h"
 
 enum {
 	/* Large enough to outweigh handing it to a worker, small enough to decode in the cache. */
@@ -78,31 +78,36 @@ static void join_streamed(struct span *last, const struct span *next)
 		last->hole = HOLE_LOST;
 }
 
-/* Until a ring has wrapped, perf saves only what is new in it. Otherwise offsets say nothing. */
+/*
+ * Until a ring has wrapped, perf saves only what is new in it. After that, offsets do not show the
+ * overlap.
+ */
 static void join_snapshot(struct span *last, struct span *next, GByteArray *tail)
 {
-	struct snapshot_seam seam = { 0 };
-	if (!snapshot_seam_find(tail, next->bytes, next->size, &seam)) {
+	struct snapshot_overlap overlap = { 0 };
+	if (!snapshot_overlap_find(tail, next->bytes, next->size, &overlap)) {
 		if (!is_adjacent(last, next)) {
 			last->hole = HOLE_OVERWRITTEN;
 			g_byte_array_set_size(tail, 0);
 			return;
 		}
-		seam.padding = last->offset + last->size - next->offset;
+		overlap.padding = last->offset + last->size - next->offset;
 	}
-	/* Zeros that both have stay with the earlier one, whose last packet may end in them. */
-	seam.padding = MIN(seam.padding, last->size);
-	while (seam.repeated && seam.padding && seam.repeated < next->size &&
-	       !next->bytes[seam.repeated]) {
-		seam.padding--;
-		seam.repeated++;
+	/*
+	 * Zeros in the overlap stay with the earlier snapshot, whose last packet may end in them.
+	 */
+	overlap.padding = MIN(overlap.padding, last->size);
+	while (overlap.repeated && overlap.padding && overlap.repeated < next->size &&
+	       !next->bytes[overlap.repeated]) {
+		overlap.padding--;
+		overlap.repeated++;
 	}
-	last->size -= seam.padding;
-	g_byte_array_set_size(tail, tail->len - (guint)MIN(seam.padding, tail->len));
-	next->bytes += seam.repeated;
-	next->offset += seam.repeated;
-	next->size -= seam.repeated;
-	if (snapshot_seam_is_restart(next->bytes, next->size))
+	last->size -= overlap.padding;
+	g_byte_array_set_size(tail, tail->len - (guint)MIN(overlap.padding, tail->len));
+	next->bytes += overlap.repeated;
+	next->offset += overlap.repeated;
+	next->size -= overlap.repeated;
+	if (snapshot_overlap_is_restart(next->bytes, next->size))
 		last->hole = HOLE_PAUSE;
 }
 
@@ -114,7 +119,7 @@ static void add_snapshot(struct trace_cutter *cutter, struct span span)
 		struct span overwritten = { .bytes = span.bytes, .hole = HOLE_OVERWRITTEN };
 		g_array_append_val(cutter->spans, overwritten);
 	}
-	snapshot_seam_extend(cutter->tail, span.bytes, span.size);
+	snapshot_overlap_extend(cutter->tail, span.bytes, span.size);
 	if (span.size)
 		g_array_append_val(cutter->spans, span);
 }

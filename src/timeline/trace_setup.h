@@ -15,7 +15,7 @@ struct trace_setup {
 	bool compresses_returns;
 	/* Address filters were set. */
 	bool is_filtered;
-	/* The reader's wish, as in timeline_options. */
+	/* As in timeline_options. */
 	bool lists_brief_calls;
 	/* The file lacks its end, so the streams may end at different times. */
 	bool is_cut_short;

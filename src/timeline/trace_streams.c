@@ -3,7 +3,7 @@
 #include "symbols/source_map.h"
 #include "timeline/brief_calls.h"
 
-/* Abridged segments take little memory, so more of them can wait. */
+/* Segments without their brief calls take little memory, so more of them can wait. */
 enum { JOBS_PER_WORKER = 3, ABRIDGED_JOBS_PER_WORKER = 8 };
 
 struct job {
@@ -178,17 +178,17 @@ static void decode_ahead(struct trace_streams *streams, struct stream *in_use)
 	}
 }
 
-static GArray *slices_of(const struct perfdata_chunk *chunk, const struct survey *survey,
+static GArray *slices_of(const struct perfdata_chunk *chunk, const struct first_pass *first_pass,
 			 bool is_timed)
 {
-	GArray *known = schedule_slices(survey->schedule, chunk->cpu);
+	GArray *known = schedule_slices(first_pass->schedule, chunk->cpu);
 	if (known && is_timed)
 		return g_array_ref(known);
 
 	struct time_slice slice = { .end = UINT64_MAX, .tid = chunk->tid };
 	if (known && slice.tid == PERFDATA_NO_ID)
 		slice.tid = g_array_index(known, struct time_slice, 0).tid;
-	slice.process = threads_get(survey->threads, PERFDATA_NO_ID, slice.tid)->process;
+	slice.process = threads_get(first_pass->threads, PERFDATA_NO_ID, slice.tid)->process;
 	GArray *slices = g_array_new(false, false, sizeof(slice));
 	return g_array_append_val(slices, slice);
 }
@@ -213,7 +213,7 @@ static void add_losses(struct stream *stream, const GArray *losses)
 }
 
 static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
-			  const struct survey *survey)
+			  const struct first_pass *first_pass)
 {
 	g_autoptr(GHashTable) by_number = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < chunks->len; i++) {
@@ -224,7 +224,8 @@ static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
 		if (!stream) {
 			stream = g_new0(struct stream, 1);
 			stream->source.cpu = chunk->cpu;
-			stream->source.slices = slices_of(chunk, survey, streams->setup->is_timed);
+			stream->source.slices =
+				slices_of(chunk, first_pass, streams->setup->is_timed);
 			stream->cutter = trace_cutter_create();
 			g_ptr_array_add(streams->all, stream);
 			g_hash_table_insert(by_number, GUINT_TO_POINTER(chunk->stream), stream);
@@ -237,7 +238,7 @@ static bool has_generated_code(const struct threads *threads)
 {
 	const GPtrArray *all = threads_all(threads);
 	for (guint i = 0; i < all->len; i++) {
-		if (((const struct thread *)all->pdata[i])->process->has_generated_code)
+		if (((const struct recorded_thread *)all->pdata[i])->process->has_generated_code)
 			return true;
 	}
 	return false;
@@ -252,7 +253,7 @@ static bool may_lack_stretches(const struct trace_streams *streams, const struct
 }
 
 struct trace_streams *trace_streams_create(const struct perfdata_metadata *metadata,
-					   const struct survey *survey,
+					   const struct first_pass *first_pass,
 					   const struct trace_setup *setup,
 					   enum decoder_method method, struct task_pool *pool)
 {
@@ -264,16 +265,16 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 		.workers = g_new0(struct worker, task_pool_size(pool)),
 		.all = g_ptr_array_new_with_free_func(destroy_stream),
 		.jobs = g_ptr_array_new_with_free_func(destroy_job),
-		.has_generated_code = has_generated_code(survey->threads),
+		.has_generated_code = has_generated_code(first_pass->threads),
 	};
 	if (metadata->has_pt) {
 		streams->cache = decoder_cache_create();
-		gather_chunks(streams, metadata->chunks, survey);
+		gather_chunks(streams, metadata->chunks, first_pass);
 	}
 	for (guint i = 0; i < streams->all->len; i++) {
 		/* A ring that overwrites is never full, and its records' offsets repeat. */
 		if (!setup->is_snapshot)
-			add_losses(streams->all->pdata[i], survey->trace_losses);
+			add_losses(streams->all->pdata[i], first_pass->trace_losses);
 		if (may_lack_stretches(streams, streams->all->pdata[i]))
 			trace_cutter_add_cut(((struct stream *)streams->all->pdata[i])->cutter);
 		cut_upcoming(streams, streams->all->pdata[i]);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "decoder/decoder.h"
-#include "timeline/survey.h"
+#include "timeline/first_pass.h"
 #include "timeline/task_pool.h"
 #include "timeline/trace_setup.h"
 
@@ -22,7 +22,7 @@ struct trace_streams;
 
 /* All arguments must outlive the result. */
 struct trace_streams *trace_streams_create(const struct perfdata_metadata *metadata,
-					   const struct survey *survey,
+					   const struct first_pass *first_pass,
 					   const struct trace_setup *setup,
 					   enum decoder_method method, struct task_pool *pool);
 void trace_streams_destroy(struct trace_streams *streams);

@@ -4,7 +4,7 @@
 #include "syscalls/describe.h"
 #include "view/loader_fold.h"
 
-/* The most that one round of a repeat may hold, once folded itself. */
+/* The most events that the repeated sequence may hold, after its own repeats are folded. */
 enum { MAX_ROUND_EVENTS = 48, MAX_ROUND_SIBLINGS = 6, HELD_EVENTS = 4 * MAX_ROUND_EVENTS };
 
 struct fold {
@@ -174,7 +174,10 @@ static void fold_last(struct fold *fold)
 	}
 }
 
-/* How many events can go. A line's events stay together: a call, its return, their repeat. */
+/*
+ * How many held events can be released. Those of one line stay together: a call, its return, their
+ * repeat.
+ */
 static size_t count_settled(const struct flow_batch *batch)
 {
 	size_t count = batch->count;

@@ -4,9 +4,9 @@
 #include "flow/flow.h"
 
 /*
- * An event type of folded batches alone. The `to` events before it, which are `branch_detail` whole
- * siblings, happened `from` times in a row and took `duration`. That is the time of syscalls if
- * `kind` is REPEAT_OF_SYSCALLS, and otherwise measured as frames are.
+ * An event type that only folded batches have: the `to` events before it, which are `branch_detail`
+ * whole siblings, happened `from` times in a row and took `duration`. That is the time of syscalls
+ * if `kind` is REPEAT_OF_SYSCALLS, and otherwise in the unit of frames.
  */
 enum { FOLD_REPEAT = 64 };
 enum { REPEAT_OF_FRAMES, REPEAT_OF_SYSCALLS };

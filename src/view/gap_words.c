@@ -44,7 +44,7 @@ void gap_append_description(const struct gap *gap, GString *out)
 		g_string_append_printf(out, " (0x%" PRIx64 ")", gap->address);
 }
 
-/* The change that saves the most trace, of those that the recording has not made. */
+/* Of the settings that the recording did not use, the one that saves the most trace. */
 static const char *overflow_remedy(const struct timeline_facts *facts)
 {
 	if (facts->has_cycles)

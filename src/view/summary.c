@@ -91,11 +91,12 @@ static void print_pt_configuration(FILE *out, const struct perfdata_metadata *me
 	      words[PERFDATA_PT_SNAPSHOT] ? ", snapshots" : "");
 }
 
-static void print_amounts(FILE *out, struct perfdata_file *file, const struct survey *survey)
+static void print_amounts(FILE *out, struct perfdata_file *file,
+			  const struct first_pass *first_pass)
 {
-	if (survey->last_time)
+	if (first_pass->last_time)
 		field(out, "duration", "%.6f s",
-		      (double)(survey->last_time - survey->first_time) / 1e9);
+		      (double)(first_pass->last_time - first_pass->first_time) / 1e9);
 	else
 		field(out, "duration", "not recorded");
 
@@ -106,13 +107,13 @@ static void print_amounts(FILE *out, struct perfdata_file *file, const struct su
 	g_autofree char *trace_size = g_format_size(trace_bytes);
 	field(out, "trace", "%s", trace_bytes ? trace_size : "none");
 
-	if (!survey->syscalls) {
+	if (!first_pass->syscalls) {
 		field(out, "syscalls", "none");
 		return;
 	}
-	g_autofree char *syscall_size = g_format_size(survey_count_syscall_bytes(file));
-	field(out, "syscalls", "%" PRIu64 " in %s, %" PRIu64 " with call paths", survey->syscalls,
-	      syscall_size, survey->syscalls_with_stack);
+	g_autofree char *syscall_size = g_format_size(first_pass_count_syscall_bytes(file));
+	field(out, "syscalls", "%" PRIu64 " in %s, %" PRIu64 " with call paths",
+	      first_pass->syscalls, syscall_size, first_pass->syscalls_with_stack);
 }
 
 static void print_saved_files(FILE *out, const struct saved_files *files)
@@ -135,20 +136,22 @@ static void print_jit_files(FILE *out, const struct perfdata_metadata *metadata)
 		      plural(dumps));
 }
 
-static void print_losses(FILE *out, const struct perfdata_file *file, const struct survey *survey)
+static void print_losses(FILE *out, const struct perfdata_file *file,
+			 const struct first_pass *first_pass)
 {
 	uint64_t silences = 0;
-	for (guint i = 0; i < survey->trace_losses->len; i++)
-		silences +=
-			g_array_index(survey->trace_losses, struct trace_loss, i).hole == HOLE_VMX;
+	for (guint i = 0; i < first_pass->trace_losses->len; i++)
+		silences += g_array_index(first_pass->trace_losses, struct trace_loss, i).hole ==
+			    HOLE_VMX;
 	const struct {
 		uint64_t count;
 		const char *noun, *rest;
 	} losses[] = {
-		{ survey->lost_records, "record", "dropped while recording" },
-		{ survey->trace_losses->len - silences, "gap", "in the trace, from a full ring" },
+		{ first_pass->lost_records, "record", "dropped while recording" },
+		{ first_pass->trace_losses->len - silences, "gap",
+		  "in the trace, from a full ring" },
 		{ silences, "gap", "in the trace, from VT-x" },
-		{ survey->malformed_records, "record", "malformed" },
+		{ first_pass->malformed_records, "record", "malformed" },
 	};
 	unsigned lines = 0;
 	for (size_t i = 0; i < G_N_ELEMENTS(losses); i++) {
@@ -170,8 +173,8 @@ static void print_losses(FILE *out, const struct perfdata_file *file, const stru
 /* By process, with each one's first thread first. */
 static int compare_threads(const void *first, const void *second)
 {
-	const struct thread *a = *(const struct thread *const *)first;
-	const struct thread *b = *(const struct thread *const *)second;
+	const struct recorded_thread *a = *(const struct recorded_thread *const *)first;
+	const struct recorded_thread *b = *(const struct recorded_thread *const *)second;
 	if (a->identity->pid != b->identity->pid)
 		return a->identity->pid < b->identity->pid ? -1 : 1;
 	return (a->index > b->index) - (a->index < b->index);
@@ -183,7 +186,7 @@ static void print_threads(FILE *out, const struct threads *threads)
 	g_autoptr(GPtrArray) tasks = g_ptr_array_new();
 	g_autoptr(GHashTable) processes = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < all->len; i++) {
-		struct thread *thread = all->pdata[i];
+		struct recorded_thread *thread = all->pdata[i];
 		/* Records of the kernel and of the idle task name no thread. */
 		if (thread->identity->tid <= 0)
 			continue;
@@ -197,7 +200,8 @@ static void print_threads(FILE *out, const struct threads *threads)
 	field(out, "threads", "%u in %u process%s", tasks->len, process_count,
 	      process_count == 1 ? "" : "es");
 	for (guint i = 0; i < tasks->len; i++) {
-		const struct thread_identity *who = ((struct thread *)tasks->pdata[i])->identity;
+		const struct thread_identity *who =
+			((struct recorded_thread *)tasks->pdata[i])->identity;
 		const char *name = who->comm ? who->comm : "(no name on record)";
 		if (who->tid == who->pid)
 			field(out, "", "%d %s", who->pid, name);
@@ -250,21 +254,21 @@ static void print_binaries(FILE *out, const struct modules *modules)
 		print_binary(out, all->pdata[i]);
 }
 
-void summary_print(FILE *out, struct perfdata_file *file, const struct survey *survey,
+void summary_print(FILE *out, struct perfdata_file *file, const struct first_pass *first_pass,
 		   const struct modules *modules)
 {
 	print_origin(out, file);
 	print_pt_configuration(out, &file->metadata);
-	print_amounts(out, file, survey);
+	print_amounts(out, file, first_pass);
 	print_saved_files(out, file->metadata.files);
 	print_jit_files(out, &file->metadata);
-	print_losses(out, file, survey);
+	print_losses(out, file, first_pass);
 	const GPtrArray *notes = file->metadata.notes;
 	for (guint i = 0; i < notes->len; i++)
 		field(out, i ? "" : "notes", "%s", (const char *)notes->pdata[i]);
 	g_autoptr(GError) unsupported = NULL;
 	if (!perfdata_file_check_supported(file, &unsupported))
 		field(out, "warning", "%s", unsupported->message);
-	print_threads(out, survey->threads);
+	print_threads(out, first_pass->threads);
 	print_binaries(out, modules);
 }

@@ -12,8 +12,10 @@ struct view_context {
 	/* Something has been printed before. */
 	bool is_continued;
 	bool has_colour;
-	/* To show the time since a thread's previous line: that line's time (uint64_t *), by
-	 * thread. Formatting updates it, so batches then take turns. */
+	/*
+	 * To show the time since a thread's previous line: that line's time (uint64_t *), by
+	 * thread. Formatting updates it, so batches are then formatted one at a time.
+	 */
 	GHashTable *line_times;
 };
 

@@ -1,4 +1,4 @@
-/* What the user is looking at, and the commands that change it. It knows no terminal. */
+/* The browser's state, and the commands that change it. Independent of the terminal. */
 #pragma once
 
 #include "view/browse/navigation.h"

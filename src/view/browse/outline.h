@@ -28,7 +28,7 @@ struct node {
 	uint32_t end;	 /* the index after its last descendant */
 };
 
-/* One thread. It has at least one node. */
+/* A lane is the outline of one thread. It has at least one node. */
 struct lane {
 	const struct thread_identity *thread; /* as it was last known */
 	struct node *nodes;

@@ -1,4 +1,4 @@
-/* An outline in words, with the marks of the tree format. */
+/* The text of an outline's rows, with the marks of the tree format. */
 #pragma once
 
 #include "view/browse/outline.h"

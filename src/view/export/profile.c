@@ -144,7 +144,10 @@ static void destroy_path(void *path)
 	g_free(path);
 }
 
-/* The open frames move with the thread. What their callees have weighed so far stays behind. */
+/*
+ * The open frames move to the thread's new name. The weight of their finished callees stays under
+ * the old one.
+ */
 static void rename_path(struct builder *builder, const struct label *name)
 {
 	GArray *frames = builder->path->frames;
@@ -199,7 +202,7 @@ static int compare_labels(const void *first, const void *second)
 
 static void link_nodes(GPtrArray *nodes)
 {
-	/* A node is younger than its parent. */
+	/* A node is created after its parent. */
 	for (guint i = nodes->len; i--;) {
 		struct profile_node *node = nodes->pdata[i];
 		node->total += node->self;

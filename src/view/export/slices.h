@@ -16,7 +16,7 @@ struct slice_detail {
 
 struct slice_track {
 	uint64_t number; /* counts up from 1 */
-	/* Viewers know a thread by these, so an id that is reused has a stand-in. */
+	/* Viewers identify a thread by these, so a reused id is replaced by a made-up one. */
 	int32_t pid, tid;
 };
 

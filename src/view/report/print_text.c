@@ -94,7 +94,7 @@ static void append_process(const struct page *page, const struct report_row *row
 
 static void append_tree(const struct page *page, guint count)
 {
-	/* Each list has the youngest first, so that the stack yields the eldest. */
+	/* Each list has the newest first, so that the stack pops them in order of creation. */
 	g_autoptr(GHashTable) children = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < page->table->rows->len; i++) {
 		struct report_row *row = page->table->rows->pdata[i];

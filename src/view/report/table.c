@@ -86,7 +86,7 @@ static void subtract_table(struct report_table *table, const struct report_table
 		struct report_row *row = report_table_get(table, key, old->name, old->detail);
 		for (size_t i = 0; i < COLUMN_COUNT; i++)
 			row->values[i] -= old->values[i];
-		/* The difference from a lower bound is no bound. */
+		/* The difference of two lower bounds is not a lower bound. */
 		row->unknown |= old->unknown | old->partial;
 	}
 	g_hash_table_remove_all(table->by_key);

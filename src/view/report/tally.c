@@ -35,7 +35,7 @@ struct tallied_thread {
 	struct report_row *process;
 	struct function_map account_by_function;
 	GHashTable *account_by_row;
-	/* The first is no frame: it takes what happens outside any. */
+	/* Element 0 is not a frame: it collects what happens outside all frames. */
 	struct open_frame *frames;
 	uint32_t depth, capacity;
 	struct spending spent;

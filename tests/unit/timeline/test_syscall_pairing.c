@@ -81,10 +81,10 @@ static void an_exec_by_another_thread_returns_in_the_leader(G_GNUC_UNUSED void *
 static void the_second_pass_knows_a_distant_exit_at_the_entry(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
-	struct pass survey = begin(distant);
-	add(&survey, PID, false, SYS_read, 1);
-	add(&survey, PID, true, SYS_read, 1 + SYSCALL_PAIRING_WINDOW);
-	end(&survey);
+	struct pass first_pass = begin(distant);
+	add(&first_pass, PID, false, SYS_read, 1);
+	add(&first_pass, PID, true, SYS_read, 1 + SYSCALL_PAIRING_WINDOW);
+	end(&first_pass);
 
 	struct pass replay = begin(distant);
 	const struct syscall_record *entry = add(&replay, PID, false, SYS_read, 1);

@@ -1,7 +1,7 @@
-#include "decoder/script.h"
+#include "decoder/rewrite.h"
 
 enum {
-	/* Room for the PSB+ and the TIPs of script_enter. */
+	/* Room for the PSB+ and the TIPs of rewrite_enter. */
 	HEADROOM = 64 + 9 * RETURN_STACK_DEPTH,
 	/* More than any one packet turns into. Also slack, for libipt 2.0.5 can read too far. */
 	TAILROOM = 64,
@@ -25,7 +25,7 @@ enum opcode {
 enum place { PLACE_OFF, PLACE_USER, PLACE_KERNEL, PLACE_AFTER_OVERFLOW };
 
 struct writer {
-	struct script *script;
+	struct rewrite *rewrite;
 	struct packet_reader reader;
 	uint8_t *out;
 	size_t bits;
@@ -40,19 +40,19 @@ struct writer {
 	bool tips_may_be_late;
 };
 
-void script_init(struct script *script)
+void rewrite_init(struct rewrite *rewrite)
 {
-	*script = (struct script){ .entries =
-					   g_array_new(false, false, sizeof(struct script_entry)) };
+	*rewrite = (struct rewrite){ .entries = g_array_new(false, false,
+							    sizeof(struct rewrite_entry)) };
 }
 
-void script_deinit(struct script *script)
+void rewrite_deinit(struct rewrite *rewrite)
 {
-	g_free(script->bytes);
-	g_array_unref(script->entries);
+	g_free(rewrite->bytes);
+	g_array_unref(rewrite->entries);
 }
 
-/* libipt's encoder is tied to one buffer of fixed size, which a script is not. */
+/* libipt's encoder is tied to one buffer of fixed size, which a rewrite is not. */
 static uint8_t *put(uint8_t *out, uint64_t value, size_t size)
 {
 	memcpy(out, &value, size);
@@ -88,15 +88,15 @@ static uint8_t *put_timing(uint8_t *out, const struct timing *timing)
 }
 
 /* Where execution is once `count` of the made-up calls have run. */
-static uint64_t entering_ip(const struct script_entry *entry, const struct return_stack *returns,
+static uint64_t entering_ip(const struct rewrite_entry *entry, const struct return_stack *returns,
 			    uint32_t count)
 {
-	return count < returns->depth ? return_stack_at(returns, count) - SCRIPT_CALL_SIZE
+	return count < returns->depth ? return_stack_at(returns, count) - REWRITE_CALL_SIZE
 				      : entry->state.last_ip;
 }
 
-size_t script_enter(struct script *script, const struct script_entry *entry,
-		    const struct return_stack *returns)
+size_t rewrite_enter(struct rewrite *rewrite, const struct rewrite_entry *entry,
+		     const struct return_stack *returns)
 {
 	const uint64_t half_psb = UINT64_C(0x8202820282028202);
 	uint8_t header[HEADROOM];
@@ -112,38 +112,38 @@ size_t script_enter(struct script *script, const struct script_entry *entry,
 		out = put_ip(out, OPCODE_TIP, entering_ip(entry, returns, count));
 
 	size_t size = (size_t)(out - header);
-	memcpy(script->bytes + entry->offset - size, header, size);
+	memcpy(rewrite->bytes + entry->offset - size, header, size);
 	return entry->offset - size;
 }
 
 static void make_room(struct writer *writer, size_t size)
 {
-	struct script *script = writer->script;
+	struct rewrite *rewrite = writer->rewrite;
 
-	script->size = size;
-	if (script->capacity < size + TAILROOM) {
-		script->capacity = 2 * (size + TAILROOM);
-		script->bytes = g_realloc(script->bytes, script->capacity);
+	rewrite->size = size;
+	if (rewrite->capacity < size + TAILROOM) {
+		rewrite->capacity = 2 * (size + TAILROOM);
+		rewrite->bytes = g_realloc(rewrite->bytes, rewrite->capacity);
 	}
-	writer->out = script->bytes + size;
+	writer->out = rewrite->bytes + size;
 }
 
 static size_t written(const struct writer *writer)
 {
-	return (size_t)(writer->out - writer->script->bytes);
+	return (size_t)(writer->out - writer->rewrite->bytes);
 }
 
 static void add_entry(struct writer *writer, bool is_running, bool ends_gap)
 {
-	struct script_entry entry = { written(writer), writer->bits, is_running, ends_gap,
-				      writer->reader.state };
+	struct rewrite_entry entry = { written(writer), writer->bits, is_running, ends_gap,
+				       writer->reader.state };
 
-	g_array_append_val(writer->script->entries, entry);
+	g_array_append_val(writer->rewrite->entries, entry);
 }
 
-static void write_mark(struct writer *writer, enum script_mark mark)
+static void write_mark(struct writer *writer, enum rewrite_mark mark)
 {
-	uint64_t payload = (uint64_t)writer->script->entries->len << 8 | mark;
+	uint64_t payload = (uint64_t)writer->rewrite->entries->len << 8 | mark;
 
 	add_entry(writer, false, true);
 	writer->out = put(put(writer->out, OPCODE_MNT, 3), payload, 8);
@@ -162,7 +162,7 @@ static bool is_kernel(const struct writer *writer, uint64_t ip)
 	return writer->has_kernel && packet_ip_is_kernel(ip);
 }
 
-static void write_enable(struct writer *writer, enum script_mark mark, uint64_t ip)
+static void write_enable(struct writer *writer, enum rewrite_mark mark, uint64_t ip)
 {
 	write_mark(writer, mark);
 	writer->written_mode = writer->reader.state.mode;
@@ -178,7 +178,7 @@ static void write_tip(struct writer *writer, uint64_t ip)
 			writer->out = put_ip(writer->out, OPCODE_TIP_PGD, ip);
 		writer->place = PLACE_KERNEL;
 	} else if (writer->place == PLACE_KERNEL) {
-		write_enable(writer, SCRIPT_MARK_KERNEL_EXIT, ip);
+		write_enable(writer, REWRITE_MARK_KERNEL_EXIT, ip);
 	} else {
 		if (writer->written_mode != writer->reader.state.mode)
 			writer->out = put_mode(writer->out, writer->reader.state.mode);
@@ -244,7 +244,7 @@ static bool write_packet(struct writer *writer, const struct pt_packet *packet)
 		if (is_kernel(writer, packet->payload.ip.ip))
 			writer->place = PLACE_KERNEL;
 		else
-			write_enable(writer, SCRIPT_MARK_ENABLE, packet->payload.ip.ip);
+			write_enable(writer, REWRITE_MARK_ENABLE, packet->payload.ip.ip);
 		return true;
 	case ppt_tip_pgd:
 		write_disable(writer, &packet->payload.ip);
@@ -256,7 +256,7 @@ static bool write_packet(struct writer *writer, const struct pt_packet *packet)
 		write_mode(writer, packet);
 		return true;
 	case ppt_ovf:
-		write_mark(writer, SCRIPT_MARK_OVERFLOW);
+		write_mark(writer, REWRITE_MARK_OVERFLOW);
 		copy_packet(writer, packet);
 		writer->place = PLACE_AFTER_OVERFLOW;
 		writer->drops_fup = writer->expects_tsx_fup = false;
@@ -283,9 +283,9 @@ static bool write_packet(struct writer *writer, const struct pt_packet *packet)
 	}
 }
 
-/* Returns the mark that ends the script. */
-static enum script_mark write_body(struct writer *writer, const struct period *period,
-				   const struct pt_errata *errata)
+/* Returns the mark that ends the rewrite. */
+static enum rewrite_mark write_body(struct writer *writer, const struct period *period,
+				    const struct pt_errata *errata)
 {
 	struct packet_reader *reader = &writer->reader;
 
@@ -298,26 +298,26 @@ static enum script_mark write_body(struct writer *writer, const struct period *p
 
 		int status = packet_reader_next(reader, &packet);
 		if (status == -pte_eos && period->is_last)
-			return SCRIPT_MARK_END;
+			return REWRITE_MARK_END;
 		if (status < 0 || !write_packet(writer, &packet))
-			return SCRIPT_MARK_BAD_PACKET;
+			return REWRITE_MARK_BAD_PACKET;
 		make_room(writer, written(writer));
 	}
 	if (writer->place != PLACE_USER || !period->next.is_valid)
-		return SCRIPT_MARK_END;
+		return REWRITE_MARK_END;
 	if (!period->next.is_running || writer->is_in_event || writer->expects_tsx_fup)
-		return SCRIPT_MARK_MISMATCH;
+		return REWRITE_MARK_MISMATCH;
 	writer->out = put_ip(writer->out, OPCODE_FUP, period->next.ip);
-	writer->out = put_ip(writer->out, OPCODE_TIP_PGD, SCRIPT_END_IP);
-	return SCRIPT_MARK_END;
+	writer->out = put_ip(writer->out, OPCODE_TIP_PGD, REWRITE_END_IP);
+	return REWRITE_MARK_END;
 }
 
-void script_write(struct script *script, const struct period *period,
-		  const struct pt_errata *errata)
+void rewrite_period(struct rewrite *rewrite, const struct period *period,
+		    const struct pt_errata *errata)
 {
 	const struct period_header *header = &period->header;
 	struct writer writer = {
-		.script = script,
+		.rewrite = rewrite,
 		.has_kernel = header->state.timing.config->has_kernel,
 		.written_mode = header->state.mode,
 	};
@@ -327,9 +327,9 @@ void script_write(struct script *script, const struct period *period,
 	packet_reader_init(&writer.reader, period->bytes, period->size, header->size,
 			   &header->state);
 	make_room(&writer, HEADROOM);
-	g_array_set_size(script->entries, 0);
+	g_array_set_size(rewrite->entries, 0);
 	add_entry(&writer, writer.place == PLACE_USER, true);
-	g_array_index(script->entries, struct script_entry, 0).state.last_ip = header->ip;
+	g_array_index(rewrite->entries, struct rewrite_entry, 0).state.last_ip = header->ip;
 
 	write_mark(&writer, write_body(&writer, period, errata));
 	make_room(&writer, written(&writer));

@@ -1,4 +1,4 @@
-#include "timeline/snapshot_seam.h"
+#include "timeline/snapshot_overlap.h"
 
 #include "decoder/segment.h"
 
@@ -22,7 +22,7 @@ static size_t last_whole_psb(const uint8_t *bytes, size_t from, size_t size)
 	}
 }
 
-void snapshot_seam_extend(GByteArray *tail, const uint8_t *bytes, size_t size)
+void snapshot_overlap_extend(GByteArray *tail, const uint8_t *bytes, size_t size)
 {
 	size_t psb = size;
 	if (size > FIRST_WINDOW)
@@ -36,8 +36,8 @@ void snapshot_seam_extend(GByteArray *tail, const uint8_t *bytes, size_t size)
 	g_byte_array_append(tail, bytes + psb, (guint)(size - psb));
 }
 
-bool snapshot_seam_find(const GByteArray *tail, const uint8_t *bytes, size_t size,
-			struct snapshot_seam *ret)
+bool snapshot_overlap_find(const GByteArray *tail, const uint8_t *bytes, size_t size,
+			   struct snapshot_overlap *ret)
 {
 	if (tail->len < PSB_SIZE)
 		return false;
@@ -47,11 +47,11 @@ bool snapshot_seam_find(const GByteArray *tail, const uint8_t *bytes, size_t siz
 	size_t length = tail->len - padding;
 	const uint8_t *found = memmem(bytes, size, tail->data, length);
 	if (found)
-		*ret = (struct snapshot_seam){ padding, (size_t)(found - bytes) + length };
+		*ret = (struct snapshot_overlap){ padding, (size_t)(found - bytes) + length };
 	return found;
 }
 
-bool snapshot_seam_is_restart(const uint8_t *bytes, size_t size)
+bool snapshot_overlap_is_restart(const uint8_t *bytes, size_t size)
 {
 	size_t first = 0;
 	while (first < size && !bytes[first])

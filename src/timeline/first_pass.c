@@ -1,42 +1,42 @@
-#include "timeline/survey.h"
+#include "timeline/first_pass.h"
 
-#include "perfdata/ceilings.h"
+#include "perfdata/input_limits.h"
 #include "perfdata/scan.h"
 #include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
 
-static void take_event(struct survey *survey, const struct side_event *event, bool has_pt)
+static void take_event(struct first_pass *first_pass, const struct side_event *event, bool has_pt)
 {
-	struct thread *thread = threads_apply(survey->threads, event);
+	struct recorded_thread *thread = threads_apply(first_pass->threads, event);
 	if (has_pt)
-		schedule_apply(survey->schedule, event, thread);
-	if (event->time && (!survey->first_time || event->time < survey->first_time))
-		survey->first_time = event->time;
-	survey->last_time = MAX(survey->last_time, event->time);
+		schedule_apply(first_pass->schedule, event, thread);
+	if (event->time && (!first_pass->first_time || event->time < first_pass->first_time))
+		first_pass->first_time = event->time;
+	first_pass->last_time = MAX(first_pass->last_time, event->time);
 
 	switch (event->type) {
 	case SIDE_LOST:
 	case SIDE_THREAD_LOST:
-		survey->lost_records += event->lost;
+		first_pass->lost_records += event->lost;
 		break;
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
-		survey->syscalls += side_event_stands_for_call(thread, event);
-		survey->syscalls_with_stack +=
+		first_pass->syscalls += side_event_stands_for_call(thread, event);
+		first_pass->syscalls_with_stack +=
 			event->type == SIDE_SYSCALL && event->syscall->stack.size > 1;
-		survey->syscalls_are_timed |= event->time != 0;
-		survey->has_cgroups |= event->syscall->cgroup != 0;
+		first_pass->syscalls_are_timed |= event->time != 0;
+		first_pass->has_cgroups |= event->syscall->cgroup != 0;
 		break;
 	case SIDE_CGROUP:
-		survey->has_cgroups = true;
+		first_pass->has_cgroups = true;
 		break;
 	case SIDE_TRACE_TRUNCATED:
 	case SIDE_TRACE_PARTIAL: {
 		bool is_vmx = event->type == SIDE_TRACE_PARTIAL;
 		struct trace_loss loss = { event->cpu, event->tid, event->trace_offset,
 					   is_vmx ? HOLE_VMX : HOLE_LOST };
-		g_array_append_val(survey->trace_losses, loss);
-		survey->was_suppressed_by_vmx |= is_vmx;
+		g_array_append_val(first_pass->trace_losses, loss);
+		first_pass->was_suppressed_by_vmx |= is_vmx;
 		break;
 	}
 	default:
@@ -44,9 +44,9 @@ static void take_event(struct survey *survey, const struct side_event *event, bo
 	}
 }
 
-void survey_init(struct survey *survey)
+void first_pass_init(struct first_pass *first_pass)
 {
-	*survey = (struct survey){
+	*first_pass = (struct first_pass){
 		.threads = threads_create(),
 		.schedule = schedule_create(),
 		.trace_losses = g_array_new(false, false, sizeof(struct trace_loss)),
@@ -62,11 +62,11 @@ static void check_count(struct perfdata_file *file, uint64_t count, unsigned lim
 				     limit, what);
 }
 
-static void check_limits(const struct survey *survey, struct perfdata_file *file,
+static void check_limits(const struct first_pass *first_pass, struct perfdata_file *file,
 			 const struct side_event *event)
 {
-	check_count(file, threads_all(survey->threads)->len, LIMIT_THREADS, "threads");
-	check_count(file, threads_count_spaces(survey->threads), LIMIT_MAPPINGS, "mappings");
+	check_count(file, threads_all(first_pass->threads)->len, LIMIT_THREADS, "threads");
+	check_count(file, threads_count_spaces(first_pass->threads), LIMIT_MAPPINGS, "mappings");
 	if (event->type == SIDE_MAP &&
 	    module_path_length(event->mapping.module) > LIMIT_PATH_LENGTH)
 		perfdata_file_refuse(file,
@@ -85,29 +85,30 @@ static guint count_streams(const GArray *chunks)
 	return g_hash_table_size(seen);
 }
 
-void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules)
+void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
+		    struct modules *modules)
 {
 	struct sideband *sideband =
-		sideband_create(file, modules, survey->distant_syscalls, SIDEBAND_SURVEY);
+		sideband_create(file, modules, first_pass->distant_syscalls, SIDEBAND_FIRST_PASS);
 	for (const struct side_event *event; !file->refusal && (event = sideband_peek(sideband));
 	     sideband_pop(sideband)) {
-		take_event(survey, event, file->metadata.has_pt);
-		check_limits(survey, file, event);
+		take_event(first_pass, event, file->metadata.has_pt);
+		check_limits(first_pass, file, event);
 	}
 	check_count(file, count_streams(file->metadata.chunks), LIMIT_STREAMS, "trace streams");
-	survey->malformed_records = sideband_malformed_records(sideband);
+	first_pass->malformed_records = sideband_malformed_records(sideband);
 	sideband_destroy(sideband);
 }
 
-void survey_deinit(struct survey *survey)
+void first_pass_deinit(struct first_pass *first_pass)
 {
-	threads_destroy(survey->threads);
-	schedule_destroy(survey->schedule);
-	g_array_unref(survey->trace_losses);
-	g_hash_table_unref(survey->distant_syscalls);
+	threads_destroy(first_pass->threads);
+	schedule_destroy(first_pass->schedule);
+	g_array_unref(first_pass->trace_losses);
+	g_hash_table_unref(first_pass->distant_syscalls);
 }
 
-uint64_t survey_count_syscall_bytes(struct perfdata_file *file)
+uint64_t first_pass_count_syscall_bytes(struct perfdata_file *file)
 {
 	const struct syscall_layout *layout = &file->metadata.syscalls;
 	struct perfdata_scan *scan = perfdata_scan_create(file);

@@ -14,7 +14,7 @@ struct trace_loss {
 	enum trace_hole hole;
 };
 
-struct survey {
+struct first_pass {
 	struct threads *threads;
 	struct schedule *schedule;
 	GArray *trace_losses; /* struct trace_loss */
@@ -28,9 +28,10 @@ struct survey {
 	bool was_suppressed_by_vmx;
 };
 
-void survey_init(struct survey *survey);
-void survey_deinit(struct survey *survey);
+void first_pass_init(struct first_pass *first_pass);
+void first_pass_deinit(struct first_pass *first_pass);
 
-void survey_run(struct survey *survey, struct perfdata_file *file, struct modules *modules);
+void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
+		    struct modules *modules);
 /* The size of the syscall samples once decompressed. This takes a pass of its own. */
-uint64_t survey_count_syscall_bytes(struct perfdata_file *file);
+uint64_t first_pass_count_syscall_bytes(struct perfdata_file *file);

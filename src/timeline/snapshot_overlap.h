@@ -1,4 +1,4 @@
-/* Finds where a snapshot of a ring takes up from the trace that earlier snapshots held. */
+/* Finds how much of a snapshot of a ring repeats the trace of earlier snapshots. */
 #pragma once
 
 #include <glib.h>
@@ -9,16 +9,16 @@
  * A `tail` is the end of the trace so far, from its last whole PSB+. The time stamp in that makes
  * it unique; in a trace without any, a loop that repeats exactly can be joined at the wrong turn.
  */
-void snapshot_seam_extend(GByteArray *tail, const uint8_t *bytes, size_t size);
+void snapshot_overlap_extend(GByteArray *tail, const uint8_t *bytes, size_t size);
 
-struct snapshot_seam {
+struct snapshot_overlap {
 	size_t padding;	 /* zeros at the end of the tail that may not be trace */
 	size_t repeated; /* bytes of the snapshot up to the end of the tail, less those */
 };
 
 /* False if the snapshot does not hold the tail. */
-bool snapshot_seam_find(const GByteArray *tail, const uint8_t *bytes, size_t size,
-			struct snapshot_seam *ret);
+bool snapshot_overlap_find(const GByteArray *tail, const uint8_t *bytes, size_t size,
+			   struct snapshot_overlap *ret);
 
 /* Whether the first packet other than padding is a PSB, as when tracing was turned on again. */
-bool snapshot_seam_is_restart(const uint8_t *bytes, size_t size);
+bool snapshot_overlap_is_restart(const uint8_t *bytes, size_t size);
