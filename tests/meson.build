@@ -1,6 +1,7 @@
 unit_environment = {'CMOCKA_MESSAGE_OUTPUT': 'TAP'}
 add_test_setup('default', exe_wrapper: find_program('tools/cmocka_skips.sh'), is_default: true)
 
+subdir('unit/base')
 subdir('unit/decoder')
 subdir('unit/symbols')
 subdir('unit/perfdata')

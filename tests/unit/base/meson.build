@@ -1,0 +1,5 @@
+foreach name : ['cursor', 'near_names', 'printable']
+  test('base/' + name,
+    executable('test_' + name, 'test_' + name + '.c', dependencies: [base, cmocka]),
+    suite: 'unit', protocol: 'tap', env: unit_environment)
+endforeach
