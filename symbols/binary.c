@@ -1,6 +1,7 @@
 #include "symbols/binary.h"
 
 #include "base/printable.h"
+#include "base/write_all.h"
 #include "symbols/catalog.h"
 #include "symbols/debugfile.h"
 #include "symbols/image.h"
@@ -72,17 +73,6 @@ struct binary *binary_open(const char *path, const struct binary_options *option
 	return binary;
 }
 
-static bool write_all(int fd, const uint8_t *bytes, size_t size)
-{
-	for (size_t done = 0; done < size;) {
-		ssize_t written = write(fd, bytes + done, size - done);
-		if (written < 0)
-			return false;
-		done += written;
-	}
-	return true;
-}
-
 struct binary *binary_open_memory(const char *name, const void *bytes, size_t size,
 				  const struct binary_options *options, GError **error)
 {
@@ -91,7 +81,7 @@ struct binary *binary_open_memory(const char *name, const void *bytes, size_t si
 		return NULL;
 	struct binary *binary = binary_create(image, name, options);
 	int fd = memfd_create("ptflow-image", MFD_CLOEXEC);
-	if (fd >= 0 && fd < MEMORY_FD_LIMIT && write_all(fd, bytes, size))
+	if (fd >= 0 && fd < MEMORY_FD_LIMIT && !write_all(fd, bytes, size))
 		binary->memory_fd = fd;
 	else if (fd >= 0)
 		close(fd);

@@ -1,10 +1,12 @@
 #include "symbols/die_ranges.h"
 
+#include "base/compare.h"
+
 /* Any number of entries may share one long list. */
 enum { RANGES_MAX = 1 << 22 };
 
 struct range {
-	uint64_t start, end;
+	uint64_t start, end; /* first, for compare_u64() */
 	void *value;
 	/* The latest range before this one that was still open at its start, or NULL. */
 	const struct range *outer;
@@ -30,13 +32,6 @@ bool die_ranges_add(GArray *ranges, Dwarf_Die *die, void *value)
 	return !next;
 }
 
-static int compare_starts(const void *first, const void *second)
-{
-	const struct range *a = first;
-	const struct range *b = second;
-	return (a->start > b->start) - (a->start < b->start);
-}
-
 static const struct range *covering(const struct range *range, uint64_t address)
 {
 	while (range && range->end <= address)
@@ -47,7 +42,7 @@ static const struct range *covering(const struct range *range, uint64_t address)
 void die_ranges_seal(GArray *ranges)
 {
 	/* The sort is stable, so inner entries stay behind outer ones. */
-	g_array_sort(ranges, compare_starts);
+	g_array_sort(ranges, compare_u64);
 	for (guint i = 1; i < ranges->len; i++) {
 		struct range *range = &g_array_index(ranges, struct range, i);
 		range->outer = covering(range - 1, range->start);

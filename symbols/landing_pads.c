@@ -1,12 +1,13 @@
 #include "symbols/landing_pads.h"
 
+#include "base/compare.h"
 #include "symbols/eh_encoding.h"
 #include "symbols/eh_frame.h"
 
 #include <stdlib.h>
 
 struct guarded_code {
-	struct region code;
+	struct region code; /* first, so that compare_u64() goes by its offset */
 	uint64_t table;
 };
 
@@ -32,20 +33,13 @@ static void add_guarded(struct region code, uint64_t exception_table, void *guar
 		g_array_append_val((GArray *)guarded, entry);
 }
 
-static int compare_guarded(const void *first, const void *second)
-{
-	uint64_t a = ((const struct guarded_code *)first)->code.offset;
-	uint64_t b = ((const struct guarded_code *)second)->code.offset;
-	return (a > b) - (a < b);
-}
-
 struct landing_pads *landing_pads_create(const struct image *image)
 {
 	struct landing_pads *pads = g_new(struct landing_pads, 1);
 	*pads = (struct landing_pads){ image,
 				       g_array_new(false, false, sizeof(struct guarded_code)) };
 	eh_frame_visit(image, add_guarded, pads->guarded);
-	g_array_sort(pads->guarded, compare_guarded);
+	g_array_sort(pads->guarded, compare_u64);
 	return pads;
 }
 

@@ -1,5 +1,6 @@
 #include "symbols/source_map.h"
 
+#include "base/compare.h"
 #include "base/printable.h"
 #include "symbols/die_ranges.h"
 #include "symbols/dwarf_file.h"
@@ -108,13 +109,6 @@ const struct source_place *source_map_place_at(struct source_map *map, uint64_t 
 	return place;
 }
 
-static int compare_addresses(const void *first, const void *second)
-{
-	uint64_t a = *(const uint64_t *)first;
-	uint64_t b = *(const uint64_t *)second;
-	return (a > b) - (a < b);
-}
-
 GArray *source_map_find_line(struct source_map *map, const char *file, uint32_t line)
 {
 	g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));
@@ -122,7 +116,7 @@ GArray *source_map_find_line(struct source_map *map, const char *file, uint32_t 
 	for (guint i = 0; i < map->units->len; i++)
 		source_unit_find_line(map->units->pdata[i], file, line, addresses);
 	pthread_mutex_unlock(&map->lock);
-	g_array_sort(addresses, compare_addresses);
+	g_array_sort(addresses, compare_u64);
 
 	GArray *offsets = g_array_new(false, false, sizeof(uint64_t));
 	g_autoptr(GHashTable) copies = g_hash_table_new(NULL, NULL);

@@ -4,5 +4,6 @@ base = declare_dependency(
   link_with: static_library('base',
     'near_names.c',
     'printable.c',
+    'write_all.c',
     include_directories: includes,
     dependencies: glib))

@@ -19,17 +19,9 @@ static bool set_format(void *target, const char *value, GError **error)
 	return true;
 }
 
-static bool set_colour(void *target, const char *value, GError **error)
-{
-	static const char *const names[] = {
-		[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never", NULL
-	};
-	size_t choice;
-	if (!flag_parse_choice(value, names, &choice, error))
-		return false;
-	((struct display *)target)->colour = (enum colour_choice)choice;
-	return true;
-}
+static const char *const colours[] = {
+	[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never", NULL
+};
 
 const struct flag display_flags[] = {
 	{ "output", 'o', "FILE", "print the trace to FILE", flag_set_text,
@@ -41,7 +33,8 @@ const struct flag display_flags[] = {
 	  offsetof(struct display, is_by_thread) },
 	{ "deltatime", 0, NULL, "show the time since the thread's previous line", flag_set_true,
 	  offsetof(struct display, shows_deltas) },
-	{ "color", 0, "WHEN", "auto (on a terminal; the default), always or never", set_colour },
+	{ "color", 0, "WHEN", "auto (on a terminal; the default), always or never", NULL,
+	  offsetof(struct display, colour), colours },
 	{ 0 },
 };
 

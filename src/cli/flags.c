@@ -205,6 +205,17 @@ static int report_bad_flag(const struct parser *parser, const struct usage *usag
 		      : usage_error(usage, "unknown option %s", word);
 }
 
+static bool set_flag(const struct bound_flag *bound, const char *value, GError **error)
+{
+	if (bound->flag->set)
+		return bound->flag->set(bound->target, value, error);
+	size_t choice;
+	if (!flag_parse_choice(value, bound->flag->choices, &choice, error))
+		return false;
+	*(unsigned *)bound->target = (unsigned)choice;
+	return true;
+}
+
 static int run_parser(const struct parser *parser, const struct invocation *invocation,
 		      const struct usage *usage)
 {
@@ -215,7 +226,7 @@ static int run_parser(const struct parser *parser, const struct invocation *invo
 		if (!bound)
 			return report_bad_flag(parser, usage, invocation->arguments[optind - 1]);
 		g_autoptr(GError) error = NULL;
-		if (!bound->flag->set(bound->target, optarg, &error))
+		if (!set_flag(bound, optarg, &error))
 			return usage_error(usage, "--%s: %s", bound->flag->name, error->message);
 	}
 	return FLAGS_PARSED;

@@ -14,6 +14,8 @@ struct flag {
 	/* `target` is the group's, plus `offset`. */
 	bool (*set)(void *target, const char *value, GError **error);
 	size_t offset;
+	/* In place of `set`: the target is an enum, and these name its values. Ends with NULL. */
+	const char *const *choices;
 };
 
 /* `flags` ends with a zeroed entry, and so does an array of groups. */

@@ -11,29 +11,12 @@
 enum { MAX_DEFAULT_JOBS = 8, MAX_JOBS = 256 };
 enum { DEFAULT_ENDING_SIZE = 256 << 10 };
 
-static bool set_decoder(void *target, const char *value, GError **error)
-{
-	static const char *const names[] = {
-		[DECODER_FAST] = "fast", [DECODER_LIBIPT] = "libipt", NULL
-	};
-	size_t choice;
-	if (!flag_parse_choice(value, names, &choice, error))
-		return false;
-	((struct reading_options *)target)->timeline.decoder = (enum decoder_method)choice;
-	return true;
-}
-
-static bool set_names(void *target, const char *value, GError **error)
-{
-	static const char *const names[] = {
-		[NAME_SHORT] = "short", [NAME_FULL] = "full", [NAME_RAW] = "raw", NULL
-	};
-	size_t choice;
-	if (!flag_parse_choice(value, names, &choice, error))
-		return false;
-	((struct reading_options *)target)->timeline.binaries.name_style = (enum name_style)choice;
-	return true;
-}
+static const char *const decoders[] = {
+	[DECODER_FAST] = "fast", [DECODER_LIBIPT] = "libipt", NULL
+};
+static const char *const name_styles[] = {
+	[NAME_SHORT] = "short", [NAME_FULL] = "full", [NAME_RAW] = "raw", NULL
+};
 
 static bool set_jobs(void *target, const char *value, GError **error)
 {
@@ -52,14 +35,16 @@ static const struct flag input_flags[] = {
 };
 
 const struct flag reading_flags[] = {
-	{ "names", 0, "STYLE", "C++ and Rust names: short (the default), full or raw", set_names },
+	{ "names", 0, "STYLE", "C++ and Rust names: short (the default), full or raw", NULL,
+	  OPTION(timeline.binaries.name_style), name_styles },
 	{ "lines", 0, NULL, "show where each call was made, as file:line", flag_set_true,
 	  OPTION(wants_lines) },
 	{ "inline", 0, NULL, "show inlined functions as frames", flag_set_true,
 	  OPTION(timeline.reports_inlining) },
 	{ "symfs", 0, "DIR", "look for the recorded files under DIR", flag_set_folder,
 	  OPTION(timeline.binaries.symfs) },
-	{ "decoder", 0, "NAME", "fast (the default) or libipt", set_decoder },
+	{ "decoder", 0, "NAME", "fast (the default) or libipt", NULL, OPTION(timeline.decoder),
+	  decoders },
 	{ "jobs", 'j', "N", "decode and format with N threads", set_jobs },
 	{ 0 },
 };

@@ -17,6 +17,7 @@ static const struct usage usage = {
 		    "  ptflow report new.data --diff old.data\n",
 };
 
+static const char *const formats[] = { "text", "jsonl", NULL };
 static const char *const groupings[] = { "function", "library", "thread", "cgroup", NULL };
 /* In the order of enum report_column. */
 static const char *const sort_keys[] = { "calls",    "errors",	     "total", "self",
@@ -25,20 +26,12 @@ static const char *const sort_keys[] = { "calls",    "errors",	     "total", "se
 struct request {
 	struct output_file output;
 	struct report_layout layout;
-	size_t grouping, sort_key;
-	bool has_sort_key, wants_jsonl;
+	enum { FORMAT_TEXT, FORMAT_JSONL } format;
+	enum report_grouping grouping;
+	size_t sort_key;
+	bool has_sort_key;
 	const char *other;
 };
-
-static bool set_format(void *target, const char *value, GError **error)
-{
-	size_t choice;
-	if (!flag_parse_choice(value, (const char *const[]){ "text", "jsonl", NULL }, &choice,
-			       error))
-		return false;
-	((struct request *)target)->wants_jsonl = choice;
-	return true;
-}
 
 static bool add_tables(void *target, const char *value, GError **error)
 {
@@ -49,11 +42,6 @@ static bool add_tables(void *target, const char *value, GError **error)
 		((struct request *)target)->layout.tables |= 1U << choice;
 	}
 	return names;
-}
-
-static bool set_grouping(void *target, const char *value, GError **error)
-{
-	return flag_parse_choice(value, groupings, &((struct request *)target)->grouping, error);
 }
 
 static bool set_sort_key(void *target, const char *value, GError **error)
@@ -73,9 +61,11 @@ static bool set_top(void *target, const char *value, GError **error)
 static const struct flag report_flags[] = {
 	{ "output", 'o', "FILE", "print the report to FILE", flag_set_text,
 	  offsetof(struct request, output.path) },
-	{ "format", 0, "NAME", "text (the default) or jsonl", set_format },
+	{ "format", 0, "NAME", "text (the default) or jsonl", NULL,
+	  offsetof(struct request, format), formats },
 	{ "table", 0, "LIST", "in full: functions, syscalls, paths or processes", add_tables },
-	{ "by", 0, "GROUP", "a row for each: function, library, thread or cgroup", set_grouping },
+	{ "by", 0, "GROUP", "a row for each: function, library, thread or cgroup", NULL,
+	  offsetof(struct request, grouping), groupings },
 	{ "sort", 0, "KEY", "total, self, calls, errors, syscalls, syscall-time, name",
 	  set_sort_key },
 	{ "top", 0, "N", "print N rows of each table, or all", set_top },
@@ -88,7 +78,8 @@ static void complete_layout(struct request *request)
 {
 	struct report_layout *layout = &request->layout;
 	layout->grouping = groupings[request->grouping];
-	if (!layout->tables && (request->wants_jsonl || request->grouping != BY_FUNCTION))
+	if (!layout->tables &&
+	    (request->format == FORMAT_JSONL || request->grouping != BY_FUNCTION))
 		layout->tables = 1U << TABLE_FUNCTIONS;
 	if (layout->tables && !layout->top)
 		layout->top = UINT64_MAX;
@@ -109,7 +100,7 @@ static struct report *read_report(const char *path, const struct request *reques
 		return NULL;
 	}
 	const struct tally_options tally = {
-		.grouping = (enum report_grouping)request->grouping,
+		.grouping = request->grouping,
 		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
 		.is_for_comparison = request->other,
 	};
@@ -163,8 +154,8 @@ static bool run(struct request *request, const struct reading_options *options, 
 	if (!sort_tables(report, request, error) || !output_file_open(&request->output, error))
 		return false;
 	g_autoptr(GString) text = g_string_new(NULL);
-	(request->wants_jsonl ? report_append_jsonl : report_append_text)(report, &request->layout,
-									  text);
+	(request->format == FORMAT_JSONL ? report_append_jsonl
+					 : report_append_text)(report, &request->layout, text);
 	return output_file_close(&request->output, write_text(request->output.fd, text), error);
 }
 

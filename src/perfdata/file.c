@@ -1,5 +1,6 @@
 #include "perfdata/file.h"
 
+#include "base/write_all.h"
 #include "perfdata/extension.h"
 
 #include <errno.h>
@@ -119,18 +120,6 @@ int perfdata_create_temporary(GError **error)
 	return fd;
 }
 
-static bool write_all(int fd, const char *bytes, size_t size)
-{
-	while (size) {
-		ssize_t written = write(fd, bytes, size);
-		if (written < 0)
-			return false;
-		bytes += written;
-		size -= (size_t)written;
-	}
-	return true;
-}
-
 static bool copy_stream(int from, int to, const char *name, GError **error)
 {
 	g_autofree char *buffer = g_malloc(COPY_SIZE);
@@ -142,10 +131,11 @@ static bool copy_stream(int from, int to, const char *name, GError **error)
 			return false;
 		if (!size)
 			return true;
-		if (!write_all(to, buffer, (size_t)size))
+		int code = write_all(to, buffer, (size_t)size);
+		if (code)
 			return FAIL(error,
 				    "cannot buffer %s in %s: %s; set TMPDIR to a roomier folder",
-				    name, g_get_tmp_dir(), g_strerror(errno));
+				    name, g_get_tmp_dir(), g_strerror(code));
 	}
 }
 

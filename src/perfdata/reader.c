@@ -1,5 +1,6 @@
 #include "perfdata/reader.h"
 
+#include "base/compare.h"
 #include "perfdata/scan.h"
 
 /* A round of decompressed records is released early at this size, to bound memory. */
@@ -8,7 +9,7 @@ enum { MAX_COPIED_BYTES = 1 << 30 };
 enum { COPY_OVERHEAD = 64 };
 
 struct held_record {
-	uint64_t time;
+	uint64_t time; /* first, for compare_u64() */
 	const uint8_t *bytes;
 	uint32_t size;
 	bool is_copy;
@@ -94,19 +95,12 @@ static uint64_t read_round(struct perfdata_reader *reader)
 	return UINT64_MAX;
 }
 
-static int compare_times(const void *a, const void *b)
-{
-	uint64_t first = ((const struct held_record *)a)->time;
-	uint64_t second = ((const struct held_record *)b)->time;
-	return (first > second) - (first < second);
-}
-
 static void release_round(struct perfdata_reader *reader)
 {
 	drop_first(reader, reader->released);
 	reader->next = reader->released = 0;
 	uint64_t complete = read_round(reader);
-	g_array_sort(reader->held, compare_times); /* stable */
+	g_array_sort(reader->held, compare_u64); /* stable */
 	while (reader->released < reader->held->len &&
 	       held_at(reader, reader->released)->time <= complete)
 		reader->released++;

@@ -199,6 +199,7 @@ static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *byt
 	*ret = (struct perfdata_record){
 		.type = header.type,
 		.misc = header.misc,
+		.size = header.size,
 		.attr = perfdata_attrs_of_record(attrs, header.type, *bytes),
 		.pid = PERFDATA_NO_ID,
 		.tid = PERFDATA_NO_ID,

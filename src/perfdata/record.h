@@ -26,7 +26,7 @@ struct perfdata_mmap {
 
 struct perfdata_record {
 	uint32_t type; /* PERF_RECORD_MMAP is given as PERF_RECORD_MMAP2 */
-	uint16_t misc;
+	uint16_t misc, size;
 	const struct perf_event_attr *attr;
 	uint64_t time;	       /* 0 if not recorded */
 	int32_t pid, tid, cpu; /* the task the record is about; PERFDATA_NO_ID if not recorded */

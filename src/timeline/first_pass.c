@@ -1,7 +1,6 @@
 #include "timeline/first_pass.h"
 
 #include "perfdata/input_limits.h"
-#include "perfdata/scan.h"
 #include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
 
@@ -22,6 +21,7 @@ static void take_event(struct first_pass *first_pass, const struct side_event *e
 	case SIDE_SYSCALL:
 	case SIDE_SYSCALL_EXIT:
 		first_pass->syscalls += side_event_stands_for_call(thread, event);
+		first_pass->syscall_bytes += event->record_size;
 		first_pass->syscalls_with_stack +=
 			event->type == SIDE_SYSCALL && event->syscall->stack.size > 1;
 		first_pass->syscalls_are_timed |= event->time != 0;
@@ -106,27 +106,4 @@ void first_pass_deinit(struct first_pass *first_pass)
 	schedule_destroy(first_pass->schedule);
 	g_array_unref(first_pass->trace_losses);
 	g_hash_table_unref(first_pass->distant_syscalls);
-}
-
-uint64_t first_pass_count_syscall_bytes(struct perfdata_file *file)
-{
-	const struct syscall_layout *layout = &file->metadata.syscalls;
-	struct perfdata_scan *scan = perfdata_scan_create(file);
-	uint64_t bytes = 0;
-	struct cursor record;
-	enum perfdata_scan_result result;
-	while ((result = perfdata_scan_next(scan, &record)) != PERFDATA_SCAN_END) {
-		struct perf_event_header header = { 0 };
-		if (result != PERFDATA_SCAN_ROUND_END)
-			cursor_copy(&record, &header, sizeof(header));
-		if (header.type != PERF_RECORD_SAMPLE)
-			continue;
-		const struct perf_event_attr *attr =
-			perfdata_attrs_of_record(&file->metadata.attrs, header.type, record);
-		if (attr && attr->type == PERF_TYPE_TRACEPOINT &&
-		    (attr->config == layout->enter.id || attr->config == layout->exit.id))
-			bytes += header.size;
-	}
-	perfdata_scan_destroy(scan);
-	return bytes;
 }

@@ -20,6 +20,7 @@ struct first_pass {
 	GArray *trace_losses; /* struct trace_loss */
 	GHashTable *distant_syscalls;
 	uint64_t syscalls, syscalls_with_stack;
+	uint64_t syscall_bytes; /* of their samples, once decompressed */
 	uint64_t malformed_records, lost_records;
 	/* Of the earliest and the latest event that has a time; 0 if none has. */
 	uint64_t first_time, last_time;
@@ -33,5 +34,3 @@ void first_pass_deinit(struct first_pass *first_pass);
 
 void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 		    struct modules *modules);
-/* The size of the syscall samples once decompressed. This takes a pass of its own. */
-uint64_t first_pass_count_syscall_bytes(struct perfdata_file *file);

@@ -1,5 +1,6 @@
 #include "timeline/jit_index.h"
 
+#include "base/compare.h"
 #include "symbols/name.h"
 
 #include <pthread.h>
@@ -11,7 +12,7 @@ struct owned_code {
 };
 
 struct jit_function {
-	struct jit_symbol symbol;
+	struct jit_symbol symbol; /* first, so that compare_u64() goes by its start */
 	struct jit_index *index;
 	/* The highest end of this function and those that start before it. */
 	uint64_t reach;
@@ -35,18 +36,6 @@ struct jit_index {
 	enum name_style style;
 	pthread_mutex_t lock;
 };
-
-static int compare_numbers(const void *first, const void *second)
-{
-	uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-	return (a > b) - (a < b);
-}
-
-static int compare_starts(const void *first, const void *second)
-{
-	const struct jit_function *a = first, *b = second;
-	return compare_numbers(&a->symbol.start, &b->symbol.start);
-}
 
 static bool have_same_name(const struct jit_symbol *a, const struct jit_symbol *b)
 {
@@ -95,7 +84,7 @@ struct jit_index *jit_index_create(const GArray *symbols, struct binary *binary,
 								     symbols, struct jit_symbol, i),
 							     .index = index,
 							     .position = i };
-	qsort(index->functions, index->count, sizeof(*index->functions), compare_starts);
+	qsort(index->functions, index->count, sizeof(*index->functions), compare_u64);
 	uint64_t reach = 0;
 	for (guint i = 0; i < index->count; i++) {
 		reach = MAX(reach, index->functions[i].symbol.end);
@@ -107,7 +96,7 @@ struct jit_index *jit_index_create(const GArray *symbols, struct binary *binary,
 		if (index->functions[i].is_replacement)
 			g_array_append_val(index->changes, index->functions[i].symbol.time);
 	}
-	g_array_sort(index->changes, compare_numbers);
+	g_array_sort(index->changes, compare_u64);
 	return index;
 }
 

@@ -9,6 +9,7 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 	struct syscall_sample sample;
 	if (!syscall_sample_parse(&reader->metadata->syscalls, record, &sample))
 		return false;
+	event->record_size = record->size;
 	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
 	event->syscall = syscall_pairing_add(&reader->pairing, record, &sample, reader->position);
 	if (sample.is_exit)

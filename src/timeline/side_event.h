@@ -45,6 +45,7 @@ struct side_event {
 	enum side_type type;
 	int32_t pid, tid, cpu;
 	uint64_t time;
+	uint16_t record_size; /* only of syscalls */
 	union {
 		struct syscall_record *syscall;
 		struct mapping mapping;

@@ -1,10 +1,7 @@
 #include "view/printer.h"
 
+#include "base/write_all.h"
 #include "view/fold.h"
-
-#include <errno.h>
-#include <poll.h>
-#include <unistd.h>
 
 enum { PAGES_PER_WORKER = 3 };
 
@@ -34,17 +31,7 @@ static void format_page(struct task *task, G_GNUC_UNUSED unsigned worker)
 
 int write_text(int fd, const GString *text)
 {
-	for (size_t done = 0; done < text->len;) {
-		ssize_t size = write(fd, text->str + done, text->len - done);
-		if (size >= 0)
-			done += (size_t)size;
-		else if (errno ==
-			 EAGAIN) /* The traced program shares the descriptor and its flags. */
-			poll(&(struct pollfd){ .fd = fd, .events = POLLOUT }, 1, -1);
-		else if (errno != EINTR)
-			return errno;
-	}
-	return 0;
+	return write_all(fd, text->str, text->len);
 }
 
 static void submit(struct printer *printer, struct page *page, struct view_context *context)

@@ -91,7 +91,7 @@ static void print_pt_configuration(FILE *out, const struct perfdata_metadata *me
 	      words[PERFDATA_PT_SNAPSHOT] ? ", snapshots" : "");
 }
 
-static void print_amounts(FILE *out, struct perfdata_file *file,
+static void print_amounts(FILE *out, const struct perfdata_file *file,
 			  const struct first_pass *first_pass)
 {
 	if (first_pass->last_time)
@@ -111,7 +111,7 @@ static void print_amounts(FILE *out, struct perfdata_file *file,
 		field(out, "syscalls", "none");
 		return;
 	}
-	g_autofree char *syscall_size = g_format_size(first_pass_count_syscall_bytes(file));
+	g_autofree char *syscall_size = g_format_size(first_pass->syscall_bytes);
 	field(out, "syscalls", "%" PRIu64 " in %s, %" PRIu64 " with call paths",
 	      first_pass->syscalls, syscall_size, first_pass->syscalls_with_stack);
 }
@@ -254,7 +254,7 @@ static void print_binaries(FILE *out, const struct modules *modules)
 		print_binary(out, all->pdata[i]);
 }
 
-void summary_print(FILE *out, struct perfdata_file *file, const struct first_pass *first_pass,
+void summary_print(FILE *out, const struct perfdata_file *file, const struct first_pass *first_pass,
 		   const struct modules *modules)
 {
 	print_origin(out, file);

@@ -3,6 +3,8 @@
 #include "view/export/spool.h"
 #include "view/text.h"
 
+#include "base/compare.h"
+
 #include <inttypes.h>
 
 static const unsigned char page_bytes[] = {
@@ -14,12 +16,6 @@ static const unsigned char page_bytes[] = {
 
 enum { MAX_BOXES = 50000 };
 
-static int compare_descending(const void *first, const void *second)
-{
-	uint64_t a = *(const uint64_t *)first, b = *(const uint64_t *)second;
-	return (a < b) - (a > b);
-}
-
 /* No more than MAX_BOXES nodes are heavier than the result. */
 static uint64_t find_cutoff(const struct profile *profile)
 {
@@ -29,8 +25,8 @@ static uint64_t find_cutoff(const struct profile *profile)
 	g_autofree uint64_t *totals = g_new(uint64_t, count);
 	for (guint i = 0; i < count; i++)
 		totals[i] = ((const struct profile_node *)profile->nodes->pdata[i])->total;
-	qsort(totals, count, sizeof(*totals), compare_descending);
-	return totals[MAX_BOXES];
+	qsort(totals, count, sizeof(*totals), compare_u64);
+	return totals[count - 1 - MAX_BOXES];
 }
 
 /* Without a `<`, no name can end the script element that holds it. */
