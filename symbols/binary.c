@@ -12,7 +12,6 @@
 #include "symbols/source_map.h"
 #include "symbols/stack_use.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdatomic.h>

@@ -6,8 +6,6 @@
 /* Costs nothing until a file is asked for. It may be used from any thread. */
 struct debug_server *debug_server_create(void);
 void debug_server_destroy(struct debug_server *server);
-typedef struct debug_server DebugServer;
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(DebugServer, debug_server_destroy)
 
 /*
  * The path of the build's debug file in libdebuginfod's cache, which may take a download. NULL

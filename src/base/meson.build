@@ -4,6 +4,7 @@ base = declare_dependency(
   link_with: static_library('base',
     'near_names.c',
     'printable.c',
+    'quantity.c',
     'write_all.c',
     include_directories: includes,
     dependencies: glib))

@@ -1,5 +1,6 @@
 #include "cli/flags.h"
 
+#include "base/quantity.h"
 #include "cli/version.h"
 
 #include <getopt.h>
@@ -51,12 +52,9 @@ bool flag_set_duration(void *target, const char *value, GError **error)
 		      { "\u03bcs", 1e3 }, { "ms", 1e6 },   { "s", 1e9 },   { "nsec", 1 },
 		      { "usec", 1e3 },	  { "msec", 1e6 }, { "sec", 1e9 }, { "m", 60e9 },
 		      { "min", 60e9 },	  { "h", 3600e9 } };
-	g_autofree char *text = g_strstrip(g_strdup(value));
-	g_autofree char *digits = g_strndup(text, strspn(text, "0123456789."));
-	const char *unit = g_strchug(text + strlen(digits));
-	char *end = NULL;
-	double number = g_ascii_strtod(digits, &end);
-	for (size_t i = 0; !*end && i < G_N_ELEMENTS(units); i++) {
+	double number;
+	g_autofree char *unit = quantity_split(value, &number);
+	for (size_t i = 0; unit && i < G_N_ELEMENTS(units); i++) {
 		double ns = number * units[i].ns + 0.5;
 		if (!g_ascii_strcasecmp(unit, units[i].name) && ns >= 1 && ns < 0x1p62) {
 			*(uint64_t *)target = (uint64_t)ns;

@@ -3,7 +3,6 @@
 #include "record/signals.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 struct live live_prepare(const struct display *display, int recording_fd)
 {

@@ -1,7 +1,6 @@
 #include "perfdata/writer_features.h"
 
 #include <string.h>
-#include <unistd.h>
 
 enum { STRING_ALIGNMENT = 64 };
 
