@@ -1,7 +1,8 @@
 #include "cli/capture.h"
 
-#include "record/byte_size.h"
-#include "record/shelter.h"
+#include "record/core/byte_size.h"
+#include "record/core/signals.h"
+#include "record/session/engine_list.h"
 #include "record/target/target.h"
 
 #include <signal.h>
@@ -16,7 +17,7 @@ enum { STRING_LIMIT_MAX = INT32_MAX };
 static bool set_engine(void *target, const char *value, GError **error)
 {
 	g_autofree char *name = g_strstrip(g_ascii_strdown(value, -1));
-	return record_engine_parse(name, &((struct record_options *)target)->engine, error);
+	return engine_find(name, &((struct record_options *)target)->engine, error);
 }
 
 static bool set_event(void *target, const char *value, GError **error)
@@ -151,7 +152,7 @@ static void say_line(const char *line, G_GNUC_UNUSED void *context)
 /* Right of the cursor, which stays where the program left it. */
 static void show_steps(uint64_t instructions)
 {
-	if (tcgetpgrp(STDERR_FILENO) != getpgid(shelter_front_pid()))
+	if (tcgetpgrp(STDERR_FILENO) != getpgid(signals_front_pid()))
 		return;
 	if (instructions)
 		fprintf(stderr,

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "record/record.h"
+#include "record/core/engine.h"
+#include "record/session/record.h"
 
 /* Their target is a struct record_options. */
 extern const struct flag capture_flags[];

@@ -27,12 +27,13 @@ static void print_row(const char *label, const char *verdict, const char *prefix
 
 static void print_finding(const struct doctor_trial *trial, const struct finding *finding)
 {
+	g_autofree char *label = g_strconcat(trial->engine->name, trial->how.suffix, NULL);
 	if (!finding->works)
-		print_row(trial->label, "no", "", finding->cause);
-	else if (doctor_engine_records_calls(finding->engine))
-		print_row(trial->label, "yes", "", "saw each call and return, and the syscall");
+		print_row(label, "no", "", finding->cause);
+	else if (finding->engine->traits.sees_every_call)
+		print_row(label, "yes", "", "saw each call and return, and the syscall");
 	else
-		print_row(trial->label, "yes", "", "saw the syscall under its call path");
+		print_row(label, "yes", "", "saw the syscall under its call path");
 	if (*finding->remedy)
 		print_row("", "", "fix: ", finding->remedy);
 	for (char **note = finding->notes; *note; note++)
@@ -42,12 +43,13 @@ static void print_finding(const struct doctor_trial *trial, const struct finding
 static void print_automatic_choice(void)
 {
 	g_auto(Finding) finding = { 0 };
-	trial_run(&(struct doctor_trial){ .engine = RECORD_ENGINE_AUTO }, &finding);
-	const char *name = record_engine_name(finding.engine);
+	trial_run(&(struct doctor_trial){ 0 }, &finding);
+
 	if (finding.works) {
-		printf("\nauto takes %s.\n", name);
-	} else if (finding.engine != RECORD_ENGINE_AUTO) {
-		printf("\nauto takes %s, which fails; choose another with --engine.\n", name);
+		printf("\nauto takes %s.\n", finding.engine->name);
+	} else if (finding.engine) {
+		printf("\nauto takes %s, which fails; choose another with --engine.\n",
+		       finding.engine->name);
 	} else {
 		g_autofree char *cause = printable_copy(finding.cause);
 		printf("\nauto fails: %s.\n", cause);

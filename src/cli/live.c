@@ -1,6 +1,6 @@
 #include "cli/live.h"
 
-#include "record/signals.h"
+#include "record/core/signals.h"
 
 #include <sys/resource.h>
 

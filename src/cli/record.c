@@ -45,6 +45,6 @@ int command_record(const struct invocation *invocation)
 	if (status)
 		return status;
 	say("wrote %s (%.3f MB, %s engine)", options.output_path, (double)result.file_bytes / 1e6,
-	    record_engine_name(result.engine));
+	    result.engine->name);
 	return capture_end_like_command(&result);
 }

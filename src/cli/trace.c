@@ -77,7 +77,7 @@ static void adopt_recorder_flags(struct reading_options *reading,
 	reading->filter.selects_syscalls = options->selects_syscalls;
 	reading->filter.selection = options->selection;
 	/* Live output begins before the recording's own word on this has been read. */
-	if (options->from && options->engine != RECORD_ENGINE_STEP) {
+	if (options->from && !(options->engine && options->engine->traits.from_keeps_callers)) {
 		reading->filter.from = g_strdupv((char *[]){ (char *)options->from, NULL });
 		reading->filter.from_count = options->from_count;
 	}

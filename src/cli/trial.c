@@ -2,6 +2,7 @@
 
 #include "cli/capture.h"
 #include "cli/self_test.h"
+#include "record/session/engine_list.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,8 +18,8 @@
 enum { TIMEOUT_SECONDS = 30, REPORT_LIMIT = 32 << 10 };
 
 /* A finding on its way from the child, in one datagram. */
-#define REPORT_TYPE "(bi^ay^ay^aay)"
-#define REPORT_WIRE_TYPE "(biayayaay)"
+#define REPORT_TYPE "(bs^ay^ay^aay)"
+#define REPORT_WIRE_TYPE "(bsayayaay)"
 
 /* A process that runs the self-test once `gate` is shut down. */
 struct bystander {
@@ -100,9 +101,9 @@ static bool record_self_test(const struct doctor_trial *trial, struct bystander 
 	char *command[] = { "/proc/self/exe", "doctor", SELF_TEST_FLAG, NULL };
 	g_auto(RecordOptions) options = capture_defaults();
 	options.engine = trial->engine;
-	options.bpf = trial->bpf;
+	options.bpf = trial->how.bpf;
 	options.output_fd = fd;
-	if (trial->target != DOCTOR_COMMAND) {
+	if (trial->how.target != TRIAL_COMMAND) {
 		options.targets.pids = g_array_new(false, false, sizeof(pid_t));
 		g_array_append_val(options.targets.pids, bystander->pid);
 		options.started = open_gate;
@@ -111,7 +112,7 @@ static bool record_self_test(const struct doctor_trial *trial, struct bystander 
 		options.command = command;
 	}
 	bool ok = record_run(&options, ret, error);
-	if (trial->target == DOCTOR_CHILD) {
+	if (trial->how.target == TRIAL_CHILD) {
 		open_gate(bystander);
 		TEMP_FAILURE_RETRY(waitpid(bystander->pid, NULL, 0));
 	}
@@ -125,12 +126,11 @@ static bool record_and_check(const struct doctor_trial *trial, struct bystander 
 	if (fd < 0)
 		fd = perfdata_create_temporary(error);
 	if (fd < 0 ||
-	    (trial->target == DOCTOR_CHILD && !start_bystander(bystander, false, error)) ||
+	    (trial->how.target == TRIAL_CHILD && !start_bystander(bystander, false, error)) ||
 	    !record_self_test(trial, bystander, fd, result, error))
 		return false;
 	g_autoptr(PerfdataFile) file = perfdata_file_open_fd(fd, "the recording", error);
-	return file &&
-	       self_test_check(file, doctor_engine_records_calls(result->engine), notes, error);
+	return file && self_test_check(file, result->engine->traits.sees_every_call, notes, error);
 }
 
 G_GNUC_NORETURN static void run_recorder(const struct doctor_trial *trial,
@@ -145,8 +145,9 @@ G_GNUC_NORETURN static void run_recorder(const struct doctor_trial *trial,
 	if (!works)
 		doctor_explain(trial, error, &cause, &remedy);
 	g_ptr_array_add(notes, NULL);
-	GVariant *report = g_variant_new(REPORT_TYPE, works, result.engine, cause,
-					 remedy ? remedy : "", notes->pdata);
+	GVariant *report =
+		g_variant_new(REPORT_TYPE, works, result.engine ? result.engine->name : "auto",
+			      cause, remedy ? remedy : "", notes->pdata);
 	send(channel, g_variant_get_data(report), g_variant_get_size(report), MSG_NOSIGNAL);
 	_exit(0);
 }
@@ -160,11 +161,10 @@ static bool receive_report(int channel, struct finding *ret)
 	g_autoptr(GVariant) report = g_variant_ref_sink(g_variant_new_from_data(
 		G_VARIANT_TYPE(REPORT_WIRE_TYPE), bytes, (size_t)size, false, NULL, NULL));
 	gboolean works = false;
-	int engine = 0;
+	g_autofree char *engine = NULL;
 	g_variant_get(report, REPORT_TYPE, &works, &engine, &ret->cause, &ret->remedy, &ret->notes);
 	ret->works = works;
-	ret->engine = (enum record_engine)engine;
-	return true;
+	return engine_find(engine, &ret->engine, NULL);
 }
 
 static void explain_death(int status, struct finding *ret)
@@ -204,7 +204,7 @@ static void supervise(const struct doctor_trial *trial, struct bystander *bystan
 void trial_run(const struct doctor_trial *trial, struct finding *ret)
 {
 	struct bystander bystander = { .gate = -1 };
-	bool needs_stranger = trial->target == DOCTOR_STRANGER;
+	bool needs_stranger = trial->how.target == TRIAL_STRANGER;
 	g_autoptr(GError) error = NULL;
 	if (needs_stranger && !start_bystander(&bystander, true, &error)) {
 		fail(ret, "", "%s", error->message);

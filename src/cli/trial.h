@@ -1,12 +1,12 @@
 /* One trial of `ptflow doctor`: records the self-test in a child process, and checks the result. */
 #pragma once
 
-#include "record/doctor.h"
+#include "record/session/doctor.h"
 
 struct finding {
 	bool works;
-	/* The engine that was taken; RECORD_ENGINE_AUTO if none was. */
-	enum record_engine engine;
+	/* The engine that was taken; NULL if none was. */
+	const struct engine *engine;
 	/* If it does not work. The remedy may be empty. */
 	char *cause, *remedy;
 	/* What the recording lacked; NULL-terminated. */

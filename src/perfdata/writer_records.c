@@ -103,7 +103,7 @@ const struct perf_event_header *perfdata_build_task(uint32_t type, int32_t paren
 	return finish(ret, trailer);
 }
 
-const struct perf_event_header *perfdata_build_mmap(const struct perfdata_writer_mapping *mapping,
+const struct perf_event_header *perfdata_build_mmap(const struct proc_mapping *mapping,
 						    const struct perfdata_writer_trailer *trailer,
 						    union perfdata_built_record *ret)
 {

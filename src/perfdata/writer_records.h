@@ -1,6 +1,7 @@
 /* Records that the recorder makes up, as opposed to those it copies from the kernel. */
 #pragma once
 
+#include "base/proc_maps.h"
 #include "perfdata/writer.h"
 
 #include <limits.h>
@@ -35,16 +36,6 @@ union perfdata_built_record {
 	uint64_t alignment;
 };
 
-struct perfdata_writer_mapping {
-	uint64_t start, size, offset;
-	uint32_t major, minor;
-	uint64_t inode;
-	/* As for mmap. */
-	uint32_t protection, flags;
-	/* "//anon" for memory without a name. */
-	char *path;
-};
-
 const struct perf_event_header *perfdata_build_comm(const char *name, bool is_exec,
 						    const struct perfdata_writer_trailer *trailer,
 						    union perfdata_built_record *ret);
@@ -53,7 +44,7 @@ const struct perf_event_header *perfdata_build_task(uint32_t type, int32_t paren
 						    int32_t parent_tid,
 						    const struct perfdata_writer_trailer *trailer,
 						    union perfdata_built_record *ret);
-const struct perf_event_header *perfdata_build_mmap(const struct perfdata_writer_mapping *mapping,
+const struct perf_event_header *perfdata_build_mmap(const struct proc_mapping *mapping,
 						    const struct perfdata_writer_trailer *trailer,
 						    union perfdata_built_record *ret);
 const struct perf_event_header *perfdata_build_cgroup(uint64_t id, const char *path,

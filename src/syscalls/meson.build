@@ -6,7 +6,7 @@ syscall_tables = custom_target('syscall-tables',
     'data/signatures.txt'))
 
 syscalls_library = static_library('syscalls',
-  'capture_plan.c', 'describe.c', 'print.c', 'selection.c', 'sockaddr.c', 'structures.c',
+  'capture_plan.c', 'captures.c', 'describe.c', 'print.c', 'selection.c', 'sockaddr.c', 'structures.c',
   syscall_tables,
   include_directories: includes,
   dependencies: base)

@@ -2,9 +2,9 @@
 #include "cli/capture.h"
 #include "cli/filter_flags.h"
 #include "flow/filter.h"
-#include "record/options.h"
-#include "record/pt/pt_filter.h"
-#include "record/pt/pt_terms.h"
+#include "record/engines/pt/pt_filter.h"
+#include "record/engines/pt/pt_terms.h"
+#include "record/session/request.h"
 #include "record/target/program_files.h"
 #include "record/trigger/triggers.h"
 #include "symbols/lookup.h"
@@ -91,7 +91,7 @@ static void check_recording(struct record_options *options)
 	options->command = (char *[]){ "true", NULL };
 	struct engine_request request;
 	GError *error = NULL;
-	if (judge(options_parse(options, &request, &error), &error)) {
+	if (judge(request_parse(options, &request, &error), &error)) {
 		const struct ring_sizes *sizes = &request.ring_sizes;
 		g_assert(!(sizes->data & (sizes->data - 1)) && !(sizes->aux & (sizes->aux - 1)));
 		configure_pt(options);

@@ -3,32 +3,65 @@
 import re
 import sys
 from pathlib import Path
-from typing import Dict, Iterator, Set
+from typing import Dict, Iterator, List, Set
 
-MAY_INCLUDE: Dict[str, Set[str]] = {
-    "decoder": set(),
-    "symbols": set(),
-    "perfdata": set(),
-    "syscalls": set(),
-    "record": {"decoder", "symbols", "perfdata", "syscalls"},
-    "timeline": {"decoder", "symbols", "perfdata", "syscalls"},
-    "flow": {"decoder", "symbols", "syscalls", "timeline"},
-    "view": {"decoder", "symbols", "syscalls", "timeline", "flow"},
-    "cli": {"decoder", "symbols", "perfdata", "syscalls", "record", "timeline", "flow", "view"},
+# Each folder, and those that it builds on. It may include them and all that they may include.
+# A folder can name only earlier ones, so there is no cycle.
+BUILDS_ON: Dict[str, List[str]] = {
+    "base": [],
+    "decoder": ["base"],
+    "symbols": ["base"],
+    "perfdata": ["base"],
+    "syscalls": ["base"],
+    "record/core": ["decoder", "symbols", "perfdata", "syscalls"],
+    "record/target": ["record/core"],
+    "record/sink/code": ["record/core"],
+    "record/sink/snapshot": ["record/core"],
+    "record/sink": ["record/target", "record/sink/code", "record/sink/snapshot"],
+    "record/synth": ["record/sink"],
+    "record/perf/bpf": ["record/sink"],
+    "record/perf": ["record/perf/bpf"],
+    "record/ptrace": ["record/sink"],
+    "record/breakpoints": ["record/ptrace"],
+    "record/trigger": ["record/breakpoints"],
+    "record/engines": ["record/synth", "record/perf", "record/trigger"],
+    "record/engines/pt": ["record/engines"],
+    "record/engines/syscalls": ["record/engines"],
+    "record/engines/ptrace": ["record/engines"],
+    "record/engines/step": ["record/engines"],
+    "record/session": ["record/engines/pt"],
+    "timeline": ["decoder", "symbols", "perfdata", "syscalls"],
+    "flow": ["timeline"],
+    "view": ["flow"],
+    "view/report": ["view"],
+    "view/export": ["view"],
+    "view/browse": ["view"],
+    "cli": ["record/session", "view/report", "view/export", "view/browse"],
 }
+# What a folder must not know, though those that it builds on do.
+HIDDEN: Dict[str, Set[str]] = {"flow": {"perfdata"}}
+
+
+def permissions() -> Dict[str, Set[str]]:
+    allowed: Dict[str, Set[str]] = {}
+    for folder, bases in BUILDS_ON.items():
+        allowed[folder] = {folder}.union(*(allowed[base] for base in bases))
+        allowed[folder] -= HIDDEN.get(folder, set())
+    return allowed
 
 
 def violations(root: Path) -> Iterator[str]:
-    for folder in [root / "decoder", root / "symbols", *sorted(root.glob("src/*/"))]:
-        if folder.name not in MAY_INCLUDE:
-            yield f"{folder}: not a known layer; add it to {__file__}"
-            continue
-        forbidden = {*MAY_INCLUDE, "tests", "src", ".."} - MAY_INCLUDE[folder.name] - {folder.name}
-        for source in sorted(folder.rglob("*.[ch]")):
+    allowed = permissions()
+    for top in ["decoder", "symbols", "src"]:
+        for source in sorted((root / top).rglob("*.[chS]")):
+            folder = source.parent.relative_to(root).as_posix().removeprefix("src/")
+            if folder not in allowed:
+                yield f"{source}: {folder}/ is not a known layer; add it to {__file__}"
+                continue
             for number, line in enumerate(source.read_text().splitlines(), 1):
-                include = re.match(r'\s*#\s*include\s*["<]([^/">]+)/', line)
-                if include and include[1] in forbidden:
-                    yield f"{source}:{number}: {folder.name}/ may not include {include[1]}/"
+                include = re.match(r'\s*#\s*include\s*"([^"]+)/[^/"]+"', line)
+                if include and include[1] not in allowed[folder]:
+                    yield f"{source}:{number}: {folder}/ may not include {include[1]}/"
 
 
 if __name__ == "__main__":

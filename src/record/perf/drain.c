@@ -1,8 +1,8 @@
 #include "record/perf/drain.h"
 
-#include "record/intake/record_layouts.h"
-#include "record/intake/sample_events.h"
+#include "perfdata/record_layouts.h"
 #include "record/perf/ring_merge.h"
+#include "record/sink/sample_events.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ struct ring_state {
 struct drain {
 	struct event_set *set;
 	struct drain_feed feed;
-	struct intake *intake;
+	struct sink *sink;
 	/* Those of the set, then as many for the feed. */
 	struct ring_state *rings;
 	struct ring_merge *merge;
@@ -42,7 +42,7 @@ struct drain {
 	bool was_woken, stopped;
 };
 
-struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct intake *intake)
+struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct sink *sink)
 {
 	const struct target *target = set->target;
 	unsigned own = target->ring_count;
@@ -52,7 +52,7 @@ struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct
 	*drain = (struct drain){
 		.set = set,
 		.feed = feed,
-		.intake = intake,
+		.sink = sink,
 		.rings = g_new0(struct ring_state, total),
 		.watched = g_new(struct pollfd, target->slot_count + fed + 1),
 		.own_pid = getpid(),
@@ -117,7 +117,7 @@ static bool is_own_sample(const struct drain *drain, const struct perf_event_hea
 static void take_record(const struct perf_event_header *record, struct ring_state *state)
 {
 	struct drain *drain = state->drain;
-	if (is_own_sample(drain, record) || event_set_is_echo(drain->set, record))
+	if (is_own_sample(drain, record) || event_set_is_duplicate(drain->set, record))
 		return;
 	if (record->type == PERF_RECORD_LOST) {
 		state->announced_lost += ((const struct lost_record *)record)->count;
@@ -135,13 +135,13 @@ static void take_record(const struct perf_event_header *record, struct ring_stat
 		if (drain->feed.end_thread)
 			drain->feed.end_thread(drain->feed.context, record_trailer(record));
 	}
-	intake_add_record(drain->intake, record);
+	sink_add_record(drain->sink, record);
 }
 
 static void take_fed_record(const struct perf_event_header *record, struct ring_state *state)
 {
 	const struct drain *drain = state->drain;
-	if (event_set_is_echo(drain->feed.set, record))
+	if (event_set_is_duplicate(drain->feed.set, record))
 		return;
 	if (record->type == PERF_RECORD_SAMPLE && !is_own_sample(drain, record)) {
 		drain->feed.take_sample(drain->feed.context, record);
@@ -152,7 +152,7 @@ static void take_fed_record(const struct perf_event_header *record, struct ring_
 		if (trailer.pid == (uint32_t)drain->own_pid)
 			trailer.pid = trailer.tid = UINT32_MAX;
 		state->announced_lost += count;
-		intake_add_lost(drain->intake, count, &trailer);
+		sink_add_lost(drain->sink, count, &trailer);
 	}
 }
 
@@ -230,7 +230,7 @@ static void save_trace(const struct drain *drain, unsigned index, const struct a
 		.tid = target_is_cpu_wide(drain->set->target) ? UINT32_MAX : (uint32_t)slot->pid,
 		.cpu = (uint32_t)slot->cpu,
 	};
-	intake_add_trace(drain->intake, chunk, span->pieces);
+	sink_add_trace(drain->sink, chunk, span->pieces);
 }
 
 static bool drain_aux(struct drain *drain, unsigned index)
@@ -287,7 +287,7 @@ static void mark_final_losses(struct drain *drain, const struct event_set *set, 
 		uint64_t lost = event_set_lost(set, i);
 		struct perfdata_writer_trailer trailer = trailer_for(drain, first + i);
 		if (lost > announced)
-			intake_add_lost(drain->intake, lost - announced, &trailer);
+			sink_add_lost(drain->sink, lost - announced, &trailer);
 	}
 }
 

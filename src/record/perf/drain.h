@@ -1,8 +1,8 @@
-/* Empties the rings into the intake in time order, and keeps the trace going. */
+/* Empties the rings into the sink in time order, and keeps the trace going. */
 #pragma once
 
-#include "record/intake/intake.h"
 #include "record/perf/event_set.h"
+#include "record/sink/sink.h"
 
 /* Further rings, whose samples must be translated. Only `take_sample` is required. */
 struct drain_feed {
@@ -19,8 +19,8 @@ struct drain_feed {
 	bool counts_own_losses;
 };
 
-/* Borrows `set`, `intake`, and what the feed refers to. */
-struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct intake *intake);
+/* Borrows `set`, `sink`, and what the feed refers to. */
+struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct sink *sink);
 void drain_destroy(struct drain *drain);
 
 /*

@@ -1,8 +1,8 @@
 #include "record/perf/event.h"
 
 #include "perfdata/writer_records.h"
-#include "record/headroom.h"
-#include "record/obstacle.h"
+#include "record/core/error.h"
+#include "record/core/resource_limits.h"
 #include "record/perf/refusal.h"
 
 #include <errno.h>
@@ -15,7 +15,7 @@
 #define READ_FORMAT_LOST (UINT64_C(1) << 4)
 
 /* For estimating the need for descriptors. */
-enum { EVENTS_MAX = 4, OTHER_FILES = 64 + HEADROOM_SPARE_FILES };
+enum { EVENTS_MAX = 4, OTHER_FILES = 64 + SPARE_FILES };
 
 /* For a slot without an event. The kernel's ids count up from 1. */
 #define UNUSED_ID (UINT64_C(1) << 47)
@@ -66,7 +66,7 @@ static int open_slot(const struct perf_event_attr *attr, const struct target *ta
 	unsigned long cgroup = target->kind == TARGET_CGROUPS ? PERF_FLAG_PID_CGROUP : 0;
 	int fd = (int)syscall(SYS_perf_event_open, &sized.attr, slot->pid, slot->cpu, -1,
 			      PERF_FLAG_FD_CLOEXEC | cgroup);
-	if (fd < 0 || headroom_can_keep(fd))
+	if (fd < 0 || resource_limits_can_keep(fd))
 		return fd;
 	close(fd);
 	errno = EMFILE;

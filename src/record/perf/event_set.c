@@ -1,7 +1,7 @@
 #include "record/perf/event_set.h"
 
-#include "record/obstacle.h"
-#include "record/perf/echoes.h"
+#include "record/core/error.h"
+#include "record/perf/duplicates.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -99,8 +99,8 @@ static bool cover_new_threads(struct event_set *set, GError **error)
 			set->covered.kind == TARGET_TASKS && target_add_new_threads(&set->covered);
 		if (!set->is_unsettled)
 			break;
-		if (!set->echoes)
-			set->echoes = echoes_create();
+		if (!set->duplicates)
+			set->duplicates = duplicates_create();
 		for (unsigned i = 0; i < set->events->len; i++) {
 			struct event *event = g_ptr_array_index(set->events, i);
 			if (!event_extend(event, set->target, error) ||
@@ -157,7 +157,7 @@ void event_set_destroy(struct event_set *set)
 		return;
 	unmap_rings(set);
 	g_ptr_array_unref(set->events);
-	echoes_destroy(set->echoes);
+	duplicates_destroy(set->duplicates);
 	target_deinit(&set->covered);
 	g_free(set->rings);
 	g_free(set);
@@ -182,31 +182,33 @@ void event_set_start(struct event_set *set)
 {
 	for (unsigned i = 0; i < set->events->len; i++) {
 		const struct event *event = g_ptr_array_index(set->events, i);
-		for (unsigned slot = 0; set->echoes && slot < event->count; slot++)
-			echoes_add_id(set->echoes, event->ids[slot],
-				      i * set->target->ring_count + set->target->slots[slot].ring);
+		for (unsigned slot = 0; set->duplicates && slot < event->count; slot++)
+			duplicates_add_id(set->duplicates, event->ids[slot],
+					  i * set->target->ring_count +
+						  set->target->slots[slot].ring);
 		for (unsigned slot = 0; !set->target->starts_at_exec && slot < event->count; slot++)
 			event_enable(event, slot);
 	}
 }
 
-void event_set_note_gaps(const struct event_set *set, struct intake *intake)
+void event_set_note_gaps(const struct event_set *set, struct sink *sink)
 {
 	unsigned dropped = 0;
 	for (unsigned i = 0; i < set->events->len; i++)
 		dropped |= ((const struct event *)g_ptr_array_index(set->events, i))->dropped;
 	if (dropped) {
 		g_autofree char *line = event_explain_dropped(dropped);
-		intake_note(intake, "%s", line);
+		messages_note(sink->messages, "%s", line);
 	}
 	if (set->is_unsettled)
-		intake_note(intake, "threads started faster than we could attach, so a few that "
-				    "started just then may be missing");
+		messages_note(sink->messages,
+			      "threads started faster than we could attach, so a few that "
+			      "started just then may be missing");
 }
 
-bool event_set_is_echo(const struct event_set *set, const struct perf_event_header *record)
+bool event_set_is_duplicate(const struct event_set *set, const struct perf_event_header *record)
 {
-	return set->echoes && echoes_has(set->echoes, record);
+	return set->duplicates && duplicates_has(set->duplicates, record);
 }
 
 void event_set_disable(const struct event_set *set)

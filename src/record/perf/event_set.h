@@ -2,10 +2,10 @@
 #pragma once
 
 #include "perfdata/writer.h"
-#include "record/intake/intake.h"
+#include "record/core/ring_size.h"
 #include "record/perf/aux_ring.h"
 #include "record/perf/event.h"
-#include "record/perf/ring_size.h"
+#include "record/sink/sink.h"
 
 struct event_set_ring {
 	struct data_ring data;
@@ -19,7 +19,7 @@ struct event_set {
 	/* Threads were still starting when we gave up looking for them. */
 	bool is_unsettled;
 	/* NULL unless a thread may have an event twice. */
-	struct echoes *echoes;
+	struct duplicates *duplicates;
 	/* Of struct event. The first owns the rings. */
 	GPtrArray *events;
 	/* One for each of the target's rings. */
@@ -44,9 +44,9 @@ const struct event *event_set_owner(const struct event_set *set);
 /* Starts the events, unless an exec is to do so. */
 void event_set_start(struct event_set *set);
 /* Notes what an old kernel, or a rush of new threads, keeps from the recording. */
-void event_set_note_gaps(const struct event_set *set, struct intake *intake);
+void event_set_note_gaps(const struct event_set *set, struct sink *sink);
 /* Whether a record only repeats the one before it. Takes each ring's records in their order. */
-bool event_set_is_echo(const struct event_set *set, const struct perf_event_header *record);
+bool event_set_is_duplicate(const struct event_set *set, const struct perf_event_header *record);
 /* Stops every event, which also brings the heads of the AUX rings up to date. */
 void event_set_disable(const struct event_set *set);
 /* The kernel's own count of the records that did not fit in a data ring. */

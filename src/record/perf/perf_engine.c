@@ -2,13 +2,12 @@
 
 #include <inttypes.h>
 
-static void report_shrinking(const struct intake *intake, const char *ring, size_t wish,
-			     size_t size)
+static void report_shrinking(const struct sink *sink, const char *ring, size_t wish, size_t size)
 {
 	if (size && size < wish)
-		intake_say(intake,
-			   "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock",
-			   ring, size >> 10, wish >> 10);
+		messages_say(sink->messages,
+			     "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock",
+			     ring, size >> 10, wish >> 10);
 }
 
 /* The rings that -m sizes, and that fill first. */
@@ -26,18 +25,18 @@ GArray *perf_engine_list_events(const struct perf_engine *engine)
 	return events;
 }
 
-void perf_engine_begin(struct perf_engine *engine, struct intake *intake)
+void perf_engine_begin(struct perf_engine *engine, struct sink *sink)
 {
-	report_shrinking(intake, "data", engine->request.ring_sizes.data, data_ring_size(engine));
-	report_shrinking(intake, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
+	report_shrinking(sink, "data", engine->request.ring_sizes.data, data_ring_size(engine));
+	report_shrinking(sink, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
 	event_set_start(engine->set);
 	struct drain_feed feed = { 0 };
 	if (engine->syscalls)
-		feed = syscall_source_begin(engine->syscalls, intake);
+		feed = syscall_source_begin(engine->syscalls, sink);
 	if (feed.set)
 		event_set_start(feed.set);
-	event_set_note_gaps(engine->set, intake);
-	engine->drain = drain_create(engine->set, feed, intake);
+	event_set_note_gaps(engine->set, sink);
+	engine->drain = drain_create(engine->set, feed, sink);
 }
 
 bool perf_engine_wait(void *state, int other_fd, int timeout_ms)
@@ -65,14 +64,14 @@ bool perf_engine_finish(void *state, GError **error)
 	return drain_finish(engine->drain, error);
 }
 
-void perf_engine_report_loss(const struct perf_engine *engine, const struct intake *intake)
+void perf_engine_report_loss(const struct perf_engine *engine, const struct sink *sink)
 {
-	uint64_t lost = intake_counts(intake)->lost_records;
+	uint64_t lost = sink->counts.lost_records;
 	if (lost)
-		intake_say(intake,
-			   "%" PRIu64
-			   " record%s lost to a full ring of %zu KiB; enlarge it with -m",
-			   lost, lost == 1 ? " was" : "s were", data_ring_size(engine) >> 10);
+		messages_say(sink->messages,
+			     "%" PRIu64
+			     " record%s lost to a full ring of %zu KiB; enlarge it with -m",
+			     lost, lost == 1 ? " was" : "s were", data_ring_size(engine) >> 10);
 }
 
 bool perf_engine_fail_unseen(GError **error)

@@ -19,9 +19,9 @@ bool perf_engine_finish(void *state, GError **error);
 
 /* The result of an engine's `attach`. */
 GArray *perf_engine_list_events(const struct perf_engine *engine);
-void perf_engine_begin(struct perf_engine *engine, struct intake *intake);
+void perf_engine_begin(struct perf_engine *engine, struct sink *sink);
 /* Tells the user of records lost from the data rings. */
-void perf_engine_report_loss(const struct perf_engine *engine, const struct intake *intake);
+void perf_engine_report_loss(const struct perf_engine *engine, const struct sink *sink);
 /* For a command of which nothing at all was seen. Returns false. */
 bool perf_engine_fail_unseen(GError **error);
 void perf_engine_deinit(struct perf_engine *engine);

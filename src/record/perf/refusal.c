@@ -1,33 +1,21 @@
 #include "record/perf/refusal.h"
 
-#include "record/kernel_file.h"
-#include "record/obstacle.h"
+#include "base/kernel_file.h"
+#include "base/proc_task.h"
+#include "record/core/error.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-
-enum { CAPABILITY_SYS_ADMIN = 21, CAPABILITY_PERFMON = 38 };
-
-static uint64_t status_field(const char *status, const char *key)
-{
-	return g_ascii_strtoull(kernel_file_field(status, key), NULL, 16);
-}
 
 struct refusal_setting refusal_read_setting(void)
 {
 	int64_t paranoid = -1;
 	kernel_file_read_number("/proc/sys/kernel/perf_event_paranoid", 10, &paranoid);
-	g_autofree char *status = kernel_file_read(AT_FDCWD, "/proc/self/status");
-	/* Capabilities held in a user namespace count for nothing here. */
-	g_autofree char *uid_map = kernel_file_read(AT_FDCWD, "/proc/self/uid_map");
-	bool nested = uid_map && !strstr(uid_map, "4294967295");
-	uint64_t capabilities = nested ? 0 : status_field(status, "CapEff");
 	return (struct refusal_setting){
 		.paranoid = (int)paranoid,
-		.has_perfmon = (capabilities >> CAPABILITY_PERFMON) & 1,
-		.has_sys_admin = (capabilities >> CAPABILITY_SYS_ADMIN) & 1,
-		.under_seccomp = status_field(status, "Seccomp") != 0,
+		.has_perfmon = proc_has_capability(CAPABILITY_PERFMON),
+		.has_sys_admin = proc_has_capability(CAPABILITY_SYS_ADMIN),
+		.under_seccomp = proc_status_number(PROC_SELF, "Seccomp", 0, 0) != 0,
 	};
 }
 

@@ -5,8 +5,8 @@
  */
 #include "record/perf/ring_merge.h"
 
+#include "perfdata/record_layouts.h"
 #include "perfdata/writer_records.h"
-#include "record/intake/record_layouts.h"
 
 struct source {
 	struct data_ring *ring;

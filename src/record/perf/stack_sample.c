@@ -1,6 +1,6 @@
 #include "record/perf/stack_sample.h"
 
-#include "record/intake/record_layouts.h"
+#include "perfdata/record_layouts.h"
 
 #include <asm/perf_regs.h>
 #include <string.h>

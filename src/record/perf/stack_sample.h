@@ -1,7 +1,7 @@
 /* perf's own raw_syscalls samples with registers and a stack, for where there is no BPF. */
 #pragma once
 
-#include "record/intake/observation.h"
+#include "record/sink/observation.h"
 
 #include <linux/perf_event.h>
 

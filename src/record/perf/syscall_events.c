@@ -1,9 +1,9 @@
 #include "record/perf/syscall_events.h"
 
+#include "base/kernel_file.h"
+#include "perfdata/record_layouts.h"
 #include "perfdata/writer_features.h"
-#include "record/intake/record_layouts.h"
-#include "record/kernel_file.h"
-#include "record/obstacle.h"
+#include "record/core/error.h"
 #include "record/perf/stack_sample.h"
 #include "record/perf/syscall_filter.h"
 #include "record/perf/tracefs.h"
@@ -203,17 +203,17 @@ struct event_set *syscall_events_open_with_stacks(struct syscall_events *events,
 	return set;
 }
 
-/* The census drops it unless the thread has moved. */
-static void report_cgroup(const struct stack_sample *sample, struct intake *intake)
+/* The known_tasks drops it unless the thread has moved. */
+static void report_cgroup(const struct stack_sample *sample, struct sink *sink)
 {
 	const struct observation *seen = &sample->observation;
 	struct extension_event event = { seen->time, seen->pid, seen->tid, seen->cpu,
 					 .value = sample->cgroup };
-	intake_add_event(intake, EXTENSION_EVENT_CGROUP, &event);
+	sink_add_event(sink, EXTENSION_EVENT_CGROUP, &event);
 }
 
 void syscall_events_read_sample(struct syscall_events *events,
-				const struct perf_event_header *record, struct intake *intake)
+				const struct perf_event_header *record, struct sink *sink)
 {
 	/* The raw part has its size, and then begins with the tracepoint's number. */
 	const uint32_t *raw = (const void *)((const struct ring_sample *)record + 1);
@@ -226,19 +226,20 @@ void syscall_events_read_sample(struct syscall_events *events,
 	    (selection && !syscall_filter_keeps(selection, call->abi, call->nr)))
 		return;
 	if (events->samples_have_cgroups)
-		report_cgroup(&sample, intake);
-	intake_add_observation(intake, &sample.observation);
+		report_cgroup(&sample, sink);
+	sink_add_observation(sink, &sample.observation);
 }
 
-void syscall_events_note_gaps(const struct syscall_events *events, struct intake *intake)
+void syscall_events_note_gaps(const struct syscall_events *events, struct sink *sink)
 {
 	if (events->filter_error && events->request->selection)
-		intake_note(intake, "the kernel does not apply -e, and reports every syscall: %s",
-			    g_strerror(events->filter_error));
+		messages_note(sink->messages,
+			      "the kernel does not apply -e, and reports every syscall: %s",
+			      g_strerror(events->filter_error));
 	if (events->request->all_cgroups && !events->samples_have_cgroups)
-		intake_note(intake,
-			    "moves between cgroups may be missed: without BPF, seeing them takes "
-			    "the syscalls engine and Linux 5.7");
+		messages_note(sink->messages,
+			      "moves between cgroups may be missed: without BPF, seeing them takes "
+			      "the syscalls engine and Linux 5.7");
 }
 
 void syscall_events_describe(const struct syscall_events *events, struct perfdata_writer *writer)

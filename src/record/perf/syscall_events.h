@@ -1,7 +1,7 @@
 /* The raw_syscalls tracepoints as perf events, for where there is no BPF. */
 #pragma once
 
-#include "record/engine.h"
+#include "record/core/engine.h"
 #include "record/perf/event_set.h"
 
 /* Reads their formats and checks that one really fires. A failure is an obstacle. */
@@ -19,7 +19,7 @@ struct event_set *syscall_events_open_with_stacks(struct syscall_events *events,
 						  const struct target *target,
 						  struct ring_sizes sizes, GError **error);
 void syscall_events_read_sample(struct syscall_events *events,
-				const struct perf_event_header *record, struct intake *intake);
+				const struct perf_event_header *record, struct sink *sink);
 
 /* Notes what was asked for, and refused by the kernel, when the events were opened. */
-void syscall_events_note_gaps(const struct syscall_events *events, struct intake *intake);
+void syscall_events_note_gaps(const struct syscall_events *events, struct sink *sink);

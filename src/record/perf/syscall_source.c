@@ -1,11 +1,11 @@
 #include "record/perf/syscall_source.h"
 
-#include "record/bpf/reader.h"
-#include "record/bpf/sensor.h"
-#include "record/intake/record_layouts.h"
-#include "record/intake/sample_events.h"
-#include "record/obstacle.h"
+#include "perfdata/record_layouts.h"
+#include "record/core/error.h"
+#include "record/perf/bpf/program.h"
+#include "record/perf/bpf/reader.h"
 #include "record/perf/syscall_events.h"
+#include "record/sink/sample_events.h"
 
 #include <inttypes.h>
 
@@ -13,14 +13,14 @@ struct syscall_source {
 	const struct engine_request *request;
 	bool with_stacks;
 	/* One of these two; and with the second, why not the first. */
-	struct sensor *sensor;
+	struct syscall_bpf *bpf;
 	struct syscall_events *tracepoints;
 	GError *no_bpf;
 	/* The events that the BPF program writes to belong to CPUs, not to tasks. */
 	struct target cpus;
 	/* NULL if the samples are in the engine's rings, and go into the file as they are. */
 	struct event_set *set;
-	struct intake *intake;
+	struct sink *sink;
 	/* Of the newest record. */
 	uint64_t time;
 };
@@ -37,8 +37,8 @@ static bool open_bpf(struct syscall_source *source, const struct target *target,
 {
 	if (source->request->bpf == RECORD_BPF_NEVER)
 		return obstacle_set(error, NULL, "that takes BPF");
-	source->sensor = sensor_create(source->request, target, source->with_stacks, error);
-	if (!source->sensor)
+	source->bpf = syscall_bpf_create(source->request, target, source->with_stacks, error);
+	if (!source->bpf)
 		return false;
 	unsigned count = target->ring_count;
 	target_init(&source->cpus, TARGET_CPUS, g_array_ref(target->cpus));
@@ -50,8 +50,8 @@ static bool open_bpf(struct syscall_source *source, const struct target *target,
 				       sample_ring_sizes(source, target), error);
 	bool ok = source->set;
 	for (unsigned i = 0; ok && i < count; i++)
-		ok = sensor_add_ring(source->sensor, target->slots[i].cpu,
-				     event_set_owner(source->set)->fds[i], error);
+		ok = syscall_bpf_add_ring(source->bpf, target->slots[i].cpu,
+					  event_set_owner(source->set)->fds[i], error);
 	return ok;
 }
 
@@ -59,7 +59,7 @@ static bool open_tracepoints(struct syscall_source *source, const struct target 
 			     GError **error)
 {
 	g_clear_pointer(&source->set, event_set_destroy);
-	g_clear_pointer(&source->sensor, sensor_destroy);
+	g_clear_pointer(&source->bpf, syscall_bpf_destroy);
 	source->tracepoints = syscall_events_probe(source->request, error);
 	if (!source->tracepoints || !source->with_stacks)
 		return source->tracepoints;
@@ -86,7 +86,7 @@ void syscall_source_destroy(struct syscall_source *source)
 {
 	if (!source)
 		return;
-	sensor_destroy(source->sensor);
+	syscall_bpf_destroy(source->bpf);
 	event_set_destroy(source->set);
 	syscall_events_destroy(source->tracepoints);
 	target_deinit(&source->cpus);
@@ -113,13 +113,13 @@ size_t syscall_source_ring_size(const struct syscall_source *source)
 /* Takes any thread's if `tid` is 0. */
 static bool mark_untold_loss(struct syscall_source *source, int32_t tid, int32_t cpu)
 {
-	struct sensor_loss loss;
-	if (!sensor_take_loss(source->sensor, &tid, &loss))
+	struct syscall_bpf_loss loss;
+	if (!syscall_bpf_take_loss(source->bpf, &tid, &loss))
 		return false;
 	struct extension_event event = {
 		.time = source->time, .pid = loss.pid, .tid = tid, .cpu = cpu, .value = loss.count
 	};
-	intake_add_event(source->intake, EXTENSION_EVENT_LOST, &event);
+	sink_add_event(source->sink, EXTENSION_EVENT_LOST, &event);
 	return true;
 }
 
@@ -127,7 +127,7 @@ static void take_bpf_sample(void *context, const struct perf_event_header *recor
 {
 	struct syscall_source *source = context;
 	source->time = ((const struct ring_sample *)record)->time;
-	sensor_read_sample(record, source->intake);
+	probe_read_sample(record, source->sink);
 }
 
 static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *trailer)
@@ -141,7 +141,7 @@ static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *
 static void stop_bpf(void *context)
 {
 	struct syscall_source *source = context;
-	sensor_set_running(source->sensor, false);
+	syscall_bpf_set_running(source->bpf, false);
 }
 
 static void finish_bpf(void *context)
@@ -151,41 +151,42 @@ static void finish_bpf(void *context)
 		continue;
 	struct perfdata_writer_trailer nobody = { UINT32_MAX, UINT32_MAX, source->time,
 						  .id = SAMPLE_EVENTS_ENTER_ID };
-	uint64_t strays = sensor_stray_losses(source->sensor);
+	uint64_t strays = syscall_bpf_stray_losses(source->bpf);
 	if (strays)
-		intake_add_lost(source->intake, strays, &nobody);
-	uint64_t skipped = sensor_skipped_runs(source->sensor);
+		sink_add_lost(source->sink, strays, &nobody);
+	uint64_t skipped = syscall_bpf_skipped_runs(source->bpf);
 	if (skipped)
-		intake_note(source->intake,
-			    "up to %" PRIu64 " records are missing without a mark: this kernel "
-			    "skips a BPF program while another task is preempted in it",
-			    skipped);
+		messages_note(source->sink->messages,
+			      "up to %" PRIu64 " records are missing without a mark: this kernel "
+			      "skips a BPF program while another task is preempted in it",
+			      skipped);
 }
 
 static void take_perf_sample(void *context, const struct perf_event_header *record)
 {
 	struct syscall_source *source = context;
-	syscall_events_read_sample(source->tracepoints, record, source->intake);
+	syscall_events_read_sample(source->tracepoints, record, source->sink);
 }
 
-struct drain_feed syscall_source_begin(struct syscall_source *source, struct intake *intake)
+struct drain_feed syscall_source_begin(struct syscall_source *source, struct sink *sink)
 {
-	source->intake = intake;
+	source->sink = sink;
 	struct drain_feed feed = { .set = source->set, .context = source };
 	if (source->set)
-		sample_events_describe(intake_writer(intake));
+		sample_events_describe(sink->store.writer);
 	else
-		syscall_events_describe(source->tracepoints, intake_writer(intake));
+		syscall_events_describe(source->tracepoints, sink->store.writer);
 	if (source->tracepoints) {
-		intake_note(intake,
-			    "pointers are shown in place of strings and structures, and no signals "
-			    "or exit statuses: %s",
-			    source->no_bpf->message);
-		syscall_events_note_gaps(source->tracepoints, intake);
+		messages_note(
+			sink->messages,
+			"pointers are shown in place of strings and structures, and no signals "
+			"or exit statuses: %s",
+			source->no_bpf->message);
+		syscall_events_note_gaps(source->tracepoints, sink);
 		feed.take_sample = take_perf_sample;
 		return feed;
 	}
-	sensor_set_running(source->sensor, true);
+	syscall_bpf_set_running(source->bpf, true);
 	feed.counts_own_losses = true;
 	feed.take_sample = take_bpf_sample;
 	feed.end_thread = end_bpf_thread;

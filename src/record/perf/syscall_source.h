@@ -1,7 +1,7 @@
 /* Where the pt and syscalls engines get syscalls from: the BPF program, or perf's samples. */
 #pragma once
 
-#include "record/engine.h"
+#include "record/core/engine.h"
 #include "record/perf/drain.h"
 
 /*
@@ -18,6 +18,6 @@ bool syscall_source_join(struct syscall_source *source, struct event_set *set, G
 /* Adds the events that the file needs besides those of the engine's set. */
 void syscall_source_list_events(const struct syscall_source *source, GArray *events);
 /* Writes formats and notes, and starts. The feed is for the drain, and borrows the source. */
-struct drain_feed syscall_source_begin(struct syscall_source *source, struct intake *intake);
+struct drain_feed syscall_source_begin(struct syscall_source *source, struct sink *sink);
 /* The size of each of its own rings, or 0. */
 size_t syscall_source_ring_size(const struct syscall_source *source);

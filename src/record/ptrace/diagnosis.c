@@ -1,8 +1,8 @@
 #include "record/ptrace/diagnosis.h"
 
-#include "record/kernel_file.h"
-#include "record/obstacle.h"
-#include "record/ptrace/status_file.h"
+#include "base/kernel_file.h"
+#include "base/proc_task.h"
+#include "record/core/error.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
@@ -77,10 +77,10 @@ bool diagnosis_explain(pid_t tid, bool is_command, int cause, GError **error)
 		.tid = tid,
 		.is_command = is_command,
 		.cause = cause,
-		.tracer = (pid_t)status_file_number(tid, "TracerPid", 0, 0),
-		.is_dead = status_file_is_dead(tid),
-		.is_ourselves = status_file_number(tid, "Tgid", 0, 0) == getpid(),
-		.is_of_another_user = status_file_number(tid, "Uid", REAL_ID, getuid()) != getuid(),
+		.tracer = (pid_t)proc_status_number(tid, "TracerPid", 0, 0),
+		.is_dead = proc_is_dead(tid),
+		.is_ourselves = proc_status_number(tid, "Tgid", 0, 0) == getpid(),
+		.is_of_another_user = proc_status_number(tid, "Uid", REAL_ID, getuid()) != getuid(),
 	};
 	kernel_file_read_number("/proc/sys/kernel/yama/ptrace_scope", 10, &facts.yama_scope);
 	/* The files of an undumpable process belong to root. */
@@ -96,10 +96,10 @@ static const char *lost_privilege(pid_t pid, const char *program)
 	if (stat(program, &status) < 0)
 		return NULL;
 	if ((status.st_mode & S_ISUID) &&
-	    status_file_number(pid, "Uid", EFFECTIVE_ID, status.st_uid) != status.st_uid)
+	    proc_status_number(pid, "Uid", EFFECTIVE_ID, status.st_uid) != status.st_uid)
 		return "is set-user-ID";
 	if ((status.st_mode & S_ISGID) && (status.st_mode & S_IXGRP) &&
-	    status_file_number(pid, "Gid", EFFECTIVE_ID, status.st_gid) != status.st_gid)
+	    proc_status_number(pid, "Gid", EFFECTIVE_ID, status.st_gid) != status.st_gid)
 		return "is set-group-ID";
 	if (geteuid() != 0 && getxattr(program, "security.capability", NULL, 0) > 0)
 		return "has file capabilities";
@@ -112,7 +112,7 @@ char *diagnosis_lost_privileges(pid_t pid)
 	const char *privilege = lost_privilege(pid, program);
 	struct statvfs mount;
 	/* In these two cases it would have had none anyway. */
-	if (!privilege || status_file_number(pid, "NoNewPrivs", 0, 0) ||
+	if (!privilege || proc_status_number(pid, "NoNewPrivs", 0, 0) ||
 	    (statvfs(program, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
 		return NULL;
 	g_autofree char *path = g_file_read_link(program, NULL);

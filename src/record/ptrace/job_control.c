@@ -1,6 +1,6 @@
 #include "record/ptrace/job_control.h"
 
-#include "record/shelter.h"
+#include "record/core/signals.h"
 
 #include <fcntl.h>
 #include <glib.h>
@@ -67,7 +67,7 @@ static bool is_foreground_job(void)
 	int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	if (terminal < 0)
 		return false;
-	pid_t front = shelter_front_pid();
+	pid_t front = signals_front_pid();
 	bool is_foreground = tcgetpgrp(terminal) == front && getsid(0) != front;
 	close(terminal);
 	return is_foreground;

@@ -1,10 +1,12 @@
 #include "record/ptrace/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 enum { PAGE_BYTES = 4096, MAX_PIECES = 32, ARENA_BYTES = 128 * 1024 };
 
@@ -134,8 +136,7 @@ static const struct piece *obtain(struct tracee_memory *memory, uint64_t address
 	return find(memory, address);
 }
 
-static size_t copy(struct tracee_memory *memory, uint64_t address, uint8_t *ret, size_t size,
-		   bool stops_at_nul)
+static size_t copy(void *memory, uint64_t address, void *ret, size_t size, bool stops_at_nul)
 {
 	size_t done = 0;
 	while (done < size) {
@@ -148,7 +149,7 @@ static size_t copy(struct tracee_memory *memory, uint64_t address, uint8_t *ret,
 		const uint8_t *nul = stops_at_nul ? memchr(from, '\0', count) : NULL;
 		if (nul)
 			count = (size_t)(nul - from) + 1;
-		memcpy(ret + done, from, count);
+		memcpy((uint8_t *)ret + done, from, count);
 		done += count;
 		if (nul)
 			break;
@@ -161,10 +162,27 @@ size_t tracee_memory_read(struct tracee_memory *memory, uint64_t address, void *
 	return copy(memory, address, ret, size, false);
 }
 
-size_t tracee_memory_read_string(struct tracee_memory *memory, uint64_t address, void *ret,
-				 size_t size)
+static void expect(void *memory, uint64_t address, size_t size)
 {
-	return copy(memory, address, ret, size, true);
+	tracee_memory_expect(memory, address, size);
+}
+
+static int64_t read_link(void *context, int fd, void *ret, size_t size)
+{
+	const struct tracee_memory *memory = context;
+	char link[64];
+	if (fd == AT_FDCWD)
+		g_snprintf(link, sizeof(link), "/proc/%d/cwd", (int)memory->tid);
+	else
+		g_snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)memory->tid, fd);
+	return readlink(link, ret, size);
+}
+
+struct capture_source tracee_memory_source(struct tracee_memory *memory, uint32_t string_limit,
+					   bool with_links)
+{
+	return (struct capture_source){ copy, expect, with_links ? read_link : NULL, memory,
+					string_limit };
 }
 
 static bool read_whole(void *memory, uint64_t address, void *ret, size_t size)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/ptrace/tracee.h"
+#include "syscalls/captures.h"
 
 struct tracee_memory *tracee_memory_create(void);
 void tracee_memory_destroy(struct tracee_memory *memory);
@@ -15,9 +16,9 @@ void tracee_memory_reset(struct tracee_memory *memory, pid_t tid);
 void tracee_memory_expect(struct tracee_memory *memory, uint64_t address, size_t size);
 /* Returns how many bytes, from the first on, could be read. */
 size_t tracee_memory_read(struct tracee_memory *memory, uint64_t address, void *ret, size_t size);
-/* Stops after a NUL, which it counts. */
-size_t tracee_memory_read_string(struct tracee_memory *memory, uint64_t address, void *ret,
-				 size_t size);
+/* For captures_take. It reads from the thread of the latest reset. */
+struct capture_source tracee_memory_source(struct tracee_memory *memory, uint32_t string_limit,
+					   bool with_links);
 /* Since the reset, the kernel has denied access: the process is not dumpable. */
 bool tracee_memory_was_denied(const struct tracee_memory *memory);
 

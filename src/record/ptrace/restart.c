@@ -1,6 +1,6 @@
 #include "record/ptrace/restart.h"
 
-#include "record/ptrace/status_file.h"
+#include "base/proc_task.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -58,8 +58,8 @@ void restart_after_interrupt(const struct tracee *tracee)
 static bool is_ignored(pid_t tid, int signal)
 {
 	if (signal == SIGCHLD || signal == SIGWINCH || signal == SIGURG)
-		return !status_file_has_signal(tid, "SigCgt", signal);
-	return status_file_has_signal(tid, "SigIgn", signal);
+		return !proc_status_has_signal(tid, "SigCgt", signal);
+	return proc_status_has_signal(tid, "SigIgn", signal);
 }
 
 void restart_if_ignored(const struct tracee *tracee, int signal)

@@ -1,7 +1,7 @@
 /* One traced thread, and its registers while it is stopped. */
 #pragma once
 
-#include "record/intake/observation.h"
+#include "record/sink/observation.h"
 
 #include <sys/types.h>
 #include <sys/user.h>
@@ -49,9 +49,6 @@ struct tracee {
 
 	/* How far up the latest unwinding read the stack. */
 	uint64_t stack_top;
-	/* The thread whose /proc comm file it has opened, and how many more writes to watch. */
-	pid_t renames;
-	unsigned rename_writes;
 };
 
 /* These fail if the thread was killed meanwhile. */

@@ -1,10 +1,10 @@
 #include "record/ptrace/tracer.h"
 
+#include "base/clock.h"
+#include "base/proc_task.h"
 #include "record/ptrace/diagnosis.h"
 #include "record/ptrace/restart.h"
-#include "record/ptrace/status_file.h"
 #include "record/ptrace/waiter.h"
-#include "record/target/proc_task.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -89,7 +89,7 @@ static struct tracee *add(struct tracer *tracer, pid_t pid, pid_t tid, enum trac
 
 static pid_t process_of(pid_t tid)
 {
-	return (pid_t)status_file_number(tid, "Tgid", 0, tid);
+	return (pid_t)proc_status_number(tid, "Tgid", 0, tid);
 }
 
 /* Returns 0 or an errno. A thread that a seized one has just started is ours already. */
@@ -99,7 +99,7 @@ static int seize(struct tracer *tracer, pid_t tid, enum tracee_origin origin)
 		return 0;
 	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)OPTIONS) < 0) {
 		int cause = errno;
-		return status_file_number(tid, "TracerPid", 0, 0) == gettid() ? 0 : cause;
+		return proc_status_number(tid, "TracerPid", 0, 0) == gettid() ? 0 : cause;
 	}
 	add(tracer, process_of(tid), tid, origin);
 	ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
@@ -128,7 +128,7 @@ bool tracer_seize_process(struct tracer *tracer, pid_t pid, GError **error)
 		for (unsigned i = 0; i < threads->len; i++) {
 			pid_t tid = g_array_index(threads, pid_t, i);
 			int cause = seize(tracer, tid, TRACEE_FOUND);
-			if (cause && !status_file_is_dead(tid))
+			if (cause && !proc_is_dead(tid))
 				return diagnosis_explain(tid, false, cause, error);
 			has_any |= !cause;
 		}
@@ -144,7 +144,7 @@ void tracer_watch_command(struct tracer *tracer, struct command *command)
 
 static void present(struct tracer *tracer, struct tracer_stop *stop)
 {
-	stop->time = waiter_now();
+	stop->time = clock_now();
 	stop->cpu = -1;
 	stop->is_first = !stop->tracee->has_stopped_before;
 	stop->tracee->has_stopped_before = true;
@@ -325,7 +325,7 @@ static void take_report(struct tracer *tracer, struct wait_report report)
 		ptrace(PTRACE_CONT, report.tid, NULL, NULL);
 		g_hash_table_remove(tracer->early, GINT_TO_POINTER(report.tid));
 	} else if (!ends_command) {
-		struct early_report early = { report.status, waiter_now() };
+		struct early_report early = { report.status, clock_now() };
 		g_hash_table_insert(tracer->early, GINT_TO_POINTER(report.tid),
 				    g_memdup2(&early, sizeof(early)));
 	}
@@ -336,7 +336,7 @@ static gboolean adopt_if_orphan(void *key, void *value, void *context)
 	struct tracer *tracer = context;
 	const struct early_report *early = value;
 	pid_t tid = GPOINTER_TO_INT(key);
-	if (tracer->living && waiter_now() - early->time < ORPHAN_MS * NS_PER_MS)
+	if (tracer->living && clock_now() - early->time < ORPHAN_MS * NS_PER_MS)
 		return false;
 	if (WIFSTOPPED(early->status)) {
 		add(tracer, process_of(tid), tid, TRACEE_FOUND);
@@ -361,7 +361,7 @@ unsigned tracer_run(struct tracer *tracer, int milliseconds, tracer_handler *han
 	tracer->handler = handler;
 	tracer->context = context;
 	g_hash_table_foreach_remove(tracer->early, adopt_if_orphan, tracer);
-	waiter_set_deadline(tracer->waiter, waiter_now() + (uint64_t)milliseconds * NS_PER_MS);
+	waiter_set_deadline(tracer->waiter, clock_now() + (uint64_t)milliseconds * NS_PER_MS);
 	bool awaited_exec = tracer->awaits_exec;
 	unsigned count = 0;
 	for (; tracer_has_threads(tracer) && awaited_exec == tracer->awaits_exec; count++) {
@@ -405,8 +405,8 @@ unsigned tracer_detach_with(struct tracer *tracer, tracer_handler *handler, void
 	g_hash_table_iter_init(&iterator, tracer->tracees);
 	while (g_hash_table_iter_next(&iterator, &tid, NULL))
 		ptrace(PTRACE_INTERRUPT, GPOINTER_TO_INT(tid), NULL, NULL);
-	uint64_t deadline = waiter_now() + DETACH_MS * NS_PER_MS;
-	while (tracer_has_threads(tracer) && waiter_now() < deadline)
+	uint64_t deadline = clock_now() + DETACH_MS * NS_PER_MS;
+	while (tracer_has_threads(tracer) && clock_now() < deadline)
 		tracer_run(tracer, SLICE_MS, handler, context);
 	if (tracer->command)
 		tracer->command->is_watched = false;

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "record/command.h"
+#include "record/core/command.h"
 #include "record/ptrace/tracee.h"
 
 enum tracer_stop_kind {

@@ -1,6 +1,7 @@
 #include "record/ptrace/waiter.h"
 
-#include "record/record.h"
+#include "base/clock.h"
+#include "record/core/error.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -72,13 +73,6 @@ void waiter_destroy(struct waiter *waiter)
 	g_free(waiter);
 }
 
-uint64_t waiter_now(void)
-{
-	struct timespec now;
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 void waiter_set_deadline(struct waiter *waiter, uint64_t deadline)
 {
 	const struct itimerspec setting = {
@@ -125,7 +119,7 @@ enum waiter_outcome waiter_next(struct waiter *waiter, unsigned thread_count,
 {
 	/* A pass is always finished, since a signal that it holds would be lost with ptflow. */
 	while (waiter->served == waiter->pass->len) {
-		if (waiter_now() >= waiter->deadline)
+		if (clock_now() >= waiter->deadline)
 			return WAITER_TIMEOUT;
 		if (!start_pass(waiter, thread_count))
 			return WAITER_NOBODY_LEFT;

@@ -22,8 +22,6 @@ enum waiter_outcome { WAITER_REPORT, WAITER_TIMEOUT, WAITER_NOBODY_LEFT };
 struct waiter *waiter_create(GError **error);
 void waiter_destroy(struct waiter *waiter);
 
-/* Nanoseconds of the monotonic clock. */
-uint64_t waiter_now(void);
 /* With a deadline that has passed, blocking syscalls fail with EINTR; 0 takes it away. */
 void waiter_set_deadline(struct waiter *waiter, uint64_t deadline);
 /* `thread_count` is how many may report. */

@@ -1,7 +1,7 @@
 #include "record/target/cgroup_tree.h"
 
-#include "record/kernel_file.h"
-#include "record/record.h"
+#include "base/kernel_file.h"
+#include "record/core/error.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,7 @@
 #include "record/target/program_files.h"
 
-#include "record/record.h"
+#include "base/proc_maps.h"
+#include "record/core/error.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -35,8 +36,13 @@ static char *list_libraries(const struct target *target, const char *program)
 			     G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL, &text,
 			     NULL, NULL, NULL);
 	} else {
-		g_autofree char *maps = g_strdup_printf("/proc/%d/maps", first_task(target));
-		g_file_get_contents(maps, &text, NULL, NULL);
+		g_autoptr(GArray) mappings = proc_maps_read(first_task(target), PROT_NONE);
+		GString *paths = g_string_new(NULL);
+		for (unsigned i = 0; mappings && i < mappings->len; i++)
+			g_string_append_printf(
+				paths, "%s\n",
+				g_array_index(mappings, struct proc_mapping, i).path);
+		text = g_string_free(paths, false);
 	}
 	return text ? text : g_strdup("");
 }

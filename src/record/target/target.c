@@ -1,7 +1,7 @@
 #include "record/target/target.h"
 
-#include "record/kernel_file.h"
-#include "record/target/proc_task.h"
+#include "base/kernel_file.h"
+#include "base/proc_task.h"
 
 #include <fcntl.h>
 #include <string.h>

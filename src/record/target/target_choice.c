@@ -1,9 +1,9 @@
 #include "record/target/target_choice.h"
 
-#include "record/perf/refusal.h"
-#include "record/shelter.h"
+#include "base/proc_maps.h"
+#include "base/proc_task.h"
+#include "record/core/signals.h"
 #include "record/target/cgroup_tree.h"
-#include "record/target/proc_task.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -31,12 +31,12 @@ static bool check_task(const char *noun, pid_t id, struct proc_status *ret, GErr
 {
 	if (!proc_read_status(id, ret))
 		return record_fail(error, "no such %s: %d", noun, id);
-	if (ret->pid == getpid() || ret->pid == shelter_front_pid())
+	if (ret->pid == getpid() || ret->pid == signals_front_pid())
 		return record_reject(error, "%s %d is ptflow, which does not trace itself", noun,
 				     id);
 	/* The kernel guards the maps as it guards tracing, for all but CAP_PERFMON. */
-	g_autoptr(GArray) mappings = proc_read_mappings(id);
-	if (mappings || errno != EACCES || refusal_read_setting().has_perfmon)
+	g_autoptr(GArray) mappings = proc_maps_read(id, PROT_EXEC);
+	if (mappings || errno != EACCES || proc_has_capability(CAPABILITY_PERFMON))
 		return true;
 	return record_fail(
 		error,

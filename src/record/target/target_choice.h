@@ -1,7 +1,8 @@
 /* Turns the user's -p, -t, -a, -C and -G into a target. */
 #pragma once
 
-#include "record/record.h"
+#include "record/core/error.h"
+#include "record/core/options.h"
 #include "record/target/target.h"
 
 /* Refuses, as a usage error, targets that contradict each other. */

@@ -1,10 +1,10 @@
 #include "record/trigger/triggers.h"
 
-#include "record/intake/sample_events.h"
-#include "record/ptrace/waiter.h"
-#include "record/step/sites.h"
-#include "record/trigger/escort.h"
+#include "base/clock.h"
+#include "record/breakpoints/sites.h"
+#include "record/sink/sample_events.h"
 #include "record/trigger/perf_clock.h"
+#include "record/trigger/trigger_tracer.h"
 
 #include <string.h>
 
@@ -21,16 +21,16 @@ struct syscall_trigger {
 };
 
 struct triggers {
-	/* As in struct sentry_setup. */
+	/* As in struct trigger_watch_setup. */
 	GPtrArray *lookups, *causes;
 	/* Of struct syscall_trigger. */
 	GArray *syscalls;
 	/* What -e selected, and the syscalls above. */
 	struct syscall_selection selection;
 	const struct engine_choice *choice;
-	struct intake *intake;
-	struct sentry *sentry;
-	struct escort *escort;
+	struct sink *sink;
+	struct trigger_watch *watch;
+	struct trigger_tracer *tracer;
 	/* When to warn of names that have not matched; 0 once that is done. */
 	int64_t warning_time;
 };
@@ -111,7 +111,7 @@ void triggers_destroy(struct triggers *triggers)
 {
 	if (!triggers)
 		return;
-	sentry_destroy(triggers->sentry);
+	trigger_watch_destroy(triggers->watch);
 	g_ptr_array_unref(triggers->lookups);
 	g_ptr_array_unref(triggers->causes);
 	g_array_unref(triggers->syscalls);
@@ -123,14 +123,15 @@ bool triggers_watch_code(const struct triggers *triggers)
 	return triggers && triggers->lookups->len;
 }
 
-struct sentry *triggers_post_sentry(struct triggers *triggers, struct sentry_setup setup)
+struct trigger_watch *triggers_create_watch(struct triggers *triggers,
+					    struct trigger_watch_setup setup)
 {
 	if (!triggers_watch_code(triggers))
 		return NULL;
 	setup.lookups = triggers->lookups;
 	setup.causes = triggers->causes;
-	triggers->sentry = sentry_create(&setup);
-	return triggers->sentry;
+	triggers->watch = trigger_watch_create(&setup);
+	return triggers->watch;
 }
 
 static bool fits(const struct syscall_trigger *trigger, const struct observation *observation)
@@ -148,11 +149,11 @@ static void observe(const struct observation *observation, void *context)
 	for (unsigned i = 0; i < triggers->syscalls->len; i++) {
 		const struct syscall_trigger *trigger =
 			&g_array_index(triggers->syscalls, struct syscall_trigger, i);
-		if (!fits(trigger, observation) || !intake_wants_snapshots(triggers->intake))
+		if (!fits(trigger, observation))
 			continue;
 		struct extension_event at = { observation->time, observation->pid, observation->tid,
 					      observation->cpu };
-		intake_request_snapshot(triggers->intake, trigger->cause, &at);
+		snapshots_trigger(triggers->sink->store.snapshots, trigger->cause, &at);
 		return;
 	}
 }
@@ -172,21 +173,22 @@ static uint64_t drain_rings(void *context)
 {
 	const struct triggers *triggers = context;
 	const struct engine_choice *choice = triggers->choice;
-	uint64_t now = waiter_now();
+	uint64_t now = clock_now();
 	if (!perf_clock_read(&now))
-		intake_note(triggers->intake,
-			    "perf's clock cannot be read, so a trigger may be shown out of place");
+		messages_note(
+			triggers->sink->messages,
+			"perf's clock cannot be read, so a trigger may be shown out of place");
 	choice->engine->collect(choice->state, NULL);
 	return now;
 }
 
 bool triggers_begin(struct triggers *triggers, const struct engine_choice *choice,
-		    const struct target *target, struct intake *intake, GError **error)
+		    const struct target *target, struct sink *sink, GError **error)
 {
 	if (!triggers)
 		return true;
 	triggers->choice = choice;
-	triggers->intake = intake;
+	triggers->sink = sink;
 	triggers->warning_time =
 		g_get_monotonic_time() + (target->kind == TARGET_COMMAND ? PATIENCE_US : 0);
 	if (triggers->syscalls->len) {
@@ -196,62 +198,62 @@ bool triggers_begin(struct triggers *triggers, const struct engine_choice *choic
 				g_array_index(triggers->syscalls, struct syscall_trigger, 0).cause,
 				"the pt engine needs BPF to watch syscalls; run ptflow as root, "
 				"or choose another engine");
-		intake_set_observer(intake, observe, triggers);
+		sink->observer = observe;
+		sink->observer_context = triggers;
 	}
-	struct sentry_setup setup = { .intake = intake,
-				      .unwinds = !choice->engine->records_trace,
-				      .catch_up = drain_rings,
-				      .context = triggers };
-	if (triggers->sentry || !triggers_post_sentry(triggers, setup))
+	struct trigger_watch_setup setup = { .sink = sink,
+					     .unwinds = !choice->engine->traits.sees_every_call,
+					     .catch_up = drain_rings,
+					     .context = triggers };
+	if (triggers->watch || !triggers_create_watch(triggers, setup))
 		return true;
-	triggers->escort = escort_create(target, triggers->sentry, intake, error);
-	if (!triggers->escort)
+	triggers->tracer = trigger_tracer_create(target, triggers->watch, sink, error);
+	if (!triggers->tracer)
 		g_prefix_error(error, "--trigger needs ptrace for a function or a line: ");
-	return triggers->escort;
+	return triggers->tracer;
 }
 
 bool triggers_start(struct triggers *triggers, struct command *command, GError **error)
 {
-	return !triggers || !triggers->escort || escort_start(triggers->escort, command, error);
+	return !triggers || !triggers->tracer ||
+	       trigger_tracer_start(triggers->tracer, command, error);
 }
 
 static void warn_of_misses(struct triggers *triggers)
 {
 	if (!triggers->warning_time || g_get_monotonic_time() < triggers->warning_time ||
-	    !sentry_has_seen_libraries(triggers->sentry))
+	    !trigger_watch_has_seen_libraries(triggers->watch))
 		return;
 	triggers->warning_time = 0;
 	for (unsigned i = 0; i < triggers->lookups->len; i++) {
 		if (lookup_has_matched(triggers->lookups->pdata[i]))
 			continue;
 		g_autofree char *miss = lookup_explain_miss(triggers->lookups->pdata[i]);
-		intake_say(triggers->intake,
-			   "--trigger waits for a library or a program to be loaded, as %s", miss);
+		messages_say(triggers->sink->messages,
+			     "--trigger waits for a library or a program to be loaded, as %s",
+			     miss);
 	}
 }
 
 void triggers_serve(struct triggers *triggers)
 {
-	if (!triggers || !triggers->sentry)
+	if (!triggers || !triggers->watch)
 		return;
-	if (triggers->escort)
-		escort_serve(triggers->escort);
-	if (intake_wants_snapshots(triggers->intake))
-		warn_of_misses(triggers);
-	else
-		triggers_finish(triggers);
+	if (triggers->tracer)
+		trigger_tracer_serve(triggers->tracer);
+	warn_of_misses(triggers);
 }
 
 void triggers_finish(struct triggers *triggers)
 {
 	if (triggers)
-		g_clear_pointer(&triggers->escort, escort_destroy);
+		g_clear_pointer(&triggers->tracer, trigger_tracer_destroy);
 }
 
 bool triggers_judge(const struct triggers *triggers, GError **error)
 {
-	/* Once it has all its snapshots, the sentry searches no more libraries. */
-	if (!triggers || !triggers->sentry || !intake_wants_snapshots(triggers->intake))
+
+	if (!triggers || !triggers->watch)
 		return true;
 	for (unsigned i = 0; i < triggers->lookups->len; i++) {
 		if (lookup_has_matched(triggers->lookups->pdata[i]))
@@ -260,7 +262,7 @@ bool triggers_judge(const struct triggers *triggers, GError **error)
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY, "--trigger: %s", miss);
 		return false;
 	}
-	if (!sentry_has_failed(triggers->sentry))
+	if (!trigger_watch_has_failed(triggers->watch))
 		return true;
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY,
 		    "--trigger could not watch all that it matched");

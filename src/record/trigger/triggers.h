@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "record/engine.h"
-#include "record/trigger/sentry.h"
+#include "record/core/engine.h"
+#include "record/trigger/trigger_watch.h"
 
 /* Borrows `options`, which has triggers. Has `request` refer to the result, and select its
  * syscalls. */
@@ -16,11 +16,12 @@ void triggers_destroy(struct triggers *triggers);
 bool triggers_watch_code(const struct triggers *triggers);
 /* For the `begin` of an engine with a tracer. Fills in the rest of `setup`. NULL if none is needed.
  */
-struct sentry *triggers_post_sentry(struct triggers *triggers, struct sentry_setup setup);
+struct trigger_watch *triggers_create_watch(struct triggers *triggers,
+					    struct trigger_watch_setup setup);
 
 /* After the engine's `begin`. Borrows all. */
 bool triggers_begin(struct triggers *triggers, const struct engine_choice *choice,
-		    const struct target *target, struct intake *intake, GError **error);
+		    const struct target *target, struct sink *sink, GError **error);
 /* In place of the `start` that the engine lacks. */
 bool triggers_start(struct triggers *triggers, struct command *command, GError **error);
 /* Before each of the engine's waits, and after pending signals have been read. */

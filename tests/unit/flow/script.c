@@ -26,7 +26,7 @@ struct script {
 	size_t count;
 	struct thread_identity identities[MAX_THREADS];
 	struct process processes[MAX_THREADS];
-	struct thread threads[MAX_THREADS];
+	struct recorded_thread threads[MAX_THREADS];
 	const struct function *running[MAX_THREADS];
 	unsigned tid;
 	uint64_t time;
@@ -94,7 +94,8 @@ uint64_t __wrap_binary_landing_pad(G_GNUC_UNUSED struct binary *binary, uint64_t
 }
 
 /* Only landing pads have code on record. */
-struct code_site __wrap_code_site_find(G_GNUC_UNUSED const struct thread *thread, uint64_t address)
+struct code_site __wrap_code_site_find(G_GNUC_UNUSED const struct recorded_thread *thread,
+				       uint64_t address)
 {
 	bool is_pad = __wrap_binary_is_landing_pad(NULL, address);
 	return (struct code_site){ is_pad ? binary_named("app") : NULL, .offset = address };
@@ -266,8 +267,8 @@ char *script_run(const char *text, struct flow_filter filter)
 	struct script script = { .tid = 1, .time = START_TIME };
 	for (int id = 0; id < MAX_THREADS; id++) {
 		script.identities[id] = (struct thread_identity){ id, id };
-		script.threads[id] =
-			(struct thread){ &script.identities[id], &script.processes[id], id };
+		script.threads[id] = (struct recorded_thread){ &script.identities[id],
+							       &script.processes[id], id };
 	}
 	g_auto(GStrv) steps = g_strsplit(text, ",", 0);
 	for (char **step = steps; *step; step++)

@@ -62,11 +62,11 @@ static void assert_refused(struct recording recording, const char *cause)
 static void test_a_record_comes_back_as_written(G_GNUC_UNUSED void **state)
 {
 	struct recording recording = recording_start("engine");
-	struct perfdata_writer_mapping mapping = { .start = 0x1000,
-						   .size = 0x2000,
-						   .offset = 0x3000,
-						   .protection = PROT_EXEC,
-						   .path = "/bin/app" };
+	struct proc_mapping mapping = { .start = 0x1000,
+					.size = 0x2000,
+					.offset = 0x3000,
+					.protection = PROT_EXEC,
+					.path = "/bin/app" };
 	struct perfdata_writer_trailer trailer = at(99);
 	union perfdata_built_record room;
 	perfdata_writer_add_record(recording.writer,

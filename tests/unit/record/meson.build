@@ -1,4 +1,4 @@
-foreach name : ['aux_ring', 'cgroup_tree', 'data_ring', 'echoes', 'output', 'proc_task',
+foreach name : ['aux_ring', 'cgroup_tree', 'data_ring', 'duplicates', 'output', 'proc_maps',
     'pt_diagnosis', 'pt_terms', 'ptrace_diagnosis', 'ptrace_memory', 'refusal',
     'ring_merge', 'ring_size', 'syscall_filter', 'target', 'truncation', 'writer']
   exe = executable('test_' + name, 'test_' + name + '.c', dependencies: [record, cmocka])

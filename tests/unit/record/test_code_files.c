@@ -1,4 +1,4 @@
-#include "record/code/code_files.h"
+#include "record/sink/code/code_files.h"
 
 #include "perfdata/writer_records.h"
 #include "tests/unit/symbols/workbench.h"
@@ -19,7 +19,7 @@ static struct mmap2_record *describe(const char *name, uint32_t pid,
 	struct stat status;
 	assert_int_equal(stat(name, &status), 0);
 	g_autofree char *path = g_canonicalize_filename(name, NULL);
-	struct perfdata_writer_mapping mapping = {
+	struct proc_mapping mapping = {
 		.size = PAGE,
 		.major = major(status.st_dev),
 		.minor = minor(status.st_dev),
@@ -109,7 +109,7 @@ static void has_the_32_bit_vdso_of_a_process_that_has_gone(G_GNUC_UNUSED void **
 	require("test -e /proc/sys/kernel/ns_last_pid -a -e /proc/sys/abi/vsyscall32",
 		"a kernel with checkpointing and 32-bit programs");
 	union perfdata_built_record record;
-	struct perfdata_writer_mapping mapping = { 0xf7000000, PAGE, .path = "[vdso]" };
+	struct proc_mapping mapping = { 0xf7000000, PAGE, .path = "[vdso]" };
 	perfdata_build_mmap(&mapping, &(struct perfdata_writer_trailer){ GONE_PID }, &record);
 	struct code_files *files = code_files_create();
 	struct code_file *file = code_files_open(files, mmap2_record_from(&record.header), 0);

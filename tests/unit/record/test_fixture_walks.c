@@ -1,7 +1,7 @@
 /* Walks the stack at every syscall of fixtures/call_paths.c, which is run under ptrace. */
-#include "record/code/process_maps.h"
-#include "record/intake/stack_walker.h"
-#include "record/target/proc_task.h"
+#include "perfdata/writer_records.h"
+#include "record/sink/code/process_maps.h"
+#include "record/sink/stack_walker.h"
 #include "tests/unit/symbols/workbench.h"
 
 #include <string.h>
@@ -38,9 +38,9 @@ static const struct code_map *read_map(struct tracer *tracer, pid_t tid)
 {
 	struct perfdata_writer_trailer trailer = { tid, tid };
 	union perfdata_built_record record;
-	g_autoptr(GArray) mappings = proc_read_mappings(tid);
+	g_autoptr(GArray) mappings = proc_maps_read(tid, PROT_EXEC);
 	for (unsigned i = 0; i < mappings->len; i++) {
-		const void *mapping = &g_array_index(mappings, struct perfdata_writer_mapping, i);
+		const void *mapping = &g_array_index(mappings, struct proc_mapping, i);
 		process_maps_add_record(tracer->maps,
 					perfdata_build_mmap(mapping, &trailer, &record));
 	}

@@ -1,4 +1,4 @@
-#include "record/output.h"
+#include "record/session/output.h"
 
 #include "scratch.h"
 

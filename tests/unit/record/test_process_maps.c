@@ -1,4 +1,4 @@
-#include "record/code/process_maps.h"
+#include "record/sink/code/process_maps.h"
 
 #include "perfdata/writer_records.h"
 #include "tests/unit/symbols/workbench.h"
@@ -6,7 +6,7 @@
 static void add_mapping(struct process_maps *maps, uint32_t pid, uint64_t start, uint64_t end)
 {
 	union perfdata_built_record record;
-	struct perfdata_writer_mapping mapping = { start, end - start, .path = "//anon" };
+	struct proc_mapping mapping = { start, end - start, .path = "//anon" };
 	struct perfdata_writer_trailer trailer = { pid, pid };
 	process_maps_add_record(maps, perfdata_build_mmap(&mapping, &trailer, &record));
 }

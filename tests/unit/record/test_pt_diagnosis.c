@@ -1,4 +1,4 @@
-#include "record/pt/pt_diagnosis.h"
+#include "record/engines/pt/pt_diagnosis.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -56,7 +56,7 @@ static void test_absence_is_put_down_to_the_right_cause(G_GNUC_UNUSED void **sta
 static void test_silence_is_put_down_to_the_right_cause(G_GNUC_UNUSED void **state)
 {
 	static const struct {
-		struct intake_counts counts;
+		struct sink_counts counts;
 		const char *cause;
 	} cases[] = {
 		{ { .trace_starts = 1, .partial = 1 }, "VT-x" },

@@ -1,6 +1,6 @@
-#include "record/pt/pt_terms.h"
+#include "record/engines/pt/pt_terms.h"
 
-#include "record/record.h"
+#include "record/core/error.h"
 #include "scratch.h"
 
 #include <setjmp.h>

@@ -1,4 +1,4 @@
-#include "record/obstacle.h"
+#include "record/core/error.h"
 #include "record/ptrace/diagnosis.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "record/perf/refusal.h"
 
-#include "record/obstacle.h"
+#include "record/core/error.h"
 
 #include <errno.h>
 

@@ -1,4 +1,4 @@
-#include "record/intake/record_layouts.h"
+#include "perfdata/record_layouts.h"
 #include "record/perf/ring_merge.h"
 
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "record/perf/ring_size.h"
+#include "record/core/ring_size.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,7 +1,7 @@
-#include "record/intake/sample_encoder.h"
+#include "record/sink/sample_encoder.h"
 
 #include "perfdata/sample_tail.h"
-#include "record/intake/sample_events.h"
+#include "record/sink/sample_events.h"
 #include "tests/unit/symbols/workbench.h"
 
 #include <string.h>

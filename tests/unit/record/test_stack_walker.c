@@ -1,7 +1,7 @@
 /* Walks copies of this program's own stack. */
-#include "record/code/process_maps.h"
-#include "record/intake/stack_walker.h"
-#include "record/target/proc_task.h"
+#include "perfdata/writer_records.h"
+#include "record/sink/code/process_maps.h"
+#include "record/sink/stack_walker.h"
 #include "tests/unit/symbols/workbench.h"
 
 #include <execinfo.h>
@@ -42,9 +42,9 @@ static void read_own_map(struct snapshot *snapshot)
 {
 	struct perfdata_writer_trailer trailer = { getpid(), getpid() };
 	union perfdata_built_record record;
-	g_autoptr(GArray) mappings = proc_read_mappings(getpid());
+	g_autoptr(GArray) mappings = proc_maps_read(getpid(), PROT_EXEC);
 	for (unsigned i = 0; i < mappings->len; i++) {
-		const void *mapping = &g_array_index(mappings, struct perfdata_writer_mapping, i);
+		const void *mapping = &g_array_index(mappings, struct proc_mapping, i);
 		process_maps_add_record(snapshot->maps,
 					perfdata_build_mmap(mapping, &trailer, &record));
 	}

@@ -1,5 +1,5 @@
 /* The file shrinks between the recorder's check of it and the unwinder's reads. */
-#include "record/code/truncation.h"
+#include "record/sink/code/truncation.h"
 
 #include "symbols/image.h"
 #include "symbols/unwind_table.h"

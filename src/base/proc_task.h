@@ -1,0 +1,37 @@
+/* What /proc tells of running tasks. Any of them may be gone at any moment. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include <sys/types.h>
+
+/* In place of a tid: this process. */
+enum { PROC_SELF = -2 };
+
+struct proc_status {
+	pid_t pid;
+	/* It has exited, and has yet to be waited for. */
+	bool is_dead;
+};
+
+/* /proc/TID/NAME, for the caller to free. NULL, with errno set, on failure. */
+char *proc_read_file(pid_t tid, const char *name);
+bool proc_read_status(pid_t tid, struct proc_status *ret);
+/* The caller frees the result. NULL if the thread has gone. */
+char *proc_read_name(pid_t tid);
+/* Arrays of pid_t, which are empty if there is nothing to list. */
+GArray *proc_list_processes(void);
+GArray *proc_list_threads(pid_t pid);
+
+/* The decimal number in a field's `column`, counted from 0; `otherwise` if there is none. */
+int64_t proc_status_number(pid_t tid, const char *field, unsigned column, int64_t otherwise);
+/* For the fields that are sets of signals. */
+bool proc_status_has_signal(pid_t tid, const char *field, int signal);
+/* The thread is a zombie, or gone. */
+bool proc_is_dead(pid_t tid);
+
+enum { CAPABILITY_SYS_ADMIN = 21, CAPABILITY_PERFMON = 38 };
+/* Whether this process has it. One that is held only in a user namespace does not count. */
+bool proc_has_capability(unsigned number);

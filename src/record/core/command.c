@@ -1,0 +1,103 @@
+#include "record/core/command.h"
+
+#include "record/core/error.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+G_GNUC_NORETURN static void run_child(int channel, char *const *argv, const struct signals *signals)
+{
+	char go = 0;
+	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
+		signals_restore(signals);
+		/* Otherwise the trace begins with a failed exec for each folder in PATH. */
+		bool is_in_path = !strchr(argv[0], '/') && g_getenv("PATH");
+		g_autofree char *found = is_in_path ? g_find_program_in_path(argv[0]) : NULL;
+		if (found)
+			execv(found, argv);
+		execvp(argv[0], argv);
+		int cause = errno;
+		send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
+	}
+	_exit(127);
+}
+
+static bool fail_to_fork(const char *name, int cause, GError **error)
+{
+	return record_fail(error, "cannot start a process for %s: %s", name, g_strerror(cause));
+}
+
+bool command_init(struct command *command, char *const *argv, const struct signals *signals,
+		  GError **error)
+{
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_to_fork(argv[0], errno, error);
+	pid_t pid = fork();
+	if (pid == 0) {
+		close(ends[0]);
+		run_child(ends[1], argv, signals);
+	}
+	int cause = errno;
+	close(ends[1]);
+	if (pid < 0) {
+		close(ends[0]);
+		return fail_to_fork(argv[0], cause, error);
+	}
+	*command = (struct command){ .name = argv[0], .pid = pid, .channel = ends[0] };
+	return true;
+}
+
+void command_deinit(struct command *command)
+{
+	if (command->channel < 0)
+		return;
+	close(command->channel);
+	command->channel = -1;
+	TEMP_FAILURE_RETRY(waitpid(command->pid, NULL, 0));
+}
+
+static bool fail_to_exec(const char *name, int cause, GError **error)
+{
+	g_autofree char *found = cause == ENOENT ? g_find_program_in_path(name) : NULL;
+	if (found)
+		g_set_error(error, RECORD_ERROR, RECORD_ERROR_COMMAND_NOT_FOUND,
+			    "cannot run %s: its interpreter is missing", name);
+	else if (cause == ENOENT && !strchr(name, '/'))
+		g_set_error(error, RECORD_ERROR, RECORD_ERROR_COMMAND_NOT_FOUND,
+			    "%s: command not found", name);
+	else
+		g_set_error(error, RECORD_ERROR,
+			    cause == ENOENT ? RECORD_ERROR_COMMAND_NOT_FOUND
+					    : RECORD_ERROR_COMMAND_NOT_EXECUTABLE,
+			    "cannot run %s: %s", name, g_strerror(cause));
+	return false;
+}
+
+bool command_release(struct command *command, GError **error)
+{
+	command->is_released = send(command->channel, "", 1, MSG_NOSIGNAL) == 1;
+	return command->is_released || fail_to_fork(command->name, errno, error);
+}
+
+bool command_start(struct command *command, GError **error)
+{
+	if (!command->is_released && !command_release(command, error))
+		return false;
+	int cause = 0;
+	if (TEMP_FAILURE_RETRY(recv(command->channel, &cause, sizeof(cause), MSG_WAITALL)) > 0)
+		return fail_to_exec(command->name, cause, error);
+	close(command->channel);
+	command->channel = -1;
+	return true;
+}
+
+bool command_has_ended(struct command *command)
+{
+	if (!command->ended && !command->is_watched)
+		command->ended = waitpid(command->pid, &command->wait_status, WNOHANG) > 0;
+	return command->ended;
+}

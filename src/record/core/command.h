@@ -1,0 +1,29 @@
+/* The traced command: forked and held, so that events can be opened on it before it calls exec. */
+#pragma once
+
+#include "record/core/signals.h"
+
+struct command {
+	const char *name;
+	pid_t pid;
+	/* Carries the go-ahead to the child, and the errno of a failed exec back. -1 afterwards. */
+	int channel;
+	bool is_released;
+	/* A tracer collects its statuses, and fills in the two fields below. */
+	bool is_watched;
+	bool ended;
+	int wait_status;
+};
+
+/* The child gets the signal state that `signals` saved. Borrows `argv`. */
+bool command_init(struct command *command, char *const *argv, const struct signals *signals,
+		  GError **error);
+/* A command that is still held is dismissed. One that was started runs on. */
+void command_deinit(struct command *command);
+
+/* Lets it go on to its exec, and returns at once. */
+bool command_release(struct command *command, GError **error);
+/* Releases it if need be. Returns once exec has succeeded or failed. */
+bool command_start(struct command *command, GError **error);
+/* Collects the exit status if there is one, without blocking. */
+bool command_has_ended(struct command *command);

@@ -1,0 +1,68 @@
+/* The syscalls engine: every syscall with its stack, and sideband. */
+#include "record/perf/perf_engine.h"
+
+/* The longest that a record waits in a ring, which is what live printing lags by. */
+enum { WAIT_MS = 25 };
+
+/* The BPF program is made for its target, so all the trying is left to `attach`. */
+static void *probe(const struct engine_request *request, G_GNUC_UNUSED GError **error)
+{
+	struct perf_engine *engine = g_new(struct perf_engine, 1);
+	*engine = (struct perf_engine){ .request = *request };
+	return engine;
+}
+
+static GArray *attach(void *state, const struct target *target, GError **error)
+{
+	struct perf_engine *engine = state;
+	engine->syscalls = syscall_source_create(&engine->request, target, true, error);
+	if (!engine->syscalls)
+		return NULL;
+	struct perf_event_attr sideband = event_sideband_attr();
+	engine->set = event_set_create(EVENT_SIDEBAND_NAME, &sideband, target,
+				       ring_sizes_for_sideband(target->ring_count), error);
+	return engine->set ? perf_engine_list_events(engine) : NULL;
+}
+
+static bool wait_briefly(void *state, int other_fd, int timeout_ms)
+{
+	return perf_engine_wait(state, other_fd, MIN(timeout_ms, WAIT_MS));
+}
+
+static void begin(void *state, struct sink *sink)
+{
+	perf_engine_begin(state, sink);
+}
+
+static bool judge(void *state, struct sink *sink, GError **error)
+{
+	perf_engine_report_loss(state, sink);
+	const struct perf_engine *engine = state;
+	bool may_be_quiet =
+		engine->request.selection || engine->set->target->kind != TARGET_COMMAND;
+	/* The entry of the first exec is seen even if the program is then hidden. */
+	return may_be_quiet || sink->counts.samples > 1 || perf_engine_fail_unseen(error);
+}
+
+static void destroy(void *state)
+{
+	perf_engine_deinit(state);
+	g_free(state);
+}
+
+const struct engine engine_syscalls = {
+	.name = "syscalls",
+	.source = "syscall tracepoints",
+	.service = "tracing syscalls only",
+	.is_automatic = true,
+	.trials = { { .bpf = RECORD_BPF_ONLY }, { ", no BPF", RECORD_BPF_NEVER } },
+	.probe = probe,
+	.attach = attach,
+	.begin = begin,
+	.wait = wait_briefly,
+	.is_pressed = perf_engine_is_pressed,
+	.collect = perf_engine_collect,
+	.finish = perf_engine_finish,
+	.judge = judge,
+	.destroy = destroy,
+};

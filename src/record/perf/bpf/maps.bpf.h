@@ -1,0 +1,130 @@
+/*
+ * The program's memory. The recorder sizes the maps that have no size here.
+ *
+ * Functions with loops are global and take a workspace's number rather than its address. The
+ * verifier then checks each once, instead of once for every path to it, which keeps loading fast.
+ */
+#pragma once
+
+#include "record/perf/bpf/kernel.bpf.h"
+#include "record/perf/bpf/protocol.h"
+
+const volatile struct syscall_bpf_settings settings SEC(".rodata.settings");
+
+/* Set by the recorder once it is ready for records. */
+volatile __u32 running SEC(".data.running");
+
+/* Only traced threads have one. */
+struct traced_thread {
+	__s32 pid, tid; /* 0 until needed */
+	__u32 lost;
+	/* The call in progress. */
+	__s32 number;
+	__u64 args[6];
+	bool in_call, is_i386;
+	/* A bit for each step of the plan whose memory could not be read at the entry. */
+	__u8 unread_steps;
+	/* The call has replaced the program; and did so through an interpreter. */
+	bool has_execed, is_script;
+	bool is_hidden;
+	__u64 cgroup;
+	/* Where the stack pointer was when the thread began, or 0. */
+	__u64 stack_top;
+	/* The alternate stack, and the stack pointer, when a signal last came from outside it. */
+	__u64 alternate_base, alternate_size, interrupted_sp;
+};
+
+enum { PATH_BYTES = 4096, NAME_BYTES = 256 };
+
+/* A path is put together from its end. */
+struct path_walk {
+	void *dentry, *mount, *root_dentry, *root_mount;
+	__u32 start;
+	char text[PATH_BYTES + NAME_BYTES];
+};
+
+/*
+ * Where a record is put together. A program can be preempted, but the kernel does not enter it
+ * twice on one CPU, so one workspace for each program and CPU is enough.
+ */
+struct workspace {
+	__u64 args[8];
+	__s64 result;
+	bool is_i386;
+	/* Offsets in `bytes`: the record's end so far, and the end of an unfinished argv. */
+	__u32 used, argv_end;
+	struct path_walk path;
+	union {
+		struct syscall_bpf_header header;
+		struct syscall_bpf_entry entry;
+		/* The verifier allows for the largest size at the largest offset. */
+		__u8 bytes[SYSCALL_BPF_CAPTURES_MAX + SYSCALL_BPF_RECORD_MAX];
+	};
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct traced_thread);
+} threads SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct workspace);
+} workspaces SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SYSCALL_BPF_RULES);
+	__type(key, __u32);
+	__type(value, struct syscall_bpf_rule);
+} rules SEC(".maps");
+
+/* The pids, tids or cgroup ids that the scope starts from. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, __u64);
+	__type(value, __u8);
+} roots SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, __u8);
+} cpus SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 8192);
+	__type(key, __s32);
+	__type(value, struct syscall_bpf_loss);
+} losses SEC(".maps");
+
+/* Drops that belong to no thread, because the kernel had no memory for its state. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} stray_losses SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} rings SEC(".maps");
+
+static __always_inline struct workspace *workspace_at(__u32 index)
+{
+	return bpf_map_lookup_elem(&workspaces, &index);
+}
+
+static __always_inline void count_stray_loss(__u64 count)
+{
+	__u32 only = 0;
+	__u64 *total = bpf_map_lookup_elem(&stray_losses, &only);
+	if (total)
+		__sync_fetch_and_add(total, count);
+}

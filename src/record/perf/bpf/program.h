@@ -1,0 +1,23 @@
+/* Loads the BPF program, tells it what to trace, and keeps it attached. */
+#pragma once
+
+#include "record/core/engine.h"
+#include "record/perf/bpf/protocol.h"
+#include "record/target/target.h"
+
+/* Loads and attaches the program, which stays silent. A failure is an obstacle. */
+struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
+				       const struct target *target, bool with_stacks,
+				       GError **error);
+void syscall_bpf_destroy(struct syscall_bpf *bpf);
+
+/* `fd` is a PERF_COUNT_SW_BPF_OUTPUT event of that CPU. */
+bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error);
+void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running);
+
+/* Removes the drops that a thread has yet to tell of; any thread's, if `*tid` is 0. */
+bool syscall_bpf_take_loss(struct syscall_bpf *bpf, int32_t *tid, struct syscall_bpf_loss *ret);
+/* Drops whose thread is not known. */
+uint64_t syscall_bpf_stray_losses(const struct syscall_bpf *bpf);
+/* How often the kernel passed the program by, for any task, because it was preempted in it. */
+uint64_t syscall_bpf_skipped_runs(const struct syscall_bpf *bpf);

@@ -1,0 +1,138 @@
+#include "record/perf/bpf/reader.h"
+
+#include "perfdata/record_layouts.h"
+#include "perfdata/sample_tail.h"
+#include "record/perf/bpf/protocol.h"
+#include "record/sink/unwinder.h"
+
+#include <string.h>
+
+/* Each step of a plan, each argument's descriptor, and the result's. */
+enum { CAPTURES_MAX = SYSCALL_PLAN_MAX_STEPS + SYSCALL_MAX_ARGS + 1 };
+
+static size_t read_captures(const uint8_t *bytes, size_t size,
+			    struct syscall_capture ret[CAPTURES_MAX])
+{
+	size_t count = 0;
+	for (size_t at = 0; at < size && count < CAPTURES_MAX; count++) {
+		struct sample_tail_capture header;
+		memcpy(&header, bytes + at, sizeof(header));
+		at += sizeof(header);
+		ret[count] = (struct syscall_capture){ bytes + at, header.size, header.argument,
+						       header.flags };
+		at += header.size;
+	}
+	return count;
+}
+
+static void read_user_state(const struct syscall_bpf_entry *entry, struct user_state *ret)
+{
+	const struct syscall_bpf_registers *r = &entry->registers;
+	const uint8_t *stack = (const uint8_t *)(entry + 1) + entry->header.capture_bytes;
+	*ret = (struct user_state){
+		.registers = { r->ax, r->dx, r->cx, r->bx, r->si, r->di, r->bp, r->sp, r->r8, r->r9,
+			       r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->ip },
+		.known_registers = (1U << USER_REGISTERS) - 1,
+		.is_32_bit = entry->header.flags & SYSCALL_BPF_32_BIT_CODE,
+		.copies = { { r->sp, stack, entry->stack_bytes[0] },
+			    { entry->second_address, stack + entry->stack_bytes[0],
+			      entry->stack_bytes[1] } },
+	};
+}
+
+static void read_syscall(const struct ring_sample *sample, const struct syscall_bpf_header *header,
+			 struct sink *sink)
+{
+	bool is_i386 = header->flags & SYSCALL_BPF_I386_CALL;
+	bool is_exit = header->kind == SYSCALL_BPF_EXIT;
+	struct syscall_capture captures[CAPTURES_MAX];
+	struct observation observation = {
+		.time = sample->time,
+		.pid = header->pid,
+		.tid = header->tid,
+		.cpu = (int32_t)sample->cpu,
+		.is_exit = is_exit,
+		.call = { .abi = is_i386 ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64,
+			  .has_args = !is_exit,
+			  .has_result = is_exit,
+			  .nr = header->number,
+			  .captures = captures },
+	};
+	const void *rest = header + 1;
+	struct user_state user;
+	if (is_exit) {
+		observation.call.result = (int64_t)header->value;
+	} else {
+		const struct syscall_bpf_entry *entry = (const void *)header;
+		__u64 args[SYSCALL_MAX_ARGS];
+		syscall_bpf_arguments(&entry->registers, is_i386, args);
+		memcpy(observation.call.args, args, sizeof(args));
+		read_user_state(entry, &user);
+		observation.user = header->flags & SYSCALL_BPF_LAUNCH ? NULL : &user;
+		observation.is_pathless = !(header->flags & SYSCALL_BPF_STACK_WANTED);
+		rest = entry + 1;
+	}
+	observation.call.capture_count = read_captures(rest, header->capture_bytes, captures);
+	sink_add_observation(sink, &observation);
+}
+
+static void read_event(const struct ring_sample *sample, const struct syscall_bpf_header *header,
+		       enum extension_event_type type, struct sink *sink)
+{
+	struct extension_event event = {
+		.time = sample->time,
+		.pid = header->pid,
+		.tid = header->tid,
+		.cpu = (int32_t)sample->cpu,
+		.value = header->lost,
+	};
+	if (type != EXTENSION_EVENT_LOST) {
+		event.code = header->number;
+		event.value = header->value;
+		event.detail = ((const struct syscall_bpf_event *)header)->detail;
+	}
+	sink_add_event(sink, type, &event);
+}
+
+static void read_crash(const struct ring_sample *sample, const struct syscall_bpf_entry *entry,
+		       struct sink *sink)
+{
+	struct user_state user;
+	read_user_state(entry, &user);
+	unwinder_add_frames(sink,
+			    (struct extension_event){ sample->time, entry->header.pid,
+						      entry->header.tid, (int32_t)sample->cpu },
+			    &user, false);
+}
+
+void probe_read_sample(const struct perf_event_header *record, struct sink *sink)
+{
+	const struct ring_sample *sample = (const void *)record;
+	const struct syscall_bpf_header *header = (const void *)(sample + 1);
+	if (header->lost)
+		read_event(sample, header, EXTENSION_EVENT_LOST, sink);
+	switch (header->kind) {
+	case SYSCALL_BPF_CRASH:
+		read_crash(sample, (const void *)header, sink);
+		break;
+	case SYSCALL_BPF_SIGNAL:
+		read_event(sample, header, EXTENSION_EVENT_SIGNAL, sink);
+		break;
+	case SYSCALL_BPF_EXIT_STATUS:
+		read_event(sample, header, EXTENSION_EVENT_EXIT_STATUS, sink);
+		break;
+	case SYSCALL_BPF_CGROUP:
+		read_event(sample, header, EXTENSION_EVENT_CGROUP, sink);
+		break;
+	case SYSCALL_BPF_HIDDEN:
+		messages_note(
+			sink->messages,
+			"process %d is traced no further: the kernel hides a program that changes "
+			"user or gains privileges when it starts",
+			header->pid);
+		break;
+	default:
+		read_syscall(sample, header, sink);
+		break;
+	}
+}

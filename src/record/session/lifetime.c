@@ -1,0 +1,102 @@
+#include "record/session/lifetime.h"
+
+#include <poll.h>
+
+/* In microseconds. */
+enum {
+	/* Tools such as timeout signal a process and then its group, which is one request. */
+	ECHO_TIME = 200000,
+	/* Ctrl-C is everyday input for some programs, so only a prompt second one is for us. */
+	KEYBOARD_REPEAT_TIME = 3000000,
+	HINT_DELAY = 1000000,
+	TERMINATION_TIME = 2000000,
+};
+
+static void take_request(struct lifetime *lifetime, const struct signals_request *request,
+			 int64_t now)
+{
+	struct command *command = lifetime->command;
+	int64_t since = now - lifetime->signal_time;
+	if (lifetime->signal == request->number && since < ECHO_TIME)
+		return;
+	bool has_it = request->from_keyboard || request->sender == command->pid;
+	if (!command->ended && !has_it)
+		kill(command->pid, request->number);
+	if (lifetime->signal && (!request->from_keyboard || since < KEYBOARD_REPEAT_TIME))
+		lifetime->insisted = true;
+	lifetime->signal = request->number;
+	lifetime->signal_time = now;
+}
+
+static void give_hints(struct lifetime *lifetime, int64_t now, const struct messages *messages)
+{
+	const struct command *command = lifetime->command;
+	if (lifetime->signal && !lifetime->told_of_signal &&
+	    now - lifetime->signal_time > HINT_DELAY) {
+		lifetime->told_of_signal = true;
+		messages_say(messages, "%s is still running; interrupt twice to stop recording it",
+			     command->name);
+	}
+	if (command->ended && !lifetime->told_of_descendants &&
+	    now - lifetime->command_end_time > HINT_DELAY) {
+		lifetime->told_of_descendants = true;
+		messages_say(messages,
+			     "%s has ended; recording its descendants until they end, or Ctrl-C",
+			     command->name);
+	}
+}
+
+static bool command_is_over(struct lifetime *lifetime, bool tasks_remain, int64_t now,
+			    const struct messages *messages)
+{
+	struct signals_request request;
+	while (signals_next(lifetime->signals, &request))
+		take_request(lifetime, &request, now);
+
+	bool ended = command_has_ended(lifetime->command);
+	if (ended && !lifetime->command_end_time)
+		lifetime->command_end_time = now;
+	if (lifetime->insisted || (ended && !(tasks_remain && lifetime->command_is_target)))
+		return true;
+	/* Descendants that the same signal reached get a moment in which to end on record. */
+	if (ended && lifetime->signal)
+		return now - MAX(lifetime->command_end_time, lifetime->signal_time) > ECHO_TIME;
+	give_hints(lifetime, now, messages);
+	return false;
+}
+
+bool lifetime_is_over(struct lifetime *lifetime, bool tasks_remain, const struct messages *messages)
+{
+	int64_t now = g_get_monotonic_time();
+	struct signals_request request;
+	if (signals_front_has_gone(lifetime->signals))
+		return true;
+	if (lifetime->command ? command_is_over(lifetime, tasks_remain, now, messages)
+			      : !tasks_remain || signals_next(lifetime->signals, &request))
+		return true;
+	lifetime->timed_out = lifetime->deadline && now >= lifetime->deadline;
+	return lifetime->timed_out;
+}
+
+static int ms_until(int64_t deadline, int most)
+{
+	int64_t left = (deadline - g_get_monotonic_time() + 999) / 1000;
+	return (int)CLAMP(left, 0, most);
+}
+
+int lifetime_wait_ms(const struct lifetime *lifetime, int wanted_ms)
+{
+	return lifetime->deadline ? ms_until(lifetime->deadline, wanted_ms) : wanted_ms;
+}
+
+bool lifetime_end_command(struct lifetime *lifetime)
+{
+	kill(lifetime->command->pid, SIGTERM);
+	int64_t deadline = g_get_monotonic_time() + TERMINATION_TIME;
+	struct signals_request request;
+	for (int left; !signals_next(lifetime->signals, &request) &&
+		       !command_has_ended(lifetime->command) &&
+		       (left = ms_until(deadline, INT_MAX));)
+		poll(&(struct pollfd){ lifetime->signals->fd, POLLIN, 0 }, 1, left);
+	return lifetime->command->ended;
+}

@@ -1,0 +1,153 @@
+#include "record/session/session.h"
+
+#include "record/session/request.h"
+#include "record/sink/code/file_keeper.h"
+#include "record/sink/snapshot/snapshots.h"
+#include "record/target/target_choice.h"
+#include "record/trigger/triggers.h"
+
+#include <poll.h>
+
+/* The longest that a record waits in a ring, and so the most that killing ptflow can lose. */
+enum { ROUND_MS = 100, LIVE_ROUND_MS = 25 };
+
+static bool is_live(const struct session *session)
+{
+	return session->options->progress && !session->snapshots &&
+	       !session->choice.engine->traits.sees_every_call;
+}
+
+bool session_end_round(struct session *session, GError **error)
+{
+	/* A live viewer shows each round as it ends, and needs the files that are mapped in it. */
+	if (!file_keeper_collect(mapped_code_keeper(session->sink->store.code)) && is_live(session))
+		return true;
+	if (!perfdata_writer_end_round(session->messages.writer, error))
+		return false;
+	if (is_live(session))
+		session->is_unread = !session->options->progress(
+			perfdata_writer_size(session->messages.writer), session->options->context);
+	return true;
+}
+
+static void request_snapshot(struct session *session, enum snapshot_origin origin,
+			     const char *cause)
+{
+	snapshots_request(session->snapshots,
+			  (struct snapshot_request){ origin, (char *)cause, UINT64_MAX });
+}
+
+static bool save_snapshots(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	if (session->snapshots->pending->len && choice->engine->snapshot &&
+	    !choice->engine->snapshot(choice->state, error))
+		return false;
+	snapshots_end_round(session->snapshots);
+	return true;
+}
+
+static bool serve_snapshots(struct session *session, GError **error)
+{
+	const struct lifetime *lifetime = &session->lifetime;
+	if (!session->snapshots)
+		return true;
+	if (signals_ask_for_snapshot(&session->signals))
+		request_snapshot(session, SNAPSHOT_BY_USER, "SIGUSR2");
+	if (lifetime->signal_time != session->saved_signal_time)
+		request_snapshot(session, SNAPSHOT_BY_USER, "ptflow was interrupted");
+	session->saved_signal_time = lifetime->signal_time;
+	/* What led up to the request may still be with the engine. */
+	if (session->snapshots->pending->len &&
+	    !session->choice.engine->collect(session->choice.state, error))
+		return false;
+	return save_snapshots(session, error);
+}
+
+static bool finish_engine(struct session *session, GError **error)
+{
+	const struct snapshots *snapshots = session->snapshots;
+	if (!session->choice.engine->finish(session->choice.state, error))
+		return false;
+	if (!snapshots)
+		return true;
+	if (snapshots->has_triggers && !snapshots->taken)
+		messages_note(&session->messages,
+			      "no trigger fired, so the last moments were saved");
+	if (!snapshots->has_triggers || !snapshots->taken)
+		request_snapshot(session, SNAPSHOT_AT_END, "recording ended");
+	return save_snapshots(session, error);
+}
+
+/* Scripts wait for this line, so whatever happens after it is recorded. */
+static void announce(const struct session *session)
+{
+	const struct record_options *options = session->options;
+	g_autofree char *target = target_choice_describe(&options->targets, &session->target);
+	if (options->duration_ns)
+		messages_say(&session->messages, "recording %s for %g s", target,
+			     (double)options->duration_ns / 1e9);
+	else
+		messages_say(&session->messages, "recording %s; Ctrl-C stops", target);
+}
+
+void session_await_command(struct session *session)
+{
+	struct lifetime *lifetime = &session->lifetime;
+	triggers_finish(session->request.triggers);
+	while (!lifetime_is_over(lifetime, false, &session->messages))
+		poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1,
+		     lifetime_wait_ms(lifetime, ROUND_MS));
+}
+
+/* The engine needs no more, so a command runs on at full speed. */
+static bool finish_early(struct session *session, GError **error)
+{
+	if (!finish_engine(session, error) || !session_end_round(session, error))
+		return false;
+	if (record_has_command(session->options))
+		session_await_command(session);
+	if (session->command.ended)
+		session->lifetime.signal = 0;
+	return true;
+}
+
+static void keep_up(struct session *session)
+{
+	const struct engine_choice *choice = &session->choice;
+
+	if (choice->engine->is_pressed && choice->engine->is_pressed(choice->state))
+		resource_limits_raise_priority(&session->resource_limits);
+}
+
+bool session_follow(struct session *session, GError **error)
+{
+	const struct engine *engine = session->choice.engine;
+	void *state = session->choice.state;
+	bool tasks_remain = true;
+	int round_ms = is_live(session) ? LIVE_ROUND_MS : ROUND_MS;
+	if (session->options->duration_ns)
+		session->lifetime.deadline =
+			g_get_monotonic_time() + (int64_t)(session->options->duration_ns / 1000);
+	if (!record_has_command(session->options))
+		announce(session);
+	if (session->options->started)
+		session->options->started(session->options->context);
+	while (!lifetime_is_over(&session->lifetime, tasks_remain, &session->messages)) {
+		keep_up(session);
+		triggers_serve(session->request.triggers);
+		tasks_remain = engine->wait(state, session->signals.fd,
+					    lifetime_wait_ms(&session->lifetime, round_ms));
+		keep_up(session);
+		if (!engine->collect(state, error) || !serve_snapshots(session, error) ||
+		    !session_end_round(session, error))
+			return false;
+		if (session->is_unread || (engine->is_done && engine->is_done(state)) ||
+		    (session->snapshots && snapshots_are_enough(session->snapshots)))
+			return finish_early(session, error);
+	}
+	triggers_finish(session->request.triggers);
+	if (!tasks_remain && session->command.ended)
+		session->lifetime.signal = 0;
+	return finish_engine(session, error);
+}

@@ -1,0 +1,97 @@
+#include "record/session/session.h"
+
+#include "record/session/host.h"
+#include "record/session/output.h"
+#include "record/session/request.h"
+#include "record/sink/known_tasks.h"
+#include "record/sink/snapshot/snapshots.h"
+#include "record/target/target_choice.h"
+#include "record/trigger/triggers.h"
+
+#include <string.h>
+
+enum { BACKLOG_SIZE = 1 << 20 };
+
+static bool choose_target(struct session *session, GError **error)
+{
+	const struct record_options *options = session->options;
+	if (!record_targets_any(&options->targets))
+		target_init_command(&session->target, session->command.pid);
+	else if (!target_choice_resolve(&options->targets, &session->target, error))
+		return false;
+	session->target.names_cgroups = options->all_cgroups;
+	return true;
+}
+
+static bool begin(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	uint64_t event_id = g_array_index(choice->events, struct perfdata_writer_event, 0).ids[0];
+	session->sink = sink_create(&session->messages, &session->target, session->snapshots,
+				    event_id, error);
+	if (!session->sink)
+		return false;
+	if (choice->fallback)
+		messages_note(&session->messages, "%s", choice->fallback);
+	if (session->request.selection)
+		messages_save_note(&session->messages,
+				   "only the syscalls that -e selected were recorded");
+	const char *from = session->options->from;
+	if (from)
+		perfdata_writer_add_extension(
+			session->messages.writer, EXTENSION_FROM,
+			(uint32_t)MIN(session->options->from_count, UINT32_MAX), from,
+			strlen(from));
+	choice->engine->begin(choice->state, session->sink);
+	if (!triggers_begin(session->request.triggers, choice, &session->target, session->sink,
+			    error))
+		return false;
+	known_tasks_describe_target(session->sink->known_tasks, session->command.pid);
+	return perfdata_writer_end_round(session->messages.writer, error);
+}
+
+bool session_prepare(struct session *session, GError **error)
+{
+	const struct record_options *options = session->options;
+	struct engine_choice *choice = &session->choice;
+	if (!resource_limits_check_files(error) || !choose_target(session, error))
+		return false;
+	session->output = output_open(options->output_path, options->output_fd, error);
+	if (!session->output ||
+	    !engine_choose(options->engine, &session->request, &session->target, choice, error))
+		return false;
+
+	session->messages.writer = perfdata_writer_create(
+		output_fd(session->output), output_name(session->output), choice->engine->name,
+		&g_array_index(choice->events, struct perfdata_writer_event, 0),
+		choice->events->len);
+	perfdata_writer_add_extension(session->messages.writer, EXTENSION_TRAITS, 0,
+				      &choice->engine->traits, sizeof(choice->engine->traits));
+	host_describe(session->messages.writer, options->argv);
+	size_t backlog_size =
+		MAX(session->request.ring_sizes.data ?: BACKLOG_SIZE, choice->engine->backlog_size);
+	if (session->request.snapshot)
+		session->snapshots =
+			snapshots_create(backlog_create(session->messages.writer, backlog_size),
+					 options->triggers, options->snapshot_count);
+	if (!begin(session, error))
+		return false;
+
+	struct signals_request request;
+	if (!record_has_command(options) || !signals_next(&session->signals, &request))
+		return true;
+	session->lifetime.signal = request.number;
+	return record_fail(error, "interrupted before %s started", session->command.name);
+}
+
+bool session_start_command(struct session *session, GError **error)
+{
+	const struct engine_choice *choice = &session->choice;
+	if (!record_has_command(session->options))
+		return true;
+	if (choice->engine->launch &&
+	    !choice->engine->launch(choice->state, &session->command, error))
+		return false;
+	return triggers_start(session->request.triggers, &session->command, error) &&
+	       command_start(&session->command, error);
+}

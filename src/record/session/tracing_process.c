@@ -1,0 +1,164 @@
+#include "record/session/tracing_process.h"
+
+#include "record/core/error.h"
+#include "record/ptrace/job_control.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Without "ptflow" in it, so that `pkill -9 ptflow` ends the recording cleanly too. */
+#define PROCESS_NAME "flow-tracer"
+
+enum {
+
+	MESSAGE_SIZE = 16 << 10,
+};
+
+/* In memory that both processes share. */
+struct outcome {
+	bool is_complete, ok;
+	struct record_result result;
+	enum record_error code;
+	/* Of an obstacle, the message is its cause alone. */
+	char message[MESSAGE_SIZE], remedy[MESSAGE_SIZE];
+};
+
+void tracing_process_leave_job(void)
+{
+	if (signals_front_pid() == getpid())
+		return;
+	/* It is now in the background, but writes to the terminal for a job that may not be. */
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, SIGTTOU);
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+	setpgid(0, 0);
+	prctl(PR_SET_NAME, PROCESS_NAME);
+}
+
+static void store_error(struct outcome *outcome, const GError *error)
+{
+	outcome->code = error->domain == RECORD_ERROR ? (enum record_error)error->code
+						      : RECORD_ERROR_FAILED;
+	g_autofree char *cause = obstacle_is(error) ? obstacle_cause(error) : NULL;
+	g_strlcpy(outcome->message, cause ?: error->message, sizeof(outcome->message));
+	if (cause && obstacle_remedy(error))
+		g_strlcpy(outcome->remedy, obstacle_remedy(error), sizeof(outcome->remedy));
+}
+
+G_GNUC_NORETURN static void run_child(tracing_process_work *work, void *context,
+				      struct outcome *outcome)
+{
+	prctl(PR_SET_PDEATHSIG, SIGNALS_ORPHAN_SIGNAL);
+	GError *error = NULL;
+	outcome->ok = work(context, &outcome->result, &error);
+	if (error)
+		store_error(outcome, error);
+	g_clear_error(&error);
+	outcome->is_complete = true;
+	exit(0);
+}
+
+/* Returns once the job is continued. */
+static void stop_as(int number)
+{
+	sigset_t set;
+	sigset_t before;
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	raise(number);
+	pthread_sigmask(SIG_UNBLOCK, &set, &before);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+/* Returns the child's last status. All of `awaited` are blocked. */
+static int stand_in(pid_t child, const sigset_t *awaited, const sigset_t *stops)
+{
+	int stop_request = 0;
+	for (;;) {
+		int status = 0;
+		pid_t changed = waitpid(child, &status, WNOHANG | WUNTRACED);
+		if (changed && !WIFSTOPPED(status))
+			return status;
+		if (changed) {
+			stop_as(stop_request ?: WSTOPSIG(status));
+			stop_request = 0;
+			kill(child, SIGCONT);
+		}
+		siginfo_t signal;
+		int number = sigwaitinfo(awaited, &signal);
+		if (number < 0 || number == SIGCHLD)
+			continue;
+		if (sigismember(stops, number)) {
+			stop_request = number;
+			/* The child keeps SIGTTOU blocked. */
+			kill(child, number == SIGTTOU ? SIGTTIN : number);
+		} else {
+			signals_relay(child, &signal);
+		}
+	}
+}
+
+static int await_child(pid_t child, const struct signals *signals)
+{
+	struct job_control control;
+	job_control_init(&control);
+	sigset_t awaited;
+	sigorset(&awaited, &signals->taken, &control.held);
+	int status = stand_in(child, &awaited, &control.held);
+	job_control_deinit(&control);
+	return status;
+}
+
+static bool take_outcome(const struct outcome *outcome, int status, struct record_result *ret,
+			 GError **error)
+{
+	if (!outcome->is_complete) {
+		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
+			    "the tracing process ended early (%s); a recording holds what was "
+			    "written until then",
+			    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+		return false;
+	}
+	*ret = outcome->result;
+	if (*outcome->remedy)
+		return obstacle_set(error, outcome->remedy, "%s", outcome->message);
+	if (!outcome->ok)
+		g_set_error_literal(error, RECORD_ERROR, (int)outcome->code, outcome->message);
+	return outcome->ok;
+}
+
+static bool fail_to_fork(GError **error)
+{
+	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
+		    "cannot start a process to trace from: %s; check `ulimit -u` and free memory",
+		    g_strerror(errno));
+	return false;
+}
+
+bool tracing_process_run(struct signals *signals, tracing_process_work *work, void *context,
+			 struct record_result *ret, GError **error)
+{
+	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
+				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (outcome == MAP_FAILED)
+		return fail_to_fork(error);
+	outcome->result = *ret;
+	fflush(NULL);
+	pid_t front = getpid();
+	pid_t child = fork();
+	if (child == 0) {
+		signals->front = front;
+		run_child(work, context, outcome);
+	}
+	bool ok = child < 0 ? fail_to_fork(error)
+			    : take_outcome(outcome, await_child(child, signals), ret, error);
+	munmap(outcome, sizeof(*outcome));
+	return ok;
+}

@@ -1,0 +1,98 @@
+#include "record/sink/code/code_map.h"
+
+struct code_map {
+	unsigned references;
+	GArray *ranges; /* struct code_range, sorted and disjoint */
+};
+
+static void clear_range(void *range)
+{
+	code_file_unref(((struct code_range *)range)->file);
+}
+
+struct code_map *code_map_create(void)
+{
+	struct code_map *map = g_new(struct code_map, 1);
+	*map = (struct code_map){ 1, g_array_new(false, false, sizeof(struct code_range)) };
+	g_array_set_clear_func(map->ranges, clear_range);
+	return map;
+}
+
+struct code_map *code_map_ref(struct code_map *map)
+{
+	map->references++;
+	return map;
+}
+
+void code_map_unref(struct code_map *map)
+{
+	if (!map || --map->references)
+		return;
+	g_array_unref(map->ranges);
+	g_free(map);
+}
+
+static struct code_range *range_at(const struct code_map *map, unsigned index)
+{
+	return &g_array_index(map->ranges, struct code_range, index);
+}
+
+static struct code_map *unshare_map(struct code_map *map)
+{
+	if (map->references == 1)
+		return map;
+	struct code_map *copy = code_map_create();
+	g_array_append_vals(copy->ranges, map->ranges->data, map->ranges->len);
+	for (unsigned i = 0; i < copy->ranges->len; i++)
+		code_file_ref(range_at(copy, i)->file);
+	map->references--;
+	return copy;
+}
+
+static unsigned first_ending_after(const struct code_map *map, uint64_t address)
+{
+	unsigned low = 0, high = map->ranges->len;
+	while (low < high) {
+		unsigned middle = (low + high) / 2;
+		if (range_at(map, middle)->end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Splits any range that straddles `address`. Returns the index of the first one from there on. */
+static unsigned split_at(struct code_map *map, uint64_t address)
+{
+	unsigned index = first_ending_after(map, address);
+	if (index == map->ranges->len || range_at(map, index)->start >= address)
+		return index;
+	struct code_range *lower = range_at(map, index);
+	struct code_range upper = { address, lower->end, lower->offset + (address - lower->start),
+				    code_file_ref(lower->file) };
+	lower->end = address;
+	g_array_insert_val(map->ranges, index + 1, upper);
+	return index + 1;
+}
+
+void code_map_add(struct code_map **map, struct code_range range)
+{
+	if (range.start >= range.end) {
+		code_file_unref(range.file);
+		return;
+	}
+	*map = unshare_map(*map);
+	unsigned first = split_at(*map, range.start), end = split_at(*map, range.end);
+	if (end > first)
+		g_array_remove_range((*map)->ranges, first, end - first);
+	g_array_insert_val((*map)->ranges, first, range);
+}
+
+const struct code_range *code_map_find(const struct code_map *map, uint64_t address)
+{
+	unsigned index = first_ending_after(map, address);
+	if (index == map->ranges->len || range_at(map, index)->start > address)
+		return NULL;
+	return range_at(map, index);
+}

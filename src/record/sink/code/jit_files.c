@@ -1,0 +1,217 @@
+#include "record/sink/code/jit_files.h"
+
+#include "base/clock.h"
+#include "base/proc_task.h"
+#include "perfdata/mmap2_record.h"
+#include "symbols/jit_file.h"
+#include "symbols/trusted_path.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+#include <x86intrin.h>
+
+/* Files are dated by a coarse clock, and a start is known only to a tick. */
+enum { DATE_SLACK_SECONDS = 2, STAT_FIELDS_BEFORE_START = 20 };
+
+/* The descriptors keep a container's files within reach after it has gone. */
+struct generator {
+	uint32_t pid, own_pid;
+	uid_t user;
+	time_t start;
+	int tmp_fd, dump_fd;
+};
+
+struct jit_files {
+	const struct messages *messages;
+	GHashTable *by_pid;
+	struct extension_clocks first_clocks;
+	time_t start;
+};
+
+static struct extension_clocks read_clocks(void)
+{
+	/* The first call may fault the vDSO's pages in. */
+	clock_now();
+	return (struct extension_clocks){ clock_now(), __rdtsc() };
+}
+
+static void destroy_generator(void *data)
+{
+	struct generator *generator = data;
+	if (generator->tmp_fd >= 0)
+		close(generator->tmp_fd);
+	if (generator->dump_fd >= 0)
+		close(generator->dump_fd);
+	g_free(generator);
+}
+
+struct jit_files *jit_files_create(const struct messages *messages)
+{
+	struct jit_files *files = g_new(struct jit_files, 1);
+	*files = (struct jit_files){
+		.messages = messages,
+		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, destroy_generator),
+		.first_clocks = read_clocks(),
+		.start = time(NULL),
+	};
+	return files;
+}
+
+void jit_files_destroy(struct jit_files *files)
+{
+	if (!files)
+		return;
+	g_hash_table_unref(files->by_pid);
+	g_free(files);
+}
+
+/* Of `NStgid` that is the innermost pid, and of `Uid` the owner of new files. */
+static uint32_t last_number(const char *status, const char *label, uint32_t otherwise)
+{
+	const char *line = status ? strstr(status, label) : NULL;
+	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
+	return tab ? (uint32_t)g_ascii_strtoull(tab, NULL, 10) : otherwise;
+}
+
+static time_t start_of(uint32_t pid, time_t otherwise)
+{
+	g_autofree char *stat = proc_read_file(pid, "stat");
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+	for (int i = 0; field && i < STAT_FIELDS_BEFORE_START; i++)
+		field = strchr(field + 1, ' ');
+	struct timespec uptime;
+	if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime))
+		return otherwise;
+	return time(NULL) - uptime.tv_sec + g_ascii_strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+}
+
+/* As the process sees it; as the recorder does, if the process has gone already. */
+static int open_in_process(const struct generator *generator, const char *path,
+			   typeof(trusted_path_open) *open_under, GError **error)
+{
+	g_autofree char *own_root = g_strdup_printf("/proc/%u/root", generator->pid);
+	int root = open(own_root, O_PATH | O_CLOEXEC);
+	if (root < 0)
+		root = open("/", O_PATH | O_CLOEXEC);
+	int fd = open_under(root, path, generator->user, error);
+	if (root >= 0)
+		close(root);
+	return fd;
+}
+
+static void note_refusal(struct jit_files *files, const char *what, uint32_t pid,
+			 const GError *error)
+{
+	if (error)
+		messages_note(files->messages, "the %s of process %u is left out: %s", what, pid,
+			      error->message);
+}
+
+static struct generator *get_generator(struct jit_files *files, uint32_t pid)
+{
+	struct generator *generator = g_hash_table_lookup(files->by_pid, GUINT_TO_POINTER(pid));
+	if (generator)
+		return generator;
+	g_autofree char *status = proc_read_file(pid, "status");
+	generator = g_new(struct generator, 1);
+	*generator = (struct generator){
+		.pid = pid,
+		.own_pid = last_number(status, "\nNStgid:", pid),
+		.user = last_number(status, "\nUid:", geteuid()),
+		.start = start_of(pid, files->start),
+		.dump_fd = -1,
+	};
+	g_autoptr(GError) error = NULL;
+	generator->tmp_fd = open_in_process(generator, "/tmp/", trusted_path_open, &error);
+	note_refusal(files, "perf map", pid, error);
+	g_hash_table_insert(files->by_pid, GUINT_TO_POINTER(pid), generator);
+	return generator;
+}
+
+static void add_mapping(struct jit_files *files, const struct mmap2_record *mapping)
+{
+	if (!mapping || mapping->header.misc & PERF_RECORD_MISC_MMAP_DATA)
+		return;
+	bool is_dump = jit_file_is_dump(mapping->path);
+	if (!is_dump && !jit_file_is_code_memory(mapping->path))
+		return;
+	struct generator *generator = get_generator(files, mapping->pid);
+	if (!is_dump || generator->dump_fd >= 0)
+		return;
+	g_autoptr(GError) error = NULL;
+	generator->dump_fd = open_in_process(generator, mapping->path, jit_file_open, &error);
+	note_refusal(files, "jitdump", mapping->pid, error);
+}
+
+static void save_dump(struct jit_files *files, const struct generator *generator)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GBytes) dump = jit_file_read(generator->dump_fd, &error);
+	note_refusal(files, "jitdump", generator->pid, error);
+	if (!dump)
+		return;
+	const struct extension_clocks clocks[] = { files->first_clocks, read_clocks() };
+	g_autoptr(GByteArray) payload = g_bytes_unref_to_array(g_steal_pointer(&dump));
+	g_byte_array_prepend(payload, (const uint8_t *)clocks, sizeof(clocks));
+	perfdata_writer_add_extension(files->messages->writer, EXTENSION_JITDUMP, generator->pid,
+				      payload->data, payload->len);
+}
+
+static void save_map(struct jit_files *files, const struct generator *generator)
+{
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GBytes) map = NULL;
+	g_autofree char *name = g_strdup_printf("perf-%u.map", generator->own_pid);
+	int fd = jit_file_open(generator->tmp_fd, name, generator->user, &error);
+	if (fd >= 0) {
+		struct stat status;
+		/* An older one was left by an earlier process with the same id. */
+		if (!fstat(fd, &status) && status.st_mtime + DATE_SLACK_SECONDS >= generator->start)
+			map = jit_file_read(fd, &error);
+		close(fd);
+	}
+	note_refusal(files, "perf map", generator->pid, error);
+	if (map && g_bytes_get_size(map))
+		perfdata_writer_add_extension(files->messages->writer, EXTENSION_PERF_MAP,
+					      generator->pid, g_bytes_get_data(map, NULL),
+					      g_bytes_get_size(map));
+}
+
+static gboolean save(G_GNUC_UNUSED void *pid, void *data, void *files)
+{
+	const struct generator *generator = data;
+	if (generator->tmp_fd >= 0)
+		save_map(files, generator);
+	if (generator->dump_fd >= 0)
+		save_dump(files, generator);
+	return true;
+}
+
+static void add_exit(struct jit_files *files, uint32_t pid)
+{
+	void *key = GUINT_TO_POINTER(pid);
+	struct generator *generator = g_hash_table_lookup(files->by_pid, key);
+	if (!generator)
+		return;
+	g_autofree char *status = proc_read_file(pid, "status");
+	/* The thread that exits may still be counted, or the last one may be running on. */
+	if (last_number(status, "\nThreads:", 0) > 1 || (status && !strstr(status, "\nState:\tZ")))
+		return;
+	save(key, generator, files);
+	g_hash_table_remove(files->by_pid, key);
+}
+
+void jit_files_add_record(struct jit_files *files, const struct perf_event_header *record)
+{
+	if (record->type == PERF_RECORD_MMAP2)
+		add_mapping(files, mmap2_record_from(record));
+	else if (record->type == PERF_RECORD_EXIT && record->size > sizeof(*record))
+		add_exit(files, *(const uint32_t *)(record + 1));
+}
+
+void jit_files_finish(struct jit_files *files)
+{
+	g_hash_table_foreach_remove(files->by_pid, save, files);
+}

@@ -1,0 +1,18 @@
+/* The code that each living process has mapped, followed through its sideband records. */
+#pragma once
+
+#include "record/sink/code/code_map.h"
+
+struct process_maps *process_maps_create(void);
+void process_maps_destroy(struct process_maps *maps);
+
+/* Heeds MMAP2, COMM, FORK and EXIT, in time order. Returns the file that an MMAP2 maps, or NULL. */
+const struct code_file *process_maps_add_record(struct process_maps *maps,
+						const struct perf_event_header *record);
+/* For a mapping of an image that has no file. */
+void process_maps_add_image(struct process_maps *maps, const struct mmap2_record *mapping,
+			    const void *image, size_t size);
+/* The map of a thread that is known to be alive; empty if nothing is known. Valid until a record.
+ */
+const struct code_map *process_maps_of_thread(struct process_maps *maps, uint32_t pid,
+					      uint32_t tid);

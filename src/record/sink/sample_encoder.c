@@ -1,0 +1,123 @@
+#include "record/sink/sample_encoder.h"
+
+#include "perfdata/sample_tail.h"
+#include "record/sink/sample_events.h"
+
+#include <string.h>
+
+enum {
+	/* What captures leave to the fixed fields and the innermost frames. */
+	RESERVED_SIZE = 2048,
+	RAW_EXIT_SIZE = 28,
+	RAW_ENTER_SIZE = 68,
+	WORD = sizeof(uint64_t),
+};
+
+static uint8_t *put(uint8_t *at, const void *bytes, size_t size)
+{
+	if (size)
+		memcpy(at, bytes, size);
+	return at + size;
+}
+
+static uint8_t *put_word(uint8_t *at, uint64_t value)
+{
+	return put(at, &value, sizeof(value));
+}
+
+static uint8_t *put_halves(uint8_t *at, int32_t first, int32_t second)
+{
+	return put_word(at, (uint32_t)first | (uint64_t)(uint32_t)second << 32);
+}
+
+static size_t capture_count(const struct syscall_call *call)
+{
+	return MIN(call->capture_count, UINT8_MAX);
+}
+
+/* The captures' bytes, without their headers, as far as they fit. */
+static size_t captured_size(const struct syscall_call *call)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < capture_count(call); i++)
+		size += call->captures[i].size;
+	return MIN(size, sizeof(union sample_buffer) - RESERVED_SIZE);
+}
+
+static size_t tail_size(const struct syscall_call *call)
+{
+	return sizeof(struct sample_tail) +
+	       capture_count(call) * sizeof(struct sample_tail_capture) + captured_size(call);
+}
+
+static uint8_t *put_tail(uint8_t *at, const struct syscall_call *call, uint8_t flags)
+{
+	struct sample_tail tail = { SAMPLE_TAIL_MAGIC, flags, (uint8_t)capture_count(call) };
+	if (!tail.flags && !tail.capture_count)
+		return at;
+	at = put(at, &tail, sizeof(tail));
+	size_t room = captured_size(call);
+	for (size_t i = 0; i < tail.capture_count; i++) {
+		const struct syscall_capture *capture = &call->captures[i];
+		struct sample_tail_capture header = { (uint16_t)MIN(capture->size, room),
+						      capture->argument, capture->flags };
+		if (header.size < capture->size)
+			header.flags |= SYSCALL_CAPTURE_CUT;
+		room -= header.size;
+		at = put(at, &header, sizeof(header));
+		at = put(at, capture->bytes, header.size);
+	}
+	while ((uintptr_t)at % WORD)
+		*at++ = 0;
+	return at;
+}
+
+/* How many of the path's addresses fit, with their count and context, in `room` bytes. */
+static size_t fitting_addresses(const struct call_path *path, size_t room)
+{
+	size_t count = MIN(path->count, room / WORD - 2);
+	return count && path->addresses[count - 1] == PERF_CONTEXT_USER ? count - 1 : count;
+}
+
+static uint8_t *put_raw(uint8_t *at, const struct observation *observation)
+{
+	bool is_exit = observation->is_exit;
+	const struct syscall_call *call = &observation->call;
+	uint32_t common[] = { is_exit ? RAW_EXIT_SIZE : RAW_ENTER_SIZE,
+			      is_exit ? SAMPLE_EVENTS_EXIT_TYPE : SAMPLE_EVENTS_ENTER_TYPE,
+			      (uint32_t)observation->tid };
+	uint32_t padding = 0;
+	at = put(at, common, sizeof(common));
+	at = put_word(at, (uint64_t)call->nr);
+	at = is_exit ? put_word(at, (uint64_t)call->result)
+		     : put(at, call->args, sizeof(call->args));
+	return put(at, &padding, sizeof(padding));
+}
+
+void sample_encode(const struct observation *observation, const struct call_path *path,
+		   union sample_buffer *ret)
+{
+	const struct syscall_call *call = &observation->call;
+	bool is_entry = !observation->is_exit;
+	uint8_t flags = call->abi == SYSCALL_ABI_I386 ? SAMPLE_TAIL_I386 : 0;
+	uint8_t *at = ret->bytes + sizeof(ret->header);
+	at = put_word(at, is_entry ? SAMPLE_EVENTS_ENTER_ID : SAMPLE_EVENTS_EXIT_ID);
+	if (is_entry)
+		at = put_word(at, path->count ? path->addresses[0] : 0);
+	at = put_halves(at, observation->pid, observation->tid);
+	at = put_word(at, observation->time);
+	at = put_halves(at, observation->cpu, 0);
+	if (is_entry) {
+		size_t room = sizeof(*ret) - (size_t)(at - ret->bytes) - sizeof(uint32_t) -
+			      RAW_ENTER_SIZE - tail_size(call);
+		size_t count = fitting_addresses(path, room);
+		at = put_word(at, count + 1);
+		at = put_word(at, PERF_CONTEXT_USER);
+		at = put(at, path->addresses, count * WORD);
+		if (count < path->count || !path->is_complete)
+			flags |= SAMPLE_TAIL_STACK_CUT;
+	}
+	at = put_tail(put_raw(at, observation), call, flags);
+	ret->header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
+						  (uint16_t)(at - ret->bytes) };
+}

@@ -1,0 +1,18 @@
+/* Lays an observation out as a sample of the events in record/sink/sample_events.h. */
+#pragma once
+
+#include "record/sink/call_path.h"
+#include "record/sink/observation.h"
+
+#include <linux/perf_event.h>
+
+/* Room for the largest record. */
+union sample_buffer {
+	struct perf_event_header header;
+	uint8_t bytes[UINT16_MAX & ~7];
+	uint64_t alignment;
+};
+
+/* `path` is read for an entry only. Captures and frames that do not fit are cut, and marked so. */
+void sample_encode(const struct observation *observation, const struct call_path *path,
+		   union sample_buffer *ret);

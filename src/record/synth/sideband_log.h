@@ -1,0 +1,22 @@
+/* Writes what the kernel would report of a thread: names, code, forks, signals and its end. */
+#pragma once
+
+#include "record/sink/sink.h"
+#include "record/synth/task_event.h"
+
+#include <signal.h>
+
+/* Borrows `sink`. */
+struct sideband_log *sideband_log_create(struct sink *sink);
+void sideband_log_destroy(struct sideband_log *log);
+
+/* These two read /proc, so the thread must not have run on. `call` has its result. */
+void sideband_log_add_syscall_effects(struct sideband_log *log, struct task_event at,
+				      const struct syscall_call *call);
+void sideband_log_add_exec(struct sideband_log *log, struct task_event at);
+void sideband_log_add_clone(struct sideband_log *log, struct task_event at, pid_t child_pid,
+			    pid_t child_tid);
+void sideband_log_add_signal(struct sideband_log *log, struct task_event at,
+			     const siginfo_t *signal);
+/* `status` is as waitpid gives it. */
+void sideband_log_add_end(struct sideband_log *log, struct task_event at, int status);

@@ -1,0 +1,163 @@
+#include "record/synth/virtual_cpus.h"
+
+#include "base/clock.h"
+#include "perfdata/writer_features.h"
+#include "record/sink/sample_events.h"
+
+/* Any number that is not one of the kernel's fixed types would do. */
+enum { PMU_TYPE = 8 };
+
+#define EVENT_ID (SAMPLE_EVENTS_EXIT_ID + 1)
+
+struct virtual_cpus {
+	struct sink *sink;
+	GPtrArray *all;
+	uint64_t time;
+};
+
+void virtual_cpus_append_event(GArray *events)
+{
+	static const uint64_t id = EVENT_ID;
+	const struct perfdata_writer_event event = {
+		.name = "intel_pt//u",
+		.attr = {
+			.type = PMU_TYPE,
+			.config = PT_STREAM_CONFIG,
+			.sample_period = 1,
+			.sample_type = PERFDATA_WRITER_SAMPLE_TYPE | PERF_SAMPLE_IP,
+			.sample_id_all = 1,
+			.exclude_kernel = 1,
+			.exclude_hv = 1,
+			.context_switch = 1,
+		},
+		.ids = &id,
+		.id_count = 1,
+	};
+	g_array_append_val(events, event);
+}
+
+static void describe_trace(struct perfdata_writer *writer)
+{
+	const uint64_t words[PERFDATA_PT_WORDS] = {
+		[PERFDATA_PT_PMU_TYPE] = PMU_TYPE,
+		[PERFDATA_PT_TIME_MULT] = 1,
+		[PERFDATA_PT_CAP_USER_TIME_ZERO] = 1,
+		[PERFDATA_PT_TSC_MASK] = PT_STREAM_TSC,
+		[PERFDATA_PT_NORETCOMP_MASK] = PT_STREAM_NORETCOMP,
+		[PERFDATA_PT_SWITCH_MODE] = PERFDATA_PT_SWITCH_PER_TASK,
+		[PERFDATA_PT_PER_CPU] = 1,
+	};
+	perfdata_writer_add_feature(writer, PERFDATA_FEATURE_PMU_MAPPINGS,
+				    perfdata_encode_pmu_mapping(PMU_TYPE, "intel_pt"));
+	perfdata_writer_add_pt_info(writer, words, NULL);
+}
+
+static void destroy_cpu(void *pointer)
+{
+	struct virtual_cpu *cpu = pointer;
+	pt_stream_destroy(cpu->stream);
+	g_free(cpu);
+}
+
+static uint64_t flush_for_snapshot(void *cpus)
+{
+	virtual_cpus_flush(cpus);
+	return virtual_cpus_now(cpus);
+}
+
+struct virtual_cpus *virtual_cpus_create(struct sink *sink)
+{
+	struct virtual_cpus *cpus = g_new(struct virtual_cpus, 1);
+	*cpus = (struct virtual_cpus){ sink, g_ptr_array_new_with_free_func(destroy_cpu) };
+	describe_trace(sink->store.writer);
+	if (sink->store.snapshots) {
+		sink->store.snapshots->flush_trace = flush_for_snapshot;
+		sink->store.snapshots->trace_context = cpus;
+	}
+	return cpus;
+}
+
+void virtual_cpus_destroy(struct virtual_cpus *cpus)
+{
+	g_ptr_array_unref(cpus->all);
+	g_free(cpus);
+}
+
+uint64_t virtual_cpus_now(struct virtual_cpus *cpus)
+{
+	uint64_t now = clock_now();
+	cpus->time = MAX(cpus->time + 1, now);
+	return cpus->time;
+}
+
+static void add_switch(struct virtual_cpus *cpus, const struct virtual_cpu *cpu, uint16_t misc)
+{
+	const struct {
+		struct perf_event_header header;
+		struct perfdata_writer_trailer trailer;
+	} record = {
+		{ PERF_RECORD_SWITCH, misc, sizeof(record) },
+		{ (uint32_t)cpu->pid, (uint32_t)cpu->tid, virtual_cpus_now(cpus),
+		  (uint32_t)cpu->number, .id = EVENT_ID },
+	};
+	sink_add_record(cpus->sink, &record.header);
+}
+
+static struct virtual_cpu *find_free(GPtrArray *all)
+{
+	for (guint i = 0; i < all->len; i++) {
+		struct virtual_cpu *cpu = all->pdata[i];
+		if (!cpu->tid)
+			return cpu;
+	}
+	struct virtual_cpu *cpu = g_new(struct virtual_cpu, 1);
+	*cpu = (struct virtual_cpu){ (int32_t)all->len, pt_stream_create() };
+	g_ptr_array_add(all, cpu);
+	return cpu;
+}
+
+struct virtual_cpu *virtual_cpus_acquire(struct virtual_cpus *cpus, int32_t pid, int32_t tid)
+{
+	struct virtual_cpu *cpu = find_free(cpus->all);
+	cpu->pid = pid;
+	cpu->tid = tid;
+	add_switch(cpus, cpu, 0);
+	return cpu;
+}
+
+void virtual_cpus_release(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
+{
+	pt_stream_interrupt(cpu->stream);
+	add_switch(cpus, cpu, PERF_RECORD_MISC_SWITCH_OUT);
+	cpu->pid = cpu->tid = 0;
+}
+
+void virtual_cpus_interrupt(struct virtual_cpus *cpus)
+{
+	for (guint i = 0; i < cpus->all->len; i++)
+		pt_stream_interrupt(((struct virtual_cpu *)cpus->all->pdata[i])->stream);
+}
+
+void virtual_cpus_flush(struct virtual_cpus *cpus)
+{
+	virtual_cpus_interrupt(cpus);
+	for (guint i = 0; i < cpus->all->len; i++) {
+		struct virtual_cpu *cpu = cpus->all->pdata[i];
+		GByteArray *bytes = pt_stream_bytes(cpu->stream);
+		if (!bytes->len)
+			continue;
+		const struct perfdata_auxtrace chunk = {
+			.offset = cpu->written_bytes,
+			.reference = virtual_cpus_now(cpus),
+			.index = i,
+			.tid = UINT32_MAX,
+			.cpu = i,
+		};
+		sink_add_trace(cpus->sink, chunk, (struct iovec[2]){ { bytes->data, bytes->len } });
+		cpu->written_bytes += bytes->len;
+		g_byte_array_set_size(bytes, 0);
+		cpu->wants_checkpoint = cpus->sink->store.snapshots;
+		if (cpu->wants_checkpoint)
+			pt_stream_synchronise(cpu->stream);
+	}
+}

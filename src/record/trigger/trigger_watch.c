@@ -1,0 +1,211 @@
+#include "record/trigger/trigger_watch.h"
+
+#include "record/breakpoints/breakpoint_set.h"
+#include "record/breakpoints/trap_signals.h"
+#include "record/ptrace/memory.h"
+#include "record/sink/unwinder.h"
+
+/* The loader reports once before it maps libraries, and once after. */
+enum { LOADER_CALLS_AT_START = 2 };
+
+struct watched_thread {
+	struct breakpoint_thread base;
+	/* Where the stepper last had it; 0 while it runs free. */
+	uint64_t address;
+};
+
+struct trigger_watch {
+	struct trigger_watch_setup setup;
+	struct breakpoint_set *breakpoints;
+	struct tracee_memory *memory;
+	/* struct watched_thread, by its tracee. */
+	GHashTable *threads;
+	unsigned loader_calls;
+	bool has_found_process, is_disarmed;
+};
+
+struct trigger_watch *trigger_watch_create(const struct trigger_watch_setup *setup)
+{
+	struct trigger_watch *watch = g_new(struct trigger_watch, 1);
+	*watch = (struct trigger_watch){
+		.setup = *setup,
+		.breakpoints = breakpoint_set_create_for_triggers(setup->lookups, setup->sink,
+								  !setup->compares),
+		.memory = tracee_memory_create(),
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+	};
+	return watch;
+}
+
+static void remove_thread(struct trigger_watch *watch, struct watched_thread *thread)
+{
+	breakpoint_set_remove_thread(watch->breakpoints, &thread->base);
+	g_hash_table_remove(watch->threads, thread->base.tracee);
+}
+
+void trigger_watch_destroy(struct trigger_watch *watch)
+{
+	if (!watch)
+		return;
+	g_autoptr(GList) threads = g_hash_table_get_values(watch->threads);
+	for (const GList *link = threads; link; link = link->next)
+		remove_thread(watch, link->data);
+	g_hash_table_unref(watch->threads);
+	tracee_memory_destroy(watch->memory);
+	breakpoint_set_destroy(watch->breakpoints);
+	g_free(watch);
+}
+
+static void refresh(struct trigger_watch *watch, struct watched_thread *thread)
+{
+	const struct tracee *tracee = thread->base.tracee;
+	struct perfdata_writer_trailer trailer = { .pid = (uint32_t)tracee->pid,
+						   .tid = (uint32_t)tracee->tid };
+	if (!watch->is_disarmed)
+		breakpoint_set_refresh(watch->breakpoints, &thread->base, &trailer, false);
+}
+
+/* It is yet to be given to the breakpoint set. */
+static struct watched_thread *create_thread(struct trigger_watch *watch, struct tracee *tracee)
+{
+	struct watched_thread *thread = g_new0(struct watched_thread, 1);
+	thread->base.tracee = tracee;
+	g_hash_table_insert(watch->threads, tracee, thread);
+	return thread;
+}
+
+/* Keeps up with births, execs and ends. Returns the stop's thread, or NULL if none is watched. */
+static struct watched_thread *follow(struct trigger_watch *watch, const struct tracer_stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	struct watched_thread *thread = g_hash_table_lookup(watch->threads, tracee);
+	if (thread && (stop->kind == TRACER_EXEC || stop->kind == TRACER_END))
+		remove_thread(watch, thread);
+	if (stop->kind == TRACER_EXEC) {
+		thread = create_thread(watch, tracee);
+		breakpoint_set_add_alone(watch->breakpoints, &thread->base);
+		refresh(watch, thread);
+		return thread;
+	}
+	if (tracee->has_ended || tracee->origin == TRACEE_HELD)
+		return NULL;
+	if (!thread) {
+		thread = create_thread(watch, tracee);
+		if (breakpoint_set_add_found(watch->breakpoints, &thread->base))
+			refresh(watch, thread);
+		watch->has_found_process = true;
+	}
+	if (stop->kind == TRACER_CLONE)
+		breakpoint_set_add_child(watch->breakpoints,
+					 &create_thread(watch, (struct tracee *)stop->child)->base,
+					 &thread->base);
+	return thread;
+}
+
+static void fire(struct trigger_watch *watch, const struct tracee *tracee,
+		 const struct user_regs_struct *registers, const char *cause)
+{
+	const struct trigger_watch_setup *setup = &watch->setup;
+	struct extension_event at = { .time = setup->catch_up(setup->context),
+				      .pid = tracee->pid,
+				      .tid = tracee->tid,
+				      .cpu = -1 };
+
+	if (setup->unwinds) {
+		struct user_state user = tracee_memory_user_state(watch->memory, tracee, registers);
+		unwinder_add_frames(setup->sink, at, &user, false);
+	}
+	at.time++;
+	snapshots_trigger(setup->sink->store.snapshots, cause, &at);
+}
+
+/* The thread is about to run the instruction at rip. */
+static void arrive(struct trigger_watch *watch, struct watched_thread *thread,
+		   const struct user_regs_struct *registers)
+{
+	unsigned kinds = breakpoint_set_arrive(watch->breakpoints, &thread->base, registers);
+	if (kinds & SITE_LOADER) {
+		watch->loader_calls++;
+		refresh(watch, thread);
+	}
+	if (kinds & SITE_ENTRY)
+		fire(watch, thread->base.tracee, registers,
+		     watch->setup.causes->pdata[sites_first_lookup(kinds)]);
+}
+
+static bool take_signal(struct trigger_watch *watch, struct watched_thread *thread,
+			const siginfo_t *signal)
+{
+	bool is_step = thread->base.has_own_step && trap_signal_is_step(signal);
+	if (!is_step && !hw_breakpoints_sent(signal))
+		return false;
+	thread->base.has_own_step &= !is_step;
+	thread->base.tracee->signal_to_deliver = 0;
+	struct user_regs_struct registers;
+	if (tracee_read_registers(thread->base.tracee, &registers))
+		arrive(watch, thread, &registers);
+	return true;
+}
+
+bool trigger_watch_take_stop(struct trigger_watch *watch, const struct tracer_stop *stop)
+{
+	struct tracee *tracee = stop->tracee;
+	if (watch->is_disarmed && !g_hash_table_contains(watch->threads, tracee))
+		return false;
+	struct watched_thread *thread = follow(watch, stop);
+	if (!thread)
+		return false;
+	breakpoint_set_take_stop(&thread->base, stop);
+	bool is_ours = stop->kind == TRACER_SIGNAL && take_signal(watch, thread, &stop->signal);
+	breakpoint_set_arm(watch->breakpoints, &thread->base);
+	if (!watch->is_disarmed) {
+		if (thread->base.resolver) {
+			thread->base.has_own_step = true;
+			tracee->motion = TRACEE_STEP;
+		}
+	} else if (trap_signal_is_pending(tracee->tid, thread->base.has_own_step)) {
+		tracee->motion = TRACEE_DRAIN;
+	} else {
+		/* The tracer may be about to forget it. */
+		remove_thread(watch, thread);
+	}
+	return is_ours;
+}
+
+void trigger_watch_take_step(struct trigger_watch *watch, const struct tracer_stop *stop,
+			     bool is_stepped)
+{
+	struct watched_thread *thread = watch->is_disarmed ? NULL : follow(watch, stop);
+	struct user_regs_struct registers;
+	if (!thread)
+		return;
+	if (!is_stepped) {
+		thread->address = thread->base.resolver = 0;
+		return;
+	}
+	if (stop->tracee->is_in_syscall || !tracee_read_registers(stop->tracee, &registers) ||
+	    registers.rip == thread->address)
+		return;
+	if (!thread->address)
+		refresh(watch, thread);
+	thread->address = registers.rip;
+	arrive(watch, thread, &registers);
+}
+
+void trigger_watch_disarm(struct trigger_watch *watch)
+{
+	if (!watch || watch->is_disarmed)
+		return;
+	watch->is_disarmed = true;
+	breakpoint_set_disarm(watch->breakpoints);
+}
+
+bool trigger_watch_has_seen_libraries(const struct trigger_watch *watch)
+{
+	return watch->has_found_process || watch->loader_calls >= LOADER_CALLS_AT_START;
+}
+
+bool trigger_watch_has_failed(const struct trigger_watch *watch)
+{
+	return breakpoint_set_has_failed(watch->breakpoints);
+}
