@@ -1,5 +1,7 @@
 #include "record/core/byte_size.h"
 
+#include "base/quantity.h"
+
 #include <glib.h>
 #include <string.h>
 
@@ -19,13 +21,13 @@ static uint64_t unit_of(const char *suffix)
 
 bool byte_size_parse(const char *text, uint64_t bare_unit, uint64_t limit, uint64_t *ret)
 {
-	g_autofree char *trimmed = g_strstrip(g_strdup(text));
-	g_autofree char *digits = g_strndup(trimmed, strspn(trimmed, "0123456789."));
-	const char *suffix = g_strchug(trimmed + strlen(digits));
+	double number;
+	g_autofree char *suffix = quantity_split(text, &number);
+	if (!suffix || (!*suffix && strchr(text, '.')))
+		return false;
 	uint64_t unit = *suffix ? unit_of(suffix) : bare_unit;
-	char *end = NULL;
-	double bytes = g_ascii_strtod(digits, &end) * (double)unit;
-	if (!*digits || *end || !unit || bytes > (double)limit || (!*suffix && strchr(digits, '.')))
+	double bytes = number * (double)unit;
+	if (!unit || bytes > (double)limit)
 		return false;
 	*ret = (uint64_t)bytes + ((double)(uint64_t)bytes < bytes);
 	return true;
