@@ -53,9 +53,9 @@ def test_links_flags_and_files_exist(page):
 
 def test_each_kind_of_mistake_is_noticed():
     page = Page("docs/sample.md", "# A `title`\n\n[a](#a-title) [b](#b) [c](none.md) "
-                "[d](output.md#gaps) [e](output.md#e) `--from f` `--form f` `show --froth` "
+                "[d](viewing.md#gaps) [e](viewing.md#e) `--from f` `--form f` `show --froth` "
                 "`strace -Z` `src/cli/main.c` `src/none.c`\n")
-    assert list(broken_links(page)) == ["#b", "none.md", "output.md#e"]
+    assert list(broken_links(page)) == ["#b", "none.md", "viewing.md#e"]
     assert list(unknown_flags(page)) == ["--form", "--froth"]
     assert list(missing_files(page)) == ["src/none.c"]
 
