@@ -4,6 +4,11 @@
  * libipt defines the right answer. The fast path walks a cached graph of basic blocks and hands
  * whatever is unusual to libipt; both give the same branches. A decoder belongs to one thread,
  * and what it yields for a segment does not depend on what it decoded before.
+ *
+ * After a gap the return stack is empty, and decoding goes on at: the address that follows an
+ * overflow; the next TIP into known code, enable or PSB, for missing code; the next enable,
+ * overflow or PSB, for a mismatch; the next PSB, for a bad packet. A TIP that follows a full TNT
+ * is not used for that, since some processors hold TIPs back until a TNT is full.
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Which events are shown. A gap always is, and a frame's call and return are shown together or not
- * at all. docs/filters.md gives each member's meaning.
+ * at all. docs/viewing.md gives each member's meaning.
  */
 #pragma once
 

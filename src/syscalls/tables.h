@@ -8,7 +8,7 @@ enum { SYSCALL_ERROR_LIMIT = 532, SYSCALL_SIGNAL_LIMIT = 65 };
 /* A result from -1 down to minus this is an error. */
 enum { SYSCALL_MAX_ERROR = 4095 };
 
-/* The types of signatures.txt, which docs/syscalls.md describes. */
+/* The types that signatures.txt describes. */
 enum syscall_type {
 	SYSCALL_TYPE_UNUSED,
 	SYSCALL_TYPE_NEVER,

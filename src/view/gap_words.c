@@ -5,7 +5,8 @@
 enum { MAX_PROBLEMS_LISTED = 10, FREQUENT_OVERFLOWS = 3, COARSE_MTC_PERIOD = 9 };
 
 #define FIND_CODE "give --symfs DIR, a folder that holds the recorded files under their own paths"
-#define DUMP_CODE "for generated code, have the runtime write a jitdump (see docs/jit.md)"
+#define DUMP_CODE \
+	"for generated code, have the runtime write a jitdump (see docs/names-and-stacks.md)"
 
 static const struct {
 	const char *name, *meaning, *remedy;

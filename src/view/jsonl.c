@@ -1,4 +1,4 @@
-/* One JSON object a line, for programs. docs/output.md lists the keys. */
+/* One JSON object a line, for programs. docs/viewing.md lists the keys. */
 #include "symbols/source_place.h"
 #include "syscalls/describe.h"
 #include "view/gap_words.h"

@@ -1,4 +1,4 @@
-/* The call tree, for people. docs/output.md explains its marks. */
+/* The call tree, for people. docs/viewing.md explains its marks. */
 #include "symbols/source_place.h"
 #include "syscalls/describe.h"
 #include "view/event_words.h"

@@ -1,4 +1,4 @@
-# The simulated Intel PT device: see docs/pt-testing.md.
+# The simulated Intel PT device: see docs/development.md.
 device_sources = files('driver.c', 'event.c', 'kernel.c', 'machine.c', 'recording.c', 'replay.c',
   'ring.c', 'scenario.c')
 

@@ -1,4 +1,21 @@
-/* What the simulated machine is like. docs/pt-testing.md lists the environment variables. */
+/*
+ * What the simulated machine is like. It is set by variables whose names begin with PT_DEVICE_:
+ *
+ * ROOT           a folder whose sys/ and proc/ cover the machine's; SYSFS_PATH names its sys/
+ * RECORDING      the file to replay; without it the trace is empty
+ * LOG            a file with a line for each open, mapping, refusal, split packet and loss
+ * PROGRAM        the recorder's name, if not ptflow
+ * CHILDREN       1: each child that the program forks is a recorder
+ * OPEN_ERROR     an errno name, given for PT events after the first OPENS_BEFORE_ERROR
+ * MMAP_ERROR     an errno name, given for AUX rings
+ * PARANOID       perf_event_paranoid, for a user without capabilities
+ * LOCKED_KB      the limit on all rings together
+ * STALL          FROM-TO, in per cent of the trace: the recorder does not run, so rings fill up
+ * VMX            FROM-TO: VT-x is on. "always" silences the probe too
+ * BPF            1: allow BPF, which sees the real command and not the replay's syscalls
+ * SNAPSHOT_STEP  per cent: after each, send SIGUSR2 and wait until the trace is disabled
+ * LINGER         1: the traced tasks never end, so there is no hang-up
+ */
 #pragma once
 
 #include <stdbool.h>

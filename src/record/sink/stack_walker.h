@@ -1,4 +1,4 @@
-/* Finds the frames of a thread's stack. docs/stacks.md says how, and what is checked. */
+/* Finds the frames of a thread's stack. docs/names-and-stacks.md says how. */
 #pragma once
 
 #include "record/sink/call_path.h"

@@ -1,4 +1,4 @@
-/* Writes a flow in the formats of other tools. docs/export.md describes them. */
+/* Writes a flow in the formats of other tools. docs/viewing.md describes them. */
 #pragma once
 
 #include "flow/flow.h"

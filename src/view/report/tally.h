@@ -1,4 +1,4 @@
-/* Adds up a flow. docs/report.md says what each number means. */
+/* Adds up a flow. docs/viewing.md says what each number means. */
 #pragma once
 
 #include "flow/flow.h"

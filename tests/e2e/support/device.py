@@ -1,4 +1,4 @@
-"""Running a recorder on a simulated machine with Intel PT: see docs/pt-testing.md."""
+"""Running a recorder on a simulated machine with Intel PT: see docs/development.md."""
 
 import os
 import re
