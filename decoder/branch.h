@@ -12,10 +12,7 @@ enum branch_kind {
 	 * part. It comes wherever the part changes, and after each return and reported jump.
 	 */
 	BRANCH_CROSSING,
-	/*
-	 * Made by the timeline, not the decoder: the two owners bound a list of the calls that it
-	 * took out.
-	 */
+	/* Made by the timeline: the two owners bound a list of the calls that it took out. */
 	BRANCH_BRIEF_CALLS,
 	/* A taken jump of any sort whose target has another owner than its source. */
 	BRANCH_JUMP,

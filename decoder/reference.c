@@ -40,10 +40,7 @@ struct pass {
 	bool has_checkpoint;
 	/* A call or return turned tracing off, and libipt's stack took no notice of it. */
 	bool diverges_at_enable;
-	/*
-	 * After a gap the return stack is incomplete, so a return without a call is given that
-	 * gap's cause.
-	 */
+	/* After a gap, a return without a call is reported with that gap's cause. */
 	enum branch_gap gap_reason;
 	uint64_t missing;
 };

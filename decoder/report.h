@@ -36,10 +36,7 @@ struct branch report_describe(struct instruction instruction);
 /* BRANCH_ENABLE or BRANCH_SYNC. Asks which space runs now. */
 void report_start(struct report *report, enum branch_kind kind, uint64_t to, uint8_t flags);
 
-/*
- * The instruction at `from` was followed by the one at `to`. Reports nothing unless that matters to
- * a call stack.
- */
+/* The instruction at `from` was followed by the one at `to`. Reported if a stack may change. */
 void report_step(struct report *report, const struct site *from, uint64_t to);
 
 /* `count` instructions ran in a row from `start`. Reports the crossings among them. */

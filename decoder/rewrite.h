@@ -36,10 +36,7 @@ struct rewrite_entry {
 	size_t bits;
 	/* Tracing is on there, and the next instruction is at state.last_ip. */
 	bool is_running;
-	/*
-	 * Decoding can resume here after a gap: it is a mark, or a TIP that no earlier TNT bit can
-	 * belong after.
-	 */
+	/* Decoding can resume here: a mark, or a TIP that no earlier TNT bit can belong after. */
 	bool ends_gap;
 	struct packet_state state;
 };

@@ -15,8 +15,8 @@ enum {
 	OUTPUT_STEP = 1024,
 };
 
-/* The walk's hot state. Its address never reaches a function call, so it can stay in registers. */
-struct position {
+/* The walk's hot state. Its address never reaches a call, so it can stay in registers. */
+struct walk_state {
 	struct walk *walk;
 	const uint8_t *in;
 	struct branch *out, *out_end;
@@ -31,33 +31,33 @@ struct position {
 /* TNT bits, first one highest, then a 1 and zeros. */
 #define NO_BITS (UINT64_C(1) << 63)
 
-HOT void load_output(struct position *position)
+HOT void load_output(struct walk_state *state)
 {
-	struct branch_batch *batch = position->walk->report->batch;
+	struct branch_batch *batch = state->walk->report->batch;
 
 	branch_batch_reserve(batch, OUTPUT_STEP);
-	position->out = batch->branches + batch->count;
-	position->out_end = position->out + OUTPUT_STEP;
+	state->out = batch->branches + batch->count;
+	state->out_end = state->out + OUTPUT_STEP;
 }
 
-HOT void store_output(const struct position *position)
+HOT void store_output(const struct walk_state *state)
 {
-	struct report *report = position->walk->report;
+	struct report *report = state->walk->report;
 
-	report->batch->count = (size_t)(position->out - report->batch->branches);
-	report->time = position->time;
+	report->batch->count = (size_t)(state->out - report->batch->branches);
+	report->time = state->time;
 }
 
-HOT void read_clock(struct position *position)
+HOT void read_clock(struct walk_state *state)
 {
-	uint64_t now = timing_now(&position->walk->reader.state.timing);
+	uint64_t now = timing_now(&state->walk->reader.state.timing);
 
-	position->packet_time = MAX(position->packet_time, now);
+	state->packet_time = MAX(state->packet_time, now);
 }
 
-HOT struct position load(struct walk *walk)
+HOT struct walk_state load(struct walk *walk)
 {
-	struct position position = {
+	struct walk_state state = {
 		.walk = walk,
 		.in = walk->reader.bytes + walk->reader.offset,
 		.blocks = graph_blocks(walk->graph),
@@ -68,20 +68,20 @@ HOT struct position load(struct walk *walk)
 		.link = walk->link,
 	};
 
-	load_output(&position);
-	read_clock(&position);
-	return position;
+	load_output(&state);
+	read_clock(&state);
+	return state;
 }
 
-HOT void store(const struct position *position)
+HOT void store(const struct walk_state *state)
 {
-	struct walk *walk = position->walk;
+	struct walk *walk = state->walk;
 
-	store_output(position);
-	walk->reader.offset = (size_t)(position->in - walk->reader.bytes);
-	walk->reader.state.last_ip = position->last_ip;
-	walk->base = position->base;
-	walk->link = position->link;
+	store_output(state);
+	walk->reader.offset = (size_t)(state->in - walk->reader.bytes);
+	walk->reader.state.last_ip = state->last_ip;
+	walk->base = state->base;
+	walk->link = state->link;
 }
 
 static bool add_target(struct walk *walk, uint64_t address, struct graph_target *ret)
@@ -115,18 +115,18 @@ bool walk_enter(struct walk *walk, uint64_t address)
 	return true;
 }
 
-HOT const struct block_exit *current_exit(const struct position *position)
+HOT const struct block_exit *current_exit(const struct walk_state *state)
 {
-	return &link_block(position->blocks, position->link)->exit;
+	return &link_block(state->blocks, state->link)->exit;
 }
 
 /* Writes the next branch, all but its target. It counts once `advance` has been called. */
-HOT void write_source(const struct position *position, const struct block_exit *exit)
+HOT void write_source(const struct walk_state *state, const struct block_exit *exit)
 {
-	struct branch *out = position->out;
+	struct branch *out = state->out;
 
-	out->from = position->base + exit->from;
-	out->time = position->time;
+	out->from = state->base + exit->from;
+	out->time = state->time;
 	out->from_owner = exit->from_owner;
 	out->kind = exit->kind;
 	out->flags = exit->flags;
@@ -135,102 +135,101 @@ HOT void write_source(const struct position *position, const struct block_exit *
 	out->instructions = 0;
 }
 
-HOT bool advance(struct position *position, bool is_reported)
+HOT bool advance(struct walk_state *state, bool is_reported)
 {
-	position->out += is_reported;
-	if (G_LIKELY(position->out != position->out_end))
+	state->out += is_reported;
+	if (G_LIKELY(state->out != state->out_end))
 		return true;
-	store_output(position);
-	load_output(position);
-	return !report_is_full(position->walk->report);
+	store_output(state);
+	load_output(state);
+	return !report_is_full(state->walk->report);
 }
 
-HOT void push_return(const struct position *position, const struct block_exit *exit)
+HOT void push_return(const struct walk_state *state, const struct block_exit *exit)
 {
-	struct walk *walk = position->walk;
+	struct walk *walk = state->walk;
 
 	walk->return_links[walk->returns.top % RETURN_STACK_DEPTH] = (struct return_link){
 		.owner = exit->from_owner,
-		.base = position->base,
-		.link = link_block(position->blocks, position->link)->next[0],
+		.base = state->base,
+		.link = link_block(state->blocks, state->link)->next[0],
 		.is_known = exit->returns_to_owner,
 	};
-	return_stack_push(&walk->returns, position->base + exit->from + exit->size);
+	return_stack_push(&walk->returns, state->base + exit->from + exit->size);
 }
 
-HOT bool take_direct(struct position *position)
+HOT bool take_direct(struct walk_state *state)
 {
-	const struct block_exit *exit = current_exit(position);
+	const struct block_exit *exit = current_exit(state);
 
-	write_source(position, exit);
-	position->out->to = position->base + exit->to;
-	position->out->to_owner = exit->to_owner;
+	write_source(state, exit);
+	state->out->to = state->base + exit->to;
+	state->out->to_owner = exit->to_owner;
 	if (exit->pushes_return)
-		push_return(position, exit);
-	position->link = link_block(position->blocks, position->link)->next[1];
-	return advance(position, true);
+		push_return(state, exit);
+	state->link = link_block(state->blocks, state->link)->next[1];
+	return advance(state, true);
 }
 
 /* Takes the block's last instruction to an address that the graph has no link for. */
-HOT bool take_to(struct position *position, uint64_t address, bool is_jump)
+HOT bool take_to(struct walk_state *state, uint64_t address, bool is_jump)
 {
-	const struct graph_target *target = find_target(position->walk, address);
+	const struct graph_target *target = find_target(state->walk, address);
 	if (G_UNLIKELY(!target))
 		return false;
 
-	const struct block_exit *exit = current_exit(position);
+	const struct block_exit *exit = current_exit(state);
 	bool is_reported = !is_jump || target->owner != exit->from_owner;
 
-	write_source(position, exit);
-	position->out->to = address;
-	position->out->to_owner = target->owner;
-	position->out->flags = exit->flags | (target->is_entry ? BRANCH_TO_ENTRY : 0);
+	write_source(state, exit);
+	state->out->to = address;
+	state->out->to_owner = target->owner;
+	state->out->flags = exit->flags | (target->is_entry ? BRANCH_TO_ENTRY : 0);
 
-	position->link = target->link;
-	position->base = address - target->offset;
-	return advance(position, is_reported);
+	state->link = target->link;
+	state->base = address - target->offset;
+	return advance(state, is_reported);
 }
 
 /* A step that needs no trace and is neither LINK_CALL nor LINK_JUMP. */
-HOT bool take_rare(struct position *position)
+HOT bool take_rare(struct walk_state *state)
 {
-	struct graph *graph = position->walk->graph;
+	struct graph *graph = state->walk->graph;
 
-	if (link_kind(position->link) == LINK_UNRESOLVED) {
-		position->link = graph_resolve(graph, position->link);
+	if (link_kind(state->link) == LINK_UNRESOLVED) {
+		state->link = graph_resolve(graph, state->link);
 		return true;
 	}
 
-	const struct block_origin *origin = graph_origin(graph, position->link);
-	const struct block_exit *exit = current_exit(position);
+	const struct block_origin *origin = graph_origin(graph, state->link);
+	const struct block_exit *exit = current_exit(state);
 
-	if (!origin->leaves_section || position->walk->budget-- <= 0)
+	if (!origin->leaves_section || state->walk->budget-- <= 0)
 		return false;
 	if (exit->pushes_return)
-		push_return(position, exit);
-	return take_to(position, position->base + (uint64_t)origin->target,
-		       exit->kind == BRANCH_JUMP);
+		push_return(state, exit);
+	return take_to(state, state->base + (uint64_t)origin->target, exit->kind == BRANCH_JUMP);
 }
 
-HOT bool take_compressed_return(struct position *position)
+HOT bool take_compressed_return(struct walk_state *state)
 {
-	struct return_stack *stack = &position->walk->returns;
+	struct return_stack *stack = &state->walk->returns;
 
 	if (G_UNLIKELY(!stack->depth))
 		return false;
 
 	uint64_t address = return_stack_pop(stack);
 	const struct return_link *known =
-		&position->walk->return_links[stack->top % RETURN_STACK_DEPTH];
+		&state->walk->return_links[stack->top % RETURN_STACK_DEPTH];
 
 	if (G_UNLIKELY(!known->is_known))
-		return take_to(position, address, false);
-	write_source(position, current_exit(position));
-	position->out->to = address;
-	position->out->to_owner = known->owner;
-	position->link = known->link;
-	position->base = known->base;
-	return advance(position, true);
+		return take_to(state, address, false);
+	write_source(state, current_exit(state));
+	state->out->to = address;
+	state->out->to_owner = known->owner;
+	state->link = known->link;
+	state->base = known->base;
+	return advance(state, true);
 }
 
 HOT bool is_tip(uint8_t opcode)
@@ -238,107 +237,105 @@ HOT bool is_tip(uint8_t opcode)
 	return (opcode & OPCODE_TIP_MASK) == OPCODE_TIP;
 }
 
-/* Reads a TIP and takes the indirect branch or return at which the position stands. */
-HOT bool take_tip(struct position *position)
+/* Reads a TIP and takes the indirect branch or return at which the walk stands. */
+HOT bool take_tip(struct walk_state *state)
 {
 	/* A nibble for each compression; 0 for a suppressed address and for reserved values. */
 	const uint32_t payload_sizes = 0x08066420;
-	unsigned compression = position->in[0] >> 5;
+	unsigned compression = state->in[0] >> 5;
 	unsigned size = payload_sizes >> 4 * compression & 0xf;
 	uint64_t payload;
 
 	if (G_UNLIKELY(!size))
 		return false;
-	memcpy(&payload, position->in + 1, sizeof(payload));
-	position->in += 1 + size;
-	position->last_ip = packet_expand_ip(compression, payload, position->last_ip);
-	position->time = position->packet_time;
-	if (link_kind(position->link) == LINK_INDIRECT_CALL)
-		push_return(position, current_exit(position));
-	else if (link_kind(position->link) == LINK_RETURN)
-		(void)return_stack_pop(&position->walk->returns);
-	return take_to(position, position->last_ip,
-		       link_kind(position->link) == LINK_INDIRECT_JUMP);
+	memcpy(&payload, state->in + 1, sizeof(payload));
+	state->in += 1 + size;
+	state->last_ip = packet_expand_ip(compression, payload, state->last_ip);
+	state->time = state->packet_time;
+	if (link_kind(state->link) == LINK_INDIRECT_CALL)
+		push_return(state, current_exit(state));
+	else if (link_kind(state->link) == LINK_RETURN)
+		(void)return_stack_pop(&state->walk->returns);
+	return take_to(state, state->last_ip, link_kind(state->link) == LINK_INDIRECT_JUMP);
 }
 
 /* Long or cut CYC packets are left to the packet reader. */
-HOT bool read_cyc(struct position *position)
+HOT bool read_cyc(struct walk_state *state)
 {
-	const uint8_t *in = position->in;
+	const uint8_t *in = state->in;
 	uint64_t cycles = in[0] >> 3;
 
 	if (in[0] & 4) {
 		if (in[1] & 1 || packet_is_cut_cyc(in, 3))
 			return false;
 		cycles |= (uint64_t)(in[1] >> 1) << 5;
-		position->in++;
+		state->in++;
 	}
-	position->in++;
-	timing_on_cyc(&position->walk->reader.state.timing, cycles);
+	state->in++;
+	timing_on_cyc(&state->walk->reader.state.timing, cycles);
 	return true;
 }
 
 /* False, with nothing read, if the next packet is not PAD, MTC or CYC. */
-HOT bool read_filler(struct position *position)
+HOT bool read_filler(struct walk_state *state)
 {
-	uint8_t opcode = position->in[0];
+	uint8_t opcode = state->in[0];
 
 	if (opcode == OPCODE_PAD) {
-		position->in++;
+		state->in++;
 		return true;
 	}
 	if (opcode == OPCODE_MTC) {
-		timing_on_mtc(&position->walk->reader.state.timing, position->in[1]);
-		position->in += 2;
-	} else if ((opcode & OPCODE_CYC) != OPCODE_CYC || !read_cyc(position)) {
+		timing_on_mtc(&state->walk->reader.state.timing, state->in[1]);
+		state->in += 2;
+	} else if ((opcode & OPCODE_CYC) != OPCODE_CYC || !read_cyc(state)) {
 		return false;
 	}
-	read_clock(position);
+	read_clock(state);
 	return true;
 }
 
 /* An indirect branch among the bits of a TNT: its TIP was held back until after that packet. */
-HOT bool take_late_tip(struct position *position)
+HOT bool take_late_tip(struct walk_state *state)
 {
-	while (read_filler(position))
+	while (read_filler(state))
 		continue;
-	return is_tip(position->in[0]) && take_tip(position);
+	return is_tip(state->in[0]) && take_tip(state);
 }
 
 /* Takes a branch other than a condition while there are bits left. */
-HOT bool take_among_bits(struct position *position, uint64_t *bits, unsigned packet_size)
+HOT bool take_among_bits(struct walk_state *state, uint64_t *bits, unsigned packet_size)
 {
-	enum link_kind kind = link_kind(position->link);
+	enum link_kind kind = link_kind(state->link);
 
 	if (kind <= LINK_JUMP)
-		return take_direct(position);
+		return take_direct(state);
 	if (G_LIKELY(kind == LINK_RETURN)) {
 		bool is_taken = *bits >> 63;
 
 		*bits <<= 1;
-		position->time = position->packet_time;
-		return is_taken && take_compressed_return(position);
+		state->time = state->packet_time;
+		return is_taken && take_compressed_return(state);
 	}
 	if (kind >= LINK_UNRESOLVED)
-		return take_rare(position);
+		return take_rare(state);
 	/* Only the last packet's bits can come before a TIP. */
-	return !(*bits << 1 << packet_size) && take_late_tip(position);
+	return !(*bits << 1 << packet_size) && take_late_tip(state);
 }
 
 /* `packet_size` is the most bits that one packet holds. */
-HOT bool follow_bits(struct position *position, uint64_t bits, unsigned packet_size)
+HOT bool follow_bits(struct walk_state *state, uint64_t bits, unsigned packet_size)
 {
 	do {
-		if (G_LIKELY(link_kind(position->link) == LINK_CONDITION)) {
+		if (G_LIKELY(link_kind(state->link) == LINK_CONDITION)) {
 			/* With a kind of 0, the link is the block's offset. */
 			const _Atomic uint32_t *next =
-				(const _Atomic uint32_t *)position->blocks + (bits >> 63);
+				(const _Atomic uint32_t *)state->blocks + (bits >> 63);
 
-			position->link =
-				*(const _Atomic uint32_t *)((const char *)next + position->link);
-			position->time = position->packet_time;
+			state->link = *(const _Atomic uint32_t *)((const char *)next + state->link);
+			state->time = state->packet_time;
 			bits <<= 1;
-		} else if (!take_among_bits(position, &bits, packet_size)) {
+		} else if (!take_among_bits(state, &bits, packet_size)) {
 			return false;
 		}
 	} while (bits != NO_BITS);
@@ -347,15 +344,15 @@ HOT bool follow_bits(struct position *position, uint64_t bits, unsigned packet_s
 
 G_STATIC_ASSERT(LINK_CONDITION == 0 && offsetof(struct block, exit) == 1 << LINK_KIND_BITS);
 
-HOT bool follow_tip(struct position *position)
+HOT bool follow_tip(struct walk_state *state)
 {
 	for (;;) {
-		enum link_kind kind = link_kind(position->link);
+		enum link_kind kind = link_kind(state->link);
 
 		if (G_LIKELY(kind >= LINK_RETURN && kind <= LINK_INDIRECT_JUMP))
-			return take_tip(position);
+			return take_tip(state);
 		if (kind == LINK_CONDITION ||
-		    !(kind <= LINK_JUMP ? take_direct(position) : take_rare(position)))
+		    !(kind <= LINK_JUMP ? take_direct(state) : take_rare(state)))
 			return false;
 	}
 }
@@ -374,13 +371,13 @@ HOT uint64_t short_tnt_bits(uint8_t opcode)
 
 /* Reads a short TNT, or up to eight full ones: the end of a long run of bits is seldom guessed
  * wrong. */
-HOT uint64_t read_short_tnts(struct position *position)
+HOT uint64_t read_short_tnts(struct walk_state *state)
 {
 	uint64_t bytes;
 
-	memcpy(&bytes, position->in, sizeof(bytes));
+	memcpy(&bytes, state->in, sizeof(bytes));
 	if (!(bytes & 0x80))
-		return short_tnt_bits(*position->in++);
+		return short_tnt_bits(*state->in++);
 
 	uint64_t others = (bytes ^ UINT64_C(0x8080808080808080)) & UINT64_C(0x8181818181818181);
 	unsigned count = others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
@@ -389,25 +386,25 @@ HOT uint64_t read_short_tnts(struct position *position)
 	bits = (bits & UINT64_C(0x003f003f003f003f)) | (bits >> 2 & UINT64_C(0x0fc00fc00fc00fc0));
 	bits = (bits & UINT64_C(0x00000fff00000fff)) | (bits >> 4 & UINT64_C(0x00fff00000fff000));
 	bits = (bits & UINT64_C(0xffffff)) | (bits >> 8 & UINT64_C(0xffffff000000));
-	position->in += count;
+	state->in += count;
 	return (bits >> SHORT_TNT_BITS * (8 - count) << 1 | 1) << (63 - SHORT_TNT_BITS * count);
 }
 
 bool walk_packets(struct walk *walk)
 {
-	struct position position = load(walk);
+	struct walk_state state = load(walk);
 
 	for (;;) {
-		uint8_t opcode = position.in[0];
+		uint8_t opcode = state.in[0];
 
 		if (!(opcode & 1) && opcode > OPCODE_EXTENDED) {
-			if (!follow_bits(&position, read_short_tnts(&position), SHORT_TNT_BITS))
+			if (!follow_bits(&state, read_short_tnts(&state), SHORT_TNT_BITS))
 				return false;
 		} else if (is_tip(opcode)) {
-			if (!follow_tip(&position))
+			if (!follow_tip(&state))
 				return false;
-		} else if (!read_filler(&position)) {
-			store(&position);
+		} else if (!read_filler(&state)) {
+			store(&state);
 			return true;
 		}
 	}
@@ -415,10 +412,10 @@ bool walk_packets(struct walk *walk)
 
 bool walk_long_tnt(struct walk *walk, const struct pt_packet_tnt *tnt)
 {
-	struct position position = load(walk);
+	struct walk_state state = load(walk);
 
-	if (!follow_bits(&position, (tnt->payload << 1 | 1) << (63 - tnt->bit_size), tnt->bit_size))
+	if (!follow_bits(&state, (tnt->payload << 1 | 1) << (63 - tnt->bit_size), tnt->bit_size))
 		return false;
-	store(&position);
+	store(&state);
 	return true;
 }

@@ -6,8 +6,7 @@
 #include <setjmp.h>
 #include <string.h>
 
-/* Back references let a short symbol stand for a name of any length, and many may share a long one.
- */
+/* Back references let a short symbol stand for a name of any length. */
 enum { NAME_LENGTH_MAX = 64 * 1024 };
 
 /* libiberty refuses C++ symbols over 1 KiB to protect the stack, which has room for this much. */

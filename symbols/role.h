@@ -1,7 +1,4 @@
-/*
- * Tells lazy-binding trampolines (binders) and split-off fragments from ordinary functions, with or
- * without their symbols.
- */
+/* Recognises lazy-binding trampolines (binders) and split-off fragments, even without symbols. */
 #pragma once
 
 #include "symbols/cfi.h"

@@ -105,8 +105,7 @@ enum extension_event_type {
 	EXTENSION_EVENT_STACK = 5,
 	/* A snapshot was saved here. Its cause follows the event, as `value` bytes of text. */
 	EXTENSION_EVENT_SNAPSHOT = 11,
-	/* Events of the thread up to here are in no snapshot. `code` is 1 if trace is among them.
-	 */
+	/* The thread's events up to here are in no snapshot. `code` is 1 if they include trace. */
 	EXTENSION_EVENT_UNSAVED = 12,
 };
 

@@ -1,5 +1,4 @@
-/* Kernel records and ptflow's thread events, taken apart. Pointers lead into the record's own
- * bytes. */
+/* Kernel records and ptflow's thread events, parsed. Pointers lead into the record's bytes. */
 #pragma once
 
 #include "perfdata/attrs.h"

@@ -67,10 +67,7 @@ G_GNUC_PRINTF(2, 3) static void note(struct jit_catalog *catalog, const char *fo
 	va_end(arguments);
 }
 
-/*
- * ptflow saves JIT files in the recording, so only perf's recordings look on disk, where the file
- * may by now be another process's.
- */
+/* Only perf's recordings look on disk, where the file may by now be another process's. */
 static GBytes *fetch(struct jit_catalog *catalog, GHashTable *saved, int32_t pid, const char *name)
 {
 	GBytes *bytes = g_hash_table_lookup(saved, GINT_TO_POINTER(pid));

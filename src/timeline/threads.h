@@ -28,7 +28,7 @@ struct process {
 	bool has_generated_code;
 };
 
-/* A thread of the recording, and where its trace stands. An id that is reused makes a new one. */
+/* A thread, and where its trace stands. An id that is reused makes a new one. */
 struct recorded_thread {
 	const struct thread_identity *identity;
 	struct process *process;

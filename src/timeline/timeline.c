@@ -6,10 +6,7 @@
 #include <inttypes.h>
 
 enum { ITEMS_PER_PROGRESS = 64 };
-/*
- * The end of a trace is decoded twice and may prove too short, so decoding it alone pays only if it
- * is a small part.
- */
+/* The trace's end may prove too short and be decoded again, so it must be a small part. */
 enum { MIN_ENDINGS_PER_TRACE = 16 };
 
 struct timeline {

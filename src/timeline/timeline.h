@@ -12,8 +12,7 @@ struct timeline_options {
 	bool reports_inlining;
 	/* Where it can be, a BRANCH_BRIEF_CALLS stands for many calls; see brief_calls.h. */
 	bool lists_brief_calls;
-	/* If not NULL, is told now and then how much of the recording's time has passed; 1 at its
-	 * end. */
+	/* If not NULL, is told now and then what fraction of the recording's time has passed. */
 	void (*progress)(double fraction, void *context);
 	void *progress_context;
 };

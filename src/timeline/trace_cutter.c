@@ -78,10 +78,7 @@ static void join_streamed(struct span *last, const struct span *next)
 		last->hole = HOLE_LOST;
 }
 
-/*
- * Until a ring has wrapped, perf saves only what is new in it. After that, offsets do not show the
- * overlap.
- */
+/* Offsets show the overlap only until a ring wraps: till then perf saves only what is new. */
 static void join_snapshot(struct span *last, struct span *next, GByteArray *tail)
 {
 	struct snapshot_overlap overlap = { 0 };

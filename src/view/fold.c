@@ -174,10 +174,7 @@ static void fold_last(struct fold *fold)
 	}
 }
 
-/*
- * How many held events can be released. Those of one line stay together: a call, its return, their
- * repeat.
- */
+/* How many events can be released. A call, its return and their repeat stay together. */
 static size_t count_settled(const struct flow_batch *batch)
 {
 	size_t count = batch->count;

@@ -144,10 +144,7 @@ static void destroy_path(void *path)
 	g_free(path);
 }
 
-/*
- * The open frames move to the thread's new name. The weight of their finished callees stays under
- * the old one.
- */
+/* The open frames move to the new name; the weight of their finished callees does not. */
 static void rename_path(struct builder *builder, const struct label *name)
 {
 	GArray *frames = builder->path->frames;
