@@ -79,7 +79,8 @@ def test_a_process_whose_main_thread_has_ended(ptflow, engine):
 
 @needs_root
 @with_and_without_bpf
-def test_threads_that_start_and_end_while_attaching_are_each_seen_once(ptflow, launcher):
+@pytest.mark.parametrize("attempt", range(5))
+def test_threads_that_start_and_end_while_attaching_are_each_seen_once(ptflow, launcher, attempt):
     with Attachee(ptflow, workers=50) as target:
         target.ask("r")
         with recording(ptflow, "--engine=syscalls", "-e", "close", "-m", "128M", "-p", target.pid,
@@ -91,6 +92,22 @@ def test_threads_that_start_and_end_while_attaching_are_each_seen_once(ptflow, l
     assert len(seen) == len(set(seen)) == count
     exits = [event["tid"] for event in events if event["event"] == "exit"]
     assert len(exits) == len(set(exits)) >= count
+    assert {tid for tid, _ in seen} <= set(exits)
+
+
+@needs_root
+@with_and_without_bpf
+def test_attaching_says_so_if_a_thread_stays_in_clone(ptflow, launcher):
+    def is_warned():
+        with recording(ptflow, "--engine=syscalls", "-p", target.pid, launcher=launcher) as said:
+            return any("threads that started while ptflow attached" in line for line in said)
+
+    with Attachee(ptflow) as target:
+        assert not is_warned()
+        target.ask("v")
+        wait_until(lambda: any("disk sleep" in Path(f"/proc/{tid}/status").read_text()
+                               for tid in target.threads()))
+        assert is_warned()
 
 
 @needs_root

@@ -198,18 +198,17 @@ struct event_counts event_read(const struct event *event, unsigned slot)
 	return (struct event_counts){ .occurrences = values.value, .lost = values.lost };
 }
 
+struct perf_event_attr event_dummy_attr(void)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1 };
+}
+
 struct perf_event_attr event_sideband_attr(void)
 {
-	return (struct perf_event_attr){
-		.type = PERF_TYPE_SOFTWARE,
-		.config = PERF_COUNT_SW_DUMMY,
-		.disabled = 1,
-		.exclude_kernel = 1,
-		.exclude_hv = 1,
-		.mmap = 1,
-		.mmap2 = 1,
-		.comm = 1,
-		.comm_exec = 1,
-		.task = 1,
-	};
+	struct perf_event_attr attr = event_dummy_attr();
+	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+	return attr;
 }

@@ -14,8 +14,9 @@ struct event {
 	unsigned dropped;
 	/* For PERF_EVENT_IOC_SET_FILTER, or NULL. */
 	char *filter;
-	/* One for each slot. The descriptor is -1 if the thread had gone, or had inherited the
-	 * event. */
+	/* It is enabled, and the kernel discards its records until event_set_start. */
+	bool awaits_ring;
+	/* One for each slot. A descriptor is -1 if the thread had gone or inherited the event. */
 	int *fds;
 	uint64_t *ids;
 	unsigned count;
@@ -49,6 +50,8 @@ struct event_counts {
 
 struct event_counts event_read(const struct event *event, unsigned slot);
 
+/* Reports nothing. */
+struct perf_event_attr event_dummy_attr(void);
 /* Mappings, names, forks and exits. They come from an event of their own, which is never paused. */
 struct perf_event_attr event_sideband_attr(void);
 #define EVENT_SIDEBAND_NAME "dummy:u"

@@ -8,7 +8,7 @@
 
 /* We are woken when a ring is a quarter full, which leaves the rest for us to be late in. */
 enum { WAKE_FRACTION = 4 };
-enum { SETTLING_ROUNDS = 16 };
+enum { SETTLING_ROUNDS = 48, SETTLING_US = 500000 };
 
 static void close_event(void *event)
 {
@@ -90,21 +90,27 @@ static bool choose_ring_owner(struct event_set *set, struct event *owner, GError
 /*
  * A thread that started while an event was being opened has inherited all, some or none of its
  * slots, and nothing says which. So it gets its own, and what it then reports twice is dropped.
+ * clone copies the events well before the new thread shows in /proc, hence the wait.
  */
 static bool cover_new_threads(struct event_set *set, GError **error)
 {
-	for (int round = 0; round < SETTLING_ROUNDS; round++) {
-		unsigned before = set->covered.slot_count;
-		set->is_unsettled =
-			set->covered.kind == TARGET_TASKS && target_add_new_threads(&set->covered);
-		if (!set->is_unsettled)
+	if (set->covered.kind != TARGET_TASKS)
+		return true;
+	int64_t deadline = g_get_monotonic_time() + SETTLING_US;
+	bool is_late = false;
+	for (unsigned round = 0, first_new = 0; round < SETTLING_ROUNDS; round++) {
+		is_late |= !target_await_clones(set->target, first_new, deadline);
+		first_new = set->covered.slot_count;
+		bool has_grown = target_add_new_threads(&set->covered);
+		set->is_unsettled = has_grown || is_late;
+		if (!has_grown)
 			break;
 		if (!set->duplicates)
 			set->duplicates = duplicates_create();
 		for (unsigned i = 0; i < set->events->len; i++) {
 			struct event *event = g_ptr_array_index(set->events, i);
 			if (!event_extend(event, set->target, error) ||
-			    !redirect(set, event, before, error))
+			    (!event->awaits_ring && !redirect(set, event, first_new, error)))
 				return false;
 		}
 	}
@@ -166,8 +172,13 @@ void event_set_destroy(struct event_set *set)
 bool event_set_add(struct event_set *set, const char *name, const struct perf_event_attr *attr,
 		   GError **error)
 {
-	g_autoptr(Event) event = event_open(name, attr, set->target, error);
-	if (!event || !redirect(set, event, 0, error))
+	struct perf_event_attr opened = *attr;
+	opened.disabled = attr->disabled && set->target->kind != TARGET_TASKS;
+	g_autoptr(Event) event = event_open(name, &opened, set->target, error);
+	if (!event)
+		return false;
+	event->awaits_ring = opened.disabled != attr->disabled;
+	if (!event->awaits_ring && !redirect(set, event, 0, error))
 		return false;
 	g_ptr_array_add(set->events, g_steal_pointer(&event));
 	return cover_new_threads(set, error);
@@ -178,7 +189,20 @@ void event_set_truncate(struct event_set *set, unsigned count)
 	g_ptr_array_set_size(set->events, (int)count);
 }
 
-void event_set_start(struct event_set *set)
+static void enable(const struct event_set *set, const struct event *event)
+{
+	for (unsigned slot = 0; slot < event->count; slot++)
+		event_enable(event, slot);
+	if (set->target->kind != TARGET_TASKS)
+		return;
+	/* Intel PT cannot be opened enabled, so the copies that were being made get a second try.
+	 */
+	target_await_clones(set->target, 0, g_get_monotonic_time() + SETTLING_US);
+	for (unsigned slot = 0; slot < event->count; slot++)
+		event_enable(event, slot);
+}
+
+void event_set_start(struct event_set *set, const struct messages *messages)
 {
 	for (unsigned i = 0; i < set->events->len; i++) {
 		const struct event *event = g_ptr_array_index(set->events, i);
@@ -186,24 +210,22 @@ void event_set_start(struct event_set *set)
 			duplicates_add_id(set->duplicates, event->ids[slot],
 					  i * set->target->ring_count +
 						  set->target->slots[slot].ring);
-		for (unsigned slot = 0; !set->target->starts_at_exec && slot < event->count; slot++)
-			event_enable(event, slot);
+		if (event->attr.disabled && !set->target->starts_at_exec)
+			enable(set, event);
+		g_autoptr(GError) error = NULL;
+		if (event->awaits_ring && !redirect(set, event, 0, &error))
+			messages_note(messages, "records are missing: %s", error->message);
 	}
 }
 
-void event_set_note_gaps(const struct event_set *set, struct sink *sink)
+void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages)
 {
 	unsigned dropped = 0;
 	for (unsigned i = 0; i < set->events->len; i++)
 		dropped |= ((const struct event *)g_ptr_array_index(set->events, i))->dropped;
-	if (dropped) {
-		g_autofree char *line = event_explain_dropped(dropped);
-		messages_note(sink->messages, "%s", line);
-	}
-	if (set->is_unsettled)
-		messages_note(sink->messages,
-			      "threads started faster than we could attach, so a few that "
-			      "started just then may be missing");
+	g_autofree char *line = event_explain_dropped(dropped);
+	if (dropped)
+		messages_note(messages, "%s", line);
 }
 
 bool event_set_is_duplicate(const struct event_set *set, const struct perf_event_header *record)

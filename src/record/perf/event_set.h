@@ -1,11 +1,18 @@
-/* Events on one target that share their rings: one data ring per CPU, and perhaps an AUX ring. */
+/*
+ * Events on one target that share their rings: one data ring per CPU, and perhaps an AUX ring.
+ *
+ * Enabling an event misses a copy that clone is making just then. The kernel swaps the events of
+ * related threads at a context switch, so that copy can pass to the parent, and to all that it
+ * starts. On running tasks, added events are therefore opened enabled, and started by giving them
+ * their ring. The first has its ring at once, so it should be opened enabled or report nothing.
+ */
 #pragma once
 
 #include "perfdata/writer.h"
+#include "record/core/messages.h"
 #include "record/core/ring_size.h"
 #include "record/perf/aux_ring.h"
 #include "record/perf/event.h"
-#include "record/sink/sink.h"
 
 struct event_set_ring {
 	struct data_ring data;
@@ -16,7 +23,7 @@ struct event_set {
 	/* Points to `covered`: the given target, and the threads that started while attaching. */
 	const struct target *target;
 	struct target covered;
-	/* Threads were still starting when we gave up looking for them. */
+	/* Threads were still starting, or may have been, when we gave up looking for them. */
 	bool is_unsettled;
 	/* NULL unless a thread may have an event twice. */
 	struct duplicates *duplicates;
@@ -42,9 +49,9 @@ bool event_set_add(struct event_set *set, const char *name, const struct perf_ev
 void event_set_truncate(struct event_set *set, unsigned count);
 const struct event *event_set_owner(const struct event_set *set);
 /* Starts the events, unless an exec is to do so. */
-void event_set_start(struct event_set *set);
-/* Notes what an old kernel, or a rush of new threads, keeps from the recording. */
-void event_set_note_gaps(const struct event_set *set, struct sink *sink);
+void event_set_start(struct event_set *set, const struct messages *messages);
+/* Notes what an old kernel keeps from the recording. */
+void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages);
 /* Whether a record only repeats the one before it. Takes each ring's records in their order. */
 bool event_set_is_duplicate(const struct event_set *set, const struct perf_event_header *record);
 /* Stops every event, which also brings the heads of the AUX rings up to date. */

@@ -29,13 +29,16 @@ void perf_engine_begin(struct perf_engine *engine, struct sink *sink)
 {
 	report_shrinking(sink, "data", engine->request.ring_sizes.data, data_ring_size(engine));
 	report_shrinking(sink, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
-	event_set_start(engine->set);
+	event_set_start(engine->set, sink->messages);
 	struct drain_feed feed = { 0 };
 	if (engine->syscalls)
 		feed = syscall_source_begin(engine->syscalls, sink);
 	if (feed.set)
-		event_set_start(feed.set);
-	event_set_note_gaps(engine->set, sink);
+		event_set_start(feed.set, sink->messages);
+	event_set_note_old_kernel(engine->set, sink->messages);
+	if (engine->set->is_unsettled || (feed.set && feed.set->is_unsettled))
+		messages_note(sink->messages, "threads that started while ptflow attached may be "
+					      "missing: the target was too busy to be sure");
 	engine->drain = drain_create(engine->set, feed, sink);
 }
 

@@ -158,11 +158,16 @@ static void set_filters(struct syscall_events *events, const struct event_set *s
 	}
 }
 
-bool syscall_events_open(struct syscall_events *events, struct event_set *set, GError **error)
+static bool add_pair(struct syscall_events *events, struct event_set *set, bool with_stacks,
+		     GError **error)
 {
 	unsigned before = set->events->len;
 	for (size_t i = 0; i < TRACEPOINT_COUNT; i++) {
 		struct perf_event_attr attr = attr_for(events->ids[i]);
+		if (events->samples_have_cgroups)
+			attr.sample_type |= PERF_SAMPLE_CGROUP;
+		if (with_stacks)
+			stack_sample_select(&attr, i == EXIT);
 		if (!event_set_add(set, tracepoints[i].name, &attr, error)) {
 			event_set_truncate(set, before);
 			return false;
@@ -172,38 +177,27 @@ bool syscall_events_open(struct syscall_events *events, struct event_set *set, G
 	return true;
 }
 
-static struct event_set *open_pair(const struct syscall_events *events, const struct target *target,
-				   struct ring_sizes sizes, uint64_t more_fields, GError **error)
+bool syscall_events_open(struct syscall_events *events, struct event_set *set, GError **error)
 {
-	struct perf_event_attr attrs[TRACEPOINT_COUNT];
-	for (size_t i = 0; i < TRACEPOINT_COUNT; i++) {
-		attrs[i] = attr_for(events->ids[i]);
-		attrs[i].sample_type |= more_fields;
-		stack_sample_select(&attrs[i], i == EXIT);
-	}
-	g_autoptr(EventSet) set =
-		event_set_create(tracepoints[ENTER].name, &attrs[ENTER], target, sizes, error);
-	if (!set || !event_set_add(set, tracepoints[EXIT].name, &attrs[EXIT], error))
-		return NULL;
-	return g_steal_pointer(&set);
+	return add_pair(events, set, false, error);
 }
 
 struct event_set *syscall_events_open_with_stacks(struct syscall_events *events,
 						  const struct target *target,
 						  struct ring_sizes sizes, GError **error)
 {
-	struct event_set *set = NULL;
-	if (events->request->all_cgroups)
-		set = open_pair(events, target, sizes, PERF_SAMPLE_CGROUP, NULL);
-	events->samples_have_cgroups = set;
+	struct perf_event_attr owner = event_dummy_attr();
+	g_autoptr(EventSet) set = event_set_create("a dummy event", &owner, target, sizes, error);
 	if (!set)
-		set = open_pair(events, target, sizes, 0, error);
-	if (set)
-		set_filters(events, set);
-	return set;
+		return NULL;
+	events->samples_have_cgroups = events->request->all_cgroups;
+	if (events->samples_have_cgroups && add_pair(events, set, true, NULL))
+		return g_steal_pointer(&set);
+	events->samples_have_cgroups = false;
+	return add_pair(events, set, true, error) ? g_steal_pointer(&set) : NULL;
 }
 
-/* The known_tasks drops it unless the thread has moved. */
+/* The sink drops it unless the thread has moved. */
 static void report_cgroup(const struct stack_sample *sample, struct sink *sink)
 {
 	const struct observation *seen = &sample->observation;

@@ -3,6 +3,7 @@
 
 #include "record/core/engine.h"
 #include "record/perf/event_set.h"
+#include "record/sink/sink.h"
 
 /* Reads their formats and checks that one really fires. A failure is an obstacle. */
 struct syscall_events *syscall_events_probe(const struct engine_request *request, GError **error);

@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 enum { CPU_NUMBER_MAX = 65535 };
+/* Creating a thread takes far less CPU time than this. */
+enum { CLONE_CPU_NS = 2000000, CLONE_POLL_US = 200 };
 
 static bool parse_range(char *text, GArray *cpus)
 {
@@ -108,13 +110,44 @@ bool target_add_new_threads(struct target *target)
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 	for (unsigned i = 0; i < before; i += target->ring_count)
 		g_hash_table_add(known, GINT_TO_POINTER(target->slots[i].pid));
-	g_autoptr(GArray) threads = target_list_threads(target);
-	for (unsigned i = 0; i < threads->len; i++) {
-		pid_t tid = g_array_index(threads, pid_t, i);
-		if (g_hash_table_add(known, GINT_TO_POINTER(tid)))
-			target_add_slots(target, tid);
+	/* A listing of /proc skips a living thread if the one before it ends just then. */
+	for (int listing = 0; listing < 2 && target->slot_count == before; listing++) {
+		g_autoptr(GArray) threads = target_list_threads(target);
+		for (unsigned i = 0; i < threads->len; i++) {
+			pid_t tid = g_array_index(threads, pid_t, i);
+			if (g_hash_table_add(known, GINT_TO_POINTER(tid)))
+				target_add_slots(target, tid);
+		}
 	}
 	return target->slot_count > before;
+}
+
+/* In ns. Negative if the thread has gone, is stopped or sleeps interruptibly: none is in clone. */
+static int64_t cpu_time_if_busy(pid_t tid)
+{
+	g_autofree char *status = proc_read_file(tid, "status");
+	if (!status || !strchr("RD", *kernel_file_field(status, "State")))
+		return -1;
+	g_autofree char *times = proc_read_file(tid, "schedstat");
+	return times ? g_ascii_strtoll(times, NULL, 10) : 0;
+}
+
+bool target_await_clones(const struct target *target, unsigned first_slot, int64_t deadline)
+{
+	g_autofree int64_t *start = g_new(int64_t, target->slot_count);
+	for (unsigned i = first_slot; i < target->slot_count; i += target->ring_count)
+		start[i] = cpu_time_if_busy(target->slots[i].pid);
+	for (unsigned i = first_slot; i < target->slot_count; i += target->ring_count) {
+		while (start[i] >= 0) {
+			int64_t now = cpu_time_if_busy(target->slots[i].pid);
+			if (now < 0 || now - start[i] >= CLONE_CPU_NS)
+				break;
+			if (g_get_monotonic_time() > deadline)
+				return false;
+			g_usleep(CLONE_POLL_US);
+		}
+	}
+	return true;
 }
 
 void target_init_command(struct target *target, pid_t pid)

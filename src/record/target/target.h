@@ -65,6 +65,11 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Target, target_deinit)
 void target_add_slots(struct target *target, pid_t pid);
 /* For TARGET_TASKS: adds slots for the threads that have none, and says whether there were any. */
 bool target_add_new_threads(struct target *target);
+/*
+ * Waits until each thread from `first_slot` on has finished any clone that it is in now. False if
+ * one may not have by `deadline`, a time of g_get_monotonic_time.
+ */
+bool target_await_clones(const struct target *target, unsigned first_slot, int64_t deadline);
 /* Of pid_t: the target's threads as of now. For a CPU-wide target, all of the machine's. */
 GArray *target_list_threads(const struct target *target);
 

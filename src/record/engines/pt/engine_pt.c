@@ -93,7 +93,6 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 
 	/* Enabled from the start, so that the switch to the task precedes its first trace. */
 	struct perf_event_attr sideband = event_sideband_attr();
-	sideband.disabled = 0;
 	sideband.context_switch = 1;
 	if (!base->set || !apply_filter(engine, target, error) ||
 	    !event_set_add(base->set, EVENT_SIDEBAND_NAME, &sideband, error))
