@@ -1,5 +1,6 @@
 """Names from debug files: installed, embedded, downloaded and damaged."""
 
+import ctypes.util
 import functools
 import http.server
 import os
@@ -127,10 +128,9 @@ def server(split):
 
 
 def show_with_client(ptflow, environment):
-    result = show(ptflow, env=environment)
-    if "libdebuginfod" in result.stderr:
+    if not ctypes.util.find_library("debuginfod"):
         pytest.skip("needs libdebuginfod")
-    return result
+    return show(ptflow, env=environment)
 
 
 @both_engines

@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from support.needs import needs_perf, needs_root, needs_strace
+from support.needs import needs_perf, needs_pt, needs_root, needs_strace, perf_event_paranoid
 from support.perf import perf
 from support.process import NOBODY, run
 from support.tracee import RECORD, as_user, install_tracee, markers, record, select
@@ -124,7 +124,7 @@ def test_buffers_and_descriptors(user_ptflow, flags):
 
 @pytest.mark.parametrize("refusal", [None, "old-kernel", "deny-readv"])
 def test_int_80_in_a_64_bit_program(user_ptflow, tracee, refusal):
-    if run(tracee, "int80", status=None).returncode:
+    if run(tracee, "int80", status=None).returncode == -signal.SIGSEGV:
         pytest.skip("needs a kernel with i386 emulation")
     launcher = [tracee, refusal] if refusal else []
     run(*as_user(user_ptflow, *launcher, user_ptflow.path, *RECORD, tracee, "int80"),
@@ -164,9 +164,9 @@ def test_perf_reads_the_recording(user_ptflow, tracee):
 
 
 def test_auto_says_in_one_line_why_it_took_ptrace(user_ptflow):
+    if perf_event_paranoid() < 0 or not needs_pt.args[0]:
+        pytest.skip("this machine may give an ordinary user a better engine")
     said = user_ptflow("record", "true").stderr
-    if "with ptrace" not in said:
-        pytest.skip("this machine gives an ordinary user a better engine")
     assert re.match(r"ptflow: no Intel PT \(.+\) and no syscall tracepoints \(.+\); "
                     r"tracing syscalls only, with ptrace", said)
     assert select(user_ptflow.events("perf.data"), "syscall", "exit_group")

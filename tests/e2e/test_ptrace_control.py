@@ -169,7 +169,7 @@ def test_a_stopped_process_stays_stopped(user_ptflow, start):
     sleeper.send_signal(signal.SIGSTOP)
     wait_until(lambda: status_field(sleeper.pid, "State") == "T")
     result = user_ptflow(*RECORD, "-p", sleeper.pid, "--duration", "100ms", status=None)
-    if "yama" in result.stderr:
+    if YAMA.exists() and int(YAMA.read_text()):
         pytest.skip("Yama forbids attaching")
     assert result.returncode == 0
     wait_until(lambda: status_field(sleeper.pid, "State") == "T")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.needs import needs_program, needs_strace
+from support.needs import needs_program, needs_strace, perf_event_paranoid
 from support.perf import needs_perf_tracepoints, perf
 from support.process import NOBODY, run
 
@@ -134,16 +134,17 @@ def test_no_mount_is_left_behind(ptflow):
 
 
 def test_an_ordinary_user_is_told_the_cause_and_remedy(user_ptflow):
-    result = user_ptflow(*RECORD, "touch", "ran", status=None)
-    if result.returncode == 0:
+    if perf_event_paranoid() < 0:
         pytest.skip("this machine lets anyone use tracepoints")
+    result = user_ptflow(*RECORD, "touch", "ran", status=None)
+    assert result.returncode
     assert re.fullmatch(r"ptflow: no syscall tracepoints \(.+\); run as root.*\n", result.stderr)
     assert not (user_ptflow.folder / "ran").exists()
 
 
 @needs_program("setpriv")
 def test_rings_shrink_to_the_locked_memory_limit(ptflow, tmp_path):
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) < 0:
+    if perf_event_paranoid() < 0:
         pytest.skip("perf_event_paranoid lifts the limit")
     if 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < 4 << 20:
         pytest.skip("needs 4 MiB of locked memory")

@@ -7,17 +7,15 @@ import pytest
 from support.build import compile_fixture
 from support.paths import syscalls_with_paths
 from support.process import run
+from support.scenes import needs_bpf, needs_tracepoints
 from support.tracee import select
 
 FIRST_MARK = 1000
 MANY = 3000
 
 
-@pytest.fixture(params=["syscalls", "ptrace", "step"])
-def engine(request, ptflow):
-    if request.param == "syscalls" and ptflow("record", "--engine=syscalls", "true",
-                                              status=None).returncode:
-        pytest.skip("the syscalls engine needs more rights")
+@pytest.fixture(params=[pytest.param("syscalls", marks=needs_tracepoints), "ptrace", "step"])
+def engine(request):
     return request.param
 
 
@@ -39,6 +37,8 @@ def causes(events):
     return [event["cause"] for event in select(events, "snapshot")]
 
 
+# Without BPF, the syscalls engine sees no signals.
+@pytest.mark.parametrize("engine", [pytest.param("syscalls", marks=needs_bpf), "ptrace", "step"])
 def test_a_crash_keeps_the_last_events_and_the_open_frames(ptflow, engine):
     events, count = record(ptflow, engine, "crash", MANY, status=-signal.SIGSEGV)
     kept = marks(events)

@@ -15,6 +15,10 @@ def succeeds(*command: str) -> bool:
         command, stdin=subprocess.DEVNULL, capture_output=True).returncode == 0
 
 
+def perf_event_paranoid() -> int:
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
 def needs_program(name: str) -> pytest.MarkDecorator:
     return pytest.mark.skipif(not shutil.which(name), reason=f"needs {name}")
 

@@ -9,6 +9,7 @@ from typing import Any, List, Sequence
 import pytest
 
 from .build import PTFLOW, compile_fixture
+from .needs import perf_event_paranoid
 from .process import Event, Ptflow
 
 NO_BPF_NOTE = "pointers are shown in place of strings"
@@ -34,6 +35,11 @@ needs_fallback = pytest.mark.skipif(
     os.geteuid() != 0 or subprocess.run([*WITHOUT_BPF, "test", "-e", "/sys/kernel/tracing/events"],
                                         capture_output=True).returncode != 0,
     reason="needs root, setpriv and tracefs")
+_READS_TRACEFS = os.access("/sys/kernel/tracing/events/raw_syscalls/sys_enter/format", os.R_OK)
+needs_tracepoints = pytest.mark.skipif(
+    needs_bpf.args[0] and needs_fallback.args[0] and
+    not (_READS_TRACEFS and (os.geteuid() == 0 or perf_event_paranoid() < 0)),
+    reason="the syscalls engine needs BPF, or tracefs and the right to open its tracepoints")
 
 
 def scene(name: str, *flags: str) -> Sequence[object]:

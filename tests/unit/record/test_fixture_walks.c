@@ -105,13 +105,15 @@ static pid_t start_program(void)
 {
 	pid_t child = fork();
 	if (!child) {
-		if (!ptrace(PTRACE_TRACEME, 0, 0, 0))
-			execl("./program", "./program", NULL);
-		_exit(1);
+		if (ptrace(PTRACE_TRACEME, 0, 0, 0))
+			_exit(1);
+		execl("./program", "./program", NULL);
+		_exit(2);
 	}
 	int status;
 	assert_int_equal(waitpid(child, &status, 0), child);
 	if (!WIFSTOPPED(status)) {
+		assert_int_equal(status, W_EXITCODE(1, 0));
 		print_message("# skipped: ptrace is not permitted\n");
 		skip();
 	}
