@@ -28,7 +28,7 @@ struct breakpoint_set {
 	struct sink *sink;
 	struct site_files *files;
 	GPtrArray *spaces;
-	/* The option that it serves, and why it may plant no int3; NULL if it may. */
+	/* For messages: the flag in use, and why int3 is ruled out (NULL if it is not). */
 	const char *option, *no_planting;
 	/* How many hardware breakpoints it may set; with 0, none are needed. */
 	unsigned capacity;
@@ -141,7 +141,7 @@ static void start_planting(struct breakpoint_set *breakpoints, struct breakpoint
 	}
 }
 
-/* Takes the space's addresses to its memory and its threads. */
+/* Applies the space's addresses: plants int3, or updates its threads' hardware breakpoints. */
 static void publish(struct breakpoint_set *breakpoints, struct breakpoint_space *space)
 {
 	if (space->traps && traps_set(space->traps, space->addresses))

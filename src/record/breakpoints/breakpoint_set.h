@@ -16,12 +16,12 @@ struct breakpoint_thread {
 	unsigned version;
 	/* It is being stepped, so it needs no hardware breakpoints and cannot run past an int3. */
 	bool is_stepped;
-	/* The breakpoint set has interrupted it, and that stop is yet to come. */
+	/* We have interrupted it, and that stop is yet to come. */
 	bool is_interrupted;
 	/* The IFUNC resolver that it is to be stepped through, or 0, and the stack pointer on
 	 * entry. */
 	uint64_t resolver, resolver_stack;
-	/* It is not being stepped otherwise, and a step for the breakpoint set's sake is under way.
+	/* A step that only the breakpoint set needs is under way.
 	 */
 	bool has_own_step;
 };
@@ -55,7 +55,7 @@ void breakpoint_set_refresh(struct breakpoint_set *breakpoints, struct breakpoin
  */
 unsigned breakpoint_set_arrive(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread,
 			       const struct user_regs_struct *registers);
-/* At each stop: undoes what an interrupt of the breakpoint set's did to a syscall. */
+/* At each stop: undoes what our interrupt did to a syscall. */
 void breakpoint_set_take_stop(struct breakpoint_thread *thread, const struct tracer_stop *stop);
 /* Before a thread goes on: brings its hardware breakpoints up to date. */
 void breakpoint_set_arm(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread);

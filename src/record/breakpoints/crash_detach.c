@@ -12,7 +12,7 @@ enum {
 	STACK_SIZE = 128 << 10,
 	PATIENCE_US = 2000000,
 	POLL_US = 100,
-	/* Each stop takes one trap out of the way, and only a few can be pending. */
+	/* Each stop consumes one trap, and only a few can be pending. */
 	STOPS_MAX = 16,
 	DEBUG_CONTROL = 7,
 	SYSCALL_TRAP = SIGTRAP | 0x80,
@@ -31,7 +31,7 @@ struct crash_detach {
 	char stack[STACK_SIZE];
 };
 
-/* A signal handler has no other way to find it. */
+/* Global, because a signal handler reads it. */
 static struct crash_detach *volatile armed;
 
 static void interrupt(struct tracee *tracee, G_GNUC_UNUSED void *context)
@@ -98,7 +98,7 @@ static void take_crash(int number, siginfo_t *cause, G_GNUC_UNUSED void *context
 {
 	struct crash_detach *handler = armed;
 	if (gettid() != handler->tracer_thread) {
-		/* ptrace obeys that thread alone. */
+		/* Only that thread may make ptrace requests. */
 		tgkill(getpid(), handler->tracer_thread, number);
 		for (;;)
 			pause();
@@ -106,7 +106,7 @@ static void take_crash(int number, siginfo_t *cause, G_GNUC_UNUSED void *context
 	restore_actions(handler);
 	if (handler->breakpoints)
 		breakpoint_set_abandon(handler->breakpoints);
-	/* perf's breakpoints go with their descriptors. */
+	/* Closing the descriptors removes perf's breakpoints. */
 	closefrom(STDERR_FILENO + 1);
 	handler->deadline = g_get_monotonic_time() + PATIENCE_US;
 	tracer_visit(handler->tracer, interrupt, NULL);

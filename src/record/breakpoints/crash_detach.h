@@ -1,5 +1,5 @@
 /*
- * Frees the traced threads if the tracing process crashes, and then lets the crash take its course.
+ * Detaches the traced threads if the tracing process crashes, and then dies of the same signal.
  * The state of the engines is not to be trusted by then, so it asks the kernel about each thread,
  * and allocates nothing.
  */

@@ -12,7 +12,7 @@ struct site_file {
 	struct code_file *file;
 	/* Of struct lookup_match: for each lookup, and for the loader's. */
 	GArray *matches[SITES_MAX_LOOKUPS], *loaders;
-	/* Of struct got_slot: those that may hold an IFUNC's choice. NULL until needed. */
+	/* Of struct got_slot: those that may hold an IFUNC's target. NULL until needed. */
 	GArray *slots;
 	/* Of struct extent, for a file with an IFUNC that was asked for. NULL until needed. */
 	GArray *symbols;
@@ -93,7 +93,7 @@ static struct site_file *search(struct site_files *files, struct code_file *code
 	for (unsigned i = 0; i < files->lookup_count; i++)
 		file->matches[i] =
 			lookup_find(files->lookups[i], image, name, code_file_path(code));
-	/* A loader needs no library. */
+	/* Only a file without DT_NEEDED can be the dynamic loader. */
 	if (!image_dynamic_value(image, DT_NEEDED))
 		file->loaders = lookup_find(files->loader, image, name, code_file_path(code));
 	g_hash_table_insert(files->by_file, code, file);
@@ -263,7 +263,7 @@ static bool slot_is_of(const struct got_slot *slot, uint64_t bias, uint64_t reso
 	return false;
 }
 
-/* An IFUNC that was resolved before we looked has left its choice in the GOT of its callers. */
+/* An IFUNC that was resolved before we looked has left its target in the GOT of its callers. */
 static void recover_choices(struct sites *sites, pid_t tid, uint64_t resolver)
 {
 	const struct placement *home = placement_of(sites, resolver);

@@ -9,7 +9,7 @@
 enum site_kind {
 	/* The first instruction of a function that was asked for. */
 	SITE_ENTRY = 1 << 0,
-	/* The resolver of such an IFUNC, as long as its choice is unknown. */
+	/* The resolver of such an IFUNC, until the function that it returns is known. */
 	SITE_RESOLVER = 1 << 1,
 	/* The function that the dynamic loader calls when it has loaded or unloaded a library. */
 	SITE_LOADER = 1 << 2,
@@ -26,7 +26,7 @@ static inline unsigned sites_first_lookup(unsigned kinds)
 }
 
 /* What was found in each file, for all address spaces. Borrows the lookups, and `sink`. Without
- * an sink it opens the files itself, and can describe none. */
+ * a sink it opens the files itself, and records no mappings. */
 struct site_files *site_files_create(struct lookup *const *lookups, unsigned count,
 				     struct sink *sink);
 void site_files_destroy(struct site_files *files);

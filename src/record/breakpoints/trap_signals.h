@@ -1,4 +1,4 @@
-/* Tells the signals that --from causes from the program's own. */
+/* Tells the signals that our breakpoints and steps cause from the program's own. */
 #pragma once
 
 #include "record/breakpoints/breakpoint_set.h"

@@ -21,7 +21,7 @@ void traps_abandon(const struct traps *traps);
 bool traps_is_planted(const struct traps *traps, uint64_t address);
 /* A thread may report a trap after it has been removed. */
 bool traps_was_planted(const struct traps *traps, uint64_t address);
-/* Gives code that was read from memory the program's own bytes. */
+/* Replaces our int3s, in a copy of the process's code, with the original bytes. */
 void traps_unpatch(const struct traps *traps, uint64_t address, uint8_t *bytes, size_t size);
 bool traps_covers_syscall(const struct traps *traps, uint64_t address);
 /* Puts the program's own byte back for a moment, and the trap again. */

@@ -10,7 +10,7 @@
 
 /*
  * A full AUX ring disables its event a little after it reports so, and sometimes without a
- * report. So any sign of life is answered with an enable in that pass and the next.
+ * report. So the event is enabled in each pass that finds trace or an AUX record, and in the next.
  */
 enum { REARM_PASSES = 2 };
 /* More busy tasks than this could keep us waiting for a processor until a ring is full. */
@@ -123,7 +123,7 @@ static void take_record(const struct perf_event_header *record, struct ring_stat
 		state->announced_lost += ((const struct lost_record *)record)->count;
 	} else if (record->type == PERF_RECORD_AUX) {
 		const struct aux_record *aux = (const void *)record;
-		/* One comes with each context switch, and says nothing. */
+		/* The kernel writes one at each context switch; it marks no loss. */
 		if (aux->flags == PERF_AUX_FLAG_OVERWRITE)
 			return;
 		state->announced_trace = aux->offset + aux->size;

@@ -10,7 +10,7 @@ struct report {
 struct duplicates {
 	/* By id, its source plus one. */
 	GHashTable *sources;
-	/* By source, the latest struct report that was no echo. */
+	/* By source, the latest struct report that was not a duplicate. */
 	GArray *latest;
 };
 

@@ -111,7 +111,7 @@ size_t syscall_source_ring_size(const struct syscall_source *source)
 }
 
 /* Takes any thread's if `tid` is 0. */
-static bool mark_untold_loss(struct syscall_source *source, int32_t tid, int32_t cpu)
+static bool mark_unreported_loss(struct syscall_source *source, int32_t tid, int32_t cpu)
 {
 	struct syscall_bpf_loss loss;
 	if (!syscall_bpf_take_loss(source->bpf, &tid, &loss))
@@ -127,7 +127,7 @@ static void take_bpf_sample(void *context, const struct perf_event_header *recor
 {
 	struct syscall_source *source = context;
 	source->time = ((const struct ring_sample *)record)->time;
-	probe_read_sample(record, source->sink);
+	syscall_bpf_read_sample(record, source->sink);
 }
 
 static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *trailer)
@@ -135,7 +135,7 @@ static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *
 	struct syscall_source *source = context;
 	source->time = trailer->time;
 	if ((int32_t)trailer->tid > 0)
-		mark_untold_loss(source, (int32_t)trailer->tid, (int32_t)trailer->cpu);
+		mark_unreported_loss(source, (int32_t)trailer->tid, (int32_t)trailer->cpu);
 }
 
 static void stop_bpf(void *context)
@@ -147,7 +147,7 @@ static void stop_bpf(void *context)
 static void finish_bpf(void *context)
 {
 	struct syscall_source *source = context;
-	while (mark_untold_loss(source, 0, -1))
+	while (mark_unreported_loss(source, 0, -1))
 		continue;
 	struct perfdata_writer_trailer nobody = { UINT32_MAX, UINT32_MAX, source->time,
 						  .id = SAMPLE_EVENTS_ENTER_ID };

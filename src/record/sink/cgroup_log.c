@@ -8,7 +8,7 @@ struct cgroup_log {
 	struct cgroup_tree tree;
 	/* A set of cgroup ids, and the id of each thread's cgroup. */
 	GHashTable *named, *by_thread;
-	bool is_looking, engine_tells;
+	bool is_reading_proc, engine_reports_moves;
 };
 
 struct cgroup_log *cgroup_log_create(struct sink *sink, uint64_t event_id, GError **error)
@@ -55,7 +55,7 @@ static void name_cgroup(struct cgroup_log *log, const struct extension_event *ev
 
 bool cgroup_log_admit(struct cgroup_log *log, const struct extension_event *event)
 {
-	log->engine_tells |= !log->is_looking;
+	log->engine_reports_moves |= !log->is_reading_proc;
 	void *id = GSIZE_TO_POINTER(event->value);
 	if (g_hash_table_lookup(log->by_thread, GINT_TO_POINTER(event->tid)) == id)
 		return false;
@@ -72,7 +72,7 @@ void cgroup_log_mark_named(struct cgroup_log *log, uint64_t id)
 
 void cgroup_log_look(struct cgroup_log *log, const struct perfdata_writer_trailer *thread)
 {
-	if (log->engine_tells)
+	if (log->engine_reports_moves)
 		return;
 	g_autofree char *path = cgroup_tree_path_of(&log->tree, (pid_t)thread->tid);
 	const struct extension_event event = {
@@ -84,9 +84,9 @@ void cgroup_log_look(struct cgroup_log *log, const struct perfdata_writer_traile
 	};
 	if (!event.value)
 		return;
-	log->is_looking = true;
+	log->is_reading_proc = true;
 	sink_add_event(log->sink, EXTENSION_EVENT_CGROUP, &event);
-	log->is_looking = false;
+	log->is_reading_proc = false;
 }
 
 void cgroup_log_forget(struct cgroup_log *log, pid_t tid)

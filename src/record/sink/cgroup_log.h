@@ -12,6 +12,6 @@ void cgroup_log_destroy(struct cgroup_log *log);
 bool cgroup_log_admit(struct cgroup_log *log, const struct extension_event *event);
 /* The kernel has named a new cgroup itself. */
 void cgroup_log_mark_named(struct cgroup_log *log, uint64_t id);
-/* Asks /proc where a thread is now, unless the engine has proved to tell. */
+/* Asks /proc where a thread is now, unless the engine has been reporting that. */
 void cgroup_log_look(struct cgroup_log *log, const struct perfdata_writer_trailer *thread);
 void cgroup_log_forget(struct cgroup_log *log, pid_t tid);

@@ -14,7 +14,7 @@ enum { PAGE_SHIFT = 12 };
 
 struct process {
 	/* A set of the pages that its maps have been searched for. */
-	GHashTable *sought;
+	GHashTable *searched_pages;
 	GHashTable *tids;
 };
 
@@ -31,13 +31,13 @@ struct known_tasks {
 	uint32_t self, held;
 	/* The records that arrive are our own. */
 	bool is_describing;
-	bool told_of_denial;
+	bool has_noted_denial;
 };
 
 static void destroy_process(void *pointer)
 {
 	struct process *process = pointer;
-	g_hash_table_unref(process->sought);
+	g_hash_table_unref(process->searched_pages);
 	g_hash_table_unref(process->tids);
 	g_free(process);
 }
@@ -52,8 +52,8 @@ struct known_tasks *known_tasks_create(struct sink *sink, const struct target *t
 		if (!cgroups)
 			return NULL;
 	}
-	struct known_tasks *known_tasks = g_new(struct known_tasks, 1);
-	*known_tasks = (struct known_tasks){
+	struct known_tasks *tasks = g_new(struct known_tasks, 1);
+	*tasks = (struct known_tasks){
 		.sink = sink,
 		.target = target,
 		.options = options,
@@ -62,148 +62,144 @@ struct known_tasks *known_tasks_create(struct sink *sink, const struct target *t
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, destroy_process),
 		.self = (uint32_t)getpid(),
 	};
-	return known_tasks;
+	return tasks;
 }
 
-void known_tasks_destroy(struct known_tasks *known_tasks)
+void known_tasks_destroy(struct known_tasks *tasks)
 {
-	if (!known_tasks)
+	if (!tasks)
 		return;
-	cgroup_log_destroy(known_tasks->cgroups);
-	g_hash_table_unref(known_tasks->processes);
-	g_free(known_tasks);
+	cgroup_log_destroy(tasks->cgroups);
+	g_hash_table_unref(tasks->processes);
+	g_free(tasks);
 }
 
-static bool is_ours(const struct known_tasks *known_tasks, uint32_t pid)
+static bool is_ours(const struct known_tasks *tasks, uint32_t pid)
 {
-	return target_is_cpu_wide(known_tasks->target) &&
-	       (pid == known_tasks->self || (known_tasks->held && pid == known_tasks->held));
+	return target_is_cpu_wide(tasks->target) &&
+	       (pid == tasks->self || (tasks->held && pid == tasks->held));
 }
 
-static struct process *find_process(const struct known_tasks *known_tasks, uint32_t pid)
+static struct process *find_process(const struct known_tasks *tasks, uint32_t pid)
 {
-	return g_hash_table_lookup(known_tasks->processes, GUINT_TO_POINTER(pid));
+	return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
 }
 
 /* Replaces any earlier process of that number. */
-static struct process *add_process(struct known_tasks *known_tasks, uint32_t pid)
+static struct process *add_process(struct known_tasks *tasks, uint32_t pid)
 {
 	struct process *process = g_new(struct process, 1);
 	*process = (struct process){ g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL) };
-	g_hash_table_insert(known_tasks->processes, GUINT_TO_POINTER(pid), process);
+	g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
 	return process;
 }
 
 /* False if it was known. */
-static bool add_thread(struct known_tasks *known_tasks, uint32_t pid, uint32_t tid)
+static bool add_thread(struct known_tasks *tasks, uint32_t pid, uint32_t tid)
 {
-	struct process *process = find_process(known_tasks, pid);
+	struct process *process = find_process(tasks, pid);
 	if (!process)
-		process = add_process(known_tasks, pid);
+		process = add_process(tasks, pid);
 	return g_hash_table_add(process->tids, GUINT_TO_POINTER(tid));
 }
 
-static void remove_thread(struct known_tasks *known_tasks, uint32_t pid, uint32_t tid)
+static void remove_thread(struct known_tasks *tasks, uint32_t pid, uint32_t tid)
 {
-	struct process *process = find_process(known_tasks, pid);
+	struct process *process = find_process(tasks, pid);
 	if (process && g_hash_table_remove(process->tids, GUINT_TO_POINTER(tid)) &&
 	    !g_hash_table_size(process->tids))
-		g_hash_table_remove(known_tasks->processes, GUINT_TO_POINTER(pid));
-	if (known_tasks->cgroups)
-		cgroup_log_forget(known_tasks->cgroups, (pid_t)tid);
+		g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(pid));
+	if (tasks->cgroups)
+		cgroup_log_forget(tasks->cgroups, (pid_t)tid);
 }
 
-static void describe_name(struct known_tasks *known_tasks,
-			  const struct perfdata_writer_trailer *thread)
+static void describe_name(struct known_tasks *tasks, const struct perfdata_writer_trailer *thread)
 {
-	known_tasks->is_describing = true;
-	sink_describe_thread(known_tasks->sink, thread);
-	known_tasks->is_describing = false;
+	tasks->is_describing = true;
+	sink_describe_thread(tasks->sink, thread);
+	tasks->is_describing = false;
 }
 
-static const struct code_range *find_code(const struct known_tasks *known_tasks,
+static const struct code_range *find_code(const struct known_tasks *tasks,
 					  const struct perfdata_writer_trailer *thread,
 					  uint64_t address)
 {
-	return code_map_find(sink_code_map(known_tasks->sink, thread->pid, thread->tid), address);
+	return code_map_find(sink_code_map(tasks->sink, thread->pid, thread->tid), address);
 }
 
-static bool is_described(const struct known_tasks *known_tasks,
+static bool is_described(const struct known_tasks *tasks,
 			 const struct perfdata_writer_trailer *thread,
 			 const struct proc_mapping *mapping)
 {
-	const struct code_range *range = find_code(known_tasks, thread, mapping->start);
+	const struct code_range *range = find_code(tasks, thread, mapping->start);
 	return range && range->start == mapping->start &&
 	       range->end == mapping->start + mapping->size && range->offset == mapping->offset;
 }
 
 /* Returns whether any mapping was new. */
-static bool describe_code(struct known_tasks *known_tasks,
-			  const struct perfdata_writer_trailer *thread)
+static bool describe_code(struct known_tasks *tasks, const struct perfdata_writer_trailer *thread)
 {
 	g_autoptr(GArray) mappings = proc_maps_read((pid_t)thread->tid, PROT_EXEC);
-	if (!mappings && errno == EACCES && !known_tasks->told_of_denial) {
-		known_tasks->told_of_denial = true;
-		messages_note(known_tasks->sink->messages,
+	if (!mappings && errno == EACCES && !tasks->has_noted_denial) {
+		tasks->has_noted_denial = true;
+		messages_note(tasks->sink->messages,
 			      "functions have no names in processes whose maps are closed to us, "
 			      "such as %u; run as root",
 			      thread->pid);
 	}
 	bool found = false;
-	known_tasks->is_describing = true;
+	tasks->is_describing = true;
 	for (unsigned i = 0; mappings && i < mappings->len; i++) {
 		const struct proc_mapping *mapping =
 			&g_array_index(mappings, struct proc_mapping, i);
-		if (is_described(known_tasks, thread, mapping))
+		if (is_described(tasks, thread, mapping))
 			continue;
 		union perfdata_built_record record;
-		sink_add_record(known_tasks->sink, perfdata_build_mmap(mapping, thread, &record));
+		sink_add_record(tasks->sink, perfdata_build_mmap(mapping, thread, &record));
 		found = true;
 	}
-	known_tasks->is_describing = false;
+	tasks->is_describing = false;
 	return found;
 }
 
-static struct perfdata_writer_trailer just_before(const struct known_tasks *known_tasks,
+static struct perfdata_writer_trailer just_before(const struct known_tasks *tasks,
 						  struct perfdata_writer_trailer thread)
 {
 	thread.time -= thread.time > 0;
-	thread.id = known_tasks->event_id;
+	thread.id = tasks->event_id;
 	return thread;
 }
 
 /* Returns whether the thread is new. Tasks outside our pid namespace are all numbered 0. */
-static bool meet(struct known_tasks *known_tasks, struct perfdata_writer_trailer thread)
+static bool describe_if_new(struct known_tasks *tasks, struct perfdata_writer_trailer thread)
 {
 	if ((int32_t)thread.pid <= 0 || (int32_t)thread.tid <= 0)
 		return false;
-	bool process_is_new = !find_process(known_tasks, thread.pid);
-	if (!add_thread(known_tasks, thread.pid, thread.tid))
+	bool process_is_new = !find_process(tasks, thread.pid);
+	if (!add_thread(tasks, thread.pid, thread.tid))
 		return false;
-	if (known_tasks->target->kind == TARGET_COMMAND)
+	if (tasks->target->kind == TARGET_COMMAND)
 		return true;
-	thread = just_before(known_tasks, thread);
-	describe_name(known_tasks, &thread);
+	thread = just_before(tasks, thread);
+	describe_name(tasks, &thread);
 	if (process_is_new)
-		describe_code(known_tasks, &thread);
+		describe_code(tasks, &thread);
 	return true;
 }
 
-static void look_up_cgroup(const struct known_tasks *known_tasks,
-			   struct perfdata_writer_trailer thread)
+static void look_up_cgroup(const struct known_tasks *tasks, struct perfdata_writer_trailer thread)
 {
-	thread = just_before(known_tasks, thread);
-	if (known_tasks->cgroups)
-		cgroup_log_look(known_tasks->cgroups, &thread);
+	thread = just_before(tasks, thread);
+	if (tasks->cgroups)
+		cgroup_log_look(tasks->cgroups, &thread);
 }
 
-static bool is_member(const struct known_tasks *known_tasks, const struct cgroup_tree *tree,
-		      pid_t tid)
+static bool is_member(const struct known_tasks *tasks, const struct cgroup_tree *tree, pid_t tid)
 {
-	if (known_tasks->target->kind != TARGET_CGROUPS)
+	if (tasks->target->kind != TARGET_CGROUPS)
 		return true;
 	g_autofree char *path = cgroup_tree_path_of(tree, tid);
-	const GArray *cgroups = known_tasks->target->cgroups;
+	const GArray *cgroups = tasks->target->cgroups;
 	for (unsigned i = 0; path && i < cgroups->len; i++) {
 		if (cgroup_path_is_within(path,
 					  g_array_index(cgroups, struct target_cgroup, i).path))
@@ -213,48 +209,48 @@ static bool is_member(const struct known_tasks *known_tasks, const struct cgroup
 }
 
 /* Time 0 puts these before any change that the kernel has reported meanwhile. */
-static void describe_existing(struct known_tasks *known_tasks, pid_t tid)
+static void describe_existing(struct known_tasks *tasks, pid_t tid)
 {
 	struct proc_status status;
 	if (!proc_read_status(tid, &status) || status.is_dead ||
-	    is_ours(known_tasks, (uint32_t)status.pid))
+	    is_ours(tasks, (uint32_t)status.pid))
 		return;
 	struct perfdata_writer_trailer thread = { .pid = (uint32_t)status.pid,
 						  .tid = (uint32_t)tid };
-	meet(known_tasks, thread);
-	look_up_cgroup(known_tasks, thread);
+	describe_if_new(tasks, thread);
+	look_up_cgroup(tasks, thread);
 }
 
-void known_tasks_describe_target(struct known_tasks *known_tasks, pid_t held)
+void known_tasks_describe_target(struct known_tasks *tasks, pid_t held)
 {
-	const struct target *target = known_tasks->target;
+	const struct target *target = tasks->target;
 	g_auto(CgroupTree) tree = { 0 };
 	if (target->kind == TARGET_COMMAND ||
 	    (target->kind == TARGET_CGROUPS && !cgroup_tree_init(&tree, NULL)))
 		return;
 	/* Only where its exec is sure to be seen. */
-	if (held && !known_tasks->options->targets.cpus && is_member(known_tasks, &tree, held))
-		known_tasks->held = (uint32_t)held;
+	if (held && !tasks->options->targets.cpus && is_member(tasks, &tree, held))
+		tasks->held = (uint32_t)held;
 	g_autoptr(GArray) threads = target_list_threads(target);
 	for (unsigned i = 0; i < threads->len; i++) {
-		if (is_member(known_tasks, &tree, g_array_index(threads, pid_t, i)))
-			describe_existing(known_tasks, g_array_index(threads, pid_t, i));
+		if (is_member(tasks, &tree, g_array_index(threads, pid_t, i)))
+			describe_existing(tasks, g_array_index(threads, pid_t, i));
 	}
 }
 
 /* After a fork or an exec, the process has one thread, and the kernel reports its mappings. */
-static void start_process(struct known_tasks *known_tasks, uint32_t pid)
+static void start_process(struct known_tasks *tasks, uint32_t pid)
 {
-	add_process(known_tasks, pid);
-	add_thread(known_tasks, pid, pid);
+	add_process(tasks, pid);
+	add_thread(tasks, pid, pid);
 }
 
 /*
  * Some records are about a CPU, and only happen to bear our number. They are kept without it. A
- * CPU-wide Intel PT trace cannot leave us out, so our turns are given to task 0, which the reader
- * passes over.
+ * CPU-wide Intel PT trace cannot leave us out, so our time slices are given to task 0, which the
+ * reader passes over.
  */
-static void disown(struct known_tasks *known_tasks, const struct perf_event_header *record)
+static void anonymise(struct known_tasks *tasks, const struct perf_event_header *record)
 {
 	union perfdata_built_record copy;
 	if (record->type != PERF_RECORD_SWITCH_CPU_WIDE &&
@@ -267,62 +263,60 @@ static void disown(struct known_tasks *known_tasks, const struct perf_event_head
 	end[-1].pid = end[-1].tid = record->type == PERF_RECORD_LOST ? UINT32_MAX : 0;
 	if (record->type == PERF_RECORD_ITRACE_START)
 		memset(&copy.header + 1, 0, 2 * sizeof(uint32_t));
-	sink_add_record(known_tasks->sink, &copy.header);
+	sink_add_record(tasks->sink, &copy.header);
 }
 
-static void take_record(struct known_tasks *known_tasks, const struct perf_event_header *record,
+static void take_record(struct known_tasks *tasks, const struct perf_event_header *record,
 			struct perfdata_writer_trailer thread)
 {
 	const struct task_record *task = (const void *)record;
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
-		meet(known_tasks, thread);
+		describe_if_new(tasks, thread);
 		break;
 	case PERF_RECORD_FORK:
 		/* A made-up record has the child in its trailer. */
 		if (thread.tid != task->tid)
-			meet(known_tasks, thread);
+			describe_if_new(tasks, thread);
 		if (task->pid != task->parent_pid)
-			start_process(known_tasks, task->pid);
-		add_thread(known_tasks, task->pid, task->tid);
+			start_process(tasks, task->pid);
+		add_thread(tasks, task->pid, task->tid);
 		break;
 	case PERF_RECORD_EXIT:
-		remove_thread(known_tasks, task->pid, task->tid);
+		remove_thread(tasks, task->pid, task->tid);
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 	case PERF_RECORD_SAMPLE:
 		if ((record->type == PERF_RECORD_SAMPLE ||
 		     !(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) &&
-		    meet(known_tasks, thread))
-			look_up_cgroup(known_tasks, thread);
+		    describe_if_new(tasks, thread))
+			look_up_cgroup(tasks, thread);
 		break;
 	case PERF_RECORD_CGROUP:
-		if (known_tasks->cgroups)
-			cgroup_log_mark_named(known_tasks->cgroups,
-					      *(const uint64_t *)(record + 1));
+		if (tasks->cgroups)
+			cgroup_log_mark_named(tasks->cgroups, *(const uint64_t *)(record + 1));
 		break;
 	default:
 		break;
 	}
 }
 
-bool known_tasks_admit_record(struct known_tasks *known_tasks,
-			      const struct perf_event_header *record)
+bool known_tasks_admit_record(struct known_tasks *tasks, const struct perf_event_header *record)
 {
-	if (known_tasks->is_describing || !record_has_origin(record))
+	if (tasks->is_describing || !record_has_origin(record))
 		return true;
 	struct perfdata_writer_trailer thread = record_origin(record);
 	if (record->type == PERF_RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC)) {
-		if (thread.pid == known_tasks->held)
-			known_tasks->held = 0;
-		start_process(known_tasks, thread.pid);
+		if (thread.pid == tasks->held)
+			tasks->held = 0;
+		start_process(tasks, thread.pid);
 	}
-	if (!is_ours(known_tasks, thread.pid)) {
-		take_record(known_tasks, record, thread);
+	if (!is_ours(tasks, thread.pid)) {
+		take_record(tasks, record, thread);
 		return true;
 	}
-	disown(known_tasks, record);
+	anonymise(tasks, record);
 	return false;
 }
 
@@ -334,49 +328,48 @@ static struct perfdata_writer_trailer thread_of_observation(const struct observa
 						 .cpu = (uint32_t)observation->cpu };
 }
 
-bool known_tasks_seek_code(struct known_tasks *known_tasks, const struct observation *observation,
+bool known_tasks_seek_code(struct known_tasks *tasks, const struct observation *observation,
 			   const struct call_path *path)
 {
 	/* Events that follow a task see every mapping that it makes. */
-	if (!target_is_cpu_wide(known_tasks->target))
+	if (!target_is_cpu_wide(tasks->target))
 		return false;
 	struct perfdata_writer_trailer thread =
-		just_before(known_tasks, thread_of_observation(observation));
-	const struct process *process = find_process(known_tasks, thread.pid);
-	bool starts_in_known_code = find_code(known_tasks, &thread, path->addresses[0] - 1);
+		just_before(tasks, thread_of_observation(observation));
+	const struct process *process = find_process(tasks, thread.pid);
+	bool starts_in_known_code = find_code(tasks, &thread, path->addresses[0] - 1);
 	uint64_t address = path->addresses[starts_in_known_code ? path->count - 1 : 0];
 	if (!process || (starts_in_known_code && path->is_complete) ||
-	    !g_hash_table_add(process->sought, GSIZE_TO_POINTER(address >> PAGE_SHIFT)) ||
-	    !describe_code(known_tasks, &thread))
+	    !g_hash_table_add(process->searched_pages, GSIZE_TO_POINTER(address >> PAGE_SHIFT)) ||
+	    !describe_code(tasks, &thread))
 		return false;
 	/* It may have called exec out of our sight. */
-	describe_name(known_tasks, &thread);
+	describe_name(tasks, &thread);
 	return true;
 }
 
-bool known_tasks_admit_observation(struct known_tasks *known_tasks,
-				   const struct observation *observation)
+bool known_tasks_admit_observation(struct known_tasks *tasks, const struct observation *observation)
 {
 	struct perfdata_writer_trailer thread = thread_of_observation(observation);
-	if (is_ours(known_tasks, thread.pid))
+	if (is_ours(tasks, thread.pid))
 		return false;
-	meet(known_tasks, thread);
-	look_up_cgroup(known_tasks, thread);
+	describe_if_new(tasks, thread);
+	look_up_cgroup(tasks, thread);
 	return true;
 }
 
-bool known_tasks_admit_event(struct known_tasks *known_tasks, enum extension_event_type type,
+bool known_tasks_admit_event(struct known_tasks *tasks, enum extension_event_type type,
 			     const struct extension_event *event)
 {
 	/* A cgroup is reported only when it changes, so the command's is needed before its exec. */
 	bool is_commands_cgroup =
-		type == EXTENSION_EVENT_CGROUP && (uint32_t)event->pid == known_tasks->held;
-	if (is_ours(known_tasks, (uint32_t)event->pid) && !is_commands_cgroup)
+		type == EXTENSION_EVENT_CGROUP && (uint32_t)event->pid == tasks->held;
+	if (is_ours(tasks, (uint32_t)event->pid) && !is_commands_cgroup)
 		return false;
 	if (type == EXTENSION_EVENT_SIGNAL)
-		meet(known_tasks,
-		     (struct perfdata_writer_trailer){ (uint32_t)event->pid, (uint32_t)event->tid,
-						       event->time, (uint32_t)event->cpu });
+		describe_if_new(tasks, (struct perfdata_writer_trailer){
+					       (uint32_t)event->pid, (uint32_t)event->tid,
+					       event->time, (uint32_t)event->cpu });
 	return type != EXTENSION_EVENT_CGROUP ||
-	       (known_tasks->cgroups && cgroup_log_admit(known_tasks->cgroups, event));
+	       (tasks->cgroups && cgroup_log_admit(tasks->cgroups, event));
 }

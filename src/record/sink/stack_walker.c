@@ -105,7 +105,7 @@ static inline bool leave_frame(struct walk *walk, const struct unwind_rule *rule
 
 static void add_callers(struct walk *walk, const struct unwind_rule *rule, struct call_path *path)
 {
-	/* Frames beyond one that has no CFI stand only if they lead to the entry point. */
+	/* Frames beyond one that has no CFI are kept only if they lead to the entry point. */
 	size_t certain = SIZE_MAX;
 	bool is_innermost = true;
 	while (rule && rule->kind != UNWIND_OUTERMOST && path->count + 2 <= CALL_PATH_MAX) {

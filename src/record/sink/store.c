@@ -29,7 +29,6 @@ void store_sample(const struct store *store, const struct observation *observati
 	backlog_add(store->snapshots->backlog, backlog_entry_create(&facts, sample));
 }
 
-/* `size` includes what follows the event. */
 void store_event(const struct store *store, enum backlog_kind kind, enum extension_event_type type,
 		 const struct extension_event *event, uint32_t size)
 {

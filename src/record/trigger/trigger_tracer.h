@@ -1,6 +1,6 @@
 /*
- * A tracer beside an engine that has none. It holds threads for a watch: when they start, at exec,
- * at a breakpoint and at a signal, but not at syscalls.
+ * A tracer beside an engine that has none. It stops threads for a trigger_watch: when they start,
+ * at exec, at a breakpoint and at a signal, but not at syscalls.
  */
 #pragma once
 
@@ -11,10 +11,10 @@
 struct trigger_tracer *trigger_tracer_create(const struct target *target,
 					     struct trigger_watch *watch, struct sink *sink,
 					     GError **error);
-/* Retires the watch, and lets every thread go. Accepts NULL. */
+/* Disarms the watch, and detaches every thread. Accepts NULL. */
 void trigger_tracer_destroy(struct trigger_tracer *tracer);
 
-/* Sees the command through to its exec. */
+/* Starts the command, and serves its stops until its exec. */
 bool trigger_tracer_start(struct trigger_tracer *tracer, struct command *command, GError **error);
-/* Lets the threads that have stopped go on. SIGCHLD tells that there are some. */
+/* Handles and resumes the threads that have stopped, as SIGCHLD announces. */
 void trigger_tracer_serve(struct trigger_tracer *tracer);

@@ -65,7 +65,7 @@ static void refresh(struct trigger_watch *watch, struct watched_thread *thread)
 		breakpoint_set_refresh(watch->breakpoints, &thread->base, &trailer, false);
 }
 
-/* It is yet to be given to the breakpoint set. */
+/* The caller adds it to the breakpoint set. */
 static struct watched_thread *create_thread(struct trigger_watch *watch, struct tracee *tracee)
 {
 	struct watched_thread *thread = g_new0(struct watched_thread, 1);
@@ -74,7 +74,7 @@ static struct watched_thread *create_thread(struct trigger_watch *watch, struct 
 	return thread;
 }
 
-/* Keeps up with births, execs and ends. Returns the stop's thread, or NULL if none is watched. */
+/* Tracks clones, execs and exits. Returns the stop's thread, or NULL if none is watched. */
 static struct watched_thread *follow(struct trigger_watch *watch, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;

@@ -11,7 +11,7 @@
 #define SYSCALL_PREFIX "syscall:"
 
 /* A command that ends sooner gets the error alone, without a warning before it. */
-enum { PATIENCE_US = 500000 };
+enum { WARNING_DELAY_US = 500000 };
 
 struct syscall_trigger {
 	const char *cause;
@@ -190,7 +190,7 @@ bool triggers_begin(struct triggers *triggers, const struct engine_choice *choic
 	triggers->choice = choice;
 	triggers->sink = sink;
 	triggers->warning_time =
-		g_get_monotonic_time() + (target->kind == TARGET_COMMAND ? PATIENCE_US : 0);
+		g_get_monotonic_time() + (target->kind == TARGET_COMMAND ? WARNING_DELAY_US : 0);
 	if (triggers->syscalls->len) {
 		if (!makes_observations(choice))
 			return refuse(

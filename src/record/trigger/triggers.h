@@ -22,11 +22,11 @@ struct trigger_watch *triggers_create_watch(struct triggers *triggers,
 /* After the engine's `begin`. Borrows all. */
 bool triggers_begin(struct triggers *triggers, const struct engine_choice *choice,
 		    const struct target *target, struct sink *sink, GError **error);
-/* In place of the `start` that the engine lacks. */
+/* Starts the command under our own tracer, if the triggers need one. */
 bool triggers_start(struct triggers *triggers, struct command *command, GError **error);
 /* Before each of the engine's waits, and after pending signals have been read. */
 void triggers_serve(struct triggers *triggers);
-/* Lets the target go, before the engine finishes. */
+/* Detaches from the target, before the engine finishes. */
 void triggers_finish(struct triggers *triggers);
 /* Fails if a trigger matched nothing, or could not be watched. */
 bool triggers_judge(const struct triggers *triggers, GError **error);

@@ -43,7 +43,7 @@ void call_window_enter_handler(struct call_window *window, pid_t tid,
 			       const struct user_regs_struct *registers)
 {
 	uint64_t top = registers->rsp;
-	if (holds(window->excursion, top))
+	if (holds(window->handler_stack, top))
 		return;
 	uint64_t base = read_word(tid, registers, FRAME_STACK_BASE);
 	struct stack_range stack = { base, base + read_word(tid, registers, FRAME_STACK_SIZE) };
@@ -52,7 +52,7 @@ void call_window_enter_handler(struct call_window *window, pid_t tid,
 	if (top > window->stack_pointer)
 		stack.start = MAX(stack.start, window->stack_pointer + POPPED_BEFORE_SIGRETURN);
 	stack.end = top + POPPED_BEFORE_SIGRETURN;
-	window->excursion = stack;
+	window->handler_stack = stack;
 }
 
 static struct stack_range find_mapping(pid_t tid, uint64_t address)
@@ -69,22 +69,22 @@ bool call_window_is_left(struct call_window *window, pid_t tid,
 	uint64_t sp = registers->rsp;
 	bool has_jumped = registers->rip - window->previous_ip > INSTRUCTION_MAX;
 	window->previous_ip = registers->rip;
-	if (holds(window->excursion, sp))
+	if (holds(window->handler_stack, sp))
 		return false;
-	window->excursion = (struct stack_range){ 0 };
+	window->handler_stack = (struct stack_range){ 0 };
 	bool is_above = sp > window->stack_pointer;
 	if (is_above && registers->rip == window->return_address)
 		return true;
 	/* longjmp sets the stack pointer before it jumps, and vfork pops its return address. */
 	if (!has_jumped || (!is_above && !window->is_in_handler))
 		return false;
-	if (!window->home.end)
-		window->home = find_mapping(tid, window->stack_pointer);
-	if (holds(window->home, sp))
+	if (!window->call_stack.end)
+		window->call_stack = find_mapping(tid, window->stack_pointer);
+	if (holds(window->call_stack, sp))
 		return is_above;
 	/* On another stack runs a coroutine, or the code that a handler has jumped back to. */
 	if (!window->is_in_handler)
 		return false;
-	window->home = find_mapping(tid, window->stack_pointer); /* it may have grown */
-	return !holds(window->home, sp);
+	window->call_stack = find_mapping(tid, window->stack_pointer); /* it may have grown */
+	return !holds(window->call_stack, sp);
 }

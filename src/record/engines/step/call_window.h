@@ -17,9 +17,9 @@ struct call_window {
 	/* A signal handler made the call, perhaps on an alternate stack. */
 	bool is_in_handler;
 	/* The mapping that holds the call's frame; empty until it is needed. */
-	struct stack_range home;
+	struct stack_range call_stack;
 	/* The alternate stack of a handler that has interrupted the call; otherwise empty. */
-	struct stack_range excursion;
+	struct stack_range handler_stack;
 };
 
 /* These take the registers of a stopped thread: at the function's first instruction, */

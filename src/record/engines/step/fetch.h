@@ -1,4 +1,4 @@
-/* Reads the instruction that a stopped thread is about to run, and keeps it decodable. */
+/* Reads the instruction that a stopped thread is about to run, and saves its code if need be. */
 #pragma once
 
 #include "record/engines/step/stepper.h"

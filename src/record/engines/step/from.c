@@ -32,7 +32,7 @@ struct from_thread {
 	uint64_t parent_stack;
 	/* The recording still has it in the callers of a call that it has left. */
 	bool has_stale_frames;
-	/* The latest page that it ran in, for which the mappings were read in vain. */
+	/* The latest page that it ran in, that /proc showed no mapping for. */
 	uint64_t unmapped_page;
 };
 
@@ -52,7 +52,7 @@ struct from {
 	GHashTable *threads;
 };
 
-/* It is yet to be given to the breakpoint set. */
+/* The caller adds it to the breakpoint set. */
 static struct from_thread *create_thread(struct from *from, struct tracee *tracee)
 {
 	struct from_thread *thread = g_new0(struct from_thread, 1);
@@ -72,7 +72,7 @@ static void leave_call(struct from *from, struct from_thread *thread)
 {
 	if (!thread->call)
 		return;
-	/* The threads of `main` may outlive it, and are what the program is. */
+	/* Threads that `main` started are still recorded after it returns. */
 	if (thread->has_window && !g_str_equal(from->name, "main"))
 		thread->call->is_over = true;
 	g_clear_pointer(&thread->call, g_rc_box_release);
@@ -97,7 +97,7 @@ static struct perfdata_writer_trailer trailer_of(struct from *from,
 						 .id = SAMPLE_EVENTS_ENTER_ID };
 }
 
-/* Free threads make no syscall stops, so nothing else tells of their mappings. */
+/* Free threads make no syscall stops, so their mappings are read from /proc. */
 static void refresh(struct from *from, struct from_thread *thread, bool describes)
 {
 	struct perfdata_writer_trailer trailer = trailer_of(from, thread);
@@ -146,7 +146,7 @@ static void arrive(struct from *from, struct from_thread *thread,
 }
 
 /* A free thread may have mapped the code that a recorded one is about to run. */
-static void know_code(struct from *from, struct from_thread *thread, uint64_t address)
+static void ensure_code_is_mapped(struct from *from, struct from_thread *thread, uint64_t address)
 {
 	const struct tracee *tracee = thread->base.tracee;
 	uint64_t page = address >> 12;
@@ -169,7 +169,7 @@ static void before_step(void *context, struct tracee *tracee,
 		leave_call(from, thread);
 		stepper_release(from->stepper, tracee);
 	} else {
-		know_code(from, thread, registers->rip);
+		ensure_code_is_mapped(from, thread, registers->rip);
 	}
 	arrive(from, thread, registers);
 	breakpoint_set_arm(from->breakpoints, &thread->base);
@@ -338,7 +338,7 @@ static bool redo_step(struct from_thread *thread, const struct tracer_stop *stop
 }
 
 /* Chooses how a thread that is not recorded goes on. */
-static void steer(struct from_thread *thread, const struct tracer_stop *stop)
+static void choose_motion(struct from_thread *thread, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = thread->base.tracee;
 	const struct traps *traps = breakpoint_set_traps(&thread->base);
@@ -393,7 +393,7 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 	else if (from->is_finishing && tracee->motion == TRACEE_RUN)
 		remove_thread(from, thread);
 	else if (tracee->motion == TRACEE_RUN)
-		steer(thread, stop);
+		choose_motion(thread, stop);
 }
 
 void from_warn_of_miss(struct from *from)

@@ -6,7 +6,7 @@
 
 #include "record/engines/step/stepper.h"
 
-/* Borrows all, and makes a stepper that it steers. */
+/* Borrows all, and makes a stepper that it controls. */
 struct from *from_create(const struct engine_request *request, const struct target *target,
 			 struct tracer *tracer, struct sink *sink);
 /* With its stepper, after the tracer has detached. */

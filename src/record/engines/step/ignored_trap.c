@@ -37,7 +37,7 @@ static void note(struct ignored_traps *ignored, pid_t pid, bool is_ignored)
 		g_hash_table_remove(ignored->pids, GINT_TO_POINTER(pid));
 }
 
-void ignored_traps_look(struct ignored_traps *ignored, const struct tracee *tracee)
+void ignored_traps_add_thread(struct ignored_traps *ignored, const struct tracee *tracee)
 {
 	if (proc_status_has_signal(tracee->tid, "SigIgn", SIGTRAP))
 		note(ignored, tracee->pid, true);

@@ -21,7 +21,7 @@ enum {
 	SYSCALL_SIZE = 2,
 };
 
-/* What a recorded thread was last sent to do. */
+/* What a recorded thread was last resumed to do. */
 enum pending_action {
 	/* It runs no instruction before its next stop. */
 	PENDING_NONE,
@@ -106,7 +106,7 @@ void stepper_record(struct stepper *stepper, struct tracee *tracee)
 	struct stepped_thread *thread = g_new0(struct stepped_thread, 1);
 	thread->cpu = virtual_cpus_acquire(stepper->cpus, tracee->pid, tracee->tid);
 	g_hash_table_add(stepper->threads, thread);
-	ignored_traps_look(stepper->ignored_traps, tracee);
+	ignored_traps_add_thread(stepper->ignored_traps, tracee);
 	tracee->data = thread;
 }
 
@@ -336,7 +336,7 @@ static void take_event(struct stepper *stepper, const struct tracer_stop *stop)
 		stepper_release(stepper, tracee);
 }
 
-/* The processor of a thread whose exec has changed its id passes to the new id. */
+/* The virtual CPU of a thread whose exec has changed its id passes to the new id. */
 static void follow_exec(struct stepper *stepper, struct tracee *tracee)
 {
 	const struct stepped_thread *thread = tracee->data;

@@ -3,7 +3,7 @@
 #include "record/perf/bpf/scope.bpf.h"
 #include "record/perf/bpf/stack.bpf.h"
 
-/* The kernel lends its helpers for reading memory only to GPL-compatible programs. */
+/* Only GPL-compatible programs may call the helpers that read memory. */
 const char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum { EXECVE = 59, RESULT_ARGUMENT = 6, ERROR_MAX = 4095 };
@@ -28,14 +28,15 @@ static __always_inline bool output(void *context, struct traced_thread *thread,
 	return true;
 }
 
-/* A drop is told with the thread's next record. In case there is none, it is put in a map too. */
+/* A drop is reported with the thread's next record. In case there is none, it is put in a map too.
+ */
 static __always_inline void emit(void *context, struct traced_thread *thread,
 				 struct syscall_bpf_header *header, __u64 size)
 {
 	if (output(context, thread, header, size))
 		return;
 	struct syscall_bpf_loss loss = { thread->pid, thread->lost + 1 };
-	/* The untold drops of an earlier thread with this tid must not be overwritten. */
+	/* The unreported drops of an earlier thread with this tid must not be overwritten. */
 	if (bpf_map_update_elem(&losses, &header->tid, &loss, thread->lost ? BPF_ANY : BPF_NOEXIST))
 		count_stray_loss(1);
 	else
@@ -230,12 +231,11 @@ int on_exec(__u64 *context)
 	thread->is_script = BPF_CORE_READ(program, interp) != BPF_CORE_READ(program, filename);
 	thread->stack_top = task->mm->start_stack;
 	thread->alternate_size = 0;
-	/* A thread that is not the first takes over the first's tid. Its drops stay under the old.
-	 */
+	/* The thread takes over the leader's tid. Its drops stay under its old one. */
 	if (thread->tid != thread->pid)
 		thread->lost = 0;
 	thread->tid = thread->pid;
-	/* Only perf events can tell of a task's mappings and of its end. */
+	/* Only perf events report a task's mappings and its end. */
 	if (scope_is_inherited() && running && !thread->is_hidden && !has_perf_events()) {
 		struct syscall_bpf_header hidden = { .kind = SYSCALL_BPF_HIDDEN };
 		emit(context, thread, &hidden, sizeof(hidden));

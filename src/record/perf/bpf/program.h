@@ -5,7 +5,8 @@
 #include "record/perf/bpf/protocol.h"
 #include "record/target/target.h"
 
-/* Loads and attaches the program, which stays silent. A failure is an obstacle. */
+/* Loads and attaches the program, which writes nothing until it is set running. A failure is an
+ * obstacle. */
 struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
 				       const struct target *target, bool with_stacks,
 				       GError **error);
@@ -15,9 +16,9 @@ void syscall_bpf_destroy(struct syscall_bpf *bpf);
 bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error);
 void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running);
 
-/* Removes the drops that a thread has yet to tell of; any thread's, if `*tid` is 0. */
+/* Removes the drops that a thread has not yet reported; any thread's, if `*tid` is 0. */
 bool syscall_bpf_take_loss(struct syscall_bpf *bpf, int32_t *tid, struct syscall_bpf_loss *ret);
 /* Drops whose thread is not known. */
 uint64_t syscall_bpf_stray_losses(const struct syscall_bpf *bpf);
-/* How often the kernel passed the program by, for any task, because it was preempted in it. */
+/* How often the kernel skipped the program, for any task, because another was preempted in it. */
 uint64_t syscall_bpf_skipped_runs(const struct syscall_bpf *bpf);

@@ -101,7 +101,7 @@ enum {
 	SYSCALL_BPF_WORKSPACES_PER_CPU = 3,
 };
 
-/* A value of the map `losses`, by tid: drops that no later record has yet told of. */
+/* A value of the map `losses`, by tid: drops that no later record has reported yet. */
 struct syscall_bpf_loss {
 	__s32 pid;
 	__u32 count;

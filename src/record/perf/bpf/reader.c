@@ -105,7 +105,7 @@ static void read_crash(const struct ring_sample *sample, const struct syscall_bp
 			    &user, false);
 }
 
-void probe_read_sample(const struct perf_event_header *record, struct sink *sink)
+void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink *sink)
 {
 	const struct ring_sample *sample = (const void *)record;
 	const struct syscall_bpf_header *header = (const void *)(sample + 1);

@@ -130,7 +130,7 @@ static __always_inline struct traced_thread *traced_thread(bool is_exec)
 	return thread;
 }
 
-/* For a thread that is ending, since its number may go to a stranger next. */
+/* For a thread that is ending, since its number may be reused by an untraced task. */
 static __always_inline void forget_root(const struct traced_thread *thread)
 {
 	if (!scope_is_inherited())

@@ -120,7 +120,7 @@ static struct image *find_debug_file(const struct image *image, const struct req
 	g_autoptr(Image) installed = debugfile_find(image, NULL, NULL);
 	if (installed)
 		return request->steps & COPY_ANY_DEBUG_FILE ? g_steal_pointer(&installed) : NULL;
-	/* What precedes the process's own path is the way to its root. */
+	/* What precedes the process's own path is the path of its root directory. */
 	g_autofree char *root = NULL;
 	if (g_str_has_suffix(file->opened_path, file->path))
 		root = g_strndup(file->opened_path, strlen(file->opened_path) - strlen(file->path));
@@ -206,7 +206,7 @@ void file_copier_destroy(struct file_copier *copier)
 	g_free(copier);
 }
 
-/* Signals are the recorder's. */
+/* The thread blocks signals, which the recorder's main thread handles. */
 static bool start_thread(struct file_copier *copier)
 {
 	sigset_t before;

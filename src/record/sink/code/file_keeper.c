@@ -7,7 +7,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* A descriptor is no defence against overwriting, so some files are kept in memory too. */
+/* An open descriptor does not stop a file being overwritten, so some files are kept in memory too.
+ */
 enum { SPARE_SIZE_MAX = 32 << 20, SPARE_TOTAL_MAX = 128 << 20, READ_AT_ONCE_MAX = 1 << 20 };
 
 struct kept_file {
@@ -114,7 +115,7 @@ static void take_hold(struct held_file *held, const struct image *image)
 			now.st_dev == held->status.st_dev && now.st_ino == held->status.st_ino;
 	if (is_there)
 		return;
-	/* It has gone in the last instant, and only our mapping is left. */
+	/* It was deleted just now, and only our mapping is left. */
 	held_file_release(held);
 	held->contents = g_bytes_new(image->bytes, image->size);
 }

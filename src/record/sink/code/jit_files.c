@@ -16,7 +16,7 @@
 enum { DATE_SLACK_SECONDS = 2, STAT_FIELDS_BEFORE_START = 20 };
 
 /* The descriptors keep a container's files within reach after it has gone. */
-struct generator {
+struct jit_process {
 	uint32_t pid, own_pid;
 	uid_t user;
 	time_t start;
@@ -37,14 +37,14 @@ static struct extension_clocks read_clocks(void)
 	return (struct extension_clocks){ clock_now(), __rdtsc() };
 }
 
-static void destroy_generator(void *data)
+static void destroy_jit_process(void *data)
 {
-	struct generator *generator = data;
-	if (generator->tmp_fd >= 0)
-		close(generator->tmp_fd);
-	if (generator->dump_fd >= 0)
-		close(generator->dump_fd);
-	g_free(generator);
+	struct jit_process *process = data;
+	if (process->tmp_fd >= 0)
+		close(process->tmp_fd);
+	if (process->dump_fd >= 0)
+		close(process->dump_fd);
+	g_free(process);
 }
 
 struct jit_files *jit_files_create(const struct messages *messages)
@@ -52,7 +52,7 @@ struct jit_files *jit_files_create(const struct messages *messages)
 	struct jit_files *files = g_new(struct jit_files, 1);
 	*files = (struct jit_files){
 		.messages = messages,
-		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, destroy_generator),
+		.by_pid = g_hash_table_new_full(NULL, NULL, NULL, destroy_jit_process),
 		.first_clocks = read_clocks(),
 		.start = time(NULL),
 	};
@@ -88,14 +88,14 @@ static time_t start_of(uint32_t pid, time_t otherwise)
 }
 
 /* As the process sees it; as the recorder does, if the process has gone already. */
-static int open_in_process(const struct generator *generator, const char *path,
+static int open_in_process(const struct jit_process *process, const char *path,
 			   typeof(trusted_path_open) *open_under, GError **error)
 {
-	g_autofree char *own_root = g_strdup_printf("/proc/%u/root", generator->pid);
+	g_autofree char *own_root = g_strdup_printf("/proc/%u/root", process->pid);
 	int root = open(own_root, O_PATH | O_CLOEXEC);
 	if (root < 0)
 		root = open("/", O_PATH | O_CLOEXEC);
-	int fd = open_under(root, path, generator->user, error);
+	int fd = open_under(root, path, process->user, error);
 	if (root >= 0)
 		close(root);
 	return fd;
@@ -109,14 +109,14 @@ static void note_refusal(struct jit_files *files, const char *what, uint32_t pid
 			      error->message);
 }
 
-static struct generator *get_generator(struct jit_files *files, uint32_t pid)
+static struct jit_process *get_jit_process(struct jit_files *files, uint32_t pid)
 {
-	struct generator *generator = g_hash_table_lookup(files->by_pid, GUINT_TO_POINTER(pid));
-	if (generator)
-		return generator;
+	struct jit_process *process = g_hash_table_lookup(files->by_pid, GUINT_TO_POINTER(pid));
+	if (process)
+		return process;
 	g_autofree char *status = proc_read_file(pid, "status");
-	generator = g_new(struct generator, 1);
-	*generator = (struct generator){
+	process = g_new(struct jit_process, 1);
+	*process = (struct jit_process){
 		.pid = pid,
 		.own_pid = last_number(status, "\nNStgid:", pid),
 		.user = last_number(status, "\nUid:", geteuid()),
@@ -124,10 +124,10 @@ static struct generator *get_generator(struct jit_files *files, uint32_t pid)
 		.dump_fd = -1,
 	};
 	g_autoptr(GError) error = NULL;
-	generator->tmp_fd = open_in_process(generator, "/tmp/", trusted_path_open, &error);
+	process->tmp_fd = open_in_process(process, "/tmp/", trusted_path_open, &error);
 	note_refusal(files, "perf map", pid, error);
-	g_hash_table_insert(files->by_pid, GUINT_TO_POINTER(pid), generator);
-	return generator;
+	g_hash_table_insert(files->by_pid, GUINT_TO_POINTER(pid), process);
+	return process;
 }
 
 static void add_mapping(struct jit_files *files, const struct mmap2_record *mapping)
@@ -137,69 +137,69 @@ static void add_mapping(struct jit_files *files, const struct mmap2_record *mapp
 	bool is_dump = jit_file_is_dump(mapping->path);
 	if (!is_dump && !jit_file_is_code_memory(mapping->path))
 		return;
-	struct generator *generator = get_generator(files, mapping->pid);
-	if (!is_dump || generator->dump_fd >= 0)
+	struct jit_process *process = get_jit_process(files, mapping->pid);
+	if (!is_dump || process->dump_fd >= 0)
 		return;
 	g_autoptr(GError) error = NULL;
-	generator->dump_fd = open_in_process(generator, mapping->path, jit_file_open, &error);
+	process->dump_fd = open_in_process(process, mapping->path, jit_file_open, &error);
 	note_refusal(files, "jitdump", mapping->pid, error);
 }
 
-static void save_dump(struct jit_files *files, const struct generator *generator)
+static void save_dump(struct jit_files *files, const struct jit_process *process)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(GBytes) dump = jit_file_read(generator->dump_fd, &error);
-	note_refusal(files, "jitdump", generator->pid, error);
+	g_autoptr(GBytes) dump = jit_file_read(process->dump_fd, &error);
+	note_refusal(files, "jitdump", process->pid, error);
 	if (!dump)
 		return;
 	const struct extension_clocks clocks[] = { files->first_clocks, read_clocks() };
 	g_autoptr(GByteArray) payload = g_bytes_unref_to_array(g_steal_pointer(&dump));
 	g_byte_array_prepend(payload, (const uint8_t *)clocks, sizeof(clocks));
-	perfdata_writer_add_extension(files->messages->writer, EXTENSION_JITDUMP, generator->pid,
+	perfdata_writer_add_extension(files->messages->writer, EXTENSION_JITDUMP, process->pid,
 				      payload->data, payload->len);
 }
 
-static void save_map(struct jit_files *files, const struct generator *generator)
+static void save_map(struct jit_files *files, const struct jit_process *process)
 {
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GBytes) map = NULL;
-	g_autofree char *name = g_strdup_printf("perf-%u.map", generator->own_pid);
-	int fd = jit_file_open(generator->tmp_fd, name, generator->user, &error);
+	g_autofree char *name = g_strdup_printf("perf-%u.map", process->own_pid);
+	int fd = jit_file_open(process->tmp_fd, name, process->user, &error);
 	if (fd >= 0) {
 		struct stat status;
 		/* An older one was left by an earlier process with the same id. */
-		if (!fstat(fd, &status) && status.st_mtime + DATE_SLACK_SECONDS >= generator->start)
+		if (!fstat(fd, &status) && status.st_mtime + DATE_SLACK_SECONDS >= process->start)
 			map = jit_file_read(fd, &error);
 		close(fd);
 	}
-	note_refusal(files, "perf map", generator->pid, error);
+	note_refusal(files, "perf map", process->pid, error);
 	if (map && g_bytes_get_size(map))
 		perfdata_writer_add_extension(files->messages->writer, EXTENSION_PERF_MAP,
-					      generator->pid, g_bytes_get_data(map, NULL),
+					      process->pid, g_bytes_get_data(map, NULL),
 					      g_bytes_get_size(map));
 }
 
 static gboolean save(G_GNUC_UNUSED void *pid, void *data, void *files)
 {
-	const struct generator *generator = data;
-	if (generator->tmp_fd >= 0)
-		save_map(files, generator);
-	if (generator->dump_fd >= 0)
-		save_dump(files, generator);
+	const struct jit_process *process = data;
+	if (process->tmp_fd >= 0)
+		save_map(files, process);
+	if (process->dump_fd >= 0)
+		save_dump(files, process);
 	return true;
 }
 
 static void add_exit(struct jit_files *files, uint32_t pid)
 {
 	void *key = GUINT_TO_POINTER(pid);
-	struct generator *generator = g_hash_table_lookup(files->by_pid, key);
-	if (!generator)
+	struct jit_process *process = g_hash_table_lookup(files->by_pid, key);
+	if (!process)
 		return;
 	g_autofree char *status = proc_read_file(pid, "status");
 	/* The thread that exits may still be counted, or the last one may be running on. */
 	if (last_number(status, "\nThreads:", 0) > 1 || (status && !strstr(status, "\nState:\tZ")))
 		return;
-	save(key, generator, files);
+	save(key, process, files);
 	g_hash_table_remove(files->by_pid, key);
 }
 

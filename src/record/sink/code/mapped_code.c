@@ -10,7 +10,7 @@
 #include <sys/sysmacros.h>
 
 /* The latest contents of an inode at a path. */
-struct sighting {
+struct file_version {
 	struct stat status;
 	uint32_t version;
 };
@@ -18,7 +18,7 @@ struct sighting {
 struct mapped_code {
 	struct perfdata_writer *writer;
 	struct file_keeper *keeper;
-	GHashTable *seen; /* identity and path -> struct sighting */
+	GHashTable *seen; /* identity and path -> struct file_version */
 	bool has_vdso32;
 };
 
@@ -120,19 +120,19 @@ static uint32_t identify(struct mapped_code *code, const struct mmap2_record *ma
 	g_autofree char *key = g_strdup_printf("%u:%u:%" PRIu64 ":%" PRIu64 ":%s", identity->major,
 					       identity->minor, identity->inode,
 					       identity->generation, mapping->path);
-	struct sighting *sighting = g_hash_table_lookup(code->seen, key);
-	if (!sighting) {
-		sighting = g_new0(struct sighting, 1);
-		g_hash_table_insert(code->seen, g_steal_pointer(&key), sighting);
-	} else if (!file || file_is_unchanged(&sighting->status, code_file_status(file))) {
-		return sighting->version;
+	struct file_version *latest = g_hash_table_lookup(code->seen, key);
+	if (!latest) {
+		latest = g_new0(struct file_version, 1);
+		g_hash_table_insert(code->seen, g_steal_pointer(&key), latest);
+	} else if (!file || file_is_unchanged(&latest->status, code_file_status(file))) {
+		return latest->version;
 	} else {
-		sighting->version++;
+		latest->version++;
 	}
 	if (file)
-		sighting->status = *code_file_status(file);
-	describe_file(code, mapping, sighting->version, file);
-	return sighting->version;
+		latest->status = *code_file_status(file);
+	describe_file(code, mapping, latest->version, file);
+	return latest->version;
 }
 
 struct mapped_code *mapped_code_create(struct perfdata_writer *writer, enum keep_policy policy)

@@ -6,7 +6,7 @@
 struct process_maps *process_maps_create(void);
 void process_maps_destroy(struct process_maps *maps);
 
-/* Heeds MMAP2, COMM, FORK and EXIT, in time order. Returns the file that an MMAP2 maps, or NULL. */
+/* Uses MMAP2, COMM, FORK and EXIT, in time order. Returns the file that an MMAP2 maps, or NULL. */
 const struct code_file *process_maps_add_record(struct process_maps *maps,
 						const struct perf_event_header *record);
 /* For a mapping of an image that has no file. */

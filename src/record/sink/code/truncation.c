@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <sys/user.h>
 
-/* A signal handler has no other way to tell. */
+/* Global, because a signal handler sets it. */
 static atomic_bool was_met;
 
 static void supply_zeros(G_GNUC_UNUSED int number, siginfo_t *fault, G_GNUC_UNUSED void *context)

@@ -98,8 +98,8 @@ static void save_trace(struct backlog *backlog, struct backlog_entry *entry)
 	entry->is_saved = true;
 }
 
-/* Whether the thread was still there, so that a mark can be shown in it. */
-static bool shows_life(const struct backlog_entry *entry)
+/* Whether the entry shows that its thread was alive, so that a mark can be shown in it. */
+static bool thread_was_alive(const struct backlog_entry *entry)
 {
 	const struct perf_event_header *record = (const void *)entry->words;
 	if (entry->kind == BACKLOG_RECORD)
@@ -115,7 +115,8 @@ static void save_entry(struct backlog *backlog, struct backlog_entry *entry)
 	else if (entry->kind != BACKLOG_CHECKPOINT ||
 		 initial_state_claim_checkpoint(backlog->initial_state, entry->tid))
 		backlog_entry_save(entry, backlog->writer);
-	if ((int32_t)entry->tid > 0 && entry->time >= backlog->latest.time && shows_life(entry))
+	if ((int32_t)entry->tid > 0 && entry->time >= backlog->latest.time &&
+	    thread_was_alive(entry))
 		backlog->latest =
 			(struct extension_event){ entry->time, (int32_t)entry->pid,
 						  (int32_t)entry->tid, (int32_t)entry->cpu };

@@ -313,7 +313,7 @@ static void save_as(struct backlog_entry *entry, uint32_t pid, uint32_t tid, uin
 	ids->pid = trailer->pid = pid;
 	ids->tid = trailer->tid = tid;
 	trailer->time = MAX(trailer->time, birth);
-	/* An exec would claim that the stack is empty. */
+	/* With the exec flag, a reader would take the stack to be empty. */
 	if (record->type == PERF_RECORD_COMM)
 		record->misc &= ~PERF_RECORD_MISC_COMM_EXEC;
 	backlog_entry_save_image(entry, writer);
