@@ -32,40 +32,33 @@ struct breakpoint_set {
 	const char *option, *no_planting;
 	/* How many hardware breakpoints it may set; with 0, none are needed. */
 	unsigned capacity;
-	bool is_disarmed, has_failed, told_of_registers, told_of_traps;
+	bool is_disarmed, has_failed, warned_of_registers, warned_of_traps;
 };
+
+static struct breakpoint_set *create(struct sink *sink, struct site_files *files,
+				     const char *option, const char *no_planting, unsigned capacity)
+{
+	struct breakpoint_set set = {
+		sink, files, g_ptr_array_new(), option, no_planting, capacity
+	};
+	return g_memdup2(&set, sizeof(set));
+}
 
 struct breakpoint_set *breakpoint_set_create(struct lookup *lookup, struct sink *sink,
 					     bool may_plant)
 {
-	struct breakpoint_set *breakpoints = g_new(struct breakpoint_set, 1);
-	*breakpoints = (struct breakpoint_set){
-		.sink = sink,
-		.files = site_files_create(&lookup, 1, sink),
-		.spaces = g_ptr_array_new(),
-		.option = "--from",
-		.no_planting =
-			may_plant ? NULL : "int3 is not safe with -t; use -p, or a narrower name",
-		.capacity = BREAKPOINTS_BESIDE_STEPPER,
-	};
-	return breakpoints;
+	return create(sink, site_files_create(&lookup, 1, sink), "--from",
+		      may_plant ? NULL : "int3 is not safe with -t; use -p, or a narrower name",
+		      BREAKPOINTS_BESIDE_STEPPER);
 }
 
 struct breakpoint_set *breakpoint_set_create_for_triggers(const GPtrArray *lookups,
 							  struct sink *sink, bool sets_breakpoints)
 {
-	struct breakpoint_set *breakpoints = g_new(struct breakpoint_set, 1);
-	*breakpoints = (struct breakpoint_set){
-		.sink = sink,
-		.files = site_files_create((struct lookup *const *)lookups->pdata, lookups->len,
-					   NULL),
-		.spaces = g_ptr_array_new(),
-		.option = "--trigger",
-		.no_planting = "three addresses is the most; use fewer or narrower names, or "
-			       "--engine=step",
-		.capacity = sets_breakpoints ? BREAKPOINTS_MAX : 0,
-	};
-	return breakpoints;
+	return create(sink, site_files_create((void *)lookups->pdata, lookups->len, NULL),
+		      "--trigger",
+		      "three addresses is the most; use fewer or narrower names, or --engine=step",
+		      sets_breakpoints ? BREAKPOINTS_MAX : 0);
 }
 
 void breakpoint_set_destroy(struct breakpoint_set *breakpoints)
@@ -112,8 +105,8 @@ static bool set_hardware(struct breakpoint_set *breakpoints, struct breakpoint_t
 				(const uint64_t *)space->addresses->data, count))
 		return false;
 	thread->version = space->version;
-	if (count && thread->breakpoints.uses_ptrace && !breakpoints->told_of_registers) {
-		breakpoints->told_of_registers = true;
+	if (count && thread->breakpoints.uses_ptrace && !breakpoints->warned_of_registers) {
+		breakpoints->warned_of_registers = true;
 		messages_say(breakpoints->sink->messages,
 			     "perf's breakpoints are denied, so ptrace sets them; " WARNING,
 			     (int)getpid());
@@ -134,8 +127,8 @@ static void start_planting(struct breakpoint_set *breakpoints, struct breakpoint
 	space->traps = traps_create(thread->tracee->tid, NULL);
 	if (!space->traps) {
 		fail(breakpoints, "the program's memory cannot be written; use a narrower name");
-	} else if (!breakpoints->told_of_traps) {
-		breakpoints->told_of_traps = true;
+	} else if (!breakpoints->warned_of_traps) {
+		breakpoints->warned_of_traps = true;
 		messages_say(breakpoints->sink->messages, "%s, so int3 is planted; " WARNING,
 			     reason, (int)getpid());
 	}

@@ -5,6 +5,7 @@
 #include "record/sink/sample_events.h"
 
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 #include <x86intrin.h>
 
@@ -216,7 +217,7 @@ static void rearm(const struct drain *drain, unsigned ring)
 	const struct target *target = drain->set->target;
 	for (unsigned i = 0; i < target->slot_count; i++) {
 		if (target->slots[i].ring == ring)
-			event_enable(event_set_owner(drain->set), i);
+			ioctl(event_set_owner(drain->set)->fds[i], PERF_EVENT_IOC_ENABLE, 0);
 	}
 }
 
@@ -267,8 +268,7 @@ bool drain_pass(struct drain *drain, GError **error)
 bool drain_snapshot(struct drain *drain, GError **error)
 {
 	const struct target *target = drain->set->target;
-	for (unsigned slot = 0; slot < target->slot_count; slot++)
-		event_disable(event_set_owner(drain->set), slot);
+	event_disable(event_set_owner(drain->set));
 	for (unsigned i = 0; i < target->ring_count; i++) {
 		struct aux_span span = aux_ring_contents(&drain->set->rings[i].aux);
 		if (span.size)

@@ -20,40 +20,6 @@ enum { EVENTS_MAX = 4, OTHER_FILES = 64 + SPARE_FILES };
 /* For a slot without an event. The kernel's ids count up from 1. */
 #define UNUSED_ID (UINT64_C(1) << 47)
 
-static bool drop_lost_count(struct perf_event_attr *attr)
-{
-	attr->read_format &= ~READ_FORMAT_LOST;
-	return true;
-}
-
-static bool drop_cgroups(struct perf_event_attr *attr)
-{
-	bool was_wanted = attr->cgroup;
-	attr->cgroup = 0;
-	return was_wanted;
-}
-
-/* Newest first, since a kernel that lacks one lacks those before it too. */
-static const struct {
-	bool (*drop)(struct perf_event_attr *attr);
-	const char *use;
-} optional_features[] = {
-	{ drop_lost_count, "count records lost at the very end (Linux 6.0)" },
-	{ drop_cgroups, "name short-lived cgroups (Linux 5.7)" },
-};
-
-char *event_explain_dropped(unsigned dropped)
-{
-	GString *line = g_string_new(NULL);
-	for (size_t i = 0; i < G_N_ELEMENTS(optional_features); i++) {
-		if (dropped >> i & 1)
-			g_string_append_printf(line, "%s %s",
-					       line->len ? " or" : "this kernel is too old to",
-					       optional_features[i].use);
-	}
-	return g_string_free(line, false);
-}
-
 static int open_slot(const struct perf_event_attr *attr, const struct target *target,
 		     const struct target_slot *slot)
 {
@@ -103,11 +69,15 @@ static bool open_next_slot(struct event *event, const struct target *target, boo
 {
 	unsigned index = event->count;
 	int fd = open_slot(&event->attr, target, &target->slots[index]);
-	for (size_t i = 0;
-	     fd < 0 && errno == EINVAL && !index && i < G_N_ELEMENTS(optional_features); i++) {
-		if (!optional_features[i].drop(&event->attr))
-			continue;
-		event->dropped |= 1U << i;
+	/* Newest first, since a kernel that lacks one feature lacks the later ones too. */
+	if (fd < 0 && errno == EINVAL && !index) {
+		event->attr.read_format &= ~READ_FORMAT_LOST;
+		event->lacks_lost_count = true;
+		fd = open_slot(&event->attr, target, &target->slots[index]);
+	}
+	if (fd < 0 && errno == EINVAL && !index && event->attr.cgroup) {
+		event->attr.cgroup = 0;
+		event->lacks_cgroups = true;
 		fd = open_slot(&event->attr, target, &target->slots[index]);
 	}
 	if (fd < 0 &&
@@ -178,14 +148,16 @@ void event_close(struct event *event)
 	g_free(event);
 }
 
-void event_enable(const struct event *event, unsigned slot)
+void event_enable(const struct event *event)
 {
-	ioctl(event->fds[slot], PERF_EVENT_IOC_ENABLE, 0);
+	for (unsigned i = 0; i < event->count; i++)
+		ioctl(event->fds[i], PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void event_disable(const struct event *event, unsigned slot)
+void event_disable(const struct event *event)
 {
-	ioctl(event->fds[slot], PERF_EVENT_IOC_DISABLE, 0);
+	for (unsigned i = 0; i < event->count; i++)
+		ioctl(event->fds[i], PERF_EVENT_IOC_DISABLE, 0);
 }
 
 struct event_counts event_read(const struct event *event, unsigned slot)

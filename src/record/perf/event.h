@@ -10,8 +10,8 @@ struct event {
 	char *name;
 	/* As the kernel accepted it. */
 	struct perf_event_attr attr;
-	/* A bit for each optional feature that the kernel lacks. */
-	unsigned dropped;
+	/* Optional features that the kernel refused. */
+	bool lacks_lost_count, lacks_cgroups;
 	/* For PERF_EVENT_IOC_SET_FILTER, or NULL. */
 	char *filter;
 	/* It is enabled, and the kernel discards its records until event_set_start. */
@@ -32,15 +32,13 @@ struct event *event_open(const char *name, const struct perf_event_attr *attr,
 bool event_extend(struct event *event, const struct target *target, GError **error);
 /* Sets a tracepoint filter on every slot, present or future. False with errno set. */
 bool event_apply_filter(struct event *event, const char *filter);
-/* Says in one line what the features in `dropped` would have given. The caller frees it. */
-char *event_explain_dropped(unsigned dropped);
 void event_close(struct event *event);
 typedef struct event Event;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Event, event_close)
 
 /* These reach inherited copies too. */
-void event_enable(const struct event *event, unsigned slot);
-void event_disable(const struct event *event, unsigned slot);
+void event_enable(const struct event *event);
+void event_disable(const struct event *event);
 
 struct event_counts {
 	uint64_t occurrences;

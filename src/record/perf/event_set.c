@@ -10,11 +10,6 @@
 enum { WAKE_FRACTION = 4 };
 enum { SETTLING_ROUNDS = 48, SETTLING_US = 500000 };
 
-static void close_event(void *event)
-{
-	event_close(event);
-}
-
 const struct event *event_set_owner(const struct event_set *set)
 {
 	return g_ptr_array_index(set->events, 0);
@@ -149,7 +144,7 @@ struct event_set *event_set_create(const char *name, const struct perf_event_att
 	g_autoptr(EventSet) set = g_new0(struct event_set, 1);
 	target_init_copy(&set->covered, target);
 	set->target = &set->covered;
-	set->events = g_ptr_array_new_with_free_func(close_event);
+	set->events = g_ptr_array_new_with_free_func((GDestroyNotify)event_close);
 	set->rings = g_new0(struct event_set_ring, target->ring_count);
 	set->sizes = sizes;
 	if (!open_owner(set, name, *attr, error) || !cover_new_threads(set, error))
@@ -191,15 +186,13 @@ void event_set_truncate(struct event_set *set, unsigned count)
 
 static void enable(const struct event_set *set, const struct event *event)
 {
-	for (unsigned slot = 0; slot < event->count; slot++)
-		event_enable(event, slot);
+	event_enable(event);
 	if (set->target->kind != TARGET_TASKS)
 		return;
 	/* Intel PT cannot be opened enabled, so the copies that were being made get a second try.
 	 */
 	target_await_clones(set->target, 0, g_get_monotonic_time() + SETTLING_US);
-	for (unsigned slot = 0; slot < event->count; slot++)
-		event_enable(event, slot);
+	event_enable(event);
 }
 
 void event_set_start(struct event_set *set, const struct messages *messages)
@@ -220,12 +213,14 @@ void event_set_start(struct event_set *set, const struct messages *messages)
 
 void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages)
 {
-	unsigned dropped = 0;
+	bool lacks_cgroups = false;
 	for (unsigned i = 0; i < set->events->len; i++)
-		dropped |= ((const struct event *)g_ptr_array_index(set->events, i))->dropped;
-	g_autofree char *line = event_explain_dropped(dropped);
-	if (dropped)
-		messages_note(messages, "%s", line);
+		lacks_cgroups |= ((const struct event *)set->events->pdata[i])->lacks_cgroups;
+	if (event_set_owner(set)->lacks_lost_count)
+		messages_note(messages,
+			      "this kernel is too old to count records lost at the very end (Linux "
+			      "6.0)%s",
+			      lacks_cgroups ? " or name short-lived cgroups (Linux 5.7)" : "");
 }
 
 bool event_set_is_duplicate(const struct event_set *set, const struct perf_event_header *record)
@@ -235,10 +230,8 @@ bool event_set_is_duplicate(const struct event_set *set, const struct perf_event
 
 void event_set_disable(const struct event_set *set)
 {
-	for (unsigned i = 0; i < set->events->len; i++) {
-		for (unsigned slot = 0; slot < set->target->slot_count; slot++)
-			event_disable(g_ptr_array_index(set->events, i), slot);
-	}
+	for (unsigned i = 0; i < set->events->len; i++)
+		event_disable(g_ptr_array_index(set->events, i));
 }
 
 uint64_t event_set_lost(const struct event_set *set, unsigned ring)

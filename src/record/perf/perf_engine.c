@@ -51,7 +51,6 @@ bool perf_engine_wait(void *state, int other_fd, int timeout_ms)
 bool perf_engine_is_pressed(const void *state)
 {
 	const struct perf_engine *engine = state;
-
 	return drain_is_pressed(engine->drain);
 }
 

@@ -100,9 +100,9 @@ static bool check_firing(struct syscall_events *events, GError **error)
 	events->probe = event_open(tracepoints[ENTER].name, &attr, &self, error);
 	if (!events->probe)
 		return false;
-	event_enable(events->probe, 0);
+	event_enable(events->probe);
 	(void)getppid();
-	event_disable(events->probe, 0);
+	event_disable(events->probe);
 	return event_read(events->probe, 0).occurrences > 0 ||
 	       obstacle_set(error, NULL, "%s opens but never fires", tracepoints[ENTER].name);
 }

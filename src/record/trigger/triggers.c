@@ -252,7 +252,6 @@ void triggers_finish(struct triggers *triggers)
 
 bool triggers_judge(const struct triggers *triggers, GError **error)
 {
-
 	if (!triggers || !triggers->watch)
 		return true;
 	for (unsigned i = 0; i < triggers->lookups->len; i++) {

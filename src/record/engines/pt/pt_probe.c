@@ -30,7 +30,7 @@ bool pt_probe(const char *name, const struct perf_event_attr *attr, GError **err
 	if (!set)
 		return false;
 
-	event_enable(event_set_owner(set), 0);
+	event_enable(event_set_owner(set));
 	for (volatile int i = 0; i < PROBE_BRANCHES; i++)
 		continue;
 	event_set_disable(set);

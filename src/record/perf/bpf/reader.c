@@ -76,44 +76,34 @@ static void read_syscall(const struct ring_sample *sample, const struct syscall_
 	sink_add_observation(sink, &observation);
 }
 
+static struct extension_event event_at(const struct ring_sample *sample,
+				       const struct syscall_bpf_header *header, uint64_t value)
+{
+	return (struct extension_event){ sample->time, header->pid, header->tid,
+					 (int32_t)sample->cpu, .value = value };
+}
+
 static void read_event(const struct ring_sample *sample, const struct syscall_bpf_header *header,
 		       enum extension_event_type type, struct sink *sink)
 {
-	struct extension_event event = {
-		.time = sample->time,
-		.pid = header->pid,
-		.tid = header->tid,
-		.cpu = (int32_t)sample->cpu,
-		.value = header->lost,
-	};
-	if (type != EXTENSION_EVENT_LOST) {
-		event.code = header->number;
-		event.value = header->value;
-		event.detail = ((const struct syscall_bpf_event *)header)->detail;
-	}
+	struct extension_event event = event_at(sample, header, header->value);
+	event.code = header->number;
+	event.detail = ((const struct syscall_bpf_event *)header)->detail;
 	sink_add_event(sink, type, &event);
-}
-
-static void read_crash(const struct ring_sample *sample, const struct syscall_bpf_entry *entry,
-		       struct sink *sink)
-{
-	struct user_state user;
-	read_user_state(entry, &user);
-	unwinder_add_frames(sink,
-			    (struct extension_event){ sample->time, entry->header.pid,
-						      entry->header.tid, (int32_t)sample->cpu },
-			    &user, false);
 }
 
 void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink *sink)
 {
 	const struct ring_sample *sample = (const void *)record;
 	const struct syscall_bpf_header *header = (const void *)(sample + 1);
+	struct extension_event loss = event_at(sample, header, header->lost);
+	struct user_state user;
 	if (header->lost)
-		read_event(sample, header, EXTENSION_EVENT_LOST, sink);
+		sink_add_event(sink, EXTENSION_EVENT_LOST, &loss);
 	switch (header->kind) {
 	case SYSCALL_BPF_CRASH:
-		read_crash(sample, (const void *)header, sink);
+		read_user_state((const void *)header, &user);
+		unwinder_add_frames(sink, event_at(sample, header, 0), &user, false);
 		break;
 	case SYSCALL_BPF_SIGNAL:
 		read_event(sample, header, EXTENSION_EVENT_SIGNAL, sink);

@@ -70,23 +70,23 @@ static void destroy_processor(void *pointer)
 
 struct initial_state *initial_state_create(void)
 {
-	struct initial_state *initial_state = g_new(struct initial_state, 1);
-	*initial_state = (struct initial_state){
+	struct initial_state *state = g_new(struct initial_state, 1);
+	*state = (struct initial_state){
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, destroy_process),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
 		.processors = g_hash_table_new_full(NULL, NULL, NULL, destroy_processor),
 		.departed = g_ptr_array_new_with_free_func(destroy_thread),
 	};
-	return initial_state;
+	return state;
 }
 
-void initial_state_destroy(struct initial_state *initial_state)
+void initial_state_destroy(struct initial_state *state)
 {
-	g_hash_table_unref(initial_state->processes);
-	g_hash_table_unref(initial_state->threads);
-	g_hash_table_unref(initial_state->processors);
-	g_ptr_array_unref(initial_state->departed);
-	g_free(initial_state);
+	g_hash_table_unref(state->processes);
+	g_hash_table_unref(state->threads);
+	g_hash_table_unref(state->processors);
+	g_ptr_array_unref(state->departed);
+	g_free(state);
 }
 
 static void *find(GHashTable *table, uint32_t id)
@@ -94,26 +94,25 @@ static void *find(GHashTable *table, uint32_t id)
 	return g_hash_table_lookup(table, GUINT_TO_POINTER(id));
 }
 
-static struct process *get_process(struct initial_state *initial_state, uint32_t pid)
+static struct process *get_process(struct initial_state *state, uint32_t pid)
 {
-	struct process *process = find(initial_state->processes, pid);
+	struct process *process = find(state->processes, pid);
 	if (!process) {
 		process = g_new0(struct process, 1);
 		process->mappings = g_ptr_array_new_with_free_func(backlog_entry_unref);
-		g_hash_table_insert(initial_state->processes, GUINT_TO_POINTER(pid), process);
+		g_hash_table_insert(state->processes, GUINT_TO_POINTER(pid), process);
 	}
 	return process;
 }
 
-static struct thread_state *get_thread(struct initial_state *initial_state, uint32_t pid,
-				       uint32_t tid)
+static struct thread_state *get_thread(struct initial_state *state, uint32_t pid, uint32_t tid)
 {
-	struct thread_state *thread = find(initial_state->threads, tid);
+	struct thread_state *thread = find(state->threads, tid);
 	if (!thread) {
 		thread = g_new(struct thread_state, 1);
 		*thread = (struct thread_state){ .pid = pid, .tid = tid, .cpu = UINT32_MAX };
-		get_process(initial_state, pid)->threads++;
-		g_hash_table_insert(initial_state->threads, GUINT_TO_POINTER(tid), thread);
+		get_process(state, pid)->threads++;
+		g_hash_table_insert(state->threads, GUINT_TO_POINTER(tid), thread);
 	}
 	return thread;
 }
@@ -126,13 +125,13 @@ static void note_event(struct thread_state *thread, const struct backlog_entry *
 		thread->dropped_until = MAX(thread->dropped_until, entry->time);
 }
 
-static void fold_mapping(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_mapping(struct initial_state *state, struct backlog_entry *entry)
 {
 	const struct mmap2_record *new = mmap2_record_from((const void *)entry->words);
 	if (!new)
 		return;
-	get_thread(initial_state, new->pid, new->tid);
-	struct process *process = get_process(initial_state, new->pid);
+	get_thread(state, new->pid, new->tid);
+	struct process *process = get_process(state, new->pid);
 	for (guint i = process->mappings->len; i--;) {
 		const struct backlog_entry *older = process->mappings->pdata[i];
 		const struct mmap2_record *old = (const void *)older->words;
@@ -153,33 +152,33 @@ static void forget_mappings(struct process *process)
 	process->saved_mappings = 0;
 }
 
-static void fold_name(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_name(struct initial_state *state, struct backlog_entry *entry)
 {
 	const struct thread_record *name = (const void *)entry->words;
-	struct thread_state *thread = get_thread(initial_state, name->pid, name->tid);
+	struct thread_state *thread = get_thread(state, name->pid, name->tid);
 	replace(&thread->name, entry);
 	thread->is_name_in_file = entry->is_saved;
 	if (name->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
-		forget_mappings(get_process(initial_state, name->pid));
+		forget_mappings(get_process(state, name->pid));
 		note_event(thread, entry);
 	}
 }
 
-static void fold_fork(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_fork(struct initial_state *state, struct backlog_entry *entry)
 {
 	const struct task_record *task = (const void *)entry->words;
-	struct thread_state *child = get_thread(initial_state, task->pid, task->tid);
-	struct thread_state *parent = find(initial_state->threads, task->parent_tid);
+	struct thread_state *child = get_thread(state, task->pid, task->tid);
+	struct thread_state *parent = find(state->threads, task->parent_tid);
 	child->birth = entry->time;
 	child->is_in_file = child->is_name_in_file = entry->is_saved;
 	if (parent) {
 		note_event(parent, entry);
 		replace(&child->name, parent->name);
 	}
-	const struct process *origin = find(initial_state->processes, task->parent_pid);
+	const struct process *origin = find(state->processes, task->parent_pid);
 	if (task->pid == task->parent_pid || task->pid != task->tid || !origin)
 		return;
-	struct process *process = get_process(initial_state, task->pid);
+	struct process *process = get_process(state, task->pid);
 	forget_mappings(process);
 	for (guint i = 0; i < origin->mappings->len; i++)
 		g_ptr_array_add(process->mappings, backlog_entry_ref(origin->mappings->pdata[i]));
@@ -187,15 +186,15 @@ static void fold_fork(struct initial_state *initial_state, struct backlog_entry 
 	process->saved_mappings = entry->is_saved ? process->mappings->len : 0;
 }
 
-static void fold_exit(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_exit(struct initial_state *state, struct backlog_entry *entry)
 {
 	const struct task_record *task = (const void *)entry->words;
-	struct thread_state *thread = find(initial_state->threads, task->tid);
+	struct thread_state *thread = find(state->threads, task->tid);
 	if (!thread)
 		return;
-	g_hash_table_steal(initial_state->threads, GUINT_TO_POINTER(thread->tid));
-	if (!--get_process(initial_state, thread->pid)->threads)
-		g_hash_table_remove(initial_state->processes, GUINT_TO_POINTER(thread->pid));
+	g_hash_table_steal(state->threads, GUINT_TO_POINTER(thread->tid));
+	if (!--get_process(state, thread->pid)->threads)
+		g_hash_table_remove(state->processes, GUINT_TO_POINTER(thread->pid));
 	if (entry->is_saved || !thread->is_in_file) {
 		destroy_thread(thread);
 		return;
@@ -204,17 +203,15 @@ static void fold_exit(struct initial_state *initial_state, struct backlog_entry 
 		note_event(thread, thread->open_call);
 	replace(&thread->open_call, NULL);
 	replace(&thread->exit, entry);
-	g_ptr_array_add(initial_state->departed, thread);
+	g_ptr_array_add(state->departed, thread);
 }
 
-static void fold_switch(struct initial_state *initial_state, struct backlog_entry *entry,
-			bool is_out)
+static void fold_switch(struct initial_state *state, struct backlog_entry *entry, bool is_out)
 {
-	struct processor *processor = find(initial_state->processors, entry->cpu);
+	struct processor *processor = find(state->processors, entry->cpu);
 	if (!processor) {
 		processor = g_new0(struct processor, 1);
-		g_hash_table_insert(initial_state->processors, GUINT_TO_POINTER(entry->cpu),
-				    processor);
+		g_hash_table_insert(state->processors, GUINT_TO_POINTER(entry->cpu), processor);
 	}
 	const struct backlog_entry *arrival = processor->arrival;
 	if (!is_out && arrival && arrival->tid != entry->tid && !arrival->is_saved &&
@@ -225,46 +222,46 @@ static void fold_switch(struct initial_state *initial_state, struct backlog_entr
 	replace(&processor->latest, entry);
 }
 
-static void fold_record(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_record(struct initial_state *state, struct backlog_entry *entry)
 {
 	const struct perf_event_header *record = (const void *)entry->words;
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
-		fold_mapping(initial_state, entry);
+		fold_mapping(state, entry);
 		break;
 	case PERF_RECORD_COMM:
-		fold_name(initial_state, entry);
+		fold_name(state, entry);
 		break;
 	case PERF_RECORD_FORK:
-		fold_fork(initial_state, entry);
+		fold_fork(state, entry);
 		break;
 	case PERF_RECORD_EXIT:
-		fold_exit(initial_state, entry);
+		fold_exit(state, entry);
 		break;
 	case PERF_RECORD_ITRACE_START:
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		fold_switch(initial_state, entry, record->misc & PERF_RECORD_MISC_SWITCH_OUT);
+		fold_switch(state, entry, record->misc & PERF_RECORD_MISC_SWITCH_OUT);
 		break;
 	default:
 		break;
 	}
 }
 
-static void fold_trace(struct initial_state *initial_state, const struct backlog_entry *entry)
+static void fold_trace(struct initial_state *state, const struct backlog_entry *entry)
 {
-	const struct processor *processor = find(initial_state->processors, entry->cpu);
+	const struct processor *processor = find(state->processors, entry->cpu);
 	struct thread_state *thread =
-		processor ? find(initial_state->threads, processor->latest->tid) : NULL;
+		processor ? find(state->threads, processor->latest->tid) : NULL;
 	if (!thread)
 		return;
 	note_event(thread, entry);
 	thread->lost_trace |= !entry->is_saved;
 }
 
-static void fold_syscall(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_syscall(struct initial_state *state, struct backlog_entry *entry)
 {
-	struct thread_state *thread = get_thread(initial_state, entry->pid, entry->tid);
+	struct thread_state *thread = get_thread(state, entry->pid, entry->tid);
 	bool is_entry = entry->kind == BACKLOG_SYSCALL_ENTRY;
 	if (thread->open_call)
 		note_event(thread, thread->open_call);
@@ -274,27 +271,27 @@ static void fold_syscall(struct initial_state *initial_state, struct backlog_ent
 	thread->cpu = entry->cpu;
 }
 
-static void fold_event(struct initial_state *initial_state, struct backlog_entry *entry)
+static void fold_event(struct initial_state *state, struct backlog_entry *entry)
 {
-	struct thread_state *thread = find(initial_state->threads, entry->tid);
+	struct thread_state *thread = find(state->threads, entry->tid);
 	if (entry->key == EXTENSION_EVENT_CGROUP)
-		replace(&get_thread(initial_state, entry->pid, entry->tid)->cgroup, entry);
+		replace(&get_thread(state, entry->pid, entry->tid)->cgroup, entry);
 	else if (thread && entry->key == EXTENSION_EVENT_EXIT_STATUS)
 		replace(&thread->exit_status, entry);
 	else if (thread)
 		note_event(thread, entry);
 }
 
-void initial_state_fold(struct initial_state *initial_state, struct backlog_entry *entry)
+void initial_state_fold(struct initial_state *state, struct backlog_entry *entry)
 {
 	if (entry->kind == BACKLOG_RECORD)
-		fold_record(initial_state, entry);
+		fold_record(state, entry);
 	else if (entry->kind == BACKLOG_TRACE)
-		fold_trace(initial_state, entry);
+		fold_trace(state, entry);
 	else if (entry->kind == BACKLOG_EVENT)
-		fold_event(initial_state, entry);
+		fold_event(state, entry);
 	else if (entry->kind != BACKLOG_CHECKPOINT)
-		fold_syscall(initial_state, entry);
+		fold_syscall(state, entry);
 }
 
 static void save_once(struct backlog_entry *entry, struct perfdata_writer *writer)
@@ -376,19 +373,19 @@ static void save_processor(G_GNUC_UNUSED void *key, void *value, void *writer)
 	save_once(processor->latest, writer);
 }
 
-void initial_state_save(struct initial_state *initial_state, struct perfdata_writer *writer)
+void initial_state_save(struct initial_state *state, struct perfdata_writer *writer)
 {
-	for (guint i = 0; i < initial_state->departed->len; i++)
-		save_thread(NULL, initial_state->departed->pdata[i], writer);
-	g_ptr_array_set_size(initial_state->departed, 0);
-	g_hash_table_foreach(initial_state->processes, save_process, writer);
-	g_hash_table_foreach(initial_state->threads, save_thread, writer);
-	g_hash_table_foreach(initial_state->processors, save_processor, writer);
+	for (guint i = 0; i < state->departed->len; i++)
+		save_thread(NULL, state->departed->pdata[i], writer);
+	g_ptr_array_set_size(state->departed, 0);
+	g_hash_table_foreach(state->processes, save_process, writer);
+	g_hash_table_foreach(state->threads, save_thread, writer);
+	g_hash_table_foreach(state->processors, save_processor, writer);
 }
 
-bool initial_state_claim_checkpoint(struct initial_state *initial_state, uint32_t tid)
+bool initial_state_claim_checkpoint(struct initial_state *state, uint32_t tid)
 {
-	struct thread_state *thread = find(initial_state->threads, tid);
+	struct thread_state *thread = find(state->threads, tid);
 	if (!thread || !thread->needs_checkpoint)
 		return false;
 	thread->needs_checkpoint = false;

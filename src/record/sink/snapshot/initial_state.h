@@ -7,11 +7,11 @@
 #include "record/sink/snapshot/backlog_entry.h"
 
 struct initial_state *initial_state_create(void);
-void initial_state_destroy(struct initial_state *initial_state);
+void initial_state_destroy(struct initial_state *state);
 
 /* Takes note of an entry that leaves the backlog, whether saved or not. */
-void initial_state_fold(struct initial_state *initial_state, struct backlog_entry *entry);
+void initial_state_fold(struct initial_state *state, struct backlog_entry *entry);
 /* Writes what the file does not say yet, with a gap for each thread that lost events. */
-void initial_state_save(struct initial_state *initial_state, struct perfdata_writer *writer);
+void initial_state_save(struct initial_state *state, struct perfdata_writer *writer);
 /* True once for a thread whose trace follows a gap. */
-bool initial_state_claim_checkpoint(struct initial_state *initial_state, uint32_t tid);
+bool initial_state_claim_checkpoint(struct initial_state *state, uint32_t tid);
