@@ -33,7 +33,7 @@ MODES = {
     "trigger-pt": ("--engine=pt", *TRIGGER),
     "trigger-step": (*STEP, *TRIGGER),
 }
-SHELTERED = [mode for mode in MODES if mode not in ("syscalls", "ptrace", "pt")]
+WITH_TRACING_PROCESS = [mode for mode in MODES if mode not in ("syscalls", "ptrace", "pt")]
 
 
 def modes(names):
@@ -128,7 +128,7 @@ def test_a_process_outlives_the_recorder_s_group(scene, mode, number):
     warning = scene.ptflow("info", "perf.data")
     is_killed = number == signal.SIGKILL
     assert scene.recorder.returncode == (-number if is_killed else 0)
-    word = "ptflow was killed" if mode in SHELTERED else "cut short"
+    word = "ptflow was killed" if mode in WITH_TRACING_PROCESS else "cut short"
     assert (word in warning.stdout + warning.stderr) == is_killed
 
 

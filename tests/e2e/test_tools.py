@@ -53,3 +53,18 @@ def test_layers_point_one_way(tmp_path):
     (tmp_path / "src/flow/stack.c").write_text('#include "timeline/a.h"\n#include "view/b.h"\n')
     report = run(sys.executable, TOOLS / "layers.py", tmp_path, status=1)
     assert report.stderr == f"{tmp_path}/src/flow/stack.c:2: flow/ may not include view/\n"
+
+
+@pytest.mark.parametrize("folder, allowed, refused", [
+    ("record/sink", "record/core", "record/ptrace"),  # a cycle: ptrace/ includes sink/
+    ("record/sink/code", "record/core", "record/sink"),
+    ("record/engines/step", "record/engines", "record/engines/ptrace"),
+    ("record/engines/syscalls", "record/perf", "record/engines/pt"),
+])
+def test_the_recorder_has_no_cycle_and_no_engine_includes_another(tmp_path, folder, allowed,
+                                                                  refused):
+    source = tmp_path / "src" / folder / "a.c"
+    source.parent.mkdir(parents=True)
+    source.write_text(f'#include "{allowed}/a.h"\n#include "{refused}/b.h"\n')
+    report = run(sys.executable, TOOLS / "layers.py", tmp_path, status=1)
+    assert report.stderr == f"{source}:2: {folder}/ may not include {refused}/\n"
