@@ -2,9 +2,9 @@
 
 enum {
 	/* Room for the PSB+ and the TIPs of rewrite_enter. */
-	HEADROOM = 64 + 9 * RETURN_STACK_DEPTH,
+	ENTRY_BYTES_MAX = 64 + 9 * RETURN_STACK_DEPTH,
 	/* More than any one packet turns into. Also slack, for libipt 2.0.5 can read too far. */
-	TAILROOM = 64,
+	PACKET_BYTES_MAX = 64,
 	/* TNT packets of the short form hold up to this many bits. */
 	SHORT_TNT_BITS = 6,
 };
@@ -99,7 +99,7 @@ size_t rewrite_enter(struct rewrite *rewrite, const struct rewrite_entry *entry,
 		     const struct return_stack *returns)
 {
 	const uint64_t half_psb = UINT64_C(0x8202820282028202);
-	uint8_t header[HEADROOM];
+	uint8_t header[ENTRY_BYTES_MAX];
 	uint8_t *out = put(put(header, half_psb, 8), half_psb, 8);
 
 	out = put_mode(put_timing(out, &entry->state.timing), entry->state.mode);
@@ -121,8 +121,8 @@ static void make_room(struct writer *writer, size_t size)
 	struct rewrite *rewrite = writer->rewrite;
 
 	rewrite->size = size;
-	if (rewrite->capacity < size + TAILROOM) {
-		rewrite->capacity = 2 * (size + TAILROOM);
+	if (rewrite->capacity < size + PACKET_BYTES_MAX) {
+		rewrite->capacity = 2 * (size + PACKET_BYTES_MAX);
 		rewrite->bytes = g_realloc(rewrite->bytes, rewrite->capacity);
 	}
 	writer->out = rewrite->bytes + size;
@@ -326,13 +326,13 @@ void rewrite_period(struct rewrite *rewrite, const struct period *period,
 		writer.place = is_kernel(&writer, header->ip) ? PLACE_KERNEL : PLACE_USER;
 	packet_reader_init(&writer.reader, period->bytes, period->size, header->size,
 			   &header->state);
-	make_room(&writer, HEADROOM);
+	make_room(&writer, ENTRY_BYTES_MAX);
 	g_array_set_size(rewrite->entries, 0);
 	add_entry(&writer, writer.place == PLACE_USER, true);
 	g_array_index(rewrite->entries, struct rewrite_entry, 0).state.last_ip = header->ip;
 
 	write_mark(&writer, write_body(&writer, period, errata));
 	make_room(&writer, written(&writer));
-	memset(writer.out, 0, TAILROOM);
+	memset(writer.out, 0, PACKET_BYTES_MAX);
 	packet_reader_deinit(&writer.reader);
 }

@@ -3,14 +3,9 @@
 #include "symbols/trusted_path.h"
 
 #include <errno.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
-
-struct debug_server {
-	atomic_bool has_failed;
-};
 
 #if HAVE_DEBUGINFOD
 
@@ -61,16 +56,6 @@ static char *fetch(G_GNUC_UNUSED GBytes *build_id, GError **error)
 }
 
 #endif
-
-struct debug_server *debug_server_create(void)
-{
-	return g_new0(struct debug_server, 1);
-}
-
-void debug_server_destroy(struct debug_server *server)
-{
-	g_free(server);
-}
 
 /* Where libdebuginfod will keep its files, by its own rules. */
 static char *find_cache(void)

@@ -2,10 +2,12 @@
 #pragma once
 
 #include <glib.h>
+#include <stdatomic.h>
 
-/* Costs nothing until a file is asked for. It may be used from any thread. */
-struct debug_server *debug_server_create(void);
-void debug_server_destroy(struct debug_server *server);
+/* Starts zeroed, and may be used from any thread. */
+struct debug_server {
+	atomic_bool has_failed;
+};
 
 /*
  * The path of the build's debug file in libdebuginfod's cache, which may take a download. NULL

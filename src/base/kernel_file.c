@@ -28,11 +28,3 @@ bool kernel_file_read_number(const char *path, unsigned base, int64_t *ret)
 	return text &&
 	       g_ascii_string_to_signed(g_strstrip(text), base, INT64_MIN, INT64_MAX, ret, NULL);
 }
-
-const char *kernel_file_field(const char *text, const char *name)
-{
-	g_autofree char *label = g_strconcat("\n", name, ":\t", NULL);
-	const char *line = text ? strstr(text, label) : NULL;
-
-	return line ? line + strlen(label) : "";
-}

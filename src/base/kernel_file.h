@@ -8,6 +8,3 @@
 char *kernel_file_read(int directory_fd, const char *path);
 /* A file that holds one integer in `base`. Leaves `ret` alone on failure. */
 bool kernel_file_read_number(const char *path, unsigned base, int64_t *ret);
-/* What follows "NAME:" and a tab, on a line after the first. Empty if `text` is NULL or has none.
- */
-const char *kernel_file_field(const char *text, const char *name);

@@ -16,19 +16,6 @@ char *proc_read_file(pid_t tid, const char *name)
 	return kernel_file_read(AT_FDCWD, path);
 }
 
-bool proc_read_status(pid_t tid, struct proc_status *ret)
-{
-	g_autofree char *status = proc_read_file(tid, "status");
-	if (!status)
-		return false;
-	char state = *kernel_file_field(status, "State");
-	*ret = (struct proc_status){
-		.pid = (pid_t)g_ascii_strtoll(kernel_file_field(status, "Tgid"), NULL, 10),
-		.is_dead = state == 'Z' || state == 'X',
-	};
-	return ret->pid > 0;
-}
-
 char *proc_read_name(pid_t tid)
 {
 	char *name = proc_read_file(tid, "comm");
@@ -66,30 +53,39 @@ GArray *proc_list_threads(pid_t pid)
 static char **read_field(pid_t tid, const char *field)
 {
 	g_autofree char *text = proc_read_file(tid, "status");
-	const char *rest = kernel_file_field(text, field);
-	g_autofree char *value = g_strndup(rest, strcspn(rest, "\n"));
-	return *rest ? g_strsplit(value, "\t", -1) : NULL;
+	g_autofree char *label = g_strconcat("\n", field, ":\t", NULL);
+	char *rest = text ? strstr(text, label) : NULL;
+	if (!rest)
+		return NULL;
+	rest += strlen(label);
+	return g_strsplit(strsep(&rest, "\n"), "\t", -1);
 }
 
-int64_t proc_status_number(pid_t tid, const char *field, unsigned column, int64_t otherwise)
+int64_t proc_status_number(pid_t tid, const char *field, int column, int64_t otherwise)
 {
 	g_auto(GStrv) columns = read_field(tid, field);
-	if (!columns || column >= g_strv_length(columns))
+	int count = columns ? (int)g_strv_length(columns) : 0;
+	if (count <= MAX(column, 0))
 		return otherwise;
-	return g_ascii_strtoll(columns[column], NULL, 10);
+	return g_ascii_strtoll(columns[column < 0 ? count - 1 : column], NULL, 10);
+}
+
+char proc_state(pid_t tid)
+{
+	g_auto(GStrv) state = read_field(tid, "State");
+	return state && state[0] ? state[0][0] : 'X';
 }
 
 bool proc_is_dead(pid_t tid)
 {
-	struct proc_status status;
-	return !proc_read_status(tid, &status) || status.is_dead;
+	return strchr("ZX", proc_state(tid));
 }
 
 bool proc_has_capability(unsigned number)
 {
 	g_autofree char *uid_map = proc_read_file(PROC_SELF, "uid_map");
 	g_auto(GStrv) mask = read_field(PROC_SELF, "CapEff");
-	return (!uid_map || strstr(uid_map, "4294967295")) && mask &&
+	return (!uid_map || strstr(uid_map, "4294967295")) && mask && mask[0] &&
 	       (g_ascii_strtoull(mask[0], NULL, 16) >> number & 1);
 }
 

@@ -4,31 +4,25 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
-
 #include <sys/types.h>
 
 /* In place of a tid: this process. */
 enum { PROC_SELF = -2 };
 
-struct proc_status {
-	pid_t pid;
-	/* It has exited, and has yet to be waited for. */
-	bool is_dead;
-};
-
 /* /proc/TID/NAME, for the caller to free. NULL, with errno set, on failure. */
 char *proc_read_file(pid_t tid, const char *name);
-bool proc_read_status(pid_t tid, struct proc_status *ret);
 /* The caller frees the result. NULL if the thread has gone. */
 char *proc_read_name(pid_t tid);
 /* Arrays of pid_t, which are empty if there is nothing to list. */
 GArray *proc_list_processes(void);
 GArray *proc_list_threads(pid_t pid);
 
-/* The decimal number in a field's `column`, counted from 0; `otherwise` if there is none. */
-int64_t proc_status_number(pid_t tid, const char *field, unsigned column, int64_t otherwise);
+/* The decimal number in a field's `column`, counted from 0 or -1 for the last; else `otherwise`. */
+int64_t proc_status_number(pid_t tid, const char *field, int column, int64_t otherwise);
 /* For the fields that are sets of signals. */
 bool proc_status_has_signal(pid_t tid, const char *field, int signal);
+/* The letter of its state, as ps shows it; 'X' if the thread has gone. */
+char proc_state(pid_t tid);
 /* The thread is a zombie, or gone. */
 bool proc_is_dead(pid_t tid);
 

@@ -22,10 +22,9 @@ static bool browse(const struct reading_options *options, GError **error)
 		return false;
 	if (outline->lanes->len)
 		return terminal_browse(outline, error);
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-		    "nothing to browse: %s has no events, or none that pass the filters",
-		    file->name);
-	return false;
+	return command_fail(error,
+			    "nothing to browse: %s has no events, or none that pass the filters",
+			    file->name);
 }
 
 int command_browse(const struct invocation *invocation)

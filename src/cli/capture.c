@@ -34,11 +34,8 @@ static bool set_event(void *target, const char *value, GError **error)
 static bool set_string_limit(void *target, const char *value, GError **error)
 {
 	uint64_t limit = 0;
-	if (!byte_size_parse(value, 1, STRING_LIMIT_MAX, &limit)) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-			    "'%s' is not a size below 2G, such as 256 or 4K", value);
-		return false;
-	}
+	if (!byte_size_parse(value, 1, STRING_LIMIT_MAX, &limit))
+		return command_fail(error, "'%s' is not a size below 2G, such as 256 or 4K", value);
 	*(uint32_t *)target = (uint32_t)limit;
 	return true;
 }
@@ -53,21 +50,12 @@ static bool set_timing(void *target, const char *value, GError **error)
 	return true;
 }
 
-static bool fail_as_empty(GError **error)
-{
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
-	return false;
-}
-
 static bool add_cpus(void *target, const char *value, GError **error)
 {
 	GArray **cpus = target;
 	g_autoptr(GArray) more = target_parse_cpus(value);
-	if (!more) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-			    "'%s' is not a list of CPUs such as 0-3,8", value);
-		return false;
-	}
+	if (!more)
+		return command_fail(error, "'%s' is not a list of CPUs such as 0-3,8", value);
 	*cpus = *cpus ? g_array_append_vals(*cpus, more->data, more->len) : g_steal_pointer(&more);
 	return true;
 }
@@ -85,7 +73,7 @@ static bool add_cgroups(void *target, const char *value, GError **error)
 		g_ptr_array_add(*cgroups, g_strdup(*name));
 		found = true;
 	}
-	return found || fail_as_empty(error);
+	return found || command_fail(error, "the list is empty");
 }
 
 static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **error)

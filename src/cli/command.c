@@ -18,6 +18,16 @@ void say(const char *format, ...)
 	fprintf(stderr, "ptflow: %s\n", printable);
 }
 
+bool command_fail(GError **error, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_propagate_error(error, g_error_new_valist(G_OPTION_ERROR, G_OPTION_ERROR_FAILED, format,
+						    arguments));
+	va_end(arguments);
+	return false;
+}
+
 static void exit_as_truncated(G_GNUC_UNUSED int number)
 {
 	static const char line[] = "ptflow: the recording or one of its binaries was truncated or "

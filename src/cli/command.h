@@ -31,6 +31,8 @@ int command_doctor(const struct invocation *invocation);
 
 /* Prints `ptflow: ` and one line to standard error. */
 G_GNUC_PRINTF(1, 2) void say(const char *format, ...);
+/* Sets an error for the user to read, and returns false. */
+G_GNUC_PRINTF(2, 3) bool command_fail(GError **error, const char *format, ...);
 /* From now on, a mapped file that shrinks under the reader ends ptflow with an explanation. */
 void explain_truncation(void);
 /* Flushes standard output. If any of it could not be written, says so and returns false. */

@@ -4,12 +4,6 @@
 
 #include <string.h>
 
-static bool refuse(GError **error, const char *reason)
-{
-	g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, reason);
-	return false;
-}
-
 /* Whole, since a C++ name or a path may hold a comma. */
 static bool add_word(void *target, const char *value, GError **error)
 {
@@ -18,7 +12,7 @@ static bool add_word(void *target, const char *value, GError **error)
 	*words = g_renew(char *, *words, count + 2);
 	(*words)[count] = g_strdup(value);
 	(*words)[count + 1] = NULL;
-	return *value || refuse(error, "a name is empty");
+	return *value || command_fail(error, "a name is empty");
 }
 
 static bool add_list(void *target, const char *value, GError **error)
@@ -28,7 +22,7 @@ static bool add_list(void *target, const char *value, GError **error)
 		if (!add_word(target, g_strstrip(*word), error))
 			return false;
 	}
-	return *words || refuse(error, "a name is empty");
+	return *words || command_fail(error, "a name is empty");
 }
 
 static bool add_functions(void *target, const char *value, GError **error)
@@ -81,13 +75,14 @@ static bool set_time(void *target, const char *value, GError **error)
 	struct flow_filter *filter = target;
 	g_auto(GStrv) ends = g_strsplit(value, ",", 0);
 	if (g_strv_length(ends) != 2)
-		return refuse(error,
-			      "give two times, such as 1.5,2 or 20ms,30ms; either may be left out");
+		return command_fail(
+			error,
+			"give two times, such as 1.5,2 or 20ms,30ms; either may be left out");
 	if (!parse_moment(ends[0], &filter->start_time, error) ||
 	    !parse_moment(ends[1], &filter->end_time, error))
 		return false;
 	return !*ends[1] || filter->end_time > filter->start_time ||
-	       refuse(error, "the second time must be the later");
+	       command_fail(error, "the second time must be the later");
 }
 
 #define FILTER(member) offsetof(struct flow_filter, member)

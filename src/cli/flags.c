@@ -5,7 +5,6 @@
 
 #include <getopt.h>
 #include <stdio.h>
-#include <string.h>
 
 /* getopt_long reports a flag as its letter, or as FIRST_LONG_ONLY plus its index. */
 enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
@@ -32,8 +31,7 @@ bool flag_set_folder(void *target, const char *value, GError **error)
 	*(const char **)target = value;
 	if (g_file_test(value, G_FILE_TEST_IS_DIR))
 		return true;
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "%s is not a folder", value);
-	return false;
+	return command_fail(error, "%s is not a folder", value);
 }
 
 bool flag_set_true(void *target, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
@@ -61,9 +59,8 @@ bool flag_set_duration(void *target, const char *value, GError **error)
 			return true;
 		}
 	}
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-		    "'%s' is not a time above zero, such as 1.5, 500ms, 20us or 2m", value);
-	return false;
+	return command_fail(error, "'%s' is not a time above zero, such as 1.5, 500ms, 20us or 2m",
+			    value);
 }
 
 bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *ret, GError **error)
@@ -71,10 +68,9 @@ bool flag_parse_number(const char *value, uint64_t min, uint64_t max, uint64_t *
 	g_autofree char *trimmed = g_strstrip(g_strdup(value));
 	if (g_ascii_string_to_unsigned(trimmed, 10, min, max, ret, NULL))
 		return true;
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-		    "'%s' is not a number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT, value,
-		    min, max);
-	return false;
+	return command_fail(error,
+			    "'%s' is not a number from %" G_GUINT64_FORMAT " to %" G_GUINT64_FORMAT,
+			    value, min, max);
 }
 
 char **flag_split_words(const char *value, GError **error)
@@ -88,7 +84,7 @@ char **flag_split_words(const char *value, GError **error)
 	g_auto(GStrv) words = g_strv_builder_end(builder);
 	if (*words)
 		return g_steal_pointer(&words);
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "the list is empty");
+	command_fail(error, "the list is empty");
 	return NULL;
 }
 
@@ -121,9 +117,7 @@ bool flag_parse_choice(const char *value, const char *const *choices, size_t *re
 			return true;
 	}
 	g_autofree char *list = g_strjoinv(", ", (char **)choices);
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "'%s' is not one of %s", value,
-		    list);
-	return false;
+	return command_fail(error, "'%s' is not one of %s", value, list);
 }
 
 int usage_error(const struct usage *usage, const char *format, ...)

@@ -1,7 +1,6 @@
 #include "cli/reading.h"
 
 #include "cli/filter_flags.h"
-#include "symbols/debug_server.h"
 #include "view/gap_words.h"
 
 #include <sys/stat.h>
@@ -139,8 +138,7 @@ static bool check_filter(const struct flow_filter *filter, const struct timeline
 	else if (filter->paths && !file->feed && !file->metadata.is_from_ptflow)
 		lack = "has no strings, which --path needs; record with ptflow";
 	if (lack)
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "%s %s", file->name,
-			    lack);
+		command_fail(error, "%s %s", file->name, lack);
 	else if (filter->slower && facts->counts_instructions)
 		say("stepping distorts time, so --slower goes by the syscalls alone");
 	return !lack;
@@ -169,11 +167,10 @@ static bool can_list_brief_calls(const struct reading_options *options,
 bool reading_open(struct reading *ret, const struct reading_options *options,
 		  struct perfdata_file *file, GError **error)
 {
-	*ret = (struct reading){ .debug_server = debug_server_create(),
-				 .pool = task_pool_create(options->jobs) };
+	*ret = (struct reading){ .pool = task_pool_create(options->jobs) };
 	ret->timeline_options = options->timeline;
 	ret->timeline_options.lists_brief_calls = can_list_brief_calls(options, file);
-	ret->timeline_options.binaries.debug_server = ret->debug_server;
+	ret->timeline_options.binaries.debug_server = &ret->debug_server;
 	if (progress_start(&ret->progress, options->output_fd, options->output_path)) {
 		ret->timeline_options.progress = progress_update;
 		ret->timeline_options.progress_context = &ret->progress;
@@ -210,18 +207,15 @@ bool reading_conclude(const struct reading *reading, GError **error)
 		gap_totals_summarise(flow_gap_totals(reading->flow), reading->facts);
 	flow_list_source_problems(reading->flow, summary);
 	say_all(summary, 0);
-	if (flow_excess(reading->flow)) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-			    "stopped early: %s, which is the limit; record less",
-			    flow_excess(reading->flow));
-		return false;
-	}
+	if (flow_excess(reading->flow))
+		return command_fail(error, "stopped early: %s, which is the limit; record less",
+				    flow_excess(reading->flow));
 	g_autofree char *miss = flow_explain_miss(reading->flow);
 	if (miss)
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED, "--from: %s%s", miss,
-			    reading->facts->has_branches
-				    ? ""
-				    : "; this engine sees only functions that make a syscall");
+		command_fail(error, "--from: %s%s", miss,
+			     reading->facts->has_branches
+				     ? ""
+				     : "; this engine sees only functions that make a syscall");
 	else if (flow_was_filtered_away(reading->flow))
 		say("nothing passed the filters");
 	return !miss;
@@ -233,5 +227,4 @@ void reading_close(struct reading *reading)
 	flow_destroy(reading->flow);
 	timeline_destroy(reading->timeline);
 	task_pool_destroy(reading->pool);
-	debug_server_destroy(reading->debug_server);
 }

@@ -5,6 +5,7 @@
 #include "cli/output.h"
 #include "cli/progress.h"
 #include "flow/flow.h"
+#include "symbols/debug_server.h"
 
 struct reading_options {
 	struct timeline_options timeline;
@@ -57,7 +58,7 @@ struct reading {
 	const struct timeline_facts *facts;
 
 	struct progress progress;
-	struct debug_server *debug_server;
+	struct debug_server debug_server;
 	struct timeline_options timeline_options;
 	struct timeline *timeline;
 	char *recorded_from[2];

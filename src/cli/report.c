@@ -95,8 +95,7 @@ static struct report *read_report(const char *path, const struct request *reques
 	if (!file || !reading_open(&reading, options, file, error))
 		return NULL;
 	if (request->grouping == BY_CGROUP && !reading.facts->has_cgroups) {
-		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-			    "%s names no cgroups; record with --all-cgroups", file->name);
+		command_fail(error, "%s names no cgroups; record with --all-cgroups", file->name);
 		return NULL;
 	}
 	const struct tally_options tally = {
@@ -134,10 +133,9 @@ static bool sort_tables(struct report *report, const struct request *request, GE
 	}
 	if (is_key_used || !request->has_sort_key)
 		return true;
-	g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_FAILED,
-		    "cannot sort by %s: no sortable table of this report has that column",
-		    sort_keys[request->sort_key]);
-	return false;
+	return command_fail(error,
+			    "cannot sort by %s: no sortable table of this report has that column",
+			    sort_keys[request->sort_key]);
 }
 
 static bool run(struct request *request, const struct reading_options *options, GError **error)

@@ -5,7 +5,6 @@
 #include "record/session/engine_list.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -84,8 +83,7 @@ static bool start_bystander(struct bystander *ret, bool is_stranger, GError **er
 		self_test_run();
 	}
 	if (ret->pid < 0)
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED, "cannot start a process: %s",
-			    g_strerror(errno));
+		record_fail(error, "cannot start a process: %s", g_strerror(errno));
 	return ret->pid > 0;
 }
 

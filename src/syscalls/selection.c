@@ -19,11 +19,6 @@ static const struct {
 	{ "%creds", SYSCALL_CLASS_CREDS },     { "%clock", SYSCALL_CLASS_CLOCK },
 };
 
-GQuark syscall_selection_error_quark(void)
-{
-	return g_quark_from_static_string("syscall-selection-error");
-}
-
 int64_t syscall_number(enum syscall_abi abi, const char *name)
 {
 	for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
@@ -66,12 +61,12 @@ static void report_unknown(const char *what, const struct suggestion *suggestion
 	g_autofree char *typed = g_strescape(suggestion->typed, NULL);
 
 	if (suggestion->nearest)
-		g_set_error(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_NAME,
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 			    "unknown %s '%s'; did you mean '%s'?", what, typed,
 			    suggestion->nearest);
 	else
-		g_set_error(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_NAME,
-			    "unknown %s '%s'; %s", what, typed, advice);
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "unknown %s '%s'; %s",
+			    what, typed, advice);
 }
 
 static void report_unknown_call(const char *word, GError **error)
@@ -152,7 +147,7 @@ static const char *skip_qualifier(const char *text, GError **error)
 		text = strchr(text, '=') + 1;
 	if (!strchr(text, '='))
 		return text;
-	g_set_error_literal(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_SYNTAX,
+	g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 			    "only 'trace=' may come before a list of syscalls, as in "
 			    "trace=openat,read");
 	return NULL;
@@ -190,7 +185,7 @@ bool syscall_selection_parse(const char *text, struct syscall_selection *ret, GE
 		}
 	}
 	if (is_empty) {
-		g_set_error_literal(error, SYSCALL_SELECTION_ERROR, SYSCALL_SELECTION_ERROR_SYNTAX,
+		g_set_error_literal(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
 				    "the list of syscalls is empty; name some, as in openat,read");
 		return false;
 	}

@@ -6,11 +6,6 @@
 
 #include <glib.h>
 
-#define SYSCALL_SELECTION_ERROR (syscall_selection_error_quark())
-GQuark syscall_selection_error_quark(void);
-
-enum syscall_selection_error { SYSCALL_SELECTION_ERROR_SYNTAX, SYSCALL_SELECTION_ERROR_NAME };
-
 /* All zeros selects nothing. */
 struct syscall_selection {
 	/* Indexed by enum syscall_abi; bit nr % 64 of word nr / 64. */

@@ -2,7 +2,6 @@
 
 #include "view/fold.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 struct extent {

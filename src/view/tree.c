@@ -10,7 +10,6 @@ enum {
 	TIME_SIZE = 32,
 	/* The indent starts again after this many levels, behind the depth in brackets. */
 	WRAP_DEPTH = 48,
-
 };
 
 #define PLAIN "\033[m"

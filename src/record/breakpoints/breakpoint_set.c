@@ -25,54 +25,36 @@ struct breakpoint_space {
 };
 
 struct breakpoint_set {
-	struct sink *sink;
-	struct site_files *files;
+	struct breakpoint_set_setup setup;
 	GPtrArray *spaces;
-	/* For messages: the flag in use, and why int3 is ruled out (NULL if it is not). */
-	const char *option, *no_planting;
-	/* How many hardware breakpoints it may set; with 0, none are needed. */
-	unsigned capacity;
+	/* struct breakpoint_thread, by its tracee. */
+	GHashTable *threads;
 	bool is_disarmed, has_failed, warned_of_registers, warned_of_traps;
 };
 
-static struct breakpoint_set *create(struct sink *sink, struct site_files *files,
-				     const char *option, const char *no_planting, unsigned capacity)
+struct breakpoint_set *breakpoint_set_create(const struct breakpoint_set_setup *setup)
 {
-	struct breakpoint_set set = {
-		sink, files, g_ptr_array_new(), option, no_planting, capacity
-	};
+	struct breakpoint_set set = { .setup = *setup,
+				      .spaces = g_ptr_array_new(),
+				      .threads = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
 	return g_memdup2(&set, sizeof(set));
-}
-
-struct breakpoint_set *breakpoint_set_create(struct lookup *lookup, struct sink *sink,
-					     bool may_plant)
-{
-	return create(sink, site_files_create(&lookup, 1, sink), "--from",
-		      may_plant ? NULL : "int3 is not safe with -t; use -p, or a narrower name",
-		      BREAKPOINTS_BESIDE_STEPPER);
-}
-
-struct breakpoint_set *breakpoint_set_create_for_triggers(const GPtrArray *lookups,
-							  struct sink *sink, bool sets_breakpoints)
-{
-	return create(sink, site_files_create((void *)lookups->pdata, lookups->len, NULL),
-		      "--trigger",
-		      "three addresses is the most; use fewer or narrower names, or --engine=step",
-		      sets_breakpoints ? BREAKPOINTS_MAX : 0);
 }
 
 void breakpoint_set_destroy(struct breakpoint_set *breakpoints)
 {
+	while (breakpoints->spaces->len)
+		breakpoint_set_remove_thread(breakpoints, breakpoint_set_any_thread(breakpoints));
+	g_hash_table_unref(breakpoints->threads);
 	g_ptr_array_unref(breakpoints->spaces);
-	site_files_destroy(breakpoints->files);
+	site_files_destroy(breakpoints->setup.files);
 	g_free(breakpoints);
 }
 
 static void fail(struct breakpoint_set *breakpoints, const char *cause)
 {
 	if (!breakpoints->has_failed)
-		messages_note(breakpoints->sink->messages, "%s will miss calls: %s",
-			      breakpoints->option, cause);
+		messages_note(breakpoints->setup.sink->messages, "%s will miss calls: %s",
+			      breakpoints->setup.option, cause);
 	breakpoints->has_failed = true;
 }
 
@@ -98,7 +80,7 @@ static bool set_hardware(struct breakpoint_set *breakpoints, struct breakpoint_t
 {
 	const struct breakpoint_space *space = thread->space;
 	unsigned count = space->traps ? 0 : space->addresses->len;
-	if (count > breakpoints->capacity)
+	if (count > breakpoints->setup.capacity)
 		count = 0;
 	if ((count || thread->breakpoints.count) &&
 	    !hw_breakpoints_set(&thread->breakpoints, thread->tracee->tid,
@@ -107,7 +89,7 @@ static bool set_hardware(struct breakpoint_set *breakpoints, struct breakpoint_t
 	thread->version = space->version;
 	if (count && thread->breakpoints.uses_ptrace && !breakpoints->warned_of_registers) {
 		breakpoints->warned_of_registers = true;
-		messages_say(breakpoints->sink->messages,
+		messages_say(breakpoints->setup.sink->messages,
 			     "perf's breakpoints are denied, so ptrace sets them; " WARNING,
 			     (int)getpid());
 	}
@@ -118,9 +100,9 @@ static void start_planting(struct breakpoint_set *breakpoints, struct breakpoint
 			   const char *reason)
 {
 	struct breakpoint_space *space = thread->space;
-	if (breakpoints->no_planting) {
+	if (breakpoints->setup.no_planting) {
 		g_autofree char *cause =
-			g_strdup_printf("%s, and %s", reason, breakpoints->no_planting);
+			g_strdup_printf("%s, and %s", reason, breakpoints->setup.no_planting);
 		fail(breakpoints, cause);
 		return;
 	}
@@ -129,7 +111,7 @@ static void start_planting(struct breakpoint_set *breakpoints, struct breakpoint
 		fail(breakpoints, "the program's memory cannot be written; use a narrower name");
 	} else if (!breakpoints->warned_of_traps) {
 		breakpoints->warned_of_traps = true;
-		messages_say(breakpoints->sink->messages, "%s, so int3 is planted; " WARNING,
+		messages_say(breakpoints->setup.sink->messages, "%s, so int3 is planted; " WARNING,
 			     reason, (int)getpid());
 	}
 }
@@ -155,7 +137,8 @@ static void follow_sites(struct breakpoint_set *breakpoints, struct breakpoint_t
 		return;
 	g_array_unref(space->addresses);
 	space->addresses = sites_addresses(space->sites);
-	if (breakpoints->capacity && space->addresses->len > breakpoints->capacity && !space->traps)
+	if (breakpoints->setup.capacity && space->addresses->len > breakpoints->setup.capacity &&
+	    !space->traps)
 		start_planting(breakpoints, thread,
 			       "there are too many functions for debug registers");
 	publish(breakpoints, space);
@@ -166,7 +149,7 @@ static struct breakpoint_space *space_create(struct breakpoint_set *breakpoints,
 {
 	struct breakpoint_space *space = g_new(struct breakpoint_space, 1);
 	*space = (struct breakpoint_space){
-		.sites = sites_create(breakpoints->files, parent ? parent->sites : NULL),
+		.sites = sites_create(breakpoints->setup.files, parent ? parent->sites : NULL),
 		.addresses = parent ? g_array_copy(parent->addresses)
 				    : g_array_new(false, false, sizeof(uint64_t)),
 		.traps = parent && parent->traps ? traps_create(tid, parent->traps) : NULL,
@@ -177,27 +160,46 @@ static struct breakpoint_space *space_create(struct breakpoint_set *breakpoints,
 	return space;
 }
 
-static void join(struct breakpoint_thread *thread, struct breakpoint_space *space)
+static void *join(struct breakpoint_set *breakpoints, struct tracee *tracee,
+		  struct breakpoint_space *space)
 {
+	struct breakpoint_thread *thread = g_malloc0(breakpoints->setup.thread_size);
+	thread->tracee = tracee;
 	thread->space = space;
-	thread->version = 0;
 	g_ptr_array_add(space->threads, thread);
+	g_hash_table_insert(breakpoints->threads, tracee, thread);
+	return thread;
 }
 
-void breakpoint_set_add_alone(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread)
+void *breakpoint_set_add(struct breakpoint_set *breakpoints, struct tracee *tracee,
+			 const struct breakpoint_thread *sibling)
 {
-	join(thread, space_create(breakpoints, thread->tracee->tid, NULL));
+	return join(breakpoints, tracee,
+		    sibling ? sibling->space : space_create(breakpoints, tracee->tid, NULL));
 }
 
-void breakpoint_set_add_child(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread,
-			      const struct breakpoint_thread *parent)
+void *breakpoint_set_add_child(struct breakpoint_set *breakpoints, struct tracee *tracee,
+			       const struct breakpoint_thread *parent)
 {
 	struct user_regs_struct registers = { 0 };
 	tracee_read_registers(parent->tracee, &registers);
-	bool shares = thread->tracee->pid == parent->tracee->pid ||
+	bool shares = tracee->pid == parent->tracee->pid ||
 		      tracee_clone_shares_memory(parent->tracee, &registers);
-	join(thread, shares ? parent->space
-			    : space_create(breakpoints, thread->tracee->tid, parent->space));
+	return join(breakpoints, tracee,
+		    shares ? parent->space : space_create(breakpoints, tracee->tid, parent->space));
+}
+
+void *breakpoint_set_find(const struct breakpoint_set *breakpoints, const struct tracee *tracee)
+{
+	return g_hash_table_lookup(breakpoints->threads, tracee);
+}
+
+void *breakpoint_set_any_thread(const struct breakpoint_set *breakpoints)
+{
+	if (!breakpoints->spaces->len)
+		return NULL;
+	const struct breakpoint_space *space = breakpoints->spaces->pdata[0];
+	return space->threads->pdata[0];
 }
 
 const struct breakpoint_thread *
@@ -214,23 +216,13 @@ breakpoint_set_find_process(const struct breakpoint_set *breakpoints, pid_t pid)
 	return NULL;
 }
 
-bool breakpoint_set_add_found(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread)
-{
-	const struct breakpoint_thread *sibling =
-		breakpoint_set_find_process(breakpoints, thread->tracee->pid);
-	if (sibling)
-		join(thread, sibling->space);
-	else
-		breakpoint_set_add_alone(breakpoints, thread);
-	return !sibling;
-}
-
 void breakpoint_set_remove_thread(struct breakpoint_set *breakpoints,
 				  struct breakpoint_thread *thread)
 {
-	struct breakpoint_space *space = g_steal_pointer(&thread->space);
+	struct breakpoint_space *space = thread->space;
 	hw_breakpoints_forget(&thread->breakpoints);
 	g_ptr_array_remove_fast(space->threads, thread);
+	g_hash_table_remove(breakpoints->threads, thread->tracee);
 	if (space->threads->len)
 		return;
 	g_ptr_array_remove_fast(breakpoints->spaces, space);

@@ -21,27 +21,37 @@ struct breakpoint_thread {
 	/* The IFUNC resolver that it is to be stepped through, or 0, and the stack pointer on
 	 * entry. */
 	uint64_t resolver, resolver_stack;
-	/* A step that only the breakpoint set needs is under way.
-	 */
+	/* A step that only the breakpoint set needs is under way. */
 	bool has_own_step;
 };
 
-/* Borrows both. Without `may_plant`, some threads are not traced, and an int3 would kill them. */
-struct breakpoint_set *breakpoint_set_create(struct lookup *lookup, struct sink *sink,
-					     bool may_plant);
-/* For several lookups. It plants no int3, and without `sets_breakpoints` only knows the sites. */
-struct breakpoint_set *breakpoint_set_create_for_triggers(const GPtrArray *lookups,
-							  struct sink *sink, bool sets_breakpoints);
-/* Every thread must have been removed. */
+struct breakpoint_set_setup {
+	struct sink *sink;
+	/* The set takes them over. */
+	struct site_files *files;
+	/* For messages: the flag in use, and why int3 is ruled out (NULL if it is not). */
+	const char *option, *no_planting;
+	/* How many hardware breakpoints it may set; with 0, it only knows the sites. */
+	unsigned capacity;
+	/* Of the caller's struct for a thread, which begins with a struct breakpoint_thread. */
+	size_t thread_size;
+};
+
+struct breakpoint_set *breakpoint_set_create(const struct breakpoint_set_setup *setup);
 void breakpoint_set_destroy(struct breakpoint_set *breakpoints);
 
-/* These three add a thread whose `tracee` is set. After an exec, it has a new address space. */
-void breakpoint_set_add_alone(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread);
+/*
+ * These return the caller's struct for a thread, which starts zeroed and belongs to the set.
+ * Without a `sibling`, as after an exec, the thread has a new address space.
+ */
+void *breakpoint_set_add(struct breakpoint_set *breakpoints, struct tracee *tracee,
+			 const struct breakpoint_thread *sibling);
 /* At the parent's TRACER_CLONE stop. */
-void breakpoint_set_add_child(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread,
-			      const struct breakpoint_thread *parent);
-/* For one that was there before. Returns whether its address space is new. */
-bool breakpoint_set_add_found(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread);
+void *breakpoint_set_add_child(struct breakpoint_set *breakpoints, struct tracee *tracee,
+			       const struct breakpoint_thread *parent);
+/* NULL if there is none. */
+void *breakpoint_set_find(const struct breakpoint_set *breakpoints, const struct tracee *tracee);
+void *breakpoint_set_any_thread(const struct breakpoint_set *breakpoints);
 /* Any thread of the process, or NULL. */
 const struct breakpoint_thread *
 breakpoint_set_find_process(const struct breakpoint_set *breakpoints, pid_t pid);

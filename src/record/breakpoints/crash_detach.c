@@ -14,7 +14,6 @@ enum {
 	POLL_US = 100,
 	/* Each stop consumes one trap, and only a few can be pending. */
 	STOPS_MAX = 16,
-	DEBUG_CONTROL = 7,
 	SYSCALL_TRAP = SIGTRAP | 0x80,
 };
 
@@ -62,7 +61,7 @@ static long signal_to_deliver(const siginfo_t *stop)
 static void mend_registers(const struct crash_detach *handler, struct tracee *tracee,
 			   const siginfo_t *stop)
 {
-	ptrace(PTRACE_POKEUSER, tracee->tid, offsetof(struct user, u_debugreg[DEBUG_CONTROL]), 0L);
+	hw_breakpoints_disable_registers(tracee->tid);
 	struct user_regs_struct registers;
 	if (!tracee_read_registers(tracee, &registers))
 		return;

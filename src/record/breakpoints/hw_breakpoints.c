@@ -10,7 +10,7 @@
 #include <sys/user.h>
 #include <unistd.h>
 
-enum { CONTROL_REGISTER = 7 };
+enum { CONTROL_REGISTER = 7, STEPPER_ENABLE = 1 << 2 * BREAKPOINTS_BESIDE_STEPPER };
 
 static int open_event(pid_t tid, uint64_t address, bool is_paused)
 {
@@ -81,13 +81,27 @@ static bool write_register(pid_t tid, unsigned number, uint64_t value)
 }
 
 /* Each register has two bits that enable it; its other fields are 0 for an instruction. */
-static bool enable_registers(pid_t tid, unsigned count)
+static bool write_control(pid_t tid, uint64_t mask, uint64_t bits)
 {
-	uint64_t ours = (1U << 2 * BREAKPOINTS_BESIDE_STEPPER) - 1;
 	uint64_t control = (uint64_t)ptrace(
 		PTRACE_PEEKUSER, tid, offsetof(struct user, u_debugreg[CONTROL_REGISTER]), NULL);
-	return write_register(tid, CONTROL_REGISTER,
-			      (control & ~ours) | (0x55 & ((1U << 2 * count) - 1)));
+	return write_register(tid, CONTROL_REGISTER, (control & ~mask) | bits);
+}
+
+static bool enable_registers(pid_t tid, unsigned count)
+{
+	return write_control(tid, STEPPER_ENABLE - 1, 0x55 & ((1U << 2 * count) - 1));
+}
+
+bool hw_breakpoints_set_for_stepper(pid_t tid, uint64_t address)
+{
+	return (!address || write_register(tid, BREAKPOINTS_BESIDE_STEPPER, address)) &&
+	       write_control(tid, STEPPER_ENABLE, address ? STEPPER_ENABLE : 0);
+}
+
+void hw_breakpoints_disable_registers(pid_t tid)
+{
+	write_register(tid, CONTROL_REGISTER, 0);
 }
 
 static bool set_registers(struct hw_breakpoints *set, pid_t tid, const uint64_t *addresses,

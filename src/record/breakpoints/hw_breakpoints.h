@@ -12,7 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The fourth debug register is the stepper's, so it is never set with ptrace here. */
+/* The fourth debug register is the stepper's, so a set never takes it with ptrace. */
 enum { BREAKPOINTS_MAX = 4, BREAKPOINTS_BESIDE_STEPPER = 3 };
 
 /* Starts zeroed. */
@@ -33,6 +33,11 @@ bool hw_breakpoints_set(struct hw_breakpoints *set, pid_t tid, const uint64_t *a
 void hw_breakpoints_pause(struct hw_breakpoints *set, pid_t tid, bool is_paused);
 /* After the thread's exec or end, which clear its registers. */
 void hw_breakpoints_forget(struct hw_breakpoints *set);
+
+/* Sets the fourth register, or with 0 disables it. */
+bool hw_breakpoints_set_for_stepper(pid_t tid, uint64_t address);
+/* All four. Safe in a signal handler. */
+void hw_breakpoints_disable_registers(pid_t tid);
 
 /* Whether a breakpoint, perhaps of an earlier set, caused this signal. */
 bool hw_breakpoints_sent(const siginfo_t *signal);

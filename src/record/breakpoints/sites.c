@@ -1,6 +1,5 @@
 #include "record/breakpoints/sites.h"
 
-#include "base/proc_task.h"
 #include "record/sink/code/code_map.h"
 #include "symbols/catalog.h"
 #include "symbols/got.h"

@@ -33,11 +33,11 @@ bool ring_sizes_parse(const char *text, struct ring_sizes *ret, GError **error)
 	if (((comma && !*g_strstrip(data)) || parse_size(data, PAGE, &ret->data)) &&
 	    (!comma || parse_size(comma + 1, AUX_MIN, &ret->aux)))
 		return true;
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-		    "bad ring size '%s'; give DATA, DATA,AUX or ,AUX, each as a number of pages "
-		    "or a size such as 4M, up to 2G",
-		    text);
-	return false;
+	return record_reject(
+		error,
+		"bad ring size '%s'; give DATA, DATA,AUX or ,AUX, each as a number of pages "
+		"or a size such as 4M, up to 2G",
+		text);
 }
 
 /* The largest ring within the bounds that keeps all of them within `budget`. */

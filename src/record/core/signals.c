@@ -28,11 +28,8 @@ bool signals_init(struct signals *signals, GError **error)
 			sigaddset(&taken, requests[i]);
 	}
 	signals->fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (signals->fd < 0) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "cannot watch for signals: %s", g_strerror(errno));
-		return false;
-	}
+	if (signals->fd < 0)
+		return record_fail(error, "cannot watch for signals: %s", g_strerror(errno));
 	signals->taken = taken;
 	pthread_sigmask(SIG_BLOCK, &taken, &signals->original_mask);
 	/* If SIGCHLD were ignored, the kernel would discard the command's exit status. */
@@ -47,11 +44,8 @@ bool signals_take_snapshot_requests(struct signals *signals, GError **error)
 	sigemptyset(&taken);
 	sigaddset(&taken, SIGUSR2);
 	signals->snapshot_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (signals->snapshot_fd < 0) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "cannot watch for SIGUSR2: %s", g_strerror(errno));
-		return false;
-	}
+	if (signals->snapshot_fd < 0)
+		return record_fail(error, "cannot watch for SIGUSR2: %s", g_strerror(errno));
 	sigaddset(&signals->taken, SIGUSR2);
 	pthread_sigmask(SIG_BLOCK, &taken, NULL);
 	return true;

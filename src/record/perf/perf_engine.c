@@ -25,8 +25,9 @@ GArray *perf_engine_list_events(const struct perf_engine *engine)
 	return events;
 }
 
-void perf_engine_begin(struct perf_engine *engine, struct sink *sink)
+void perf_engine_begin(void *state, struct sink *sink)
 {
+	struct perf_engine *engine = state;
 	report_shrinking(sink, "data", engine->request.ring_sizes.data, data_ring_size(engine));
 	report_shrinking(sink, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
 	event_set_start(engine->set, sink->messages);
@@ -85,9 +86,11 @@ bool perf_engine_fail_unseen(GError **error)
 	return false;
 }
 
-void perf_engine_deinit(struct perf_engine *engine)
+void perf_engine_destroy(void *state)
 {
+	struct perf_engine *engine = state;
 	drain_destroy(engine->drain);
 	event_set_destroy(engine->set);
 	syscall_source_destroy(engine->syscalls);
+	g_free(engine);
 }

@@ -5,7 +5,6 @@
 #include "record/core/error.h"
 
 #include <errno.h>
-#include <string.h>
 
 struct refusal_setting refusal_read_setting(void)
 {

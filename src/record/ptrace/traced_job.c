@@ -13,16 +13,13 @@ bool traced_job_init(struct traced_job *job, tracer_handler *take_stop, GError *
 	struct tracer *tracer = diagnosis_probe(error) ? tracer_create(error) : NULL;
 	if (!tracer)
 		return false;
-	*job = (struct traced_job){ .tracer = tracer,
-
-				    .take_stop = take_stop };
+	*job = (struct traced_job){ .tracer = tracer, .take_stop = take_stop };
 	job_control_init(&job->job_control);
 	return true;
 }
 
 void traced_job_deinit(struct traced_job *job)
 {
-
 	tracer_destroy(job->tracer);
 	job_control_deinit(&job->job_control);
 }

@@ -7,9 +7,7 @@
 #include "record/target/target.h"
 
 struct traced_job {
-
 	struct tracer *tracer;
-
 	struct job_control job_control;
 	/* The command's pid, if it is what is traced. */
 	pid_t command;

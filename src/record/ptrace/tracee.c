@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/audit.h>
 #include <sched.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 

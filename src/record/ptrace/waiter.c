@@ -48,8 +48,8 @@ struct waiter *waiter_create(GError **error)
 	event._sigev_un._tid = gettid();
 	timer_t timer;
 	if (timer_create(CLOCK_MONOTONIC, &event, &timer) < 0) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "cannot create a timer: %s; raise `ulimit -i`", g_strerror(errno));
+		record_fail(error, "cannot create a timer: %s; raise `ulimit -i`",
+			    g_strerror(errno));
 		return NULL;
 	}
 	struct waiter *waiter = g_new0(struct waiter, 1);

@@ -19,9 +19,7 @@ bool engine_find(const char *name, const struct engine **ret, GError **error)
 		}
 		g_string_append_printf(known, ", %s", (*engine)->name);
 	}
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "unknown engine '%s'; use one of %s",
-		    name, known->str);
-	return false;
+	return record_reject(error, "unknown engine '%s'; use one of %s", name, known->str);
 }
 
 const struct engine *const *engine_list(void)
@@ -50,23 +48,14 @@ static bool try_engine(const struct engine *engine, const struct engine_request 
 	return false;
 }
 
-static bool check_pt_options(const struct engine *wanted, const struct engine_request *request,
-			     GError **error)
-{
-	if (!wanted || wanted->takes_pt_options || (!request->address_filter && !request->timing))
-		return true;
-	g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    request->address_filter
-				    ? "--filter is for the pt engine; use --from FUNCTION"
-				    : "--timing is for the pt engine; leave it out");
-	return false;
-}
-
 bool engine_choose(const struct engine *wanted, const struct engine_request *request,
 		   const struct target *target, struct engine_choice *ret, GError **error)
 {
-	if (!check_pt_options(wanted, request, error))
-		return false;
+	if (wanted && !wanted->takes_pt_options && (request->address_filter || request->timing))
+		return record_reject(error,
+				     request->address_filter
+					     ? "--filter is for the pt engine; use --from FUNCTION"
+					     : "--timing is for the pt engine; leave it out");
 	g_autoptr(GString) causes = g_string_new(NULL);
 	g_autoptr(GError) failure = NULL;
 	for (const struct engine *const *engine = engines; *engine; engine++) {

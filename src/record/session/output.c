@@ -24,10 +24,8 @@ struct output {
 
 static bool fail(const char *action, const char *name, GError **error)
 {
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-		    "cannot %s %s: %s; choose another file with -o", action, name,
-		    g_strerror(errno));
-	return false;
+	return record_fail(error, "cannot %s %s: %s; choose another file with -o", action, name,
+			   g_strerror(errno));
 }
 
 static bool create_unpublished(struct output *output, GError **error)
@@ -56,19 +54,16 @@ static bool open_device(struct output *output, const struct stat *status, GError
 		return true;
 	if (errno != ESPIPE)
 		return fail("write to", output->name, error);
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-		    "cannot record to %s, which is not a file; choose one with -o", output->name);
-	return false;
+	return record_reject(error, "cannot record to %s, which is not a file; choose one with -o",
+			     output->name);
 }
 
 static bool open_path(struct output *output, GError **error)
 {
 	const char *path = output->name;
-	if (!*path || g_str_equal(path, "-")) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "a recording goes to a file, not to '%s'; name one with -o", path);
-		return false;
-	}
+	if (!*path || g_str_equal(path, "-"))
+		return record_reject(
+			error, "a recording goes to a file, not to '%s'; name one with -o", path);
 	struct stat status;
 	if (stat(path, &status) == 0) {
 		if (!S_ISREG(status.st_mode))

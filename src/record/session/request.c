@@ -4,19 +4,6 @@
 #include "record/target/target_choice.h"
 #include "record/trigger/triggers.h"
 
-static bool check_from(const struct record_options *options, GError **error)
-{
-	const char *fault = NULL;
-	if (options->from_count && !options->from)
-		fault = "--count counts the calls of a function; name it with --from";
-	else if (options->from && !*options->from)
-		fault = "--from needs the name of a function";
-
-	if (fault)
-		g_set_error_literal(error, RECORD_ERROR, RECORD_ERROR_USAGE, fault);
-	return !fault;
-}
-
 bool request_parse(const struct record_options *options, struct engine_request *ret, GError **error)
 {
 	*ret = (struct engine_request){
@@ -35,17 +22,18 @@ bool request_parse(const struct record_options *options, struct engine_request *
 		.snapshot = record_takes_snapshots(options),
 		.show_steps = options->show_steps,
 	};
-	if (!record_has_command(options) && !record_targets_any(&options->targets)) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE, "no command to record");
-		return false;
-	}
-	if (options->pt_event && ret->by_name && !options->engine->takes_pt_options) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_USAGE,
-			    "-e %s is for the pt engine; leave it out, or choose that engine",
-			    options->pt_event);
-		return false;
-	}
-	return check_from(options, error) && target_choice_check(&options->targets, error) &&
+	if (!record_has_command(options) && !record_targets_any(&options->targets))
+		return record_reject(error, "no command to record");
+	if (options->pt_event && ret->by_name && !options->engine->takes_pt_options)
+		return record_reject(
+			error, "-e %s is for the pt engine; leave it out, or choose that engine",
+			options->pt_event);
+	if (options->from_count && !options->from)
+		return record_reject(error,
+				     "--count counts the calls of a function; name it with --from");
+	if (options->from && !*options->from)
+		return record_reject(error, "--from needs the name of a function");
+	return target_choice_check(&options->targets, error) &&
 	       (!options->pt_event || pt_terms_check(options->pt_event, error)) &&
 	       (!options->ring_sizes ||
 		ring_sizes_parse(options->ring_sizes, &ret->ring_sizes, error)) &&

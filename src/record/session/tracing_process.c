@@ -15,10 +15,7 @@
 /* Without "ptflow" in it, so that `pkill -9 ptflow` ends the recording cleanly too. */
 #define PROCESS_NAME "flow-tracer"
 
-enum {
-
-	MESSAGE_SIZE = 16 << 10,
-};
+enum { MESSAGE_SIZE = 16 << 10 };
 
 /* In memory that both processes share. */
 struct outcome {
@@ -119,13 +116,12 @@ static int await_child(pid_t child, const struct signals *signals)
 static bool take_outcome(const struct outcome *outcome, int status, struct record_result *ret,
 			 GError **error)
 {
-	if (!outcome->is_complete) {
-		g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-			    "the tracing process ended early (%s); a recording holds what was "
-			    "written until then",
-			    WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
-		return false;
-	}
+	if (!outcome->is_complete)
+		return record_fail(
+			error,
+			"the tracing process ended early (%s); a recording holds what was "
+			"written until then",
+			WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
 	*ret = outcome->result;
 	if (*outcome->remedy)
 		return obstacle_set(error, outcome->remedy, "%s", outcome->message);
@@ -136,10 +132,10 @@ static bool take_outcome(const struct outcome *outcome, int status, struct recor
 
 static bool fail_to_fork(GError **error)
 {
-	g_set_error(error, RECORD_ERROR, RECORD_ERROR_FAILED,
-		    "cannot start a process to trace from: %s; check `ulimit -u` and free memory",
-		    g_strerror(errno));
-	return false;
+	return record_fail(
+		error,
+		"cannot start a process to trace from: %s; check `ulimit -u` and free memory",
+		g_strerror(errno));
 }
 
 bool tracing_process_run(struct signals *signals, tracing_process_work *work, void *context,

@@ -211,12 +211,10 @@ static bool is_member(const struct known_tasks *tasks, const struct cgroup_tree 
 /* Time 0 puts these before any change that the kernel has reported meanwhile. */
 static void describe_existing(struct known_tasks *tasks, pid_t tid)
 {
-	struct proc_status status;
-	if (!proc_read_status(tid, &status) || status.is_dead ||
-	    is_ours(tasks, (uint32_t)status.pid))
+	uint32_t pid = (uint32_t)proc_status_number(tid, "Tgid", 0, 0);
+	if (!pid || is_ours(tasks, pid) || proc_is_dead(tid))
 		return;
-	struct perfdata_writer_trailer thread = { .pid = (uint32_t)status.pid,
-						  .tid = (uint32_t)tid };
+	struct perfdata_writer_trailer thread = { .pid = pid, .tid = (uint32_t)tid };
 	describe_if_new(tasks, thread);
 	look_up_cgroup(tasks, thread);
 }

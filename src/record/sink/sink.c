@@ -7,7 +7,6 @@
 #include "record/sink/known_tasks.h"
 #include "record/sink/unwinder.h"
 
-#include <string.h>
 #include <sys/mman.h>
 
 struct sink *sink_create(const struct messages *messages, const struct target *target,

@@ -7,7 +7,6 @@
 #include "syscalls/selection.h"
 
 struct syscall_log {
-
 	/* NULL for all. */
 	const struct syscall_selection *selection;
 	/* Those of the latest observation. */

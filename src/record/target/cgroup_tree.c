@@ -1,6 +1,6 @@
 #include "record/target/cgroup_tree.h"
 
-#include "base/kernel_file.h"
+#include "base/proc_task.h"
 #include "record/core/error.h"
 
 #include <errno.h>
@@ -11,7 +11,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 static bool has_controller(const char *list)
 {
@@ -50,7 +49,7 @@ bool cgroup_tree_parse(struct cgroup_tree *tree, const char *mountinfo)
 
 bool cgroup_tree_init(struct cgroup_tree *tree, GError **error)
 {
-	g_autofree char *mounts = kernel_file_read(AT_FDCWD, "/proc/self/mountinfo");
+	g_autofree char *mounts = proc_read_file(PROC_SELF, "mountinfo");
 	if (cgroup_tree_parse(tree, mounts ? mounts : ""))
 		return true;
 	return record_fail(
@@ -146,8 +145,7 @@ char *cgroup_tree_find(const struct cgroup_tree *tree, uint64_t id)
 
 char *cgroup_tree_path_of(const struct cgroup_tree *tree, pid_t tid)
 {
-	g_autofree char *file = g_strdup_printf("/proc/%d/cgroup", (int)tid);
-	g_autofree char *text = kernel_file_read(AT_FDCWD, file);
+	g_autofree char *text = proc_read_file(tid, "cgroup");
 	g_auto(GStrv) lines = g_strsplit(text ? text : "", "\n", -1);
 	for (char **line = lines; *line; line++) {
 		/* "NUMBER:CONTROLLERS:PATH" */

@@ -125,8 +125,7 @@ bool target_add_new_threads(struct target *target)
 /* In ns. Negative if the thread has gone, is stopped or sleeps interruptibly: none is in clone. */
 static int64_t cpu_time_if_busy(pid_t tid)
 {
-	g_autofree char *status = proc_read_file(tid, "status");
-	if (!status || !strchr("RD", *kernel_file_field(status, "State")))
+	if (!strchr("RD", proc_state(tid)))
 		return -1;
 	g_autofree char *times = proc_read_file(tid, "schedstat");
 	return times ? g_ascii_strtoll(times, NULL, 10) : 0;

@@ -27,11 +27,12 @@ static bool contains(const GArray *numbers, int number)
 	return false;
 }
 
-static bool check_task(const char *noun, pid_t id, struct proc_status *ret, GError **error)
+static bool check_task(const char *noun, pid_t id, pid_t *pid_ret, GError **error)
 {
-	if (!proc_read_status(id, ret))
+	*pid_ret = (pid_t)proc_status_number(id, "Tgid", 0, 0);
+	if (!*pid_ret)
 		return record_fail(error, "no such %s: %d", noun, id);
-	if (ret->pid == getpid() || ret->pid == signals_front_pid())
+	if (*pid_ret == getpid() || *pid_ret == signals_front_pid())
 		return record_reject(error, "%s %d is ptflow, which does not trace itself", noun,
 				     id);
 	/* The kernel guards the maps as it guards tracing, for all but CAP_PERFMON. */
@@ -45,33 +46,28 @@ static bool check_task(const char *noun, pid_t id, struct proc_status *ret, GErr
 		noun, id);
 }
 
-static bool fail_as_ended(const char *noun, pid_t id, GError **error)
-{
-	return record_fail(error, "%s %d has already ended", noun, id);
-}
-
 static bool add_process(struct target *target, pid_t id, GError **error)
 {
-	struct proc_status status;
-	if (!check_task("process", id, &status, error))
+	pid_t pid;
+	if (!check_task("process", id, &pid, error))
 		return false;
 	/* A main thread that has exited stays, as a zombie, while the others run. */
-	g_autoptr(GArray) threads = proc_list_threads(status.pid);
-	if (status.is_dead && threads->len <= 1)
-		return fail_as_ended("process", id, error);
-	if (!contains(target->pids, status.pid))
-		g_array_append_val(target->pids, status.pid);
+	g_autoptr(GArray) threads = proc_list_threads(pid);
+	if (proc_is_dead(id) && threads->len <= 1)
+		return record_fail(error, "process %d has already ended", id);
+	if (!contains(target->pids, pid))
+		g_array_append_val(target->pids, pid);
 	return true;
 }
 
 static bool add_thread(struct target *target, pid_t id, GError **error)
 {
-	struct proc_status status;
-	if (!check_task("thread", id, &status, error))
+	pid_t pid;
+	if (!check_task("thread", id, &pid, error))
 		return false;
-	if (status.is_dead)
-		return fail_as_ended("thread", id, error);
-	if (!contains(target->pids, status.pid) && !contains(target->tids, id))
+	if (proc_is_dead(id))
+		return record_fail(error, "thread %d has already ended", id);
+	if (!contains(target->pids, pid) && !contains(target->tids, id))
 		g_array_append_val(target->tids, id);
 	return true;
 }
@@ -89,7 +85,8 @@ static bool resolve_tasks(const struct record_targets *targets, struct target *r
 	}
 	if (target_add_new_threads(ret))
 		return true;
-	return fail_as_ended("process", g_array_index(ret->pids, pid_t, 0), error);
+	return record_fail(error, "process %d has already ended",
+			   g_array_index(ret->pids, pid_t, 0));
 }
 
 static GArray *choose_cpus(const GArray *wanted, GError **error)

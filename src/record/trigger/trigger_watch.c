@@ -18,39 +18,32 @@ struct trigger_watch {
 	struct trigger_watch_setup setup;
 	struct breakpoint_set *breakpoints;
 	struct tracee_memory *memory;
-	/* struct watched_thread, by its tracee. */
-	GHashTable *threads;
 	unsigned loader_calls;
 	bool has_found_process, is_disarmed;
 };
 
 struct trigger_watch *trigger_watch_create(const struct trigger_watch_setup *setup)
 {
-	struct trigger_watch *watch = g_new(struct trigger_watch, 1);
-	*watch = (struct trigger_watch){
-		.setup = *setup,
-		.breakpoints = breakpoint_set_create_for_triggers(setup->lookups, setup->sink,
-								  !setup->compares),
-		.memory = tracee_memory_create(),
-		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
-	};
+	struct trigger_watch *watch = g_new0(struct trigger_watch, 1);
+	watch->setup = *setup;
+	watch->memory = tracee_memory_create();
+	watch->breakpoints = breakpoint_set_create(&(struct breakpoint_set_setup){
+		.sink = setup->sink,
+		.files =
+			site_files_create((void *)setup->lookups->pdata, setup->lookups->len, NULL),
+		.option = "--trigger",
+		.no_planting = "three addresses is the most; use fewer or narrower names, or "
+			       "--engine=step",
+		.capacity = setup->compares ? 0 : BREAKPOINTS_MAX,
+		.thread_size = sizeof(struct watched_thread),
+	});
 	return watch;
-}
-
-static void remove_thread(struct trigger_watch *watch, struct watched_thread *thread)
-{
-	breakpoint_set_remove_thread(watch->breakpoints, &thread->base);
-	g_hash_table_remove(watch->threads, thread->base.tracee);
 }
 
 void trigger_watch_destroy(struct trigger_watch *watch)
 {
 	if (!watch)
 		return;
-	g_autoptr(GList) threads = g_hash_table_get_values(watch->threads);
-	for (const GList *link = threads; link; link = link->next)
-		remove_thread(watch, link->data);
-	g_hash_table_unref(watch->threads);
 	tracee_memory_destroy(watch->memory);
 	breakpoint_set_destroy(watch->breakpoints);
 	g_free(watch);
@@ -65,39 +58,30 @@ static void refresh(struct trigger_watch *watch, struct watched_thread *thread)
 		breakpoint_set_refresh(watch->breakpoints, &thread->base, &trailer, false);
 }
 
-/* The caller adds it to the breakpoint set. */
-static struct watched_thread *create_thread(struct trigger_watch *watch, struct tracee *tracee)
-{
-	struct watched_thread *thread = g_new0(struct watched_thread, 1);
-	thread->base.tracee = tracee;
-	g_hash_table_insert(watch->threads, tracee, thread);
-	return thread;
-}
-
 /* Tracks clones, execs and exits. Returns the stop's thread, or NULL if none is watched. */
 static struct watched_thread *follow(struct trigger_watch *watch, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
-	struct watched_thread *thread = g_hash_table_lookup(watch->threads, tracee);
+	struct watched_thread *thread = breakpoint_set_find(watch->breakpoints, tracee);
 	if (thread && (stop->kind == TRACER_EXEC || stop->kind == TRACER_END))
-		remove_thread(watch, thread);
+		breakpoint_set_remove_thread(watch->breakpoints, &thread->base);
 	if (stop->kind == TRACER_EXEC) {
-		thread = create_thread(watch, tracee);
-		breakpoint_set_add_alone(watch->breakpoints, &thread->base);
+		thread = breakpoint_set_add(watch->breakpoints, tracee, NULL);
 		refresh(watch, thread);
 		return thread;
 	}
 	if (tracee->has_ended || tracee->origin == TRACEE_HELD)
 		return NULL;
 	if (!thread) {
-		thread = create_thread(watch, tracee);
-		if (breakpoint_set_add_found(watch->breakpoints, &thread->base))
+		const struct breakpoint_thread *sibling =
+			breakpoint_set_find_process(watch->breakpoints, tracee->pid);
+		thread = breakpoint_set_add(watch->breakpoints, tracee, sibling);
+		if (!sibling)
 			refresh(watch, thread);
 		watch->has_found_process = true;
 	}
 	if (stop->kind == TRACER_CLONE)
-		breakpoint_set_add_child(watch->breakpoints,
-					 &create_thread(watch, (struct tracee *)stop->child)->base,
+		breakpoint_set_add_child(watch->breakpoints, (struct tracee *)stop->child,
 					 &thread->base);
 	return thread;
 }
@@ -150,7 +134,7 @@ static bool take_signal(struct trigger_watch *watch, struct watched_thread *thre
 bool trigger_watch_take_stop(struct trigger_watch *watch, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
-	if (watch->is_disarmed && !g_hash_table_contains(watch->threads, tracee))
+	if (watch->is_disarmed && !breakpoint_set_find(watch->breakpoints, tracee))
 		return false;
 	struct watched_thread *thread = follow(watch, stop);
 	if (!thread)
@@ -167,7 +151,7 @@ bool trigger_watch_take_stop(struct trigger_watch *watch, const struct tracer_st
 		tracee->motion = TRACEE_DRAIN;
 	} else {
 		/* The tracer may be about to forget it. */
-		remove_thread(watch, thread);
+		breakpoint_set_remove_thread(watch->breakpoints, &thread->base);
 	}
 	return is_ours;
 }

@@ -23,12 +23,11 @@ struct pt_engine {
 static void destroy(void *state)
 {
 	struct pt_engine *engine = state;
-	perf_engine_deinit(&engine->base);
 	pt_pmu_deinit(&engine->pmu);
 	g_clear_error(&engine->no_syscalls);
 	g_free(engine->name);
 	g_free(engine->filter);
-	g_free(engine);
+	perf_engine_destroy(engine);
 }
 
 static bool configure(struct pt_engine *engine, GError **error)

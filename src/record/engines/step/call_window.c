@@ -4,8 +4,6 @@
 #include "record/ptrace/tracee.h"
 
 #include <glib.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/ptrace.h>
 
 enum {

@@ -80,9 +80,9 @@ static void begin(void *state, struct sink *sink)
 	engine->base.messages = sink->messages;
 	const struct engine_request *request = &engine->request;
 	if (request->from) {
-		engine->from = from_create(request, engine->target, engine->base.tracer, sink);
+		engine->from = from_create(request, engine->target, engine->base.tracer,
+					   engine->crash_detach, sink);
 		engine->stepper = from_stepper(engine->from);
-		crash_detach_set_breakpoints(engine->crash_detach, from_breakpoints(engine->from));
 	} else {
 		engine->stepper = stepper_create(request, engine->base.tracer, sink, NULL);
 	}

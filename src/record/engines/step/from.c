@@ -1,6 +1,5 @@
 #include "record/engines/step/from.h"
 
-#include "base/proc_task.h"
 #include "record/breakpoints/breakpoint_set.h"
 #include "record/breakpoints/trap_signals.h"
 #include "record/breakpoints/traps.h"
@@ -48,18 +47,7 @@ struct from {
 	struct breakpoint_set *breakpoints;
 	struct stepper *stepper;
 	struct tracee_memory *memory;
-	/* struct from_thread, by its tracee. */
-	GHashTable *threads;
 };
-
-/* The caller adds it to the breakpoint set. */
-static struct from_thread *create_thread(struct from *from, struct tracee *tracee)
-{
-	struct from_thread *thread = g_new0(struct from_thread, 1);
-	thread->base.tracee = tracee;
-	g_hash_table_insert(from->threads, tracee, thread);
-	return thread;
-}
 
 static void join_call(struct from *from, struct from_thread *thread, struct call *call)
 {
@@ -85,7 +73,6 @@ static void remove_thread(struct from *from, struct from_thread *thread)
 {
 	leave_call(from, thread);
 	breakpoint_set_remove_thread(from->breakpoints, &thread->base);
-	g_hash_table_remove(from->threads, thread->base.tracee);
 }
 
 static struct perfdata_writer_trailer trailer_of(struct from *from,
@@ -161,7 +148,7 @@ static void before_step(void *context, struct tracee *tracee,
 			const struct user_regs_struct *registers)
 {
 	struct from *from = context;
-	struct from_thread *thread = g_hash_table_lookup(from->threads, tracee);
+	struct from_thread *thread = breakpoint_set_find(from->breakpoints, tracee);
 	if (!thread || !thread->call)
 		return;
 	if (thread->has_window ? call_window_is_left(&thread->window, tracee->tid, registers)
@@ -179,7 +166,7 @@ static void enter_handler(void *context, struct tracee *tracee,
 			  const struct user_regs_struct *registers)
 {
 	struct from *from = context;
-	struct from_thread *thread = g_hash_table_lookup(from->threads, tracee);
+	struct from_thread *thread = breakpoint_set_find(from->breakpoints, tracee);
 	if (thread && thread->has_window)
 		call_window_enter_handler(&thread->window, tracee->tid, registers);
 }
@@ -188,8 +175,8 @@ static void take_clone(struct from *from, const struct from_thread *parent, stru
 {
 	struct user_regs_struct registers = { 0 };
 	tracee_read_registers(parent->base.tracee, &registers);
-	struct from_thread *child = create_thread(from, tracee);
-	breakpoint_set_add_child(from->breakpoints, &child->base, &parent->base);
+	struct from_thread *child =
+		breakpoint_set_add_child(from->breakpoints, tracee, &parent->base);
 	if (!parent->call)
 		return;
 	join_call(from, child, g_rc_box_acquire(parent->call));
@@ -208,17 +195,6 @@ static void start_child(struct from *from, struct from_thread *child)
 		child->has_window = true;
 	}
 	stepper_record(from->stepper, child->base.tracee);
-}
-
-/* An exec ends the call, though the stepper keeps the thread until the syscall's exit. */
-static void take_exec(struct from *from, struct tracee *tracee)
-{
-	struct from_thread *thread = g_hash_table_lookup(from->threads, tracee);
-	if (thread)
-		remove_thread(from, thread);
-	thread = create_thread(from, tracee);
-	breakpoint_set_add_alone(from->breakpoints, &thread->base);
-	refresh(from, thread, false);
 }
 
 static bool take_signal(struct from *from, struct from_thread *thread, const siginfo_t *signal)
@@ -243,8 +219,10 @@ static bool take_signal(struct from *from, struct from_thread *thread, const sig
 
 static struct from_thread *adopt(struct from *from, struct tracee *tracee)
 {
-	struct from_thread *thread = create_thread(from, tracee);
-	if (breakpoint_set_add_found(from->breakpoints, &thread->base))
+	const struct breakpoint_thread *sibling =
+		breakpoint_set_find_process(from->breakpoints, tracee->pid);
+	struct from_thread *thread = breakpoint_set_add(from->breakpoints, tracee, sibling);
+	if (!sibling)
 		refresh(from, thread, true);
 	return thread;
 }
@@ -253,13 +231,13 @@ static bool at_stop(void *context, const struct tracer_stop *stop)
 {
 	struct from *from = context;
 	struct tracee *tracee = stop->tracee;
-	struct from_thread *thread = g_hash_table_lookup(from->threads, tracee);
+	struct from_thread *thread = breakpoint_set_find(from->breakpoints, tracee);
+	/* An exec ends the call, though the stepper keeps the thread until the syscall's exit. */
+	if (thread && (stop->kind == TRACER_EXEC || stop->kind == TRACER_END))
+		remove_thread(from, thread);
 	if (stop->kind == TRACER_EXEC) {
-		take_exec(from, tracee);
-	} else if (stop->kind == TRACER_END) {
-		if (thread)
-			remove_thread(from, thread);
-	} else if (tracee->origin != TRACEE_HELD) {
+		refresh(from, breakpoint_set_add(from->breakpoints, tracee, NULL), false);
+	} else if (stop->kind != TRACER_END && tracee->origin != TRACEE_HELD) {
 		thread = thread ? thread : adopt(from, tracee);
 		if (stop->is_first && thread->call)
 			start_child(from, thread);
@@ -283,17 +261,27 @@ static void unpatch(void *context, pid_t pid, uint64_t address, uint8_t *bytes, 
 }
 
 struct from *from_create(const struct engine_request *request, const struct target *target,
-			 struct tracer *tracer, struct sink *sink)
+			 struct tracer *tracer, struct crash_detach *crash_detach,
+			 struct sink *sink)
 {
 	struct from *from = g_new0(struct from, 1);
 	from->name = request->from;
 	from->call_limit = request->from_count;
 	from->sink = sink;
 	from->lookup = lookup_create(request->from);
-	from->breakpoints =
-		breakpoint_set_create(from->lookup, sink, !target->tids || !target->tids->len);
+	from->breakpoints = breakpoint_set_create(&(struct breakpoint_set_setup){
+		.sink = sink,
+		.files = site_files_create(&from->lookup, 1, sink),
+		.option = "--from",
+		/* An int3 would kill the threads that are not traced. */
+		.no_planting = target->tids && target->tids->len
+				       ? "int3 is not safe with -t; use -p, or a narrower name"
+				       : NULL,
+		.capacity = BREAKPOINTS_BESIDE_STEPPER,
+		.thread_size = sizeof(struct from_thread),
+	});
+	crash_detach_set_breakpoints(crash_detach, from->breakpoints);
 	from->memory = tracee_memory_create();
-	from->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	struct stepper_hooks hooks = { at_stop, before_step, enter_handler, unpatch, from };
 	from->stepper = stepper_create(request, tracer, sink, &hooks);
 	return from;
@@ -303,20 +291,13 @@ void from_destroy(struct from *from)
 {
 	if (!from)
 		return;
-	g_autoptr(GList) threads = g_hash_table_get_values(from->threads);
-	for (const GList *link = threads; link; link = link->next)
-		remove_thread(from, link->data);
+	for (struct from_thread *thread; (thread = breakpoint_set_any_thread(from->breakpoints));)
+		remove_thread(from, thread);
 	stepper_destroy(from->stepper);
-	g_hash_table_unref(from->threads);
 	tracee_memory_destroy(from->memory);
 	breakpoint_set_destroy(from->breakpoints);
 	lookup_destroy(from->lookup);
 	g_free(from);
-}
-
-const struct breakpoint_set *from_breakpoints(const struct from *from)
-{
-	return from->breakpoints;
 }
 
 struct stepper *from_stepper(const struct from *from)
@@ -374,7 +355,7 @@ static void close_stale_frames(struct from *from, struct from_thread *thread)
 void from_take_stop(struct from *from, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
-	struct from_thread *thread = g_hash_table_lookup(from->threads, tracee);
+	struct from_thread *thread = breakpoint_set_find(from->breakpoints, tracee);
 	if (thread)
 		breakpoint_set_take_stop(&thread->base, stop);
 	if (thread && redo_step(thread, stop))
@@ -382,7 +363,7 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 	if (thread && stop->kind == TRACER_CLONE && stop->child->pid != tracee->pid)
 		close_stale_frames(from, thread);
 	stepper_take_stop(from->stepper, stop);
-	thread = g_hash_table_lookup(from->threads, tracee);
+	thread = breakpoint_set_find(from->breakpoints, tracee);
 	if (!thread)
 		return;
 	if (thread->call && !from->is_finishing)
@@ -398,7 +379,7 @@ void from_take_stop(struct from *from, const struct tracer_stop *stop)
 
 void from_warn_of_miss(struct from *from)
 {
-	if (from->has_warned || !g_hash_table_size(from->threads) ||
+	if (from->has_warned || !breakpoint_set_any_thread(from->breakpoints) ||
 	    lookup_has_matched(from->lookup))
 		return;
 	from->has_warned = true;

@@ -4,14 +4,15 @@
  */
 #pragma once
 
+#include "record/breakpoints/crash_detach.h"
 #include "record/engines/step/stepper.h"
 
 /* Borrows all, and makes a stepper that it controls. */
 struct from *from_create(const struct engine_request *request, const struct target *target,
-			 struct tracer *tracer, struct sink *sink);
+			 struct tracer *tracer, struct crash_detach *crash_detach,
+			 struct sink *sink);
 /* With its stepper, after the tracer has detached. */
 void from_destroy(struct from *from);
-const struct breakpoint_set *from_breakpoints(const struct from *from);
 struct stepper *from_stepper(const struct from *from);
 
 /* In place of stepper_take_stop. */

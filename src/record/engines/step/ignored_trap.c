@@ -7,44 +7,27 @@
 
 enum { I386_RT_SIGACTION = 174, HANDLER_IGNORE = 1 };
 
-struct ignored_traps {
-	GHashTable *pids;
-};
-
-struct ignored_traps *ignored_traps_create(void)
+static bool ignores(GHashTable *pids, pid_t pid)
 {
-	struct ignored_traps *ignored = g_new(struct ignored_traps, 1);
-	ignored->pids = g_hash_table_new(NULL, NULL);
-	return ignored;
+	return g_hash_table_contains(pids, GINT_TO_POINTER(pid));
 }
 
-void ignored_traps_destroy(struct ignored_traps *ignored)
-{
-	g_hash_table_unref(ignored->pids);
-	g_free(ignored);
-}
-
-static bool ignores(const struct ignored_traps *ignored, pid_t pid)
-{
-	return g_hash_table_contains(ignored->pids, GINT_TO_POINTER(pid));
-}
-
-static void note(struct ignored_traps *ignored, pid_t pid, bool is_ignored)
+static void note(GHashTable *pids, pid_t pid, bool is_ignored)
 {
 	if (is_ignored)
-		g_hash_table_add(ignored->pids, GINT_TO_POINTER(pid));
+		g_hash_table_add(pids, GINT_TO_POINTER(pid));
 	else
-		g_hash_table_remove(ignored->pids, GINT_TO_POINTER(pid));
+		g_hash_table_remove(pids, GINT_TO_POINTER(pid));
 }
 
-void ignored_traps_add_thread(struct ignored_traps *ignored, const struct tracee *tracee)
+void ignored_traps_add_thread(GHashTable *pids, const struct tracee *tracee)
 {
 	if (proc_status_has_signal(tracee->tid, "SigIgn", SIGTRAP))
-		note(ignored, tracee->pid, true);
+		note(pids, tracee->pid, true);
 }
 
 /* From the call's argument, since a step of another thread may have undone it already. */
-static void follow_sigaction(struct ignored_traps *ignored, const struct tracee *tracee)
+static void follow_sigaction(GHashTable *pids, const struct tracee *tracee)
 {
 	const struct syscall_call *call = &tracee->call;
 	bool is_i386 = call->abi == SYSCALL_ABI_I386;
@@ -52,19 +35,19 @@ static void follow_sigaction(struct ignored_traps *ignored, const struct tracee 
 	    call->result || (int)call->args[0] != SIGTRAP || !call->args[1])
 		return;
 	uint64_t handler = (uint64_t)ptrace(PTRACE_PEEKDATA, tracee->tid, call->args[1], NULL);
-	note(ignored, tracee->pid, (is_i386 ? (uint32_t)handler : handler) == HANDLER_IGNORE);
+	note(pids, tracee->pid, (is_i386 ? (uint32_t)handler : handler) == HANDLER_IGNORE);
 }
 
-void ignored_traps_take_stop(struct ignored_traps *ignored, const struct tracer_stop *stop)
+void ignored_traps_take_stop(GHashTable *pids, const struct tracer_stop *stop)
 {
 	struct tracee *tracee = stop->tracee;
 	if (stop->kind == TRACER_SYSCALL_EXIT)
-		follow_sigaction(ignored, tracee);
+		follow_sigaction(pids, tracee);
 	else if (stop->kind == TRACER_CLONE)
-		note(ignored, stop->child->pid, ignores(ignored, tracee->pid));
+		note(pids, stop->child->pid, ignores(pids, tracee->pid));
 	/* The program's own int3 would be forced on it untraced too. */
 	else if (tracee->signal_to_deliver == SIGTRAP && stop->signal.si_code <= SI_USER &&
-		 ignores(ignored, tracee->pid) &&
+		 ignores(pids, tracee->pid) &&
 		 !proc_status_has_signal(tracee->tid, "SigCgt", SIGTRAP))
 		tracee->signal_to_deliver = 0;
 }

@@ -1,6 +1,7 @@
 #include "record/engines/step/stepper.h"
 
 #include "base/proc_task.h"
+#include "record/breakpoints/hw_breakpoints.h"
 #include "record/breakpoints/step_hiding.h"
 #include "record/engines/step/clock_watch.h"
 #include "record/engines/step/fetch.h"
@@ -13,8 +14,6 @@
 enum {
 	/* A rep instruction with more rounds left than this runs to a breakpoint behind it. */
 	REPEATS_STEPPED = 3,
-	DEBUG_REGISTER = 3,
-	DEBUG_CONTROL = 7,
 	/* The kernel's results for a syscall that is to be restarted. */
 	FIRST_RESTART = -516,
 	LAST_RESTART = -512,
@@ -47,7 +46,7 @@ struct stepper {
 	struct stop_log log;
 	struct fetcher fetcher;
 	struct virtual_cpus *cpus;
-	struct ignored_traps *ignored_traps;
+	GHashTable *pids_ignoring_trap;
 	/* Owns each struct stepped_thread. */
 	GHashTable *threads;
 	uint64_t instructions;
@@ -63,7 +62,7 @@ struct stepper *stepper_create(const struct engine_request *request, struct trac
 		stepper->hooks = *hooks;
 	stepper->cpus = virtual_cpus_create(sink);
 	stepper->fetcher = (struct fetcher){ sink, stepper->cpus, &stepper->hooks };
-	stepper->ignored_traps = ignored_traps_create();
+	stepper->pids_ignoring_trap = g_hash_table_new(NULL, NULL);
 	stepper->threads = g_hash_table_new_full(NULL, NULL, g_free, NULL);
 	stop_log_init(&stepper->log, request, sink);
 	stepper->log.omits_paths = true;
@@ -76,22 +75,9 @@ void stepper_destroy(struct stepper *stepper)
 		return;
 	stop_log_deinit(&stepper->log);
 	g_hash_table_unref(stepper->threads);
-	ignored_traps_destroy(stepper->ignored_traps);
+	g_hash_table_unref(stepper->pids_ignoring_trap);
 	virtual_cpus_destroy(stepper->cpus);
 	g_free(stepper);
-}
-
-/* With 0, takes the breakpoint away. */
-static bool set_breakpoint(const struct tracee *tracee, uint64_t address)
-{
-	const size_t control_offset = offsetof(struct user, u_debugreg[DEBUG_CONTROL]);
-	const long enable = 1L << 2 * DEBUG_REGISTER;
-	long control = ptrace(PTRACE_PEEKUSER, tracee->tid, control_offset, NULL);
-	if (address && ptrace(PTRACE_POKEUSER, tracee->tid,
-			      offsetof(struct user, u_debugreg[DEBUG_REGISTER]), address) < 0)
-		return false;
-	return ptrace(PTRACE_POKEUSER, tracee->tid, control_offset,
-		      address ? control | enable : control & ~enable) == 0;
 }
 
 bool stepper_is_recording(const struct tracee *tracee)
@@ -106,7 +92,7 @@ void stepper_record(struct stepper *stepper, struct tracee *tracee)
 	struct stepped_thread *thread = g_new0(struct stepped_thread, 1);
 	thread->cpu = virtual_cpus_acquire(stepper->cpus, tracee->pid, tracee->tid);
 	g_hash_table_add(stepper->threads, thread);
-	ignored_traps_add_thread(stepper->ignored_traps, tracee);
+	ignored_traps_add_thread(stepper->pids_ignoring_trap, tracee);
 	tracee->data = thread;
 }
 
@@ -203,7 +189,7 @@ static void advance(struct stepper *stepper, struct tracee *tracee,
 	if (!was_interrupted(registers))
 		trap_mask_lift(&thread->mask, tracee);
 	/* The instruction will seem to have led there, which is written as a gap. */
-	if (way_out && set_breakpoint(tracee, way_out)) {
+	if (way_out && hw_breakpoints_set_for_stepper(tracee->tid, way_out)) {
 		thread->pending = PENDING_RUN_TO_BREAKPOINT;
 		return;
 	}
@@ -246,7 +232,7 @@ static void finish_action(struct stepper *stepper, struct tracee *tracee,
 	thread->pending = PENDING_NONE;
 	tracee->signal_to_deliver = 0;
 	if (pending == PENDING_RUN_TO_BREAKPOINT)
-		set_breakpoint(tracee, 0);
+		hw_breakpoints_set_for_stepper(tracee->tid, 0);
 	if (pending == PENDING_ENTER_HANDLER) {
 		if (stepper->hooks.enter_handler)
 			stepper->hooks.enter_handler(stepper->hooks.context, tracee, registers);
@@ -255,7 +241,8 @@ static void finish_action(struct stepper *stepper, struct tracee *tracee,
 		if (thread->next.pushes_flags)
 			trap_flag_clear_pushed(tracee, registers->rsp);
 	} else if (!stepper->is_detaching && registers->rcx > REPEATS_STEPPED &&
-		   set_breakpoint(tracee, registers->rip + thread->next.instruction.size)) {
+		   hw_breakpoints_set_for_stepper(tracee->tid,
+						  registers->rip + thread->next.instruction.size)) {
 		thread->pending = PENDING_RUN_TO_BREAKPOINT;
 	}
 }
@@ -280,7 +267,7 @@ static void take_interruption(struct stepper *stepper, const struct tracer_stop 
 	struct stepped_thread *thread = stop->tracee->data;
 	bool has_moved = registers->rip != thread->next.position.address;
 	if (thread->pending == PENDING_RUN_TO_BREAKPOINT)
-		set_breakpoint(stop->tracee, 0);
+		hw_breakpoints_set_for_stepper(stop->tracee->tid, 0);
 
 	bool has_run = thread->pending == PENDING_SYSCALL
 			       ? stop->kind == TRACER_SYSCALL_ENTRY
@@ -391,7 +378,7 @@ void stepper_take_stop(struct stepper *stepper, const struct tracer_stop *stop)
 		if (thread && stop->kind == TRACER_EXEC)
 			follow_exec(stepper, tracee);
 		take_event(stepper, stop);
-		ignored_traps_take_stop(stepper->ignored_traps, stop);
+		ignored_traps_take_stop(stepper->pids_ignoring_trap, stop);
 		if (tracee->data && stepper->has_hooks &&
 		    !tracee_read_registers(tracee, &registers))
 			return;

@@ -30,11 +30,6 @@ static bool wait_briefly(void *state, int other_fd, int timeout_ms)
 	return perf_engine_wait(state, other_fd, MIN(timeout_ms, WAIT_MS));
 }
 
-static void begin(void *state, struct sink *sink)
-{
-	perf_engine_begin(state, sink);
-}
-
 static bool judge(void *state, struct sink *sink, GError **error)
 {
 	perf_engine_report_loss(state, sink);
@@ -45,12 +40,6 @@ static bool judge(void *state, struct sink *sink, GError **error)
 	return may_be_quiet || sink->counts.samples > 1 || perf_engine_fail_unseen(error);
 }
 
-static void destroy(void *state)
-{
-	perf_engine_deinit(state);
-	g_free(state);
-}
-
 const struct engine engine_syscalls = {
 	.name = "syscalls",
 	.source = "syscall tracepoints",
@@ -59,11 +48,11 @@ const struct engine engine_syscalls = {
 	.trials = { { .bpf = RECORD_BPF_ONLY }, { ", no BPF", RECORD_BPF_NEVER } },
 	.probe = probe,
 	.attach = attach,
-	.begin = begin,
+	.begin = perf_engine_begin,
 	.wait = wait_briefly,
 	.is_pressed = perf_engine_is_pressed,
 	.collect = perf_engine_collect,
 	.finish = perf_engine_finish,
 	.judge = judge,
-	.destroy = destroy,
+	.destroy = perf_engine_destroy,
 };

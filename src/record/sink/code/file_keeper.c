@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 /* An open descriptor does not stop a file being overwritten, so some files are kept in memory too.
  */

@@ -67,14 +67,6 @@ void jit_files_destroy(struct jit_files *files)
 	g_free(files);
 }
 
-/* Of `NStgid` that is the innermost pid, and of `Uid` the owner of new files. */
-static uint32_t last_number(const char *status, const char *label, uint32_t otherwise)
-{
-	const char *line = status ? strstr(status, label) : NULL;
-	const char *tab = line ? memrchr(line, '\t', strcspn(line + 1, "\n") + 1) : NULL;
-	return tab ? (uint32_t)g_ascii_strtoull(tab, NULL, 10) : otherwise;
-}
-
 static time_t start_of(uint32_t pid, time_t otherwise)
 {
 	g_autofree char *stat = proc_read_file(pid, "stat");
@@ -114,12 +106,12 @@ static struct jit_process *get_jit_process(struct jit_files *files, uint32_t pid
 	struct jit_process *process = g_hash_table_lookup(files->by_pid, GUINT_TO_POINTER(pid));
 	if (process)
 		return process;
-	g_autofree char *status = proc_read_file(pid, "status");
 	process = g_new(struct jit_process, 1);
 	*process = (struct jit_process){
 		.pid = pid,
-		.own_pid = last_number(status, "\nNStgid:", pid),
-		.user = last_number(status, "\nUid:", geteuid()),
+		/* The last columns hold the innermost pid, and the owner of new files. */
+		.own_pid = (uint32_t)proc_status_number(pid, "NStgid", -1, pid),
+		.user = (uid_t)proc_status_number(pid, "Uid", -1, geteuid()),
 		.start = start_of(pid, files->start),
 		.dump_fd = -1,
 	};
@@ -195,9 +187,8 @@ static void add_exit(struct jit_files *files, uint32_t pid)
 	struct jit_process *process = g_hash_table_lookup(files->by_pid, key);
 	if (!process)
 		return;
-	g_autofree char *status = proc_read_file(pid, "status");
 	/* The thread that exits may still be counted, or the last one may be running on. */
-	if (last_number(status, "\nThreads:", 0) > 1 || (status && !strstr(status, "\nState:\tZ")))
+	if (!proc_is_dead(pid) || proc_status_number(pid, "Threads", 0, 0) > 1)
 		return;
 	save(key, process, files);
 	g_hash_table_remove(files->by_pid, key);
