@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STRING_LIMIT_MAX = INT32_MAX };
+enum { STRING_LIMIT_MAX = INT32_MAX, SMALLEST_MAX_SIZE = 64 << 10 };
 
 static bool set_engine(void *target, const char *value, GError **error)
 {
@@ -37,6 +37,22 @@ static bool set_string_limit(void *target, const char *value, GError **error)
 	if (!byte_size_parse(value, 1, STRING_LIMIT_MAX, &limit))
 		return command_fail(error, "'%s' is not a size below 2G, such as 256 or 4K", value);
 	*(uint32_t *)target = (uint32_t)limit;
+	return true;
+}
+
+static bool set_max_size(void *target, const char *value, GError **error)
+{
+	static const char *const no_limit[] = { "none", "unlimited", "0", NULL };
+	uint64_t *size = target;
+	size_t choice;
+	if (flag_parse_choice(value, no_limit, &choice, NULL))
+		*size = UINT64_MAX;
+	else if (!byte_size_parse(value, 1, INT64_MAX, size) || *size < SMALLEST_MAX_SIZE) {
+		g_set_error(error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+			    "'%s' is not a size of 64K or more, such as 500M or 2G, or 'none'",
+			    value);
+		return false;
+	}
 	return true;
 }
 
@@ -100,6 +116,8 @@ const struct flag capture_flags[] = {
 	  OPTION(targets.cpus) },
 	{ "duration", 0, "TIME", "stop recording after TIME: 1.5, 500ms, 2m", flag_set_duration,
 	  OPTION(duration_ns) },
+	{ "max-size", 0, "SIZE", "stop recording at SIZE (500M, 2G, none); the program runs on",
+	  set_max_size, OPTION(max_size) },
 	{ "all-cgroups", 0, NULL, "record the cgroup of each task", flag_set_true,
 	  OPTION(all_cgroups) },
 	{ "event", 'e', "WHAT", "syscalls (openat,read; !futex; %file), or intel_pt/TERMS/u",

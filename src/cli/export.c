@@ -1,8 +1,13 @@
 #include "view/export/export.h"
 
+#include "base/write_all.h"
 #include "cli/output.h"
 #include "cli/reading.h"
+#include "perfdata/plain_copy.h"
+#include "perfdata/scan.h"
 
+#include <fcntl.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 static const struct usage usage = {
@@ -10,16 +15,19 @@ static const struct usage usage = {
 	.synopsis = "Usage: ptflow export --format=NAME [OPTIONS] [RECORDING]\n"
 		    "\n"
 		    "Converts a recording to a timeline or a flame graph, on standard output.\n"
+		    "With --format=perf, it writes all of it uncompressed, for perf to read.\n"
 		    "The default is perf.data, and - is standard input.\n",
 	.examples = "  ptflow export --format=flamegraph -o flame.html\n"
 		    "  ptflow export --format=perfetto --slower 10us -o trace.pftrace\n"
-		    "  ptflow export --format=folded --from main > main.folded\n",
+		    "  ptflow export --format=folded --from main > main.folded\n"
+		    "  ptflow export --format=perf -o plain.data\n",
 };
 
-#define FORMAT_NAMES "perfetto, chrome, folded or flamegraph"
+#define FORMAT_NAMES "perfetto, chrome, folded, flamegraph or perf"
 
 static const struct format {
 	const char *name;
+	/* NULL for a copy of the recording, which is not decoded. */
 	int (*write)(const struct export_job *job);
 	bool is_binary;
 } formats[] = {
@@ -27,6 +35,7 @@ static const struct format {
 	{ "chrome", export_chrome },
 	{ "folded", export_folded },
 	{ "flamegraph", export_flamegraph },
+	{ "perf" },
 };
 
 struct export_options {
@@ -88,6 +97,58 @@ static int export_recording(struct export_options *options,
 	return EXIT_FAILED;
 }
 
+/* ptflow's recordings begin with their manifest. */
+static bool is_from_ptflow(struct perfdata_file *file)
+{
+	struct perfdata_scan *scan = perfdata_scan_create(file);
+	perfdata_scan_next_any(scan, &(struct scanned_record){ 0 });
+	perfdata_scan_destroy(scan);
+	return file->metadata.is_from_ptflow && file->data_start >= sizeof(struct perfdata_header);
+}
+
+static bool copy_for_perf(struct perfdata_file *file, struct output_file *output, GError **error)
+{
+	bool needs_writing_anew = is_from_ptflow(file);
+	if (!perfdata_file_check_supported(file, error))
+		return false;
+	/* As private as the recording; a failure shows when it is opened again. */
+	int fd = open(output->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	if (fd >= 0)
+		close(fd);
+	if (!output_file_open(output, error))
+		return false;
+	if (!needs_writing_anew)
+		return output_file_close(output, write_all(output->fd, file->bytes, file->size),
+					 error);
+	bool ok = perfdata_write_plain_copy(file, output->fd, output->path, error);
+	close(output->fd);
+	return ok;
+}
+
+static int export_for_perf(struct output_file *output, const struct reading_options *reading)
+{
+	const struct flow_filter *filter = &reading->filter;
+	if (!output->path || g_str_equal(output->path, "-"))
+		return usage_error(&usage, "the perf format needs a file; name one with -o");
+	if (flow_filter_is_selective(filter) || filter->start_time || filter->end_time ||
+	    filter->last)
+		return usage_error(
+			&usage,
+			"the perf format holds the whole recording, so it takes no filters");
+	g_autoptr(GError) error = NULL;
+	g_autoptr(PerfdataFile) file = reading_open_file(reading->input, &error);
+	if (!file || !copy_for_perf(file, output, &error)) {
+		say("%s", error->message);
+		return EXIT_FAILED;
+	}
+	if (file->damage_offset)
+		say("%s is damaged near byte %" PRIu64 "; copied what comes before", file->name,
+		    file->damage_offset);
+	else if (file->is_cut_short)
+		say("%s is cut short; copied all that it holds", file->name);
+	return 0;
+}
+
 int command_export(const struct invocation *invocation)
 {
 	struct export_options options = { .output.fd = STDOUT_FILENO };
@@ -101,5 +162,7 @@ int command_export(const struct invocation *invocation)
 		return status;
 	if (!options.format)
 		return usage_error(&usage, "choose a --format: " FORMAT_NAMES);
+	if (!options.format->write)
+		return export_for_perf(&options.output, &reading);
 	return export_recording(&options, &reading);
 }

@@ -173,9 +173,10 @@ static void add_flag(struct parser *parser, const struct flag *flag, void *targe
 	struct bound_flag bound = { flag, (char *)target + flag->offset };
 	g_array_append_val(parser->options, option);
 	g_array_append_val(parser->bound, bound);
+	/* One colon for a value, and two for an optional one. */
 	if (flag->letter)
-		g_string_append_printf(parser->letters, "%c%s", flag->letter,
-				       flag->value ? ":" : "");
+		g_string_append_printf(parser->letters, "%c%.*s", flag->letter, option.has_arg,
+				       "::");
 }
 
 static const struct bound_flag *find_flag(const struct parser *parser, int code)

@@ -1,4 +1,5 @@
 #include "cli/capture.h"
+#include "perfdata/packer.h"
 
 static const struct usage usage = {
 	.command = "ptflow record",
@@ -14,10 +15,22 @@ static const struct usage usage = {
 	.takes_command = true,
 };
 
+static bool set_compression(void *target, const char *value, GError **error)
+{
+	uint64_t level = 1;
+	if (value && !flag_parse_number(value, 0, PACKER_MAX_LEVEL, &level, error))
+		return false;
+	*(int *)target = (int)level;
+	return true;
+}
+
 static const struct flag output_flags[] = {
 	{ "output", 'o', "FILE",
 	  "write FILE instead of perf.data; one already there becomes FILE.old", flag_set_text,
 	  offsetof(struct record_options, output_path) },
+	{ "compression-level", 'z', "[=N]",
+	  "compress with zstd, at level 1 unless N says (up to 22)", set_compression,
+	  offsetof(struct record_options, compression_level) },
 	{ "bundle", 0, NULL, "save all code and debug files too, for another machine",
 	  flag_set_true, offsetof(struct record_options, bundles) },
 	{ 0 },

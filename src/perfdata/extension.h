@@ -10,7 +10,9 @@
 enum {
 	EXTENSION_MAGIC = 0x4c465450, /* "PTFL" */
 	/* Raised only when an older reader would misread the file. */
-	EXTENSION_FORMAT_VERSION = 1,
+	EXTENSION_FORMAT_VERSION = 2,
+	/* Version 2 adds only compression, so files without any are still written as this. */
+	EXTENSION_PLAIN_VERSION = 1,
 };
 
 enum extension_kind {

@@ -21,7 +21,7 @@ struct perfdata_file {
 	bool may_be_cut_short;
 	/* Why it is beyond the limits, or NULL. Scans then yield nothing more. */
 	char *refusal;
-	/* Tool records up to here are in `metadata`; scans add the rest as they pass. */
+	/* Tool records up to here, counting unpacked bytes too, are in `metadata`. */
 	uint64_t metadata_end;
 	struct perfdata_metadata metadata;
 

@@ -52,16 +52,20 @@ enum perfdata_record_type {
 	PERFDATA_RECORD_COMPRESSED2 = 83,
 };
 
-/* `size` bytes of trace follow, outside header.size. */
 /* PERFDATA_PT_SWITCH_MODE: threads are told apart by SWITCH, or by SWITCH_CPU_WIDE, records. */
 enum { PERFDATA_PT_SWITCH_PER_TASK = 2, PERFDATA_PT_SWITCH_CPU_WIDE = 3 };
 
+/* ptflow's own, for an AUXTRACE record: the trace is one zstd frame, without padding after it. */
+enum { PERFDATA_MISC_PACKED = 1 << 15 };
+
+/* `size` bytes of trace follow, outside header.size. */
 struct perfdata_auxtrace {
 	struct perf_event_header header;
 	uint64_t size; /* padded to 8 */
 	uint64_t offset;
 	uint64_t reference;
-	uint32_t index, tid, cpu, reserved;
+	uint32_t index, tid, cpu;
+	uint32_t unpacked_size; /* 0 without PERFDATA_MISC_PACKED */
 };
 
 /* An entry of the BUILD_ID feature. The path follows. */

@@ -1,13 +1,21 @@
 /* The most that a recording may hold; see docs/limits.md. Beyond these it is refused. */
 #pragma once
 
+#include <stdint.h>
+
 enum {
 	LIMIT_THREADS = 1000000,
 	LIMIT_MAPPINGS = 2000000,
 	LIMIT_STREAMS = 16384,
 	/* Twice the kernel's own. */
 	LIMIT_PATH_LENGTH = 8192,
-	/* Compressed records may unpack to the base, and the ratio times their size. */
 	LIMIT_UNPACKED_BASE = 32 << 20,
 	LIMIT_UNPACKED_RATIO = 200,
+	LIMIT_UNPACKED_CHUNK = 64 << 20,
 };
+
+/* What the compressed records and trace in so much of a file may unpack to, together. */
+static inline uint64_t limit_unpacked(uint64_t file_size)
+{
+	return LIMIT_UNPACKED_BASE + LIMIT_UNPACKED_RATIO * file_size;
+}

@@ -215,18 +215,8 @@ static void add_auxtrace_info(struct perfdata_metadata *metadata, struct cursor 
 
 static void add_chunk(struct perfdata_metadata *metadata, struct cursor bytes, struct cursor trace)
 {
-	struct perfdata_auxtrace record;
-	cursor_copy(&bytes, &record, sizeof(record));
-	struct perfdata_chunk chunk = {
-		.bytes = trace.at,
-		.size = trace.left,
-		.offset = record.offset,
-		.reference = record.reference,
-		.stream = record.index,
-		.tid = (int32_t)record.tid,
-		.cpu = (int32_t)record.cpu,
-	};
-	if (!bytes.overrun && chunk.size)
+	struct perfdata_chunk chunk;
+	if (perfdata_chunk_parse(bytes, trace, &chunk))
 		g_array_append_val(metadata->chunks, chunk);
 }
 

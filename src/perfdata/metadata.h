@@ -2,19 +2,11 @@
 #pragma once
 
 #include "perfdata/attrs.h"
+#include "perfdata/chunk.h"
 #include "perfdata/format.h"
 #include "perfdata/saved_files.h"
 #include "perfdata/syscall_layout.h"
 #include "perfdata/traits.h"
-
-/* One AUXTRACE record. */
-struct perfdata_chunk {
-	const uint8_t *bytes;
-	uint64_t size; /* with padding */
-	uint64_t offset, reference;
-	uint32_t stream;
-	int32_t tid, cpu;
-};
 
 /* Strings are as the file has them, and NULL where it has none. */
 struct perfdata_metadata {

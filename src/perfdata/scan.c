@@ -18,7 +18,8 @@ struct perfdata_scan {
 	ZSTD_outBuffer unpacked;
 	size_t unpacked_used;
 	bool may_unpack_more;
-	uint64_t packed_total, unpacked_total;
+	/* Of the records yielded from `unpacked`; of all that is compressed, trace included. */
+	uint64_t transient_total, unpacked_total;
 	/* The last record was the end of a round. */
 	bool is_between_rounds;
 };
@@ -59,8 +60,17 @@ static void start_unpacking(struct perfdata_scan *scan, uint32_t type, struct cu
 	if (type == PERFDATA_RECORD_COMPRESSED2)
 		record = cursor_split(&record, cursor_u64(&record));
 	scan->packed = (ZSTD_inBuffer){ record.at, record.left, 0 };
-	scan->packed_total += record.left;
 	scan->may_unpack_more = true;
+}
+
+static void count_unpacked(struct perfdata_scan *scan, uint64_t size)
+{
+	scan->unpacked_total += size;
+	if (scan->unpacked_total > limit_unpacked(scan->offset))
+		perfdata_file_refuse(scan->file,
+				     "unpacks to more than %d times its size, which is the limit; "
+				     "record again without -z",
+				     LIMIT_UNPACKED_RATIO);
 }
 
 static void unpack_more(struct perfdata_scan *scan)
@@ -75,13 +85,7 @@ static void unpack_more(struct perfdata_scan *scan)
 	else
 		scan->may_unpack_more =
 			scan->packed.pos < scan->packed.size || out->pos == out->size;
-
-	scan->unpacked_total += out->pos - kept;
-	if (scan->unpacked_total > LIMIT_UNPACKED_BASE + LIMIT_UNPACKED_RATIO * scan->packed_total)
-		perfdata_file_refuse(scan->file,
-				     "unpacks to more than %d times its size, which is the limit; "
-				     "record again without -z",
-				     LIMIT_UNPACKED_RATIO);
+	count_unpacked(scan, out->pos - kept);
 }
 
 /* Leaves `ret` overrun if the record is not all there. */
@@ -94,14 +98,15 @@ static struct perf_event_header split_record(struct cursor *rest, struct cursor 
 	return header;
 }
 
-static bool next_unpacked(struct perfdata_scan *scan, struct cursor *ret)
+static bool next_unpacked(struct perfdata_scan *scan, struct scanned_record *ret)
 {
 	while (scan->zstd && !scan->file->refusal) {
 		struct cursor rest =
 			cursor_over((uint8_t *)scan->unpacked.dst + scan->unpacked_used,
 				    scan->unpacked.pos - scan->unpacked_used);
-		struct perf_event_header header = split_record(&rest, ret);
-		if (ret->overrun) {
+		struct cursor bytes;
+		struct perf_event_header header = split_record(&rest, &bytes);
+		if (bytes.overrun) {
 			if (!scan->may_unpack_more)
 				break;
 			unpack_more(scan);
@@ -109,8 +114,9 @@ static bool next_unpacked(struct perfdata_scan *scan, struct cursor *ret)
 			stop_at_damage(scan);
 		} else {
 			scan->unpacked_used += header.size;
-			if (header.type < PERFDATA_RECORD_ATTR)
-				return true;
+			scan->transient_total += header.size;
+			*ret = (struct scanned_record){ header.type, bytes, .is_transient = true };
+			return true;
 		}
 	}
 	return false;
@@ -125,54 +131,83 @@ static uint64_t payload_size(uint32_t type, struct cursor record)
 	return type == PERFDATA_RECORD_TRACING_DATA ? cursor_u32(&record) : 0;
 }
 
-static void take_tool_record(struct perfdata_scan *scan, uint32_t type, struct cursor record,
-			     struct cursor rest)
+static bool next_stored(struct perfdata_scan *scan, struct scanned_record *ret)
 {
 	struct perfdata_file *file = scan->file;
-	uint64_t size = payload_size(type, record);
+	if (scan->offset >= file->data_end || file->refusal) {
+		file->may_be_cut_short = file->is_piped && !scan->is_between_rounds;
+		return false;
+	}
+	struct cursor rest = cursor_over(file->bytes + scan->offset, file->data_end - scan->offset);
+	struct cursor bytes;
+	struct perf_event_header header = split_record(&rest, &bytes);
+	if (bytes.overrun) {
+		file->is_cut_short = true;
+		return false;
+	}
+	if (header.size < sizeof(header)) {
+		stop_at_damage(scan);
+		return false;
+	}
+	uint64_t size = payload_size(header.type, bytes);
 	if (size > rest.left) {
 		file->is_cut_short = true;
 		size = rest.left;
 	}
-	scan->offset += size;
-	if (type == PERFDATA_RECORD_COMPRESSED || type == PERFDATA_RECORD_COMPRESSED2) {
-		start_unpacking(scan, type, record);
-	} else if (scan->offset > file->metadata_end) {
-		file->metadata_end = scan->offset;
-		perfdata_metadata_add_record(&file->metadata, record, cursor_split(&rest, size));
+	scan->offset += header.size + size;
+	*ret = (struct scanned_record){ header.type, bytes, cursor_split(&rest, size) };
+	return true;
+}
+
+static bool is_timed_record(const struct scanned_record *record)
+{
+	return record->type < PERFDATA_RECORD_ATTR || perfdata_record_is_event(record->bytes);
+}
+
+static void take_tool_record(struct perfdata_scan *scan, const struct scanned_record *record)
+{
+	struct perfdata_file *file = scan->file;
+	struct perfdata_chunk chunk;
+	/* A larger chunk is damaged, and never unpacked. */
+	if (record->type == PERFDATA_RECORD_AUXTRACE &&
+	    perfdata_chunk_parse(record->bytes, record->payload, &chunk) && chunk.packed_size &&
+	    chunk.size <= LIMIT_UNPACKED_CHUNK)
+		count_unpacked(scan, chunk.size);
+	uint64_t end = scan->offset + scan->transient_total;
+	if (end > file->metadata_end) {
+		file->metadata_end = end;
+		perfdata_metadata_add_record(&file->metadata, record->bytes, record->payload);
 	}
+}
+
+bool perfdata_scan_next_any(struct perfdata_scan *scan, struct scanned_record *ret)
+{
+	while (!next_unpacked(scan, ret)) {
+		if (!next_stored(scan, ret))
+			return false;
+		if (ret->type != PERFDATA_RECORD_COMPRESSED &&
+		    ret->type != PERFDATA_RECORD_COMPRESSED2)
+			break;
+		start_unpacking(scan, ret->type, ret->bytes);
+	}
+	scan->is_between_rounds = ret->type == PERFDATA_RECORD_FINISHED_ROUND;
+	if (!is_timed_record(ret))
+		take_tool_record(scan, ret);
+	return true;
 }
 
 enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct cursor *ret)
 {
-	struct perfdata_file *file = scan->file;
-	for (;;) {
-		if (next_unpacked(scan, ret))
-			return PERFDATA_SCAN_TRANSIENT_RECORD;
-		if (scan->offset >= file->data_end || file->refusal) {
-			file->may_be_cut_short = file->is_piped && !scan->is_between_rounds;
-			return PERFDATA_SCAN_END;
-		}
-
-		struct cursor rest =
-			cursor_over(file->bytes + scan->offset, file->data_end - scan->offset);
-		struct perf_event_header header = split_record(&rest, ret);
-		if (ret->overrun) {
-			file->is_cut_short = true;
-			return PERFDATA_SCAN_END;
-		}
-		if (header.size < sizeof(header)) {
-			stop_at_damage(scan);
-			return PERFDATA_SCAN_END;
-		}
-		scan->offset += header.size;
-		scan->is_between_rounds = header.type == PERFDATA_RECORD_FINISHED_ROUND;
-		if (header.type < PERFDATA_RECORD_ATTR || perfdata_record_is_event(*ret))
-			return PERFDATA_SCAN_RECORD;
+	for (struct scanned_record record; perfdata_scan_next_any(scan, &record);) {
 		if (scan->is_between_rounds)
 			return PERFDATA_SCAN_ROUND_END;
-		take_tool_record(scan, header.type, *ret, rest);
+		if (is_timed_record(&record)) {
+			*ret = record.bytes;
+			return record.is_transient ? PERFDATA_SCAN_TRANSIENT_RECORD
+						   : PERFDATA_SCAN_RECORD;
+		}
 	}
+	return PERFDATA_SCAN_END;
 }
 
 uint64_t perfdata_scan_offset(const struct perfdata_scan *scan)

@@ -63,6 +63,7 @@ record_sources = files(
   'session/record.c',
   'session/request.c',
   'session/rounds.c',
+  'session/size_limit.c',
   'session/start.c',
   'session/tracing_process.c',
   'session/verdict.c',

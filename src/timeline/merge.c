@@ -292,6 +292,8 @@ static enum gap_reason reason_for(enum trace_hole hole)
 		return GAP_SNAPSHOT;
 	if (hole == HOLE_CUT)
 		return GAP_CUT;
+	if (hole == HOLE_DAMAGED)
+		return GAP_BAD_PACKET;
 	return hole == HOLE_VMX ? GAP_VMX : GAP_LOST;
 }
 

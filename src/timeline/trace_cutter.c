@@ -13,8 +13,9 @@ enum {
 };
 
 struct span {
-	const uint8_t *bytes;
-	uint64_t size, offset, reference;
+	struct perfdata_chunk chunk;
+	/* The part of the chunk that counts, and its place in the stream. */
+	uint64_t start, size, offset;
 	enum trace_hole hole; /* after it */
 };
 
@@ -28,7 +29,9 @@ struct trace_cutter {
 	GArray *losses;	  /* at rising offsets */
 	GByteArray *tail; /* of the snapshots so far */
 	guint span, loss;
-	uint64_t used; /* of the current span */
+	uint64_t used;	      /* of the current span */
+	const uint8_t *trace; /* of its chunk, or NULL before that is reached */
+	GByteArray *unpacked;
 
 	GByteArray *pending;
 	/* `pending` runs up to a loss or to the end of the stream. */
@@ -43,6 +46,7 @@ struct trace_cutter *trace_cutter_create(void)
 	cutter->spans = g_array_new(false, false, sizeof(struct span));
 	cutter->losses = g_array_new(false, false, sizeof(struct loss));
 	cutter->tail = g_byte_array_new();
+	cutter->unpacked = g_byte_array_new();
 	cutter->pending = g_byte_array_sized_new(READ_STEP);
 	return cutter;
 }
@@ -54,6 +58,7 @@ void trace_cutter_destroy(struct trace_cutter *cutter)
 	g_array_unref(cutter->spans);
 	g_array_unref(cutter->losses);
 	g_byte_array_unref(cutter->tail);
+	g_byte_array_unref(cutter->unpacked);
 	g_byte_array_unref(cutter->pending);
 	g_free(cutter);
 }
@@ -79,10 +84,11 @@ static void join_streamed(struct span *last, const struct span *next)
 }
 
 /* Offsets show the overlap only until a ring wraps: till then perf saves only what is new. */
-static void join_snapshot(struct span *last, struct span *next, GByteArray *tail)
+static void join_snapshot(struct span *last, struct span *next, const uint8_t *bytes,
+			  GByteArray *tail)
 {
 	struct snapshot_overlap overlap = { 0 };
-	if (!snapshot_overlap_find(tail, next->bytes, next->size, &overlap)) {
+	if (!snapshot_overlap_find(tail, bytes, next->size, &overlap)) {
 		if (!is_adjacent(last, next)) {
 			last->hole = HOLE_OVERWRITTEN;
 			g_byte_array_set_size(tail, 0);
@@ -95,28 +101,35 @@ static void join_snapshot(struct span *last, struct span *next, GByteArray *tail
 	 */
 	overlap.padding = MIN(overlap.padding, last->size);
 	while (overlap.repeated && overlap.padding && overlap.repeated < next->size &&
-	       !next->bytes[overlap.repeated]) {
+	       !bytes[overlap.repeated]) {
 		overlap.padding--;
 		overlap.repeated++;
 	}
 	last->size -= overlap.padding;
 	g_byte_array_set_size(tail, tail->len - (guint)MIN(overlap.padding, tail->len));
-	next->bytes += overlap.repeated;
+	next->start = overlap.repeated;
 	next->offset += overlap.repeated;
 	next->size -= overlap.repeated;
-	if (snapshot_overlap_is_restart(next->bytes, next->size))
+	if (snapshot_overlap_is_restart(bytes + next->start, next->size))
 		last->hole = HOLE_PAUSE;
 }
 
 static void add_snapshot(struct trace_cutter *cutter, struct span span)
 {
+	const uint8_t *bytes = perfdata_chunk_trace(&span.chunk, cutter->unpacked);
+	cutter->trace = NULL;
+	if (!bytes) { /* Reading it makes the hole. */
+		g_byte_array_set_size(cutter->tail, 0);
+		g_array_append_val(cutter->spans, span);
+		return;
+	}
 	if (cutter->spans->len) {
-		join_snapshot(last_span(cutter), &span, cutter->tail);
+		join_snapshot(last_span(cutter), &span, bytes, cutter->tail);
 	} else if (span.offset) {
-		struct span overwritten = { .bytes = span.bytes, .hole = HOLE_OVERWRITTEN };
+		struct span overwritten = { .hole = HOLE_OVERWRITTEN };
 		g_array_append_val(cutter->spans, overwritten);
 	}
-	snapshot_overlap_extend(cutter->tail, span.bytes, span.size);
+	snapshot_overlap_extend(cutter->tail, bytes + span.start, span.size);
 	if (span.size)
 		g_array_append_val(cutter->spans, span);
 }
@@ -124,8 +137,7 @@ static void add_snapshot(struct trace_cutter *cutter, struct span span)
 void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_chunk *chunk,
 			    bool is_snapshot)
 {
-	struct span span = { chunk->bytes, chunk->size, chunk->offset, chunk->reference,
-			     HOLE_NONE };
+	struct span span = { *chunk, .size = chunk->size, .offset = chunk->offset };
 	if (is_snapshot) {
 		add_snapshot(cutter, span);
 		return;
@@ -149,9 +161,17 @@ void trace_cutter_add_cut(struct trace_cutter *cutter)
 		last_span(cutter)->hole = HOLE_CUT;
 }
 
-static void read_more(struct trace_cutter *cutter)
+static void end_span(struct trace_cutter *cutter, enum trace_hole hole)
 {
-	const struct span *span = &g_array_index(cutter->spans, struct span, cutter->span);
+	if (!cutter->hole)
+		cutter->hole = hole;
+	cutter->used = 0;
+	cutter->trace = NULL;
+	cutter->span++;
+}
+
+static void read_span(struct trace_cutter *cutter, const struct span *span)
+{
 	uint64_t size = MIN(READ_STEP, span->size - cutter->used);
 	if (cutter->loss < cutter->losses->len) {
 		uint64_t here = span->offset + cutter->used;
@@ -162,15 +182,24 @@ static void read_more(struct trace_cutter *cutter)
 			cutter->hole = loss->hole;
 		}
 	}
-	g_byte_array_append(cutter->pending, span->bytes + cutter->used, (guint)size);
-	cutter->reference = span->reference;
+	if (size)
+		g_byte_array_append(cutter->pending, cutter->trace + span->start + cutter->used,
+				    (guint)size);
+	cutter->reference = span->chunk.reference;
 	cutter->used += size;
-	if (cutter->used == span->size) {
-		if (!cutter->hole)
-			cutter->hole = span->hole;
-		cutter->used = 0;
-		cutter->span++;
-	}
+	if (cutter->used == span->size)
+		end_span(cutter, span->hole);
+}
+
+static void read_more(struct trace_cutter *cutter)
+{
+	const struct span *span = &g_array_index(cutter->spans, struct span, cutter->span);
+	if (!cutter->trace)
+		cutter->trace = perfdata_chunk_trace(&span->chunk, cutter->unpacked);
+	if (cutter->trace || !span->size)
+		read_span(cutter, span);
+	else
+		end_span(cutter, HOLE_DAMAGED);
 	cutter->is_at_break = cutter->hole || cutter->span == cutter->spans->len;
 }
 

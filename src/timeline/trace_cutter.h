@@ -15,6 +15,8 @@ enum trace_hole {
 	HOLE_PAUSE,
 	/* The file ends before the stream may have. */
 	HOLE_CUT,
+	/* A compressed chunk does not unpack. */
+	HOLE_DAMAGED,
 };
 
 struct trace_cutter;

@@ -36,8 +36,10 @@ def test_callindent_has_every_line_in_order(ptflow, recording):
     expected = recording.with_suffix(".callindent").read_text().splitlines()
     assert expected and [line for line in expected if line not in remaining] == []
     # All that is said is what the recorder noted.
+    plain = ptflow.folder / "plain.data"
+    ptflow("export", "--format=perf", "-o", plain, recording)
     assert [line for line in result.stderr.splitlines()
-            if line.removeprefix("ptflow: ").encode() not in recording.read_bytes()] == []
+            if line.removeprefix("ptflow: ").encode() not in plain.read_bytes()] == []
 
 
 @each_recording

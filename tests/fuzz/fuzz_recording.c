@@ -36,6 +36,7 @@ static const struct use {
 	{ command_show, "--inline --lines" },
 	{ command_report, "--by=cgroup" },
 	{ command_show, "--format=jsonl -j3" },
+	{ command_export, "--format=perf -o /dev/null" },
 };
 
 /* As `ptflow browse` with every key pressed in turn, short of the terminal. */

@@ -12,14 +12,15 @@ from support.synthetic.container import write_snapshots
 
 RUNS = 1500
 OPTIONS = ["-close_fd_mask=3", "-max_len=65536"]
-USES, USES_PER_SEED = 20, 7
+USES, USES_PER_SEED = 21, 7
 
 TWO_THREADS = [Thread(100, 100, rounds=3), Thread(100, 101, rounds=2)]
 FAULTY = [Thread(100, 100, rounds=6, faults=[Fault("overflow", 5, 40), Fault("truncated", 4, 40),
                                              Fault("lost", 3), Fault("mismatch", 2)])]
 RECORDER_OPTIONS = ["--engine=step", "--engine=step --bundle", "--engine=step --from=spin",
                     "--engine=ptrace", "--engine=syscalls", "--engine=syscalls --snapshot",
-                    "--engine=syscalls --all-cgroups"]
+                    "--engine=syscalls --all-cgroups", "--engine=step -z", "--engine=ptrace -z",
+                    "--engine=step -z --bundle", "--engine=step -z --snapshot"]
 
 
 def synthetic(path: Path) -> Iterator[Path]:

@@ -8,7 +8,7 @@
 /* 0 if it is none. */
 static uint64_t unit_of(const char *suffix)
 {
-	static const char letters[] = "BKMG";
+	static const char letters[] = "BKMGT";
 	const char *letter = strchr(letters, g_ascii_toupper(*suffix));
 	if (!letter)
 		return 0;

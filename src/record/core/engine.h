@@ -66,6 +66,8 @@ struct engine {
 	bool needs_tracing_process;
 	/* The least backlog that a snapshot needs, in bytes; or 0. */
 	size_t backlog_size;
+	/* Where its recordings end without --max-size, in bytes; or 0. */
+	uint64_t default_max_size;
 	/* How `ptflow doctor` tries it. The second counts only if it has a suffix. */
 	struct engine_trial trials[2];
 

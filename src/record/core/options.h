@@ -51,6 +51,10 @@ struct record_options {
 	bool decode_fds;
 	/* Save every mapped file and its debug file in the recording. */
 	bool bundles;
+	/* A level of zstd, or 0 for none. */
+	int compression_level;
+	/* In bytes: 0 for the engine's default, and UINT64_MAX for no limit. */
+	uint64_t max_size;
 	/* The value of -e, "intel_pt/TERMS/u", or NULL for what suits the processor. */
 	const char *pt_event;
 	/* The values of --filter and --timing, or NULL. */

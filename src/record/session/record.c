@@ -43,15 +43,8 @@ static void leave_command(struct session *session)
 		messages_say(&session->messages, "%s has not ended, and runs on", name);
 }
 
-static bool record_target(struct session *session, GError **error)
+static bool finish_file(struct session *session, GError **error)
 {
-	if (!output_publish(session->output, error) || !session_follow(session, error)) {
-		session->is_cut_short = true;
-		wait_untraced(session);
-		return false;
-	}
-	if (record_has_command(session->options))
-		leave_command(session);
 	/* The verdict may add notes, so it precedes the end of the file; a write error wins. */
 	g_autoptr(GError) verdict = NULL;
 	session_judge(session, &verdict);
@@ -64,6 +57,29 @@ static bool record_target(struct session *session, GError **error)
 		return true;
 	g_propagate_error(error, g_steal_pointer(&verdict));
 	return false;
+}
+
+static bool record_target(struct session *session, GError **error)
+{
+	if (!output_publish(session->output, error) || !session_follow(session, error)) {
+		session->is_cut_short = true;
+		wait_untraced(session);
+		return false;
+	}
+	if (!record_has_command(session->options))
+		return finish_file(session, error);
+	if (!session->is_full) {
+		leave_command(session);
+		return finish_file(session, error);
+	}
+	/* The command may run for long, and take what room is left. */
+	bool ok = finish_file(session, error);
+	engine_choice_deinit(&session->choice);
+	session_await_command(session);
+	if (session->command.ended)
+		session->lifetime.signal = 0;
+	leave_command(session);
+	return ok;
 }
 
 static void fill_result(const struct session *session, struct record_result *ret)

@@ -1,5 +1,6 @@
 #include "record/session/session.h"
 
+#include "record/session/output.h"
 #include "record/session/request.h"
 #include "record/sink/code/file_keeper.h"
 #include "record/sink/snapshot/snapshots.h"
@@ -112,6 +113,27 @@ static bool finish_early(struct session *session, GError **error)
 	return true;
 }
 
+static bool note_if_full(struct session *session)
+{
+	struct size_limit *limit = &session->size_limit;
+	enum size_verdict verdict = size_limit_check(
+		limit, perfdata_writer_size(session->messages.writer), is_live(session));
+	if (verdict == SIZE_FITS)
+		return false;
+	g_autofree char *most = g_format_size_full(limit->most, G_FORMAT_SIZE_IEC_UNITS);
+	g_autofree char *cause =
+		verdict == SIZE_DISK_FULL
+			? g_strdup_printf("the disk that holds %s was nearly full",
+					  output_name(session->output))
+			: g_strdup_printf("%s reached %s (see --max-size)",
+					  is_live(session) ? "what waited to be printed" : "it",
+					  most);
+	messages_note(&session->messages,
+		      "the recording ends early, since %s; the rest ran untraced", cause);
+	session->is_full = true;
+	return true;
+}
+
 static void keep_up(struct session *session)
 {
 	const struct engine_choice *choice = &session->choice;
@@ -133,7 +155,8 @@ bool session_follow(struct session *session, GError **error)
 		announce(session);
 	if (session->options->started)
 		session->options->started(session->options->context);
-	while (!lifetime_is_over(&session->lifetime, tasks_remain, &session->messages)) {
+	while (!lifetime_is_over(&session->lifetime, tasks_remain, &session->messages) &&
+	       !note_if_full(session)) {
 		keep_up(session);
 		triggers_serve(session->request.triggers);
 		tasks_remain = engine->wait(state, session->signals.fd,

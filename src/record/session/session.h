@@ -5,6 +5,7 @@
 #include "record/session/engine_list.h"
 #include "record/session/lifetime.h"
 #include "record/session/record.h"
+#include "record/session/size_limit.h"
 #include "record/sink/sink.h"
 
 struct session {
@@ -20,6 +21,7 @@ struct session {
 	/* Its writer belongs to the session. */
 	struct messages messages;
 	struct sink *sink;
+	struct size_limit size_limit;
 
 	/* NULL without --snapshot. */
 	struct snapshots *snapshots;
@@ -27,6 +29,8 @@ struct session {
 	int64_t saved_signal_time;
 	bool cut_command_short;
 	bool is_unread, is_cut_short;
+	/* The size limit or the disk ended the recording, and the command may still run. */
+	bool is_full;
 };
 
 /* Does all that can fail before the command runs. */

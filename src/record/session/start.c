@@ -64,7 +64,11 @@ bool session_prepare(struct session *session, GError **error)
 	session->messages.writer = perfdata_writer_create(
 		output_fd(session->output), output_name(session->output), choice->engine->name,
 		&g_array_index(choice->events, struct perfdata_writer_event, 0),
-		choice->events->len);
+		choice->events->len, options->compression_level);
+	if (!options->output_path)
+		perfdata_writer_omit_index(session->messages.writer);
+	uint64_t max_size = options->max_size ?: choice->engine->default_max_size;
+	session->size_limit = size_limit_make(output_fd(session->output), max_size ?: UINT64_MAX);
 	perfdata_writer_add_extension(session->messages.writer, EXTENSION_TRAITS, 0,
 				      &choice->engine->traits, sizeof(choice->engine->traits));
 	host_describe(session->messages.writer, options->argv);

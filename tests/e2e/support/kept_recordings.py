@@ -53,8 +53,8 @@ def _record(engine: str) -> Path:
     else:
         shutil.copy(compile_fixture("recordings/sample.c", *BARE, "-static"), STAGE)
         command, status = [STAGE / "sample"], SAMPLE_STATUS
-    run("ptflow", "record", f"--engine={engine}", "--bundle", "-o", file_name(engine), *command,
-        cwd=STAGE, env=environment, status=status)
+    run("ptflow", "record", f"--engine={engine}", "--bundle", "-z", "-o", file_name(engine),
+        *command, cwd=STAGE, env=environment, status=status)
     return STAGE / file_name(engine)
 
 

@@ -14,7 +14,7 @@ struct recording {
 	struct perfdata_writer *writer;
 };
 
-static inline struct recording recording_start(const char *engine)
+static inline struct recording recording_start_at_level(const char *engine, int level)
 {
 	const struct perfdata_writer_event event = {
 		.name = "dummy",
@@ -23,7 +23,12 @@ static inline struct recording recording_start(const char *engine)
 		.id_count = 1,
 	};
 	int fd = memfd_create("recording", 0);
-	return (struct recording){ fd, perfdata_writer_create(fd, "it", engine, &event, 1) };
+	return (struct recording){ fd, perfdata_writer_create(fd, "it", engine, &event, 1, level) };
+}
+
+static inline struct recording recording_start(const char *engine)
+{
+	return recording_start_at_level(engine, 0);
 }
 
 /* Returns the size of the file. */

@@ -184,6 +184,26 @@ static void test_a_file_that_cannot_be_read_is_refused_with_the_cause(G_GNUC_UNU
 	close(recording.fd);
 }
 
+static void test_what_packs_too_well_for_a_reader_is_partly_stored(G_GNUC_UNUSED void **state)
+{
+	enum { COUNT = 100, SIZE = 1 << 19 };
+	g_autofree uint8_t *zeros = g_malloc0(SIZE);
+	struct recording recording = recording_start_at_level("engine", 1);
+	const struct iovec pieces[2] = { { zeros, SIZE } };
+	for (int i = 0; i < COUNT; i++) {
+		perfdata_writer_add_auxtrace(recording.writer, (struct perfdata_auxtrace){ 0 },
+					     pieces);
+		perfdata_writer_add_extension(recording.writer, EXTENSION_PERF_MAP, 1, zeros, SIZE);
+	}
+	add_name(recording, "a", 1);
+	assert_in_range(recording_finish(recording), 1, 2 * SIZE);
+
+	g_autoptr(PerfdataFile) file = read_expecting(recording, "a");
+	assert_true(perfdata_file_check_supported(file, NULL));
+	assert_int_equal(file->metadata.chunks->len, COUNT);
+	close(recording.fd);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -195,6 +215,7 @@ int main(void)
 		cmocka_unit_test(test_reading_stops_at_a_record_of_no_size),
 		cmocka_unit_test(test_a_record_too_short_for_its_fields_is_skipped),
 		cmocka_unit_test(test_a_file_that_cannot_be_read_is_refused_with_the_cause),
+		cmocka_unit_test(test_what_packs_too_well_for_a_reader_is_partly_stored),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

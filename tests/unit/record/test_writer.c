@@ -18,7 +18,7 @@ static struct perfdata_writer *start(int fd)
 {
 	static const uint64_t ids[] = { 7, 8 };
 	struct perfdata_writer_event event = { "e", { .size = 200 }, ids, G_N_ELEMENTS(ids) };
-	return perfdata_writer_create(fd, "the file", "engine", &event, 1);
+	return perfdata_writer_create(fd, "the file", "engine", &event, 1, 0);
 }
 
 static void read_at(int fd, uint64_t offset, void *ret, size_t size)
