@@ -1,0 +1,100 @@
+/*
+ * The ways into and out of the runtime. At each address in the image's header all registers are the
+ * program's, so the tracer can deliver a signal there.
+ */
+#include "runtime/offsets.h"
+
+#define SAVED(number) %gs:(THREAD_REGISTERS + 8 * (number))
+
+	.section .header, "a"
+	.long resume, runtime_go, trap
+	.long runtime_syscall_gate, runtime_int80_gate
+	.long runtime_sigreturn_gate, sigreturn_syscall, runtime_sigreturn_end
+	.long copy, copy_end
+	.asciz "ptflow"
+
+	.text
+	.globl runtime_go, runtime_syscall_gate, runtime_int80_gate, runtime_sigreturn_gate
+	.globl runtime_sigreturn_end, runtime_enter, runtime_enter_with_rcx_saved
+	.globl runtime_enter_with_target, runtime_look_up, runtime_other_return, runtime_copy
+
+/* The tracer sends a thread here to run on from its `pc`. */
+resume:
+	movl $ENTERED_TO_RESUME, %gs:THREAD_EXIT
+	jmp runtime_enter
+
+runtime_int80_gate:
+	int $0x80
+	jmp 1f
+
+/* The kernel takes its state from a copy of the frame, which leads back here. */
+runtime_sigreturn_gate:
+	mov %gs:THREAD_SELF, %rsp
+	lea THREAD_SIGNAL_FRAME(%rsp), %rsp
+sigreturn_syscall:
+	syscall
+runtime_sigreturn_end:
+	jmp 1f
+
+/* These three come with a branch's target in rax, and with rax and rcx saved. */
+runtime_other_return:
+	movl $ENTERED_BY_OTHER_RETURN, %gs:THREAD_EXIT
+	jmp runtime_enter_with_target
+runtime_look_up:
+	movl $ENTERED_TO_LOOK_UP, %gs:THREAD_EXIT
+runtime_enter_with_target:
+	mov %rax, %gs:THREAD_PC
+	jmp 2f
+
+runtime_syscall_gate:
+	syscall
+1:	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
+runtime_enter:
+	mov %rcx, SAVED(1)
+runtime_enter_with_rcx_saved:
+	mov %rax, SAVED(0)
+2:	mov %rdx, SAVED(2)
+	mov %rbx, SAVED(3)
+	mov %rsp, SAVED(4)
+	mov %rbp, SAVED(5)
+	mov %rsi, SAVED(6)
+	mov %rdi, SAVED(7)
+	.irp n, 8, 9, 10, 11, 12, 13, 14, 15
+	mov %r\n, SAVED(\n)
+	.endr
+	mov %gs:THREAD_SELF, %rdi
+	lea THREAD_STACK_END(%rdi), %rsp
+	pushfq
+	pop %rax
+	mov %rax, %gs:THREAD_FLAGS
+	cld
+	call runtime_dispatch
+	pushq %gs:THREAD_FLAGS
+	popfq
+	mov SAVED(0), %rax
+	mov SAVED(1), %rcx
+	mov SAVED(2), %rdx
+	mov SAVED(6), %rsi
+	mov SAVED(7), %rdi
+	.irp n, 8, 9, 10, 11
+	mov SAVED(\n), %r\n
+	.endr
+	mov SAVED(4), %rsp
+	jmp *%gs:THREAD_WAY_OUT
+runtime_go:
+	jmp *%gs:THREAD_TARGET
+/* The tracer has a signal to deliver, or wants the thread out of the cache. */
+trap:
+	ud2
+
+/* size_t runtime_copy(to, from, size). After a fault the tracer skips the copy. */
+runtime_copy:
+	mov %rdx, %rcx
+copy:
+	rep movsb
+copy_end:
+	mov %rdx, %rax
+	sub %rcx, %rax
+	ret
+
+	.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,18 @@
+/* What entry.S needs to know of protocol.h, which checks these numbers. */
+#pragma once
+
+#define THREAD_REGISTERS 0x10000
+#define THREAD_FLAGS 0x10080
+#define THREAD_SELF 0x10088
+#define THREAD_PC 0x10090
+#define THREAD_TARGET 0x10098
+#define THREAD_WAY_OUT 0x100a0
+#define THREAD_EXIT 0x100a8
+#define THREAD_SIGNAL_FRAME 0x10400
+#define THREAD_STACK_END 0x30000
+
+/* Values of `exit` that are no address of a struct exit. */
+#define ENTERED_TO_RESUME 1
+#define ENTERED_AFTER_SYSCALL 2
+#define ENTERED_TO_LOOK_UP 3
+#define ENTERED_BY_OTHER_RETURN 4
