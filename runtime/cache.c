@@ -20,7 +20,8 @@ static bool is_full(void)
 {
 	const struct process *all = process();
 	return address_of(all->emitter.code) > RUNTIME_END - FRAGMENT_OUTPUT_MAX ||
-	       address_of(all->emitter.exits) + all->fragment_count * EXIT_SIZE > RUNTIME_CODE - FRAGMENT_OUTPUT_MAX ||
+	       address_of(all->emitter.exits) + all->fragment_count * EXIT_SIZE >
+		       RUNTIME_CODE - FRAGMENT_OUTPUT_MAX ||
 	       setup()->mark_count > MARKS_MAX || all->fragment_count == FRAGMENTS_MAX ||
 	       all->page_count + 2 > SAVED_PAGES_MAX || all->region_count + 4 > REGIONS_MAX;
 }
@@ -41,7 +42,7 @@ static void make_room(struct runtime_thread *thread)
 	all->emitter = (struct emitter){ (uint8_t *)RUNTIME_CODE, (uint8_t *)RUNTIME_EXITS };
 }
 
-static bool is_code(struct runtime_thread *thread, struct region region)
+static bool is_code(struct runtime_thread *thread, struct code_region region)
 {
 	if (region.kind == REGION_UNREADABLE)
 		thread->leave_cause = LEAVE_UNREADABLE_CODE;
@@ -49,15 +50,19 @@ static bool is_code(struct runtime_thread *thread, struct region region)
 }
 
 /* Changeable code is copied to `buffer`, so that it is the same to all who look. */
-static bool find_source(struct runtime_thread *thread, uint8_t buffer[FRAGMENT_SOURCE_MAX], struct fragment_source *ret)
+static bool find_source(struct runtime_thread *thread, uint8_t buffer[FRAGMENT_SOURCE_MAX],
+			struct fragment_source *ret)
 {
 	uint64_t pc = thread->pc;
-	struct region region = regions_find(thread, pc);
+	struct code_region region = regions_find(thread, pc);
 	if (!is_code(thread, region))
 		return false;
-	/* The next page may lie past the end of a file, so it is read only if the code goes there. */
+	/* The next page may lie past the end of a file, so it is read only if the code goes there.
+	 */
 	uint64_t end = page_of(pc) + PAGE;
-	*ret = (struct fragment_source){ pc, (const uint8_t *)pc, MIN(end - pc, FRAGMENT_SOURCE_MAX), region.kind == REGION_CHANGEABLE };
+	*ret = (struct fragment_source){ pc, (const uint8_t *)pc,
+					 MIN(end - pc, FRAGMENT_SOURCE_MAX),
+					 region.kind == REGION_CHANGEABLE };
 	if (ret->size < X86_SIZE_MAX && x86_decode(ret->bytes, ret->size).kind == X86_CUT) {
 		region = regions_find(thread, end);
 		if (!is_code(thread, region))
@@ -71,7 +76,8 @@ static bool find_source(struct runtime_thread *thread, uint8_t buffer[FRAGMENT_S
 }
 
 /* Emits its code next. `fragment` is NULL, or one that was discarded. */
-static struct fragment *make_fragment(struct runtime_thread *thread, struct fragment *fragment, const struct fragment_source *source)
+static struct fragment *make_fragment(struct runtime_thread *thread, struct fragment *fragment,
+				      const struct fragment_source *source)
 {
 	struct emitter *emitter = &process()->emitter;
 	emit_align_for_patch(emitter, 5);
@@ -92,7 +98,8 @@ static uint32_t *table_entry(uint64_t pc)
 	return &process()->indirect_table[pc % INDIRECT_TABLE_SIZE];
 }
 
-/* Emits what a link runs on its way to the fragment. Returns where that begins, or 0 for nothing. */
+/* Emits what a link runs on its way to the fragment. Returns where that begins, or 0 for nothing.
+ */
 static uint32_t emit_approach(struct arrival arrival, uint64_t pc)
 {
 	struct emitter *emitter = &process()->emitter;
@@ -103,7 +110,8 @@ static uint32_t emit_approach(struct arrival arrival, uint64_t pc)
 	else if (exit && exit->kind == EXIT_RETURN)
 		emit_target_test(emitter, pc, address_of(runtime_other_return));
 	else if (exit && exit->kind == EXIT_TAKEN)
-		return emit_taken_branch(emitter, packets_of_conditions(exit->pending, true), exit->detail, pc);
+		return emit_taken_branch(emitter, packets_of_conditions(exit->pending, true),
+					 exit->detail, pc);
 	else
 		return 0;
 	return start;
@@ -116,7 +124,8 @@ static void link_arrival(struct arrival arrival, struct fragment *fragment, uint
 		fragment->is_in_table = true;
 		STORE(*table_entry(fragment->pc), address - address_of(runtime_look_up));
 	} else if (exit) {
-		patch_bytes(exit->link, exit->kind == EXIT_RETURN ? address : address - exit->link - 4, 4);
+		patch_bytes(exit->link,
+			    exit->kind == EXIT_RETURN ? address : address - exit->link - 4, 4);
 		exit->link = 0;
 	}
 }
@@ -149,7 +158,8 @@ static uint32_t find_and_link(struct runtime_thread *thread, struct arrival arri
 
 uint32_t cache_find(struct runtime_thread *thread, struct arrival arrival)
 {
-	typeof(*thread->recent_targets) *recent = &thread->recent_targets[hash_address(thread->pc, 32) % RECENT_TARGETS];
+	typeof(*thread->recent_targets) *recent =
+		&thread->recent_targets[hash_address(thread->pc, 32) % RECENT_TARGETS];
 	bool is_linked = !arrival.exit && (!arrival.is_indirect || recent->is_in_table);
 	if (recent->pc == thread->pc && recent->entry && is_linked)
 		return recent->entry;

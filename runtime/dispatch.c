@@ -80,11 +80,14 @@ static void check_rseq(struct runtime_thread *thread)
 {
 	uint64_t address = 0;
 	struct rseq_cs section;
-	program_memory_read(thread, thread->rseq + offsetof(struct rseq, rseq_cs), &address, sizeof(address), false);
+	program_memory_read(thread, thread->rseq + offsetof(struct rseq, rseq_cs), &address,
+			    sizeof(address), false);
 	if (!address)
 		return;
 	thread->leave_cause = LEAVE_RSEQ;
-	if (program_memory_read(thread, address, &section, sizeof(section), false) == sizeof(section) && thread->pc - section.start_ip < section.post_commit_offset) {
+	if (program_memory_read(thread, address, &section, sizeof(section), false) ==
+		    sizeof(section) &&
+	    thread->pc - section.start_ip < section.post_commit_offset) {
 		ring_flush(thread, RING_STOP);
 		thread->pc = section.abort_ip;
 	}
@@ -132,7 +135,8 @@ static void go_on(struct runtime_thread *thread, struct arrival arrival)
 }
 
 /* Returns where the thread must jump, or 0 if it goes on at its `pc` in the cache. */
-static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit, struct arrival *arrival)
+static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit,
+			  struct arrival *arrival)
 {
 	if (exit->kind != EXIT_RETURN) {
 		thread->pc = exit->pc;
@@ -151,7 +155,9 @@ static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit
 		return 0;
 	case EXIT_SYSCALL:
 	case EXIT_INT_80:
-		return (uintptr_t)syscalls_begin(thread, exit->kind == EXIT_SYSCALL ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386, exit->detail);
+		return (uintptr_t)syscalls_begin(
+			thread, exit->kind == EXIT_SYSCALL ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386,
+			exit->detail);
 	case EXIT_TRAP:
 		return thread->pc;
 	case EXIT_LEAVE:

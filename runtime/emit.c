@@ -18,7 +18,8 @@ enum {
 _Static_assert(MEMBER(staged) == 0, "packets are stored at %gs:(%rcx)");
 
 /* An instruction whose memory operand is %gs:offset. `opcode` includes any REX prefix. */
-static void emit_member(struct emitter *emitter, uint32_t opcode, size_t size, unsigned gpr, size_t offset)
+static void emit_member(struct emitter *emitter, uint32_t opcode, size_t size, unsigned gpr,
+			size_t offset)
 {
 	emit_bytes(emitter, GS | opcode << 8, 1 + size);
 	emit_bytes(emitter, 0x2504 | (gpr & 7) << 3 | offset << 16, 6);
@@ -163,7 +164,8 @@ static void aim(uint8_t *short_jump_end, const uint8_t *target)
 
 static void emit_jump_to_poll(struct emitter *emitter, uint64_t pc)
 {
-	emit_jump(emitter, emit_exit(emitter, (struct exit){ pc, .kind = EXIT_POLL }, runtime_enter_with_rcx_saved));
+	emit_jump(emitter, emit_exit(emitter, (struct exit){ pc, .kind = EXIT_POLL },
+				     runtime_enter_with_rcx_saved));
 }
 
 /* With rcx spilled. Returns what emit_room_check did, or NULL. */
@@ -195,7 +197,8 @@ void emit_direct_jump(struct emitter *emitter, struct packets packets, bool chec
 	emit_jump_after_edge(emitter, check, target);
 }
 
-uint32_t emit_taken_branch(struct emitter *emitter, struct packets packets, bool checks, uint64_t target)
+uint32_t emit_taken_branch(struct emitter *emitter, struct packets packets, bool checks,
+			   uint64_t target)
 {
 	const uint8_t *no_room = emitter->code;
 	if (checks)
@@ -224,7 +227,8 @@ static void emit_flags_back(struct emitter *emitter)
 	emit_restore(emitter, RCX);
 }
 
-void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes, size_t size, struct exit changed)
+void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes, size_t size,
+		     struct exit changed)
 {
 	struct emitter cold = { emitter->exits };
 	uint32_t differs = address_of(cold.code);
@@ -243,7 +247,9 @@ void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes,
 		for (size_t i = 0; i < width; i++)
 			expected |= (uint32_t)bytes[at + i] << 8 * i;
 		/* cmp $expected, at(%rcx); jne */
-		emit_bytes(emitter, (width == 4 ? 0x7981 : 0x7980) | at << 16 | (uint64_t)expected << 24, 3 + width);
+		emit_bytes(emitter,
+			   (width == 4 ? 0x7981 : 0x7980) | at << 16 | (uint64_t)expected << 24,
+			   3 + width);
 		emit_bytes(emitter, 0x850f, 2);
 		emit_offset_to(emitter, differs);
 	}
@@ -274,16 +280,19 @@ static void emit_return_entry(struct emitter *emitter, uint64_t return_address)
 	emit_member(emitter, 0x88, 1, RCX, MEMBER(return_top));
 }
 
-void emit_direct_call(struct emitter *emitter, unsigned pending, uint64_t target, uint64_t return_address)
+void emit_direct_call(struct emitter *emitter, unsigned pending, uint64_t target,
+		      uint64_t return_address)
 {
 	/* A call of the next instruction only finds its own address, and PT expects no return. */
 	if (target != return_address)
 		emit_return_entry(emitter, return_address);
 	pending = emit_time_stamp(emitter, pending);
-	emit_jump_after_edge(emitter, emit_edge(emitter, packets_of_conditions(pending, false), true), target);
+	emit_jump_after_edge(
+		emitter, emit_edge(emitter, packets_of_conditions(pending, false), true), target);
 }
 
-void emit_indirect_branch(struct emitter *emitter, unsigned pending, uint64_t return_address, const uint32_t *table)
+void emit_indirect_branch(struct emitter *emitter, unsigned pending, uint64_t return_address,
+			  const uint32_t *table)
 {
 	if (return_address) {
 		emit_return_entry(emitter, return_address);

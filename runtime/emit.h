@@ -70,19 +70,24 @@ uint32_t emit_exit(struct emitter *emitter, struct exit exit, const char *way_in
 void emit_link(struct emitter *emitter, uint32_t opcode, size_t size, struct exit exit);
 
 /* A branch to `target` that writes `packets`, if there are any, and perhaps checks for room. */
-void emit_direct_jump(struct emitter *emitter, struct packets packets, bool checks, uint64_t target);
+void emit_direct_jump(struct emitter *emitter, struct packets packets, bool checks,
+		      uint64_t target);
 /* The same with no jump: the target's code must follow. Returns where it begins. */
-uint32_t emit_taken_branch(struct emitter *emitter, struct packets packets, bool checks, uint64_t target);
+uint32_t emit_taken_branch(struct emitter *emitter, struct packets packets, bool checks,
+			   uint64_t target);
 /* These two spill rcx first, and are followed by the code that they guard. */
 void emit_poll(struct emitter *emitter, uint64_t pc);
 /* Spills rax too. Goes to `changed` unless the program has these bytes at `pc`. */
-void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes, size_t size, struct exit changed);
+void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes, size_t size,
+		     struct exit changed);
 
 /* Each of these four needs rcx spilled, and those that have a target in rax need that spilled. */
 void emit_push(struct emitter *emitter, uint64_t value);
-void emit_direct_call(struct emitter *emitter, unsigned pending, uint64_t target, uint64_t return_address);
+void emit_direct_call(struct emitter *emitter, unsigned pending, uint64_t target,
+		      uint64_t return_address);
 /* `return_address` is 0 for a jump. `table` is as for emit_target_test. */
-void emit_indirect_branch(struct emitter *emitter, unsigned pending, uint64_t return_address, const uint32_t *table);
+void emit_indirect_branch(struct emitter *emitter, unsigned pending, uint64_t return_address,
+			  const uint32_t *table);
 void emit_return(struct emitter *emitter, unsigned pending);
 
 /*
@@ -91,5 +96,6 @@ void emit_return(struct emitter *emitter, unsigned pending);
  */
 void emit_target_test(struct emitter *emitter, uint64_t pc, uint32_t otherwise);
 
-/* Changes code that other threads may be running, within what emit_align_for_patch made room for. */
+/* Changes code that other threads may be running, within what emit_align_for_patch made room for.
+ */
 void patch_bytes(uint32_t address, uint64_t bytes, size_t size);

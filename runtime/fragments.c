@@ -37,7 +37,8 @@ struct fragment *fragments_add(uint64_t pc, uint32_t entry)
 
 void fragment_redirect(const struct fragment *fragment, uint32_t address)
 {
-	patch_bytes(fragment->entry, 0xe9 | (uint64_t)(address - fragment->entry - JUMP_SIZE) << 8, JUMP_SIZE);
+	patch_bytes(fragment->entry, 0xe9 | (uint64_t)(address - fragment->entry - JUMP_SIZE) << 8,
+		    JUMP_SIZE);
 }
 
 void fragment_discard(struct fragment *fragment)

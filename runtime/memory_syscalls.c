@@ -63,7 +63,8 @@ bool memory_syscalls_prepare(struct runtime_thread *thread)
 		return args[2] & PROT_EXEC;
 	case SYS_mprotect:
 	case SYS_pkey_mprotect:
-		if ((args[2] & readable_code) == readable_code && regions_are_changeable(args[0], end_of(args[0], args[1])))
+		if ((args[2] & readable_code) == readable_code &&
+		    regions_are_changeable(args[0], end_of(args[0], args[1])))
 			return false;
 		touch(thread, args[0], args[1]);
 		return args[2] & PROT_EXEC;

@@ -34,6 +34,7 @@ static inline struct packets packets_of_conditions(unsigned pending, bool is_tak
 	for (; pending >= TNT_BITS; pending -= TNT_BITS)
 		packets = packets_add(packets, 2U << TNT_BITS);
 	if (pending || is_taken)
-		packets = packets_add(packets, 2U << (pending + is_taken) | (unsigned)is_taken << 1);
+		packets =
+			packets_add(packets, 2U << (pending + is_taken) | (unsigned)is_taken << 1);
 	return packets;
 }

@@ -40,11 +40,12 @@ struct process {
 
 	_Alignas(128) struct emitter emitter;
 	uint32_t fragment_count, index_bits, region_count, page_count, slot_count;
-	struct region regions[REGIONS_MAX];
+	struct code_region regions[REGIONS_MAX];
 	/* Where each slot of the shared memory is mapped, or NULL. */
 	struct runtime_thread *slots[SLOTS_MAX];
 
-	/* From here on, emptying the cache zeroes everything. The indexes hold positions plus one. */
+	/* From here on, emptying the cache zeroes everything. The indexes hold positions plus one.
+	 */
 	_Alignas(PAGE) uint32_t indirect_table[INDIRECT_TABLE_SIZE];
 	uint16_t page_index[2 * SAVED_PAGES_MAX];
 	struct saved_page pages[SAVED_PAGES_MAX];

@@ -18,13 +18,15 @@ static bool is_readable(struct runtime_thread *thread, uint64_t page)
 		memset(thread->readable_pages, 0, sizeof(thread->readable_pages));
 	thread->memory_version = version;
 	uint64_t *known = &thread->readable_pages[page / PAGE % READABLE_PAGES];
-	if (!page || (*known != page && SYSTEM_CALL(rt_sigprocmask, INVALID_HOW, page, 0, sizeof(uint64_t)) != -EINVAL))
+	if (!page || (*known != page && SYSTEM_CALL(rt_sigprocmask, INVALID_HOW, page, 0,
+						    sizeof(uint64_t)) != -EINVAL))
 		return false;
 	*known = page;
 	return true;
 }
 
-size_t program_memory_read(void *thread, uint64_t address, void *ret, size_t size, bool stops_at_nul)
+size_t program_memory_read(void *thread, uint64_t address, void *ret, size_t size,
+			   bool stops_at_nul)
 {
 	uint8_t *bytes = ret;
 	size_t done = 0;

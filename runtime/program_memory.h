@@ -4,4 +4,5 @@
 #include "runtime/protocol.h"
 
 /* As `read` in struct capture_source; the context is the struct runtime_thread. */
-size_t program_memory_read(void *thread, uint64_t address, void *ret, size_t size, bool stops_at_nul);
+size_t program_memory_read(void *thread, uint64_t address, void *ret, size_t size,
+			   bool stops_at_nul);

@@ -14,7 +14,7 @@
 enum {
 	RUNTIME_BASE = 0x70000000,
 	RUNTIME_SETUP = RUNTIME_BASE + (64 << 10),
-	RUNTIME_PROCESS = RUNTIME_BASE + (128 << 10),
+	RUNTIME_PROCESS = RUNTIME_BASE + (192 << 10),
 	RUNTIME_MARKS = RUNTIME_BASE + (80 << 20),
 	/* The ways from translated code into the runtime, and that code. */
 	RUNTIME_EXITS = RUNTIME_BASE + (120 << 20),
@@ -89,6 +89,7 @@ enum leave_cause {
 	LEAVE_NO_RUNTIME,
 	LEAVE_TRAP_FLAG,
 	LEAVE_DAMAGE,
+	LEAVE_ESCAPED,
 	/* The recording ends, so it is no gap. */
 	LEAVE_DETACH,
 	LEAVE_CAUSES,
@@ -103,7 +104,7 @@ enum region_kind {
 	REGION_CHANGEABLE,
 };
 
-struct region {
+struct code_region {
 	uint64_t start, end;
 	uint32_t kind;
 };
@@ -125,7 +126,8 @@ enum ring_record_type {
 	RING_START,
 	/* PT packets, which lead up to `pc`. */
 	RING_TRACE,
-	/* A struct ring_syscall. The trace stops at the entry, and starts at `pc` after the exit. */
+	/* A struct ring_syscall. The trace stops at the entry, and starts at `pc` after the exit.
+	 */
 	RING_SYSCALL_ENTRY,
 	RING_SYSCALL_EXIT,
 	/* The bytes at `pc`. */
@@ -176,6 +178,8 @@ enum {
 	READABLE_PAGES = 8,
 	RING_SIZE = 1 << 20,
 	SLOTS_MAX = 1 << 14,
+	/* Records begin at multiples of 8. */
+	NO_RING_POSITION = 1,
 };
 
 /*
@@ -215,7 +219,8 @@ struct runtime_thread {
 	/* The child will have memory of its own. */
 	bool is_forking;
 	uint64_t rseq;
-	/* Past the syscall instruction, and where the call returns to, which for sigreturn differ. */
+	/* Past the syscall instruction, and where the call returns to, which for sigreturn differ.
+	 */
 	uint64_t next_pc, resume_pc;
 	struct syscall_call call;
 	/* Where in the ring that call's entry is. */
@@ -224,7 +229,7 @@ struct runtime_thread {
 	uint32_t flushed_head;
 	uint64_t overhead;
 	uint32_t request, leave_cause;
-	struct region region;
+	struct code_region region;
 
 	/* The runtime's own. */
 	uint32_t epoch, bytes_since_sync, memory_version, comm_writes;
@@ -240,7 +245,7 @@ struct runtime_thread {
 	_Alignas(128) uint32_t tail;
 	_Alignas(128) struct captures captures;
 	/* The runtime's stack grows down from the ring. */
-	_Alignas(4096) uint8_t stack[17 * 4096];
+	_Alignas(4096) uint8_t stack[18 * 4096];
 	uint8_t ring[RING_SIZE];
 };
 

@@ -17,25 +17,25 @@ static uint32_t position_of(uint64_t address)
 	return low;
 }
 
-static void insert(uint32_t position, struct region region)
+static void insert(uint32_t position, struct code_region region)
 {
-	struct region *regions = process()->regions;
+	struct code_region *regions = process()->regions;
 	for (uint32_t i = process()->region_count++; i > position; i--)
-		*(volatile struct region *)&regions[i] = regions[i - 1];
+		*(volatile struct code_region *)&regions[i] = regions[i - 1];
 	regions[position] = region;
 }
 
-struct region regions_find(struct runtime_thread *thread, uint64_t address)
+struct code_region regions_find(struct runtime_thread *thread, uint64_t address)
 {
-	const struct region *regions = process()->regions;
+	const struct code_region *regions = process()->regions;
 	uint32_t position = position_of(address);
 	bool has_next = position < process()->region_count;
 	if (has_next && regions[position].start <= address)
 		return regions[position];
 
-	thread->region = (struct region){ address, address, REGION_UNREADABLE };
+	thread->region = (struct code_region){ address, address, REGION_UNREADABLE };
 	ring_request(thread, REQUEST_REGION);
-	struct region region = thread->region;
+	struct code_region region = thread->region;
 	if (region.kind < REGION_FILE)
 		return region;
 	region.start = MAX(region.start, position ? regions[position - 1].end : 0);
@@ -53,23 +53,25 @@ bool regions_overlap(uint64_t start, uint64_t end)
 bool regions_are_changeable(uint64_t start, uint64_t end)
 {
 	uint32_t position = position_of(start);
-	const struct region *region = &process()->regions[position];
-	return position < process()->region_count && region->kind == REGION_CHANGEABLE && region->start <= start && end <= region->end;
+	const struct code_region *region = &process()->regions[position];
+	return position < process()->region_count && region->kind == REGION_CHANGEABLE &&
+	       region->start <= start && end <= region->end;
 }
 
 unsigned regions_forget(uint64_t start, uint64_t end)
 {
-	struct region *regions = process()->regions;
+	struct code_region *regions = process()->regions;
 	uint32_t first = position_of(start), last = first;
 	unsigned kinds = 0;
 	for (; start < end && last < process()->region_count && regions[last].start < end; last++)
 		kinds |= 1U << regions[last].kind;
 	if (!kinds)
 		return 0;
-	struct region before = regions[first], after = regions[last - 1];
+	struct code_region before = regions[first], after = regions[last - 1];
 	before.end = start;
 	after.start = end;
-	memcpy(&regions[first], &regions[last], (process()->region_count - last) * sizeof(*regions));
+	memcpy(&regions[first], &regions[last],
+	       (process()->region_count - last) * sizeof(*regions));
 	process()->region_count -= last - first;
 	if (after.start < after.end)
 		insert(first, after);

@@ -4,7 +4,7 @@
 #include "runtime/protocol.h"
 
 /* Asks the tracer if the address is new. */
-struct region regions_find(struct runtime_thread *thread, uint64_t address);
+struct code_region regions_find(struct runtime_thread *thread, uint64_t address);
 bool regions_overlap(uint64_t start, uint64_t end);
 /* Whether one changeable region is known to hold all of the range. */
 bool regions_are_changeable(uint64_t start, uint64_t end);

@@ -38,14 +38,16 @@ static uint32_t record_size(size_t payload)
 	return (uint32_t)(sizeof(struct ring_record) + payload + 7) & ~7U;
 }
 
-struct ring_record *ring_reserve(struct runtime_thread *thread, enum ring_record_type type, size_t size)
+struct ring_record *ring_reserve(struct runtime_thread *thread, enum ring_record_type type,
+				 size_t size)
 {
 	uint32_t to_end = RING_SIZE - thread->head % RING_SIZE;
 	uint32_t padding = to_end < record_size(size) ? to_end : 0;
 	if (thread->head + padding + record_size(size) - LOAD(thread->tail) > RING_SIZE)
 		ring_request(thread, REQUEST_READ);
 	if (padding) {
-		((struct ring_record *)(thread->ring + thread->head % RING_SIZE))->type = RING_PADDING;
+		((struct ring_record *)(thread->ring + thread->head % RING_SIZE))->type =
+			RING_PADDING;
 		STORE(thread->head, thread->head + padding);
 		wake_tracer();
 	}
@@ -68,7 +70,8 @@ void ring_commit(struct runtime_thread *thread, struct ring_record *record, uint
 
 void ring_stage(struct runtime_thread *thread, struct packets packets)
 {
-	__builtin_memcpy(thread->staged + thread->staged_size, &packets.bytes, sizeof(packets.bytes));
+	__builtin_memcpy(thread->staged + thread->staged_size, &packets.bytes,
+			 sizeof(packets.bytes));
 	STORE(thread->staged_size, thread->staged_size + packets.size);
 }
 
@@ -81,7 +84,7 @@ void ring_flush(struct runtime_thread *thread, unsigned flags)
 	STORE(thread->flushed_head, thread->head + record_size(size));
 	ring_commit(thread, record, flags & RING_UNTIMED ? 0 : read_tsc());
 	STORE(thread->staged_size, 0);
-	STORE(thread->flushed_head, 1);
+	STORE(thread->flushed_head, NO_RING_POSITION);
 	thread->bytes_since_sync += flags & RING_SYNC ? 0 : size;
 }
 

@@ -10,7 +10,8 @@ bool tracer_is_gone(void);
 void ring_request(struct runtime_thread *thread, enum request request);
 
 /* Waits for room. The caller fills in `pc`, `flags` and the `size` bytes that follow the record. */
-struct ring_record *ring_reserve(struct runtime_thread *thread, enum ring_record_type type, size_t size);
+struct ring_record *ring_reserve(struct runtime_thread *thread, enum ring_record_type type,
+				 size_t size);
 void ring_commit(struct runtime_thread *thread, struct ring_record *record, uint64_t tsc);
 
 void ring_stage(struct runtime_thread *thread, struct packets packets);

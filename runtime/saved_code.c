@@ -35,10 +35,13 @@ static uint8_t *bytes_of(const struct saved_page *page)
 }
 
 /* Whether the page has other bytes where it overlaps `size` bytes at `address`. */
-static bool differs(const struct saved_page *page, uint64_t address, const uint8_t *bytes, size_t size)
+static bool differs(const struct saved_page *page, uint64_t address, const uint8_t *bytes,
+		    size_t size)
 {
-	uint64_t start = MAX(address, page->address), end = MIN(address + size, page->address + PAGE);
-	return !page->is_current || memcmp(bytes_of(page) + start % PAGE, bytes + (start - address), end - start) != 0;
+	uint64_t start = MAX(address, page->address),
+		 end = MIN(address + size, page->address + PAGE);
+	return !page->is_current ||
+	       memcmp(bytes_of(page) + start % PAGE, bytes + (start - address), end - start) != 0;
 }
 
 /* Discards the fragments that depend on what `bytes` change in a page; all if that is NULL. */
@@ -49,16 +52,19 @@ static void discard_changed(const struct saved_page *page, const uint8_t *bytes)
 		for (uint32_t next = homes[i] ? homes[i]->first_fragment : 0; next;) {
 			struct fragment *fragment = &process()->fragments[next - 1];
 			next = fragment->next;
-			if (!fragment->is_changeable || !fragment_overlaps(fragment, page->address, page->address + PAGE))
+			if (!fragment->is_changeable ||
+			    !fragment_overlaps(fragment, page->address, page->address + PAGE))
 				continue;
 			uint64_t start = MAX(fragment->pc, page->address);
-			if (!bytes || differs(page, start, bytes + start % PAGE, fragment->pc + fragment->size - start))
+			if (!bytes || differs(page, start, bytes + start % PAGE,
+					      fragment->pc + fragment->size - start))
 				fragment_discard(fragment);
 		}
 	}
 }
 
-static void save_pages(struct runtime_thread *thread, uint64_t pc, const uint8_t *bytes, size_t size)
+static void save_pages(struct runtime_thread *thread, uint64_t pc, const uint8_t *bytes,
+		       size_t size)
 {
 	uint64_t start = page_of(pc);
 	size_t length = page_of(pc + size - 1) + PAGE - start;
@@ -77,11 +83,13 @@ static void save_pages(struct runtime_thread *thread, uint64_t pc, const uint8_t
 	threads_interrupt(thread);
 }
 
-void saved_code_add(struct runtime_thread *thread, struct fragment *fragment, const uint8_t *bytes, size_t size)
+void saved_code_add(struct runtime_thread *thread, struct fragment *fragment, const uint8_t *bytes,
+		    size_t size)
 {
 	uint64_t pc = fragment->pc;
 	struct saved_page *home = get_page(page_of(pc));
-	if (differs(home, pc, bytes, size) || differs(get_page(page_of(pc + size - 1)), pc, bytes, size))
+	if (differs(home, pc, bytes, size) ||
+	    differs(get_page(page_of(pc + size - 1)), pc, bytes, size))
 		save_pages(thread, pc, bytes, size);
 	if (fragment->is_in_page)
 		return;

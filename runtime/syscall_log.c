@@ -15,7 +15,8 @@ static int64_t read_link(void *thread, int fd, void *ret, size_t size)
 		end++;
 	for (int rest = fd; fd >= 0 && !path[end]; rest /= 10)
 		path[end--] = (char)('0' + rest % 10);
-	return SYSTEM_CALL(readlink, (uintptr_t)(fd == AT_FDCWD ? "/proc/thread-self/cwd" : path), (uintptr_t)ret, size);
+	return SYSTEM_CALL(readlink, (uintptr_t)(fd == AT_FDCWD ? "/proc/thread-self/cwd" : path),
+			   (uintptr_t)ret, size);
 }
 
 /* Returns the size of the record's payload. */
@@ -38,7 +39,8 @@ static size_t take_captures(struct runtime_thread *thread)
 	return size;
 }
 
-static struct ring_record *build_record(struct runtime_thread *thread, enum ring_record_type type, size_t size)
+static struct ring_record *build_record(struct runtime_thread *thread, enum ring_record_type type,
+					size_t size)
 {
 	const struct syscall_call *call = &thread->call;
 	const struct captures *captures = &thread->captures;
@@ -53,7 +55,8 @@ static struct ring_record *build_record(struct runtime_thread *thread, enum ring
 	uint8_t *at = (uint8_t *)(payload + 1);
 	for (size_t i = 0; i < captures->count; i++) {
 		const struct syscall_capture *capture = &captures->items[i];
-		const struct ring_capture header = { capture->size, capture->argument, capture->flags };
+		const struct ring_capture header = { capture->size, capture->argument,
+						     capture->flags };
 		__builtin_memcpy(at, &header, sizeof(header));
 		memcpy(at + sizeof(header), capture->bytes, capture->size);
 		at += sizeof(header) + capture->size;

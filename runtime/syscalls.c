@@ -32,7 +32,8 @@ struct kernel_action {
 
 static void read_call(struct runtime_thread *thread, enum syscall_abi abi)
 {
-	static const uint8_t order[2][SYSCALL_MAX_ARGS] = { { RDI, RSI, RDX, R10, R8, R9 }, { RBX, RCX, RDX, RSI, RDI, RBP } };
+	static const uint8_t order[2][SYSCALL_MAX_ARGS] = { { RDI, RSI, RDX, R10, R8, R9 },
+							    { RBX, RCX, RDX, RSI, RDI, RBP } };
 	struct syscall_call *call = &thread->call;
 	call->abi = abi;
 	call->has_args = true;
@@ -84,7 +85,10 @@ static enum leave_cause check_call(const struct syscall_call *call)
 		return check_prctl(args);
 	case SYS_seccomp:
 		/* Without a filter, it only asks what the kernel can do. */
-		return (unsigned)args[0] == SECCOMP_SET_MODE_STRICT || ((unsigned)args[0] == SECCOMP_SET_MODE_FILTER && args[2]) ? LEAVE_SECCOMP : LEAVE_NONE;
+		return (unsigned)args[0] == SECCOMP_SET_MODE_STRICT ||
+				       ((unsigned)args[0] == SECCOMP_SET_MODE_FILTER && args[2])
+			       ? LEAVE_SECCOMP
+			       : LEAVE_NONE;
 	case SYS_mlockall:
 		return LEAVE_MEMORY_LOCK;
 	default:
@@ -115,7 +119,8 @@ static enum leave_cause prepare_clone(struct runtime_thread *thread)
 static enum leave_cause prepare_sigreturn(struct runtime_thread *thread)
 {
 	uint64_t *frame = thread->signal_frame;
-	if (program_memory_read(thread, thread->registers[RSP], frame, sizeof(thread->signal_frame), false) < sizeof(thread->signal_frame))
+	if (program_memory_read(thread, thread->registers[RSP], frame, sizeof(thread->signal_frame),
+				false) < sizeof(thread->signal_frame))
 		return LEAVE_SIGNAL_FRAME;
 	if ((uint16_t)frame[FRAME_SEGMENTS] != CODE_SEGMENT_64)
 		return LEAVE_FAR_BRANCH;
@@ -169,7 +174,8 @@ const char *syscalls_begin(struct runtime_thread *thread, enum syscall_abi abi, 
 	thread->resume_pc = thread->next_pc = thread->pc + size;
 	thread->leave_cause = check_call(call);
 	const char *gate = abi == SYSCALL_ABI_I386 ? runtime_int80_gate : runtime_syscall_gate;
-	if (is_native(call, SYS_clone) || is_native(call, SYS_clone3) || is_native(call, SYS_fork) || is_native(call, SYS_vfork)) {
+	if (is_native(call, SYS_clone) || is_native(call, SYS_clone3) ||
+	    is_native(call, SYS_fork) || is_native(call, SYS_vfork)) {
 		thread->leave_cause = prepare_clone(thread);
 	} else if (is_native(call, SYS_rt_sigreturn)) {
 		thread->leave_cause = prepare_sigreturn(thread);
@@ -190,7 +196,8 @@ static bool opens_comm_file(struct runtime_thread *thread, uint64_t name, uint64
 	if ((flags & O_ACCMODE) == O_RDONLY)
 		return false;
 	size_t size = program_memory_read(thread, name, path, sizeof(path), true);
-	if (size < sizeof("/comm") || memcmp(path + size - sizeof("/comm"), "/comm", sizeof("/comm")) != 0)
+	if (size < sizeof("/comm") ||
+	    memcmp(path + size - sizeof("/comm"), "/comm", sizeof("/comm")) != 0)
 		return false;
 	thread->comm_writes = COMM_WRITES;
 	return true;
@@ -221,7 +228,6 @@ static void look_at_sigill(void)
 	process()->ignores_sigill = action.handler == (uintptr_t)SIG_IGN;
 }
 
-
 static void follow_call(struct runtime_thread *thread)
 {
 	const struct syscall_call *call = &thread->call;
@@ -240,7 +246,8 @@ void syscalls_end(struct runtime_thread *thread)
 	const struct syscall_call *call = &thread->call;
 	set_result(thread, (int64_t)thread->registers[RAX]);
 	follow_call(thread);
-	syscall_log_exit(thread, call->abi == SYSCALL_ABI_X86_64 && call->result >= 0 && may_rename(thread));
+	syscall_log_exit(thread, call->abi == SYSCALL_ABI_X86_64 && call->result >= 0 &&
+					 may_rename(thread));
 	thread->call.has_result = false;
 }
 

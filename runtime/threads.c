@@ -11,7 +11,8 @@ static struct runtime_thread *map_slot(uint32_t slot)
 	while (!process()->slots[known])
 		known--;
 	uint64_t skipped = slot_offset(slot) - slot_offset(known);
-	int64_t start = SYSTEM_CALL(mremap, (uintptr_t)process()->slots[known], 0, skipped + sizeof(struct runtime_thread), MREMAP_MAYMOVE);
+	int64_t start = SYSTEM_CALL(mremap, (uintptr_t)process()->slots[known], 0,
+				    skipped + sizeof(struct runtime_thread), MREMAP_MAYMOVE);
 	if (start < 0)
 		return NULL;
 	SYSTEM_CALL(munmap, (uint64_t)start, skipped);
@@ -42,7 +43,8 @@ static struct runtime_thread *sibling(const struct runtime_thread *thread, uint3
 	return other && LOAD(other->space) == thread->space ? other : NULL;
 }
 
-/* A thread fills `room`, sets `is_in_cache` and then reads the epoch, so it sees one or the other. */
+/* A thread fills `room`, sets `is_in_cache` and then reads the epoch, so it sees one or the other.
+ */
 void threads_interrupt(const struct runtime_thread *thread)
 {
 	EXCHANGE(process()->epoch, process()->epoch + 1);
@@ -58,7 +60,8 @@ void threads_stop(const struct runtime_thread *thread)
 {
 	threads_interrupt(thread);
 	for (uint32_t slot = 0; slot < process()->slot_count; slot++)
-		for (const struct runtime_thread *other; (other = sibling(thread, slot)) && LOAD(other->is_in_cache);)
+		for (const struct runtime_thread *other;
+		     (other = sibling(thread, slot)) && LOAD(other->is_in_cache);)
 			SYSTEM_CALL(sched_yield, 0);
 }
 
@@ -72,5 +75,6 @@ bool threads_own_memory(uint64_t start, uint64_t end)
 	for (uint32_t slot = 0; slot < process()->slot_count; slot++)
 		if (overlaps(start, end, process()->slots[slot], sizeof(struct runtime_thread)))
 			return true;
-	return overlaps(start, end, setup()->control, CONTROL_SIZE) || overlaps(start, end, (void *)RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE);
+	return overlaps(start, end, setup()->control, CONTROL_SIZE) ||
+	       overlaps(start, end, (void *)RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE);
 }

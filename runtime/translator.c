@@ -18,7 +18,9 @@ enum {
 	COMPARED_MAX = 128 - X86_SIZE_MAX,
 };
 
-_Static_assert(STAGED_LIMIT + RETURN_STACK_SIZE * (CHECK_BLOCK + FRAGMENT_SOURCE_MAX) / 2 < THREAD_REGISTERS, "the staged trace can overflow");
+_Static_assert(STAGED_LIMIT + RETURN_STACK_SIZE * (CHECK_BLOCK + FRAGMENT_SOURCE_MAX) / 2 <
+		       THREAD_REGISTERS,
+	       "the staged trace can overflow");
 
 struct translation {
 	struct emitter *emitter;
@@ -40,7 +42,9 @@ static void add_mark(struct translation *t, enum mark_kind kind, unsigned spille
 	if (kind == MARK_COPIES && t->is_copying)
 		return;
 	t->is_copying = kind == MARK_COPIES;
-	((struct mark *)RUNTIME_MARKS)[setup()->mark_count] = (struct mark){ t->pc, address_of(t->emitter->code), (uint16_t)spilled, (uint8_t)t->pending, (uint8_t)kind };
+	((struct mark *)RUNTIME_MARKS)[setup()->mark_count] =
+		(struct mark){ t->pc, address_of(t->emitter->code), (uint16_t)spilled,
+			       (uint8_t)t->pending, (uint8_t)kind };
 	STORE(setup()->mark_count, setup()->mark_count + 1);
 }
 
@@ -104,7 +108,8 @@ static void copy_with_base(struct translation *t, unsigned base)
 static void translate_far_operand(struct translation *t)
 {
 	const struct x86_instruction *instruction = &t->instruction;
-	unsigned named = (t->bytes[instruction->modrm_at] >> 3 & 7) | (instruction->rex & X86_REX_R) << 1;
+	unsigned named = (t->bytes[instruction->modrm_at] >> 3 & 7) | (instruction->rex & X86_REX_R)
+									      << 1;
 	bool is_simple = !instruction->map && instruction->prefixes_end == !!instruction->rex;
 	if (is_simple && instruction->opcode == 0x8d && instruction->rex & X86_REX_W) {
 		add_mark(t, MARK_SEQUENCE, 0);
@@ -142,7 +147,8 @@ static bool needs_check(const struct translation *t, uint64_t target)
 
 static void translate_condition(struct translation *t)
 {
-	const struct exit exit = { target_of(t), 0, EXIT_TAKEN, (uint8_t)t->pending, needs_check(t, target_of(t)) };
+	const struct exit exit = { target_of(t), 0, EXIT_TAKEN, (uint8_t)t->pending,
+				   needs_check(t, target_of(t)) };
 	add_mark(t, MARK_COPIES, 0);
 	if (t->instruction.kind == X86_CONDITION) {
 		emit_link(t->emitter, 0x800f | (t->instruction.opcode & 15) << 8, 2, exit);
@@ -178,7 +184,8 @@ static void load_target(struct translation *t)
 		return;
 	}
 	emit_bytes(t->emitter, 0x8b48 | (instruction->rex & (X86_REX_X | X86_REX_B)), 2);
-	*copy_bytes(t->emitter, t->bytes + instruction->modrm_at, instruction->size - instruction->modrm_at) &= 0xc7;
+	*copy_bytes(t->emitter, t->bytes + instruction->modrm_at,
+		    instruction->size - instruction->modrm_at) &= 0xc7;
 }
 
 static void translate_indirect(struct translation *t, uint64_t return_address)
@@ -235,7 +242,8 @@ static bool translate_instruction(struct translation *t)
 		break;
 	case X86_SYSCALL:
 	case X86_INT_80:
-		hand_to_runtime(t, t->instruction.kind == X86_SYSCALL ? EXIT_SYSCALL : EXIT_INT_80, t->instruction.size);
+		hand_to_runtime(t, t->instruction.kind == X86_SYSCALL ? EXIT_SYSCALL : EXIT_INT_80,
+				t->instruction.size);
 		break;
 	case X86_TRAP:
 	case X86_CUT:
@@ -258,10 +266,12 @@ static bool translate_instruction(struct translation *t)
 }
 
 /* False if the instruction at this offset belongs to the next fragment. */
-static bool decode_at(const struct fragment_source *source, size_t offset, struct x86_instruction *ret)
+static bool decode_at(const struct fragment_source *source, size_t offset,
+		      struct x86_instruction *ret)
 {
 	*ret = x86_decode(source->bytes + offset, source->size - offset);
-	return !offset || (ret->kind != X86_CUT && page_of(source->pc + offset) == page_of(source->pc));
+	return !offset ||
+	       (ret->kind != X86_CUT && page_of(source->pc + offset) == page_of(source->pc));
 }
 
 /* Compares the code up to the next branch, or the next store, which may change what follows it. */
@@ -270,15 +280,19 @@ static void compare_ahead(struct translation *t)
 	size_t offset = t->pc - t->source->pc, size = 0;
 	struct x86_instruction next;
 	for (bool goes_on = true; goes_on && decode_at(t->source, offset + size, &next);) {
-		goes_on = next.kind == X86_PLAIN && !x86_may_store(&next, t->bytes + size) && size + next.size <= COMPARED_MAX;
+		goes_on = next.kind == X86_PLAIN && !x86_may_store(&next, t->bytes + size) &&
+			  size + next.size <= COMPARED_MAX;
 		size = MIN(size + next.size, t->source->size - offset);
 	}
 	add_mark(t, MARK_CHECK, 1U << RAX | 1U << RCX);
-	emit_comparison(t->emitter, t->pc, t->bytes, size, (struct exit){ t->pc, (uint32_t)offset, EXIT_CHANGED, (uint8_t)t->pending });
+	emit_comparison(
+		t->emitter, t->pc, t->bytes, size,
+		(struct exit){ t->pc, (uint32_t)offset, EXIT_CHANGED, (uint8_t)t->pending });
 	t->compared_end = t->pc + size;
 }
 
-size_t translate(struct emitter *emitter, const struct fragment_source *source, const uint32_t *indirect_table)
+size_t translate(struct emitter *emitter, const struct fragment_source *source,
+		 const uint32_t *indirect_table)
 {
 	struct translation t = { emitter, source, indirect_table, source->pc, source->bytes };
 	/* A thread must restart its trace before it runs code that was saved after that began. */

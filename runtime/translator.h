@@ -23,4 +23,5 @@ struct fragment_source {
  * Returns how many of the bytes it stands for, which all begin in one page. Its first five bytes
  * can be patched: while no thread runs it, or at any time if the source is changeable.
  */
-size_t translate(struct emitter *emitter, const struct fragment_source *source, const uint32_t *indirect_table);
+size_t translate(struct emitter *emitter, const struct fragment_source *source,
+		 const uint32_t *indirect_table);

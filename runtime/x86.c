@@ -190,8 +190,10 @@ static size_t immediate_size(char form, uint8_t modrm, const struct x86_instruct
 
 static enum x86_kind classify_one_byte(uint8_t opcode, uint8_t modrm, int32_t immediate)
 {
-	static const uint8_t group_5[8] = { [2] = X86_INDIRECT_CALL, [3] = X86_FAR_BRANCH,
-					    [4] = X86_INDIRECT_JUMP, [5] = X86_FAR_BRANCH };
+	static const uint8_t group_5[8] = { [2] = X86_INDIRECT_CALL,
+					    [3] = X86_FAR_BRANCH,
+					    [4] = X86_INDIRECT_JUMP,
+					    [5] = X86_FAR_BRANCH };
 	switch (opcode) {
 	case 0x70 ... 0x7f:
 		return X86_CONDITION;
@@ -217,7 +219,7 @@ static enum x86_kind classify_one_byte(uint8_t opcode, uint8_t modrm, int32_t im
 	case 0xe9:
 	case 0xeb:
 		return X86_JUMP;
-	
+
 	case 0xff:
 		return group_5[modrm >> 3 & 7];
 	default:
@@ -259,8 +261,9 @@ static enum x86_kind classify(const struct x86_instruction *instruction, char fo
 		return X86_USES_GS;
 	if (instruction->encoding != X86_LEGACY || instruction->map > 1)
 		return X86_PLAIN;
-	enum x86_kind kind = instruction->map ? classify_two_byte(instruction->opcode, modrm)
-					      : classify_one_byte(instruction->opcode, modrm, immediate);
+	enum x86_kind kind = instruction->map
+				     ? classify_two_byte(instruction->opcode, modrm)
+				     : classify_one_byte(instruction->opcode, modrm, immediate);
 	/* Intel and AMD disagree on these. */
 	if (kind >= X86_CONDITION && kind <= X86_RETURN && is_16_bit(instruction))
 		return X86_UNKNOWN;

@@ -26,6 +26,6 @@ char proc_state(pid_t tid);
 /* The thread is a zombie, or gone. */
 bool proc_is_dead(pid_t tid);
 
-enum { CAPABILITY_SYS_ADMIN = 21, CAPABILITY_PERFMON = 38 };
+enum { CAPABILITY_SYS_PTRACE = 19, CAPABILITY_SYS_ADMIN = 21, CAPABILITY_PERFMON = 38 };
 /* Whether this process has it. One that is held only in a user namespace does not count. */
 bool proc_has_capability(unsigned number);

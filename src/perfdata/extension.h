@@ -109,6 +109,10 @@ enum extension_event_type {
 	EXTENSION_EVENT_SNAPSHOT = 11,
 	/* The thread's events up to here are in no snapshot. `code` is 1 if they include trace. */
 	EXTENSION_EVENT_UNSAVED = 12,
+	EXTENSION_EVENT_OVERHEAD = 13,
+	/* From here on the thread has syscalls and no trace. The cause follows, as for a snapshot.
+	 */
+	EXTENSION_EVENT_UNTRANSLATED = 14,
 };
 
 struct extension_event {

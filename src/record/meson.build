@@ -33,6 +33,18 @@ record_sources = files(
   'engines/step/stepper.c',
   'engines/stop_log.c',
   'engines/syscalls/engine_syscalls.c',
+  'engines/translate/engine_translate.c',
+  'engines/translate/image.c',
+  'engines/translate/injection.c',
+  'engines/translate/leave_causes.c',
+  'engines/translate/mappings.c',
+  'engines/translate/position.c',
+  'engines/translate/shared_memory.c',
+  'engines/translate/signal_stops.c',
+  'engines/translate/supervisor.c',
+  'engines/translate/thread_log.c',
+  'engines/translate/translated_thread.c',
+  'engines/translate/tsc_clock.c',
   'perf/aux_ring.c',
   'perf/data_ring.c',
   'perf/drain.c',
@@ -102,7 +114,7 @@ record_sources = files(
   'trigger/trigger_watch.c',
   'trigger/triggers.c',
 )
-record_library = static_library('record', record_sources, bpf_sources,
+record_library = static_library('record', record_sources, bpf_sources, runtime_image,
   include_directories: includes, dependencies: [glib, libbpf, libtraceevent, libzstd, decoder, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
   dependencies: [glib, decoder, symbols, perfdata, syscalls])

@@ -15,6 +15,7 @@ enum gap_reason {
 	GAP_UNSTEPPED,
 	GAP_SNAPSHOT,
 	GAP_CUT,
+	GAP_UNTRANSLATED,
 	GAP_REASONS,
 };
 

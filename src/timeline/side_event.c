@@ -22,6 +22,15 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 	return true;
 }
 
+/* A printable copy of the text that follows an extension event, or NULL if it is cut. */
+static char *copy_text(const struct perfdata_record *record)
+{
+	struct cursor rest = record->event.rest;
+	const char *text = (const char *)cursor_take(&rest, record->event.value);
+	g_autofree char *raw = text ? g_strndup(text, record->event.value) : NULL;
+	return raw ? printable_copy(raw) : NULL;
+}
+
 static bool from_extension(struct side_reader *reader, const struct perfdata_record *record,
 			   struct side_event *event)
 {
@@ -52,13 +61,15 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 		};
 		return words;
 	}
-	case EXTENSION_EVENT_SNAPSHOT: {
-		struct cursor rest = record->event.rest;
-		const char *text = (const char *)cursor_take_array(&rest, value, 1);
-		g_autofree char *cause = text ? g_strndup(text, value) : NULL;
+	case EXTENSION_EVENT_SNAPSHOT:
 		event->type = SIDE_SNAPSHOT;
-		event->cause = cause ? printable_copy(cause) : NULL;
-		return cause;
+		event->cause = copy_text(record);
+		return event->cause;
+	case EXTENSION_EVENT_UNTRANSLATED: {
+		g_autofree char *problem = copy_text(record);
+		event->type = SIDE_UNTRANSLATED;
+		event->problem = g_intern_string(problem);
+		return problem;
 	}
 	case EXTENSION_EVENT_UNSAVED:
 		event->type = SIDE_UNSAVED;

@@ -23,6 +23,8 @@ enum side_type {
 	SIDE_SNAPSHOT,
 	/* Events of the thread up to here are in no snapshot. */
 	SIDE_UNSAVED,
+	/* The thread has no trace from here on, for a `problem` that is interned. */
+	SIDE_UNTRANSLATED,
 	/* The thread is in this cgroup. */
 	SIDE_CGROUP,
 	/* Records of a processor were dropped. */
@@ -64,6 +66,7 @@ struct side_event {
 		uint64_t cgroup;
 		uint64_t lost;
 		char *cause;
+		const char *problem;
 		bool lacks_trace;
 		uint64_t trace_offset;
 	};

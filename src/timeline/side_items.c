@@ -47,6 +47,11 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 			.extent = event->lacks_trace ? GAP_IN_TRACE : GAP_IN_THREAD_RECORDS,
 		};
 		return true;
+	case SIDE_UNTRANSLATED:
+		ret->type = TIMELINE_GAP;
+		ret->gap =
+			(struct gap){ GAP_UNTRANSLATED, GAP_IN_TRACE, .problem = event->problem };
+		return true;
 	case SIDE_FORK:
 		ret->type = TIMELINE_FORK;
 		ret->parent = threads_find(threads, event->parent.tid);

@@ -20,6 +20,8 @@ static const struct {
 			   "the code changed as it ran, or the file is not the one that ran" },
 	[GAP_BAD_PACKET] = { "bad-packet", "the trace is damaged", NULL },
 	[GAP_UNSTEPPED] = { "unstepped", "some instructions could not be stepped", NULL },
+	[GAP_UNTRANSLATED] = { "untranslated", "only syscalls are traced from here on",
+			       "--engine=step can follow such code, slowly" },
 	[GAP_SNAPSHOT] = { "snapshot", "no snapshot holds what ran here", NULL },
 	[GAP_CUT] = { "cut", "the file ends, and may lack what ran on this processor", NULL },
 	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",

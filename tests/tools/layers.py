@@ -13,6 +13,7 @@ BUILDS_ON: Dict[str, List[str]] = {
     "symbols": ["base"],
     "perfdata": ["base"],
     "syscalls": ["base"],
+    "runtime": ["syscalls"],
     "record/core": ["decoder", "symbols", "perfdata", "syscalls"],
     "record/target": ["record/core"],
     "record/sink/code": ["record/core"],
@@ -29,6 +30,7 @@ BUILDS_ON: Dict[str, List[str]] = {
     "record/engines/syscalls": ["record/engines"],
     "record/engines/ptrace": ["record/engines"],
     "record/engines/step": ["record/engines"],
+    "record/engines/translate": ["record/engines", "runtime"],
     "record/session": ["record/engines/pt"],
     "timeline": ["decoder", "symbols", "perfdata", "syscalls"],
     "flow": ["timeline"],
@@ -52,7 +54,7 @@ def permissions() -> Dict[str, Set[str]]:
 
 def violations(root: Path) -> Iterator[str]:
     allowed = permissions()
-    for top in ["decoder", "symbols", "src"]:
+    for top in ["decoder", "symbols", "runtime", "src"]:
         for source in sorted((root / top).rglob("*.[chS]")):
             folder = source.parent.relative_to(root).as_posix().removeprefix("src/")
             if folder not in allowed:

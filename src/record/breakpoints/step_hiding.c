@@ -9,12 +9,9 @@ enum { TRAP_BIT = 1 << (SIGTRAP - 1), TRAP_FLAG = 1 << 8 };
 /* Returns whether that was a change. */
 static bool set_blocked(const struct tracee *tracee, bool is_blocked)
 {
-	uint64_t set = 0;
-	if (ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(set), &set) < 0 ||
-	    (bool)(set & TRAP_BIT) == is_blocked)
-		return false;
-	set ^= TRAP_BIT;
-	return ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(set), &set) == 0;
+	uint64_t mask = tracee_signal_mask(tracee);
+	return (bool)(mask & TRAP_BIT) != is_blocked &&
+	       tracee_set_signal_mask(tracee, mask ^ TRAP_BIT);
 }
 
 void trap_mask_lift(struct trap_mask *mask, const struct tracee *tracee)

@@ -60,8 +60,8 @@ struct engine {
 	struct engine_traits traits;
 	/* Whether `auto` may take it. */
 	bool is_automatic;
-	/* It takes -e intel_pt/TERMS/, --filter and --timing. */
-	bool takes_pt_options;
+	/* It takes -e intel_pt/TERMS/ and --filter; and --timing. */
+	bool takes_pt_options, takes_timing;
 	/* The target would die with its tracer, so it runs in a tracing process. */
 	bool needs_tracing_process;
 	/* The least backlog that a snapshot needs, in bytes; or 0. */

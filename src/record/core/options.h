@@ -26,6 +26,8 @@ enum { RECORD_DEFAULT_STRING_LIMIT = 32 };
 struct record_options {
 	/* NULL for the first that works. */
 	const struct engine *engine;
+	/* Of those that see every call. */
+	bool wants_calls;
 	enum record_bpf bpf;
 	/* NULL-terminated. command[0] is looked up in PATH. With targets it may be empty. */
 	char *const *command;

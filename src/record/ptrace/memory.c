@@ -200,3 +200,15 @@ struct user_state tracee_memory_user_state(struct tracee_memory *memory,
 	tracee_memory_reset(memory, tracee->tid);
 	return user;
 }
+
+bool tracee_memory_fetch(pid_t tid, uint64_t address, void *ret, size_t size)
+{
+	const struct iovec ours = { ret, size }, theirs = { (void *)address, size };
+	return process_vm_readv(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
+bool tracee_memory_write(pid_t tid, uint64_t address, const void *bytes, size_t size)
+{
+	const struct iovec ours = { (void *)bytes, size }, theirs = { (void *)address, size };
+	return process_vm_writev(tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}

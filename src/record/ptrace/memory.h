@@ -29,3 +29,6 @@ struct user_state tracee_memory_user_state(struct tracee_memory *memory,
 
 /* A word at a time: slow, but it reaches code that is not readable, and needs only ptrace. */
 size_t tracee_memory_peek(pid_t tid, uint64_t address, uint8_t *ret, size_t size);
+/* These two keep nothing, and succeed only for all of the bytes. */
+bool tracee_memory_fetch(pid_t tid, uint64_t address, void *ret, size_t size);
+bool tracee_memory_write(pid_t tid, uint64_t address, const void *bytes, size_t size);

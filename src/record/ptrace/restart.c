@@ -10,6 +10,9 @@
 /* The kernel's own result for "restart, unless a handler runs". */
 enum { RESTART_UNLESS_HANDLED = -514, NR_EPOLL_PWAIT2 = 441 };
 
+/* All its results for a syscall that is to be restarted. */
+enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
+
 enum wait_kind { NOT_A_WAIT, WAIT_WITH_TIMEOUT, WAIT_FOREVER };
 
 static enum wait_kind interrupted_wait(const struct tracee *tracee)
@@ -68,4 +71,12 @@ void restart_if_ignored(const struct tracee *tracee, int signal)
 	if (may_have_failed && interrupted_wait(tracee) == WAIT_FOREVER &&
 	    is_ignored(tracee->tid, signal))
 		restart(tracee);
+}
+
+bool restart_is_due(const struct user_regs_struct *registers)
+{
+	int64_t result =
+		tracee_is_32_bit(registers) ? (int32_t)registers->rax : (int64_t)registers->rax;
+	return (int32_t)registers->orig_rax >= 0 && result >= FIRST_RESTART &&
+	       result <= LAST_RESTART;
 }

@@ -12,3 +12,5 @@ void restart_after_interrupt(const struct tracee *tracee);
 /* At a signal's stop. Leaves a call with a timeout alone, or a stream of signals would defeat it.
  */
 void restart_if_ignored(const struct tracee *tracee, int signal);
+/* Whether the kernel goes back to the syscall instruction, unless a handler runs. */
+bool restart_is_due(const struct user_regs_struct *registers);

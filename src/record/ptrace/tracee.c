@@ -20,6 +20,23 @@ bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct 
 	return ptrace(PTRACE_GETREGS, tracee->tid, NULL, ret) == 0;
 }
 
+bool tracee_write_registers(const struct tracee *tracee, const struct user_regs_struct *registers)
+{
+	return ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers) == 0;
+}
+
+uint64_t tracee_signal_mask(const struct tracee *tracee)
+{
+	uint64_t mask = 0;
+	ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(mask), &mask);
+	return mask;
+}
+
+bool tracee_set_signal_mask(const struct tracee *tracee, uint64_t mask)
+{
+	return ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(mask), &mask) == 0;
+}
+
 bool tracee_is_32_bit(const struct user_regs_struct *registers)
 {
 	return registers->cs == CODE_SEGMENT_32;

@@ -53,6 +53,10 @@ struct tracee {
 
 /* These fail if the thread was killed meanwhile. */
 bool tracee_read_registers(const struct tracee *tracee, struct user_regs_struct *ret);
+bool tracee_write_registers(const struct tracee *tracee, const struct user_regs_struct *registers);
+/* A bit for each blocked signal, from 1 up. */
+uint64_t tracee_signal_mask(const struct tracee *tracee);
+bool tracee_set_signal_mask(const struct tracee *tracee, uint64_t mask);
 /* At a syscall stop: tells an entry from an exit, and brings `call` up to date. */
 void tracee_note_syscall(struct tracee *tracee, const struct user_regs_struct *registers);
 bool tracee_is_32_bit(const struct user_regs_struct *registers);

@@ -390,6 +390,11 @@ void tracer_run_to_exec(struct tracer *tracer, tracer_handler *handler, void *co
 		tracer_run(tracer, SLICE_MS, handler, context);
 }
 
+bool tracer_wake(struct tracer *tracer, bool is_new)
+{
+	return waiter_wake(tracer->waiter, is_new);
+}
+
 unsigned tracer_detach(struct tracer *tracer)
 {
 	return tracer_detach_with(tracer, NULL, NULL);

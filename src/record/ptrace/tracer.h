@@ -62,6 +62,8 @@ unsigned tracer_run(struct tracer *tracer, int milliseconds, tracer_handler *han
 		    void *context);
 /* The same, and returns as soon as the command has called exec or ended. */
 void tracer_run_to_exec(struct tracer *tracer, tracer_handler *handler, void *context);
+/* As waiter_wake, for tracer_run. It alone may be called from another thread. */
+bool tracer_wake(struct tracer *tracer, bool is_new);
 /* Lets every thread go. Returns how many did not stop for that; they are free once we exit. */
 unsigned tracer_detach(struct tracer *tracer);
 /* The same, and presents the stops on the way. No thread may be left with TRACEE_STAY. */

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -22,6 +23,8 @@ struct waiter {
 	struct sigaction original_action;
 	bool alarm_was_blocked;
 	uint64_t deadline;
+	pid_t thread;
+	atomic_bool is_woken, is_waiting;
 	/* Of struct wait_report: the current pass, of which `served` are done. */
 	GArray *pass;
 	unsigned served;
@@ -54,6 +57,7 @@ struct waiter *waiter_create(GError **error)
 	}
 	struct waiter *waiter = g_new0(struct waiter, 1);
 	waiter->timer = timer;
+	waiter->thread = gettid();
 	waiter->pass = g_array_new(false, false, sizeof(struct wait_report));
 	const struct sigaction action = { .sa_handler = interrupt_wait };
 	sigaction(SIGRTMIN, &action, &waiter->original_action);
@@ -84,6 +88,14 @@ void waiter_set_deadline(struct waiter *waiter, uint64_t deadline)
 	timer_settime(waiter->timer, TIMER_ABSTIME, &setting, NULL);
 }
 
+bool waiter_wake(struct waiter *waiter, bool is_new)
+{
+	if (is_new)
+		waiter->is_woken = true;
+	return waiter->is_woken && waiter->is_waiting &&
+	       tgkill(getpid(), waiter->thread, SIGRTMIN) == 0;
+}
+
 void waiter_put_back(struct waiter *waiter, struct wait_report report)
 {
 	g_array_append_val(waiter->pass, report);
@@ -107,8 +119,13 @@ static bool start_pass(struct waiter *waiter, unsigned thread_count)
 	g_array_remove_range(waiter->pass, 0, waiter->served);
 	waiter->served = 0;
 
-	if (!waiter->pass->len && gather(waiter, -1, 0) < 0)
-		return errno != ECHILD;
+	if (!waiter->pass->len) {
+		waiter->is_waiting = true;
+		pid_t found = gather(waiter, -1, waiter->is_woken ? WNOHANG : 0);
+		waiter->is_waiting = false;
+		if (found <= 0)
+			return !found || errno != ECHILD;
+	}
 	while (waiter->pass->len < thread_count && gather(waiter, -1, WNOHANG) > 0)
 		continue;
 	return true;
@@ -123,6 +140,9 @@ enum waiter_outcome waiter_next(struct waiter *waiter, unsigned thread_count,
 			return WAITER_TIMEOUT;
 		if (!start_pass(waiter, thread_count))
 			return WAITER_NOBODY_LEFT;
+		/* Not before a look at the stops, or a stream of wake-ups would starve them. */
+		if (atomic_exchange(&waiter->is_woken, false))
+			waiter->deadline = 0;
 	}
 	*ret = g_array_index(waiter->pass, struct wait_report, waiter->served++);
 	return WAITER_REPORT;

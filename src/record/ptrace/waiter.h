@@ -27,6 +27,11 @@ void waiter_set_deadline(struct waiter *waiter, uint64_t deadline);
 /* `thread_count` is how many may report. */
 enum waiter_outcome waiter_next(struct waiter *waiter, unsigned thread_count,
 				struct wait_report *ret);
+/*
+ * From any thread: with `is_new`, ends the present or the next wait as its deadline would. Returns
+ * whether a wait may have missed that, so that it must be called again shortly.
+ */
+bool waiter_wake(struct waiter *waiter, bool is_new);
 /* Has a report served again. */
 void waiter_put_back(struct waiter *waiter, struct wait_report report);
 /* Whether a report of this thread has been collected and not yet served. */

@@ -3,8 +3,8 @@
 #define AUTO_NAME "auto"
 
 /* Best first. */
-static const struct engine *const engines[] = { &engine_pt, &engine_syscalls, &engine_ptrace,
-						&engine_step, NULL };
+static const struct engine *const engines[] = { &engine_pt,	   &engine_syscalls, &engine_ptrace,
+						&engine_translate, &engine_step,     NULL };
 
 bool engine_find(const char *name, const struct engine **ret, GError **error)
 {
@@ -48,25 +48,61 @@ static bool try_engine(const struct engine *engine, const struct engine_request 
 	return false;
 }
 
-bool engine_choose(const struct engine *wanted, const struct engine_request *request,
+static bool is_allowed(const struct engine *engine, const struct record_options *options)
+{
+	if (options->engine)
+		return engine == options->engine;
+	return options->wants_calls ? engine->traits.sees_every_call : engine->is_automatic;
+}
+
+bool engine_may_need_tracing_process(const struct record_options *options)
+{
+	for (const struct engine *const *engine = engines; *engine; engine++)
+		if ((*engine)->needs_tracing_process && is_allowed(*engine, options))
+			return true;
+	return false;
+}
+
+static bool check_options(const struct record_options *options, GError **error)
+{
+	const struct engine *wanted = options->engine;
+	if (wanted && options->wants_calls && !wanted->traits.sees_every_call)
+		return record_reject(
+			error, "the %s engine sees only syscalls; leave out --engine or --calls",
+			wanted->name);
+	if (wanted && options->address_filter && !wanted->takes_pt_options)
+		return record_reject(error, "--filter is for the pt engine; use --from FUNCTION");
+	if (wanted && options->timing && !wanted->takes_timing)
+		return record_reject(error,
+				     "--timing is for the pt and translate engines; leave it out");
+	return true;
+}
+
+/* The line that says why `engine` was taken, or NULL if that goes without saying. */
+static char *explain_choice(const struct engine *engine, const struct record_options *options,
+			    const GString *causes)
+{
+	if (causes->len)
+		return g_strdup_printf("%s; %s%s", causes->str, engine->service,
+				       options->wants_calls ? "" : " (--calls shows every call)");
+	return options->wants_calls && !options->engine
+		       ? g_strdup_printf("%s with %s", engine->service, engine->source)
+		       : NULL;
+}
+
+bool engine_choose(const struct record_options *options, const struct engine_request *request,
 		   const struct target *target, struct engine_choice *ret, GError **error)
 {
-	if (wanted && !wanted->takes_pt_options && (request->address_filter || request->timing))
-		return record_reject(error,
-				     request->address_filter
-					     ? "--filter is for the pt engine; use --from FUNCTION"
-					     : "--timing is for the pt engine; leave it out");
+	if (!check_options(options, error))
+		return false;
 	g_autoptr(GString) causes = g_string_new(NULL);
 	g_autoptr(GError) failure = NULL;
 	for (const struct engine *const *engine = engines; *engine; engine++) {
-		if (wanted ? *engine != wanted : !(*engine)->is_automatic)
+		if (!is_allowed(*engine, options))
 			continue;
 		g_clear_error(&failure);
 		if (try_engine(*engine, request, target, ret, &failure)) {
-			if (causes->len)
-				ret->fallback = g_strdup_printf(
-					"%s; %s (--engine=step shows every call, slowly)",
-					causes->str, (*engine)->service);
+			ret->fallback = explain_choice(*engine, options, causes);
 			return true;
 		}
 		if (!obstacle_is(failure)) {

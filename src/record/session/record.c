@@ -142,8 +142,8 @@ static bool fork_command_and_record(void *context, struct record_result *ret, GE
 /* Such a recording is never printed live, so it needs nothing of the caller's process. */
 static bool needs_tracing_process(const struct session *session)
 {
-	const struct engine *engine = session->options->engine;
-	return (engine && engine->needs_tracing_process) ||
+
+	return engine_may_need_tracing_process(session->options) ||
 	       triggers_watch_code(session->request.triggers);
 }
 

@@ -11,7 +11,7 @@ bool request_parse(const struct record_options *options, struct engine_request *
 		.address_filter = options->address_filter,
 		.timing = options->timing,
 		.program = record_has_command(options) ? options->command[0] : NULL,
-		.by_name = options->engine,
+		.by_name = options->engine || options->wants_calls,
 		.bpf = options->bpf,
 		.selection = options->selects_syscalls ? &options->selection : NULL,
 		.string_limit = options->string_limit,

@@ -58,7 +58,7 @@ bool session_prepare(struct session *session, GError **error)
 		return false;
 	session->output = output_open(options->output_path, options->output_fd, error);
 	if (!session->output ||
-	    !engine_choose(options->engine, &session->request, &session->target, choice, error))
+	    !engine_choose(options, &session->request, &session->target, choice, error))
 		return false;
 
 	session->messages.writer = perfdata_writer_create(

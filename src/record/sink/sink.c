@@ -104,6 +104,16 @@ void sink_add_event(struct sink *sink, enum extension_event_type type,
 	store_event(&sink->store, BACKLOG_EVENT, type, event, sizeof(*event));
 }
 
+void sink_add_text_event(struct sink *sink, enum extension_event_type type,
+			 struct extension_event event, const char *text)
+{
+	event.value = strlen(text);
+	g_autoptr(GByteArray) payload = g_byte_array_new();
+	g_byte_array_append(payload, (const uint8_t *)&event, sizeof(event));
+	g_byte_array_append(payload, (const uint8_t *)text, (guint)event.value);
+	store_event(&sink->store, BACKLOG_EVENT, type, (const void *)payload->data, payload->len);
+}
+
 void sink_add_trace(struct sink *sink, struct perfdata_auxtrace chunk, const struct iovec pieces[2])
 {
 	sink->counts.trace_bytes += pieces[0].iov_len + pieces[1].iov_len;

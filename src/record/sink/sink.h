@@ -54,6 +54,9 @@ void sink_add_observation(struct sink *sink, const struct observation *observati
 /* EXTENSION_EVENT_LOST adds to the count of lost records. */
 void sink_add_event(struct sink *sink, enum extension_event_type type,
 		    const struct extension_event *event);
+/* An event that `text` follows, with its length as the value. */
+void sink_add_text_event(struct sink *sink, enum extension_event_type type,
+			 struct extension_event event, const char *text);
 void sink_add_trace(struct sink *sink, struct perfdata_auxtrace chunk,
 		    const struct iovec pieces[2]);
 void sink_add_lost(struct sink *sink, uint64_t count,

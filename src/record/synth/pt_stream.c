@@ -1,97 +1,141 @@
 #include "record/synth/pt_stream.h"
 
+#include <string.h>
+
+/* The first bytes of packets. */
 enum {
-	PACKET_SIZE_MAX = 16,
+	TSC = 0x19,
+	TIP = 0x0d,
+	TIP_PGE = 0x11,
+	TIP_PGD = 0x01,
+	FUP = 0x1d,
+	/* Added to those four: six bytes of address follow, or eight. */
+	SIGN_EXTENDED = 3 << 5,
+	FULL = 6 << 5,
+	MODE_EXEC = 0x99,
+	PSBEND = 0x2302,
+	OVF = 0xf302,
+};
+#define HALF_PSB UINT64_C(0x8202820282028202)
+
+enum {
 	SHORT_TNT_BITS = 6,
 	/* A PSB+ goes before the first enable after this many bytes. */
 	PSB_PERIOD = 4096,
 };
 
 struct pt_stream {
-	struct pt_encoder *encoder;
-	uint8_t packet[PACKET_SIZE_MAX];
-	GByteArray *bytes;
+	uint8_t *bytes;
+	size_t size, capacity;
+	bool compresses_returns, wants_psb;
 	size_t bytes_since_psb;
-	struct pt_packet_tnt pending;
+	/* Conditions that are not written yet, below a 1. */
+	unsigned pending;
 	bool is_enabled;
 	/* Of the next instruction. */
 	struct code_position position;
 };
 
-struct pt_stream *pt_stream_create(void)
+struct pt_stream *pt_stream_create(bool compresses_returns)
 {
-	struct pt_stream *stream = g_new0(struct pt_stream, 1);
-	struct pt_config config;
-	pt_config_init(&config);
-	config.begin = stream->packet;
-	config.end = stream->packet + sizeof(stream->packet);
-	stream->encoder = pt_alloc_encoder(&config);
-	g_assert(stream->encoder);
-	stream->bytes = g_byte_array_new();
-	stream->bytes_since_psb = PSB_PERIOD;
+	struct pt_stream *stream = g_new(struct pt_stream, 1);
+	*stream = (struct pt_stream){ .compresses_returns = compresses_returns,
+				      .wants_psb = true,
+				      .pending = 1 };
 	return stream;
 }
 
 void pt_stream_destroy(struct pt_stream *stream)
 {
-	pt_free_encoder(stream->encoder);
-	g_byte_array_unref(stream->bytes);
+	g_free(stream->bytes);
 	g_free(stream);
 }
 
-static void encode(struct pt_stream *stream, struct pt_packet packet)
+static uint8_t *extend(struct pt_stream *stream, size_t size)
 {
-	pt_enc_sync_set(stream->encoder, 0);
-	int size = pt_enc_next(stream->encoder, &packet);
-	g_assert(size > 0);
-	g_byte_array_append(stream->bytes, stream->packet, (guint)size);
-	stream->bytes_since_psb += (size_t)size;
+	if (stream->size + size + sizeof(uint64_t) > stream->capacity) {
+		stream->capacity = 2 * (stream->size + size + sizeof(uint64_t));
+		stream->bytes = g_realloc(stream->bytes, stream->capacity);
+	}
+	stream->size += size;
+	stream->bytes_since_psb += size;
+	return stream->bytes + stream->size - size;
 }
 
 static void flush_conditions(struct pt_stream *stream)
 {
-	if (stream->pending.bit_size)
-		encode(stream, (struct pt_packet){ ppt_tnt_8, .payload.tnt = stream->pending });
-	stream->pending = (struct pt_packet_tnt){ 0 };
+	if (stream->pending > 1)
+		*extend(stream, 1) = (uint8_t)(stream->pending << 1);
+	stream->pending = 1;
 }
 
-static void add(struct pt_stream *stream, struct pt_packet packet)
+/* Up to 8 bytes, the first in the lowest bits. */
+static void add(struct pt_stream *stream, uint64_t bytes, size_t size)
 {
 	flush_conditions(stream);
-	encode(stream, packet);
+	memcpy(extend(stream, size), &bytes, sizeof(bytes));
 }
 
 static void add_condition(struct pt_stream *stream, bool is_taken)
 {
-	stream->pending.payload = stream->pending.payload << 1 | is_taken;
-	if (++stream->pending.bit_size == SHORT_TNT_BITS)
+	stream->pending = stream->pending << 1 | is_taken;
+	if (stream->pending >> SHORT_TNT_BITS)
 		flush_conditions(stream);
 }
 
-static void add_address(struct pt_stream *stream, enum pt_packet_type type, uint64_t address)
+static void add_address(struct pt_stream *stream, unsigned type, uint64_t address)
 {
-	bool fits_48_bits = (int64_t)(address << 16) >> 16 == (int64_t)address;
-	add(stream,
-	    (struct pt_packet){
-		    type, .payload.ip = { fits_48_bits ? pt_ipc_sext_48 : pt_ipc_full, address } });
+	if ((int64_t)(address << 16) >> 16 == (int64_t)address) {
+		add(stream, type | SIGN_EXTENDED | address << 8, 7);
+	} else {
+		add(stream, type | FULL, 1);
+		add(stream, address, 8);
+	}
 }
 
 static void add_mode(struct pt_stream *stream, enum pt_exec_mode mode)
 {
-	add(stream, (struct pt_packet){
-			    ppt_mode,
-			    .payload.mode = { pt_mol_exec, .bits.exec = pt_set_exec_mode(mode) } });
+	add(stream, MODE_EXEC | (mode == ptem_64bit ? 1 : 2) << 8, 2);
 }
 
-static void disable(struct pt_stream *stream)
+void pt_stream_append(struct pt_stream *stream, const uint8_t *packets, size_t size)
 {
-	add(stream, (struct pt_packet){ ppt_tip_pgd, .payload.ip.ipc = pt_ipc_suppressed });
+	memcpy(extend(stream, size), packets, size);
+}
+
+void pt_stream_move(struct pt_stream *stream, uint64_t address)
+{
+	stream->position.address = address;
+}
+
+void pt_stream_add_time(struct pt_stream *stream, uint64_t time)
+{
+	add(stream, TSC | time << 8, 8);
+}
+
+void pt_stream_add_sync(struct pt_stream *stream, uint64_t time)
+{
+	stream->wants_psb = false;
+	stream->bytes_since_psb = 0;
+	add(stream, HALF_PSB, 8);
+	add(stream, HALF_PSB, 8);
+	pt_stream_add_time(stream, time);
+	if (stream->is_enabled) {
+		add_mode(stream, stream->position.mode);
+		add_address(stream, FUP, stream->position.address);
+	}
+	add(stream, PSBEND, 2);
+}
+
+void pt_stream_disable(struct pt_stream *stream)
+{
+	add(stream, TIP_PGD, 1);
 	stream->is_enabled = false;
 }
 
 void pt_stream_synchronise(struct pt_stream *stream)
 {
-	stream->bytes_since_psb = PSB_PERIOD;
+	stream->wants_psb = true;
 }
 
 bool pt_stream_is_enabled(const struct pt_stream *stream)
@@ -101,16 +145,13 @@ bool pt_stream_is_enabled(const struct pt_stream *stream)
 
 void pt_stream_enable(struct pt_stream *stream, struct code_position position, uint64_t time)
 {
-	bool synchronises = stream->bytes_since_psb >= PSB_PERIOD;
-	if (synchronises) {
-		stream->bytes_since_psb = 0;
-		add(stream, (struct pt_packet){ ppt_psb });
-	}
-	add(stream, (struct pt_packet){ ppt_tsc, .payload.tsc = { time } });
-	if (synchronises)
-		add(stream, (struct pt_packet){ ppt_psbend });
+	if (stream->wants_psb ||
+	    (!stream->compresses_returns && stream->bytes_since_psb >= PSB_PERIOD))
+		pt_stream_add_sync(stream, time);
+	else
+		pt_stream_add_time(stream, time);
 	add_mode(stream, position.mode);
-	add_address(stream, ppt_tip_pge, position.address);
+	add_address(stream, TIP_PGE, position.address);
 	stream->is_enabled = true;
 	stream->position = position;
 }
@@ -119,8 +160,8 @@ void pt_stream_interrupt(struct pt_stream *stream)
 {
 	if (!stream->is_enabled)
 		return;
-	add_address(stream, ppt_fup, stream->position.address);
-	disable(stream);
+	add_address(stream, FUP, stream->position.address);
+	pt_stream_disable(stream);
 }
 
 static bool add_outcome(struct pt_stream *stream, struct instruction instruction,
@@ -145,12 +186,12 @@ static bool add_outcome(struct pt_stream *stream, struct instruction instruction
 	case INSTRUCTION_SYSCALL:
 	case INSTRUCTION_SYSCALL_I386:
 	case INSTRUCTION_TRAP:
-		disable(stream);
+		pt_stream_disable(stream);
 		return true;
 	default:
 		if (next.mode != stream->position.mode)
 			add_mode(stream, next.mode);
-		add_address(stream, ppt_tip, next.address);
+		add_address(stream, TIP, next.address);
 		return true;
 	}
 }
@@ -164,11 +205,18 @@ void pt_stream_retire(struct pt_stream *stream, struct instruction instruction,
 	}
 	/* A decoder drops what follows the last address before an overflow, so give it one here. */
 	pt_stream_interrupt(stream);
-	add_address(stream, ppt_tip_pge, stream->position.address);
-	add(stream, (struct pt_packet){ ppt_ovf });
+	add_address(stream, TIP_PGE, stream->position.address);
+	add(stream, OVF, 2);
 }
 
-GByteArray *pt_stream_bytes(struct pt_stream *stream)
+size_t pt_stream_size(const struct pt_stream *stream)
 {
-	return stream->bytes;
+	return stream->size;
+}
+
+struct iovec pt_stream_take(struct pt_stream *stream)
+{
+	const struct iovec packets = { stream->bytes, stream->size };
+	stream->size = 0;
+	return packets;
 }

@@ -4,20 +4,15 @@
 #include "decoder/instruction.h"
 
 #include <glib.h>
-
-/* The event that describes such streams: TSC packets in nanoseconds, and no compressed returns. */
-enum {
-	PT_STREAM_TSC = 1 << 10,
-	PT_STREAM_NORETCOMP = 1 << 11,
-	PT_STREAM_CONFIG = 1 | 1 << 13 | PT_STREAM_TSC | PT_STREAM_NORETCOMP,
-};
+#include <sys/uio.h>
 
 struct code_position {
 	uint64_t address;
 	enum pt_exec_mode mode;
 };
 
-struct pt_stream *pt_stream_create(void);
+/* With `compresses_returns`, only the caller knows where a PSB may go. */
+struct pt_stream *pt_stream_create(bool compresses_returns);
 void pt_stream_destroy(struct pt_stream *stream);
 
 bool pt_stream_is_enabled(const struct pt_stream *stream);
@@ -33,5 +28,15 @@ void pt_stream_retire(struct pt_stream *stream, struct instruction instruction,
 /* Disables the stream before its next instruction, if it is enabled. */
 void pt_stream_interrupt(struct pt_stream *stream);
 
-/* The packets so far, which the caller may take away while the stream is disabled. */
-GByteArray *pt_stream_bytes(struct pt_stream *stream);
+/* For a caller that makes the packets of branches itself, and then says where they have led. */
+void pt_stream_append(struct pt_stream *stream, const uint8_t *packets, size_t size);
+void pt_stream_move(struct pt_stream *stream, uint64_t address);
+/* A TSC packet, and a PSB+ with one. */
+void pt_stream_add_time(struct pt_stream *stream, uint64_t time);
+void pt_stream_add_sync(struct pt_stream *stream, uint64_t time);
+/* The next instruction that needs a packet has entered the kernel. */
+void pt_stream_disable(struct pt_stream *stream);
+
+size_t pt_stream_size(const struct pt_stream *stream);
+/* Takes away the packets so far. They last until the next is added. */
+struct iovec pt_stream_take(struct pt_stream *stream);

@@ -7,22 +7,28 @@
 /* Any number that is not one of the kernel's fixed types would do. */
 enum { PMU_TYPE = 8 };
 
+/* Bits of the event's config. */
+enum { CONFIG_BRANCHES = 1 | 1 << 13, CONFIG_TSC = 1 << 10, CONFIG_NORETCOMP = 1 << 11 };
+
 #define EVENT_ID (SAMPLE_EVENTS_EXIT_ID + 1)
 
 struct virtual_cpus {
 	struct sink *sink;
 	GPtrArray *all;
-	uint64_t time;
+	struct trace_clock clock;
+	bool has_tsc;
+	/* The latest time, and the ticks that make a later one differ in nanoseconds too. */
+	uint64_t ticks, least_step;
 };
 
-void virtual_cpus_append_event(GArray *events)
+void virtual_cpus_append_event(GArray *events, bool compresses_returns)
 {
 	static const uint64_t id = EVENT_ID;
 	const struct perfdata_writer_event event = {
 		.name = "intel_pt//u",
 		.attr = {
 			.type = PMU_TYPE,
-			.config = PT_STREAM_CONFIG,
+			.config = CONFIG_BRANCHES | CONFIG_TSC | (compresses_returns ? 0 : CONFIG_NORETCOMP),
 			.sample_period = 1,
 			.sample_type = PERFDATA_WRITER_SAMPLE_TYPE | PERF_SAMPLE_IP,
 			.sample_id_all = 1,
@@ -36,14 +42,16 @@ void virtual_cpus_append_event(GArray *events)
 	g_array_append_val(events, event);
 }
 
-static void describe_trace(struct perfdata_writer *writer)
+static void describe_trace(struct perfdata_writer *writer, const struct trace_clock *clock)
 {
 	const uint64_t words[PERFDATA_PT_WORDS] = {
 		[PERFDATA_PT_PMU_TYPE] = PMU_TYPE,
-		[PERFDATA_PT_TIME_MULT] = 1,
+		[PERFDATA_PT_TIME_SHIFT] = clock->shift,
+		[PERFDATA_PT_TIME_MULT] = clock->mult,
+		[PERFDATA_PT_TIME_ZERO] = clock->zero,
 		[PERFDATA_PT_CAP_USER_TIME_ZERO] = 1,
-		[PERFDATA_PT_TSC_MASK] = PT_STREAM_TSC,
-		[PERFDATA_PT_NORETCOMP_MASK] = PT_STREAM_NORETCOMP,
+		[PERFDATA_PT_TSC_MASK] = CONFIG_TSC,
+		[PERFDATA_PT_NORETCOMP_MASK] = CONFIG_NORETCOMP,
 		[PERFDATA_PT_SWITCH_MODE] = PERFDATA_PT_SWITCH_PER_TASK,
 		[PERFDATA_PT_PER_CPU] = 1,
 	};
@@ -65,11 +73,15 @@ static uint64_t flush_for_snapshot(void *cpus)
 	return virtual_cpus_now(cpus);
 }
 
-struct virtual_cpus *virtual_cpus_create(struct sink *sink)
+struct virtual_cpus *virtual_cpus_create(struct sink *sink, const struct trace_clock *tsc)
 {
 	struct virtual_cpus *cpus = g_new(struct virtual_cpus, 1);
 	*cpus = (struct virtual_cpus){ sink, g_ptr_array_new_with_free_func(destroy_cpu) };
-	describe_trace(sink->store.writer);
+	cpus->clock = tsc ? *tsc : (struct trace_clock){ .mult = 1 };
+	cpus->has_tsc = tsc;
+	cpus->least_step =
+		((UINT64_C(1) << cpus->clock.shift) + cpus->clock.mult - 1) / cpus->clock.mult;
+	describe_trace(sink->store.writer, &cpus->clock);
 	if (sink->store.snapshots) {
 		sink->store.snapshots->flush_trace = flush_for_snapshot;
 		sink->store.snapshots->trace_context = cpus;
@@ -83,11 +95,20 @@ void virtual_cpus_destroy(struct virtual_cpus *cpus)
 	g_free(cpus);
 }
 
+struct virtual_time virtual_cpus_advance(struct virtual_cpus *cpus, uint64_t ticks)
+{
+	cpus->ticks = MAX(cpus->ticks + cpus->least_step, ticks);
+	return (struct virtual_time){ cpus->ticks, trace_clock_to_ns(&cpus->clock, cpus->ticks) };
+}
+
 uint64_t virtual_cpus_now(struct virtual_cpus *cpus)
 {
-	uint64_t now = clock_now();
-	cpus->time = MAX(cpus->time + 1, now);
-	return cpus->time;
+	return virtual_cpus_advance(cpus, cpus->has_tsc ? 0 : clock_now()).ns;
+}
+
+uint64_t virtual_cpus_duration(const struct virtual_cpus *cpus, uint64_t ticks)
+{
+	return trace_clock_to_ns(&cpus->clock, ticks) - cpus->clock.zero;
 }
 
 static void add_switch(struct virtual_cpus *cpus, const struct virtual_cpu *cpu, uint16_t misc)
@@ -103,7 +124,7 @@ static void add_switch(struct virtual_cpus *cpus, const struct virtual_cpu *cpu,
 	sink_add_record(cpus->sink, &record.header);
 }
 
-static struct virtual_cpu *find_free(GPtrArray *all)
+static struct virtual_cpu *find_free(GPtrArray *all, bool compresses_returns)
 {
 	for (guint i = 0; i < all->len; i++) {
 		struct virtual_cpu *cpu = all->pdata[i];
@@ -111,14 +132,14 @@ static struct virtual_cpu *find_free(GPtrArray *all)
 			return cpu;
 	}
 	struct virtual_cpu *cpu = g_new(struct virtual_cpu, 1);
-	*cpu = (struct virtual_cpu){ (int32_t)all->len, pt_stream_create() };
+	*cpu = (struct virtual_cpu){ (int32_t)all->len, pt_stream_create(compresses_returns) };
 	g_ptr_array_add(all, cpu);
 	return cpu;
 }
 
 struct virtual_cpu *virtual_cpus_acquire(struct virtual_cpus *cpus, int32_t pid, int32_t tid)
 {
-	struct virtual_cpu *cpu = find_free(cpus->all);
+	struct virtual_cpu *cpu = find_free(cpus->all, cpus->has_tsc);
 	cpu->pid = pid;
 	cpu->tid = tid;
 	add_switch(cpus, cpu, 0);
@@ -132,32 +153,49 @@ void virtual_cpus_release(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
 	cpu->pid = cpu->tid = 0;
 }
 
+void virtual_cpus_retire(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
+{
+	add_switch(cpus, cpu, PERF_RECORD_MISC_SWITCH_OUT);
+	cpu->tid = -1;
+}
+
 void virtual_cpus_interrupt(struct virtual_cpus *cpus)
 {
 	for (guint i = 0; i < cpus->all->len; i++)
 		pt_stream_interrupt(((struct virtual_cpu *)cpus->all->pdata[i])->stream);
 }
 
+void virtual_cpus_write(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
+{
+	const struct iovec packets = pt_stream_take(cpu->stream);
+	if (!packets.iov_len)
+		return;
+	const struct perfdata_auxtrace chunk = {
+		.offset = cpu->written_bytes,
+		.reference = cpus->ticks,
+		.index = (uint32_t)cpu->number,
+		.tid = UINT32_MAX,
+		.cpu = (uint32_t)cpu->number,
+	};
+	sink_add_trace(cpus->sink, chunk, (struct iovec[2]){ packets });
+	cpu->written_bytes += packets.iov_len;
+	cpu->wants_checkpoint = cpus->sink->store.snapshots;
+	if (cpu->wants_checkpoint)
+		pt_stream_synchronise(cpu->stream);
+}
+
+void virtual_cpus_write_all(struct virtual_cpus *cpus)
+{
+	for (guint i = 0; i < cpus->all->len; i++) {
+		struct virtual_cpu *cpu = cpus->all->pdata[i];
+		if (pt_stream_size(cpu->stream))
+			virtual_cpus_now(cpus);
+		virtual_cpus_write(cpus, cpu);
+	}
+}
+
 void virtual_cpus_flush(struct virtual_cpus *cpus)
 {
 	virtual_cpus_interrupt(cpus);
-	for (guint i = 0; i < cpus->all->len; i++) {
-		struct virtual_cpu *cpu = cpus->all->pdata[i];
-		GByteArray *bytes = pt_stream_bytes(cpu->stream);
-		if (!bytes->len)
-			continue;
-		const struct perfdata_auxtrace chunk = {
-			.offset = cpu->written_bytes,
-			.reference = virtual_cpus_now(cpus),
-			.index = i,
-			.tid = UINT32_MAX,
-			.cpu = i,
-		};
-		sink_add_trace(cpus->sink, chunk, (struct iovec[2]){ { bytes->data, bytes->len } });
-		cpu->written_bytes += bytes->len;
-		g_byte_array_set_size(bytes, 0);
-		cpu->wants_checkpoint = cpus->sink->store.snapshots;
-		if (cpu->wants_checkpoint)
-			pt_stream_synchronise(cpu->stream);
-	}
+	virtual_cpus_write_all(cpus);
 }

@@ -1,9 +1,10 @@
 /*
- * The made-up processors of a step recording, and its clock. A stepped thread has a processor to
- * itself, so threads run side by side as they would untraced.
+ * The made-up processors of a trace made in software, and its clock. A traced thread has a
+ * processor to itself, so threads run side by side as they would untraced.
  */
 #pragma once
 
+#include "decoder/config.h"
 #include "record/sink/sink.h"
 #include "record/synth/pt_stream.h"
 
@@ -18,18 +19,36 @@ struct virtual_cpu {
 };
 
 /* For an engine's `attach`: adds the PT event to an array of struct perfdata_writer_event. */
-void virtual_cpus_append_event(GArray *events);
+void virtual_cpus_append_event(GArray *events, bool compresses_returns);
 
-/* Borrows `sink`, and describes the trace to it. */
-struct virtual_cpus *virtual_cpus_create(struct sink *sink);
+/*
+ * Borrows `sink`, and describes the trace to it. With `tsc`, the threads write the trace
+ * themselves: it has compressed returns, and its clock moves only as they report. Else that is the
+ * monotonic one.
+ */
+struct virtual_cpus *virtual_cpus_create(struct sink *sink, const struct trace_clock *tsc);
 void virtual_cpus_destroy(struct virtual_cpus *cpus);
 
-/* Nanoseconds of the monotonic clock, and more at each call. */
+/* For a TSC packet, and for a record. */
+struct virtual_time {
+	uint64_t ticks, ns;
+};
+
+/* Moves the clock on to `ticks`, and by a nanosecond at least. */
+struct virtual_time virtual_cpus_advance(struct virtual_cpus *cpus, uint64_t ticks);
+/* In nanoseconds, and more at each call. */
 uint64_t virtual_cpus_now(struct virtual_cpus *cpus);
+uint64_t virtual_cpus_duration(const struct virtual_cpus *cpus, uint64_t ticks);
 
 struct virtual_cpu *virtual_cpus_acquire(struct virtual_cpus *cpus, int32_t pid, int32_t tid);
 void virtual_cpus_release(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
 
+/* In place of a release, for a thread that ended nobody knows where. Its processor stays unused. */
+void virtual_cpus_retire(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
+
+/* These write out the trace so far. */
+void virtual_cpus_write(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
+void virtual_cpus_write_all(struct virtual_cpus *cpus);
 /* Interrupts every trace. A decoder takes up new mappings where a trace starts again. */
 void virtual_cpus_interrupt(struct virtual_cpus *cpus);
 /* The same, and writes them out. */

@@ -205,6 +205,7 @@ const struct engine engine_pt = {
 	.traits = { .sees_every_call = true, .has_errata = true },
 	.is_automatic = true,
 	.takes_pt_options = true,
+	.takes_timing = true,
 	/* The context switches for all that the rings reach back. */
 	.backlog_size = 8 << 20,
 	.probe = probe,

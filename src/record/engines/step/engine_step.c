@@ -69,7 +69,7 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 	if (!traced_job_seize(&engine->base, target, error))
 		return NULL;
 	GArray *events = g_array_new(false, false, sizeof(struct perfdata_writer_event));
-	virtual_cpus_append_event(events);
+	virtual_cpus_append_event(events, false);
 	sample_events_append(events);
 	return events;
 }

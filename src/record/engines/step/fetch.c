@@ -22,26 +22,6 @@ static size_t read_live(const struct fetcher *fetcher, const struct tracee *trac
 	return size;
 }
 
-/* The same for the bytes that a decoder would find. */
-static size_t read_recorded(const struct code_map *map, uint64_t address, uint8_t *ret, size_t size)
-{
-	size_t done = 0;
-	while (done < size) {
-		const struct code_range *range = code_map_find(map, address + done);
-		if (!range || !range->file)
-			break;
-		const struct image *image = code_file_image(range->file);
-		uint64_t offset = range->offset + (address + done - range->start);
-		if (offset >= image->size)
-			break;
-		size_t piece =
-			MIN(MIN(size - done, range->end - (address + done)), image->size - offset);
-		memcpy(ret + done, image->bytes + offset, piece);
-		done += piece;
-	}
-	return done;
-}
-
 static void copy_pages(const struct fetcher *fetcher, const struct tracee *tracee, uint64_t address,
 		       const uint8_t *instruction, size_t size)
 {
@@ -85,7 +65,7 @@ struct fetched fetch_instruction(const struct fetcher *fetcher, const struct tra
 	size_t live_size = read_live(fetcher, tracee, position.address, live, sizeof(live));
 	const struct code_map *map = sink_code_map(fetcher->sink, tracee->pid, tracee->tid);
 	bool in_vdso = is_in_vdso(map, position.address);
-	size_t recorded_size = read_recorded(map, position.address, recorded, sizeof(recorded));
+	size_t recorded_size = code_map_read(map, position.address, recorded, sizeof(recorded));
 	/* The memory of a process that is not dumpable is closed to an ordinary user. */
 	const uint8_t *bytes = live_size ? live : recorded;
 	struct instruction instruction =

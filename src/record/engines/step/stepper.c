@@ -7,6 +7,7 @@
 #include "record/engines/step/fetch.h"
 #include "record/engines/step/ignored_trap.h"
 #include "record/engines/stop_log.h"
+#include "record/ptrace/restart.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -14,9 +15,6 @@
 enum {
 	/* A rep instruction with more rounds left than this runs to a breakpoint behind it. */
 	REPEATS_STEPPED = 3,
-	/* The kernel's results for a syscall that is to be restarted. */
-	FIRST_RESTART = -516,
-	LAST_RESTART = -512,
 	SYSCALL_SIZE = 2,
 };
 
@@ -60,7 +58,7 @@ struct stepper *stepper_create(const struct engine_request *request, struct trac
 	stepper->has_hooks = hooks;
 	if (hooks)
 		stepper->hooks = *hooks;
-	stepper->cpus = virtual_cpus_create(sink);
+	stepper->cpus = virtual_cpus_create(sink, NULL);
 	stepper->fetcher = (struct fetcher){ sink, stepper->cpus, &stepper->hooks };
 	stepper->pids_ignoring_trap = g_hash_table_new(NULL, NULL);
 	stepper->threads = g_hash_table_new_full(NULL, NULL, g_free, NULL);
@@ -150,15 +148,6 @@ static void retire(struct stepper *stepper, const struct tracee *tracee,
 	stepper->instructions++;
 }
 
-/* Without a handler to run, the kernel goes back to the syscall instruction. */
-static bool will_restart(const struct user_regs_struct *registers)
-{
-	int64_t result =
-		tracee_is_32_bit(registers) ? (int32_t)registers->rax : (int64_t)registers->rax;
-	return (int32_t)registers->orig_rax >= 0 && result >= FIRST_RESTART &&
-	       result <= LAST_RESTART;
-}
-
 /* After such a syscall, the mask in force may be a temporary one, which setting it would fix. */
 static bool was_interrupted(const struct user_regs_struct *registers)
 {
@@ -170,7 +159,7 @@ static void advance(struct stepper *stepper, struct tracee *tracee,
 		    const struct user_regs_struct *registers)
 {
 	struct code_position position = position_of(registers);
-	if (will_restart(registers))
+	if (restart_is_due(registers))
 		position.address -= SYSCALL_SIZE;
 	else if (stepper->hooks.before_step)
 		stepper->hooks.before_step(stepper->hooks.context, tracee, registers);

@@ -1,5 +1,7 @@
 #include "record/sink/code/code_map.h"
 
+#include <string.h>
+
 struct code_map {
 	unsigned references;
 	GArray *ranges; /* struct code_range, sorted and disjoint */
@@ -95,4 +97,23 @@ const struct code_range *code_map_find(const struct code_map *map, uint64_t addr
 	if (index == map->ranges->len || range_at(map, index)->start > address)
 		return NULL;
 	return range_at(map, index);
+}
+
+size_t code_map_read(const struct code_map *map, uint64_t address, uint8_t *ret, size_t size)
+{
+	size_t done = 0;
+	while (done < size) {
+		const struct code_range *range = code_map_find(map, address + done);
+		if (!range || !range->file)
+			break;
+		const struct image *image = code_file_image(range->file);
+		uint64_t offset = range->offset + (address + done - range->start);
+		if (offset >= image->size)
+			break;
+		size_t piece =
+			MIN(MIN(size - done, range->end - (address + done)), image->size - offset);
+		memcpy(ret + done, image->bytes + offset, piece);
+		done += piece;
+	}
+	return done;
 }

@@ -1,0 +1,19 @@
+/* The memory that the tracer shares with one program and its forks, and the way they wake it. */
+#pragma once
+
+#include "record/ptrace/tracer.h"
+#include "runtime/protocol.h"
+
+/* Takes over the memfd that thread `tid` has as `fd`. NULL, with errno set, on failure. */
+struct shared_memory *shared_memory_open(pid_t tid, int fd, struct tracer *tracer);
+struct shared_memory *shared_memory_ref(struct shared_memory *memory);
+/* Accepts NULL. */
+void shared_memory_unref(struct shared_memory *memory);
+
+/* Empties a slot for a new thread. NULL if it is no slot, has a thread, or cannot be mapped. */
+struct runtime_thread *shared_memory_claim(struct shared_memory *memory, uint32_t slot);
+/* The runtime may give it to another thread. Also for a slot that it has only set aside. */
+void shared_memory_free(struct shared_memory *memory, uint32_t slot);
+
+/* Ends the wait of a thread that has made a request. */
+void shared_memory_answer(struct runtime_thread *state);

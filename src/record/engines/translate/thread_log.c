@@ -1,0 +1,365 @@
+#include "record/engines/translate/thread_log.h"
+
+#include "base/cursor.h"
+#include "record/engines/translate/mappings.h"
+#include "record/sink/sample_events.h"
+#include "runtime/packets.h"
+
+#include <sys/syscall.h>
+#include <x86intrin.h>
+
+enum {
+	SYSCALL_SIZE = 2,
+	CODE_PAGE = 4096,
+	/* Less is not worth a record. */
+	OVERHEAD_MIN_NS = 500,
+	/* A processor's trace is written when it has this much, and at the end of a round. */
+	CHUNK_SIZE = 256 << 10,
+};
+
+void thread_log_init(struct thread_log *log, struct trace_output *output,
+		     struct runtime_thread *state, const struct tracee *tracee)
+{
+	*log = (struct thread_log){ output, state,
+				    virtual_cpus_acquire(output->cpus, tracee->pid, tracee->tid) };
+}
+
+static void take_staged(struct thread_log *log)
+{
+	struct runtime_thread *state = log->state;
+	uint32_t size = state->staged_size;
+	if (!log->is_damaged && state->flushed_head != log->tail && size <= sizeof(state->staged))
+		pt_stream_append(log->cpu->stream, state->staged, size);
+	state->staged_size = 0;
+}
+
+void thread_log_deinit(struct thread_log *log)
+{
+	if (pt_stream_is_enabled(log->cpu->stream)) {
+		take_staged(log);
+		virtual_cpus_retire(log->output->cpus, log->cpu);
+	} else {
+		virtual_cpus_release(log->output->cpus, log->cpu);
+	}
+}
+
+static struct task_event event_at(const struct thread_log *log, uint64_t tsc)
+{
+	const struct virtual_cpu *cpu = log->cpu;
+	return (struct task_event){ cpu->pid, cpu->tid,
+				    virtual_cpus_advance(log->output->cpus, tsc).ns, cpu->number };
+}
+
+struct perfdata_writer_trailer thread_log_trailer(const struct thread_log *log)
+{
+	struct task_event at = event_at(log, 0);
+	return (struct perfdata_writer_trailer){ (uint32_t)at.pid, (uint32_t)at.tid, at.time,
+						 (uint32_t)at.cpu, .id = SAMPLE_EVENTS_ENTER_ID };
+}
+
+/* The value for a TSC packet, which the overhead up to then precedes. */
+static uint64_t stamp(struct thread_log *log, uint64_t tsc)
+{
+	struct trace_output *output = log->output;
+	uint64_t overhead = log->overhead ? virtual_cpus_duration(output->cpus, log->overhead) : 0;
+	log->overhead = 0;
+	if (overhead >= OVERHEAD_MIN_NS) {
+		struct task_event at = event_at(log, tsc);
+		sink_add_event(output->stops.sink, EXTENSION_EVENT_OVERHEAD,
+			       &(struct extension_event){ at.time, at.pid, at.tid, at.cpu,
+							  .value = overhead });
+	}
+	return virtual_cpus_advance(output->cpus, tsc).ticks;
+}
+
+static void start_trace(struct thread_log *log, uint64_t pc, uint64_t tsc, bool synchronises)
+{
+	if (synchronises)
+		pt_stream_synchronise(log->cpu->stream);
+	pt_stream_enable(log->cpu->stream, (struct code_position){ pc, ptem_64bit },
+			 stamp(log, tsc));
+}
+
+/* Writes the entry or the exit of `call`, with these captures, or with those from `source`. */
+static void add_syscall(struct thread_log *log, uint64_t tsc, const struct syscall_call *captured,
+			const struct capture_source *source)
+{
+	struct stop_log *stops = &log->output->stops;
+	log->is_in_syscall = !log->call.has_result;
+	if (!syscall_log_selects(&stops->syscalls, &log->call))
+		return;
+	struct observation observation =
+		syscall_log_observe(&stops->syscalls, event_at(log, tsc), &log->call, source);
+	if (captured) {
+		observation.call.captures = captured->captures;
+		observation.call.capture_count = captured->capture_count;
+	}
+	struct user_state user;
+	user.registers[USER_IP] = log->return_address;
+	user.is_32_bit = false;
+	observation.user = log->is_in_syscall ? &user : NULL;
+	observation.is_pathless = log->is_in_syscall;
+	sink_add_observation(stops->sink, &observation);
+}
+
+static void enter_kernel(struct thread_log *log, uint64_t tsc)
+{
+	pt_stream_add_time(log->cpu->stream, stamp(log, tsc));
+	pt_stream_disable(log->cpu->stream);
+}
+
+static bool parse_syscall(const uint8_t *payload, size_t size,
+			  struct syscall_capture captures[CAPTURES_MAX], struct syscall_call *ret)
+{
+	struct cursor rest = cursor_over(payload, size);
+	struct ring_syscall header = { 0 };
+	cursor_copy(&rest, &header, sizeof(header));
+	if (header.abi > SYSCALL_ABI_I386 || header.capture_count > CAPTURES_MAX)
+		return false;
+	*ret = (struct syscall_call){
+		header.abi,	     true, false, header.nr, .result = header.result, captures,
+		header.capture_count
+	};
+	memcpy(ret->args, header.args, sizeof(ret->args));
+	for (size_t i = 0; i < header.capture_count; i++) {
+		struct ring_capture capture = { 0 };
+		cursor_copy(&rest, &capture, sizeof(capture));
+		if (capture.size > SYSCALL_PLAN_MAX_SIZE || capture.argument > SYSCALL_MAX_ARGS)
+			return false;
+		captures[i] =
+			(struct syscall_capture){ cursor_take(&rest, capture.size), capture.size,
+						  capture.argument, capture.flags };
+	}
+	return !rest.overrun;
+}
+
+static void add_effects(struct thread_log *log, uint64_t tsc)
+{
+	struct task_event at = event_at(log, tsc);
+	struct perfdata_writer_trailer trailer = thread_log_trailer(log);
+	int64_t nr = log->call.nr;
+	if (nr == SYS_mmap || nr == SYS_mprotect || nr == SYS_pkey_mprotect || nr == SYS_mremap ||
+	    nr == SYS_shmat)
+		mappings_follow_syscall(log->output->stops.sink, &trailer, &log->call);
+	else
+		sideband_log_add_syscall_effects(log->output->stops.sideband, at, &log->call);
+}
+
+static bool take_syscall(struct thread_log *log, const struct ring_record *record,
+			 const uint8_t *payload)
+{
+	struct syscall_capture captures[CAPTURES_MAX];
+	struct syscall_call call;
+	if (!parse_syscall(payload, record->size, captures, &call))
+		return false;
+	if (record->type == RING_SYSCALL_ENTRY) {
+		log->call = call;
+		log->call.captures = NULL;
+		log->call.capture_count = 0;
+		log->return_address = record->pc;
+		enter_kernel(log, record->tsc);
+		add_syscall(log, record->tsc, &call, NULL);
+		return true;
+	}
+	log->call.has_result = true;
+	log->call.result = call.result;
+	if (record->flags & RING_HAS_EFFECTS)
+		add_effects(log, record->tsc);
+	add_syscall(log, record->tsc, &call, NULL);
+	start_trace(log, record->pc, record->tsc, record->flags & RING_SYNC);
+	return true;
+}
+
+static void take_trace(struct thread_log *log, const struct ring_record *record,
+		       const uint8_t *payload)
+{
+	struct pt_stream *stream = log->cpu->stream;
+	pt_stream_append(stream, payload, record->size);
+	if (record->flags & RING_UNTIMED)
+		return;
+	pt_stream_move(stream, record->pc);
+	if (record->flags & RING_SYNC)
+		pt_stream_add_sync(stream, stamp(log, record->tsc));
+	else
+		pt_stream_add_time(stream, stamp(log, record->tsc));
+	if (record->flags & RING_STOP)
+		pt_stream_interrupt(stream);
+}
+
+static bool take_record(struct thread_log *log, const struct ring_record *record,
+			const uint8_t *payload)
+{
+	bool is_running = pt_stream_is_enabled(log->cpu->stream);
+	log->overhead += record->overhead;
+	switch (record->type) {
+	case RING_START:
+		if (is_running || log->is_in_syscall)
+			return false;
+		start_trace(log, record->pc, record->tsc, true);
+		return true;
+	case RING_TRACE:
+		if (is_running)
+			take_trace(log, record, payload);
+		return is_running;
+	case RING_SYSCALL_ENTRY:
+		return is_running && take_syscall(log, record, payload);
+	case RING_SYSCALL_EXIT:
+		return log->is_in_syscall && take_syscall(log, record, payload);
+	case RING_CODE: {
+		if ((record->size != CODE_PAGE && record->size != 2 * CODE_PAGE) ||
+		    record->pc > INT64_MAX)
+			return false;
+		virtual_cpus_advance(log->output->cpus, record->tsc);
+		struct perfdata_writer_trailer trailer = thread_log_trailer(log);
+		mappings_save_code(log->output->stops.sink, &trailer, record->pc, payload,
+				   record->size);
+		return true;
+	}
+	default:
+		return false;
+	}
+}
+
+static uint32_t size_in_ring(const struct ring_record *record)
+{
+	return (uint32_t)(sizeof(*record) + record->size + 7) & ~7U;
+}
+
+/* Copies the header of the next record, which the program could change under us. False if none. */
+static bool peek(struct thread_log *log, struct ring_record *ret)
+{
+	while (log->tail != log->head && !log->is_damaged) {
+		uint32_t unread = log->head - log->tail, to_end = RING_SIZE - log->tail % RING_SIZE;
+		const uint8_t *bytes = log->state->ring + log->tail % RING_SIZE;
+		if (to_end < sizeof(*ret))
+			ret->type = RING_PADDING;
+		else
+			memcpy(ret, bytes, sizeof(*ret));
+		if (ret->type == RING_PADDING && to_end <= unread && unread <= RING_SIZE)
+			log->tail += to_end;
+		else if (ret->type != RING_PADDING && unread <= RING_SIZE &&
+			 ret->size < RING_SIZE && size_in_ring(ret) <= MIN(unread, to_end))
+			return true;
+		else
+			log->is_damaged = true;
+	}
+	log->tail = log->head;
+	return false;
+}
+
+/* Times after `latest` cannot be true. Returns that of the record that it stops at. */
+static uint64_t read_until(struct thread_log *log, uint64_t limit, uint64_t present,
+			   uint64_t latest)
+{
+	struct ring_record record;
+	uint64_t next = UINT64_MAX;
+	while (peek(log, &record)) {
+		record.tsc = record.tsc > latest ? present : record.tsc;
+		if (record.tsc > limit) {
+			next = record.tsc;
+			break;
+		}
+		log->is_damaged = !take_record(
+			log, &record, log->state->ring + log->tail % RING_SIZE + sizeof(record));
+		log->tail += size_in_ring(&record);
+		if (pt_stream_size(log->cpu->stream) >= CHUNK_SIZE) {
+			__atomic_store_n(&log->state->tail, log->tail, __ATOMIC_RELEASE);
+			virtual_cpus_write(log->output->cpus, log->cpu);
+		}
+	}
+	__atomic_store_n(&log->state->tail, log->tail, __ATOMIC_RELEASE);
+	return next;
+}
+
+static uint64_t fenced_tsc(void)
+{
+	_mm_lfence();
+	uint64_t tsc = __rdtsc();
+	_mm_lfence();
+	return tsc;
+}
+
+uint64_t thread_logs_read(struct thread_log *const *logs, size_t count)
+{
+	struct unread {
+		struct thread_log *log;
+		uint64_t tsc;
+	};
+	g_autofree struct unread *active = g_new(struct unread, count);
+	size_t active_count = 0;
+	uint64_t present = fenced_tsc();
+	for (size_t i = 0; i < count; i++) {
+		logs[i]->head = __atomic_load_n(&logs[i]->state->head, __ATOMIC_ACQUIRE);
+		if (logs[i]->head != logs[i]->tail)
+			active[active_count++] = (struct unread){ logs[i], 0 };
+	}
+	uint64_t latest = fenced_tsc();
+	while (active_count) {
+		size_t first = 0;
+		uint64_t second = present;
+		for (size_t i = 1; i < active_count; i++) {
+			second = MIN(second, MAX(active[i].tsc, active[first].tsc));
+			first = active[i].tsc < active[first].tsc ? i : first;
+		}
+		active[first].tsc = read_until(active[first].log, second, present, latest);
+		if (active[first].tsc > present)
+			active[first] = active[--active_count];
+	}
+	return present;
+}
+
+void thread_log_withdraw_entry(struct thread_log *log)
+{
+	uint32_t position = log->state->entry_position;
+	if (position - log->tail < log->state->head - log->tail) {
+		const struct ring_record *entry =
+			(const void *)(log->state->ring + position % RING_SIZE / 8 * 8);
+		log->overhead +=
+			position % RING_SIZE + sizeof(*entry) <= RING_SIZE ? entry->overhead : 0;
+		log->state->head = position;
+	}
+}
+
+void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending)
+{
+	struct pt_stream *stream = log->cpu->stream;
+	if (!pt_stream_is_enabled(stream) || log->is_damaged)
+		return;
+	take_staged(log);
+	struct packets packets = packets_of_conditions(pending, false);
+	pt_stream_append(stream, (const uint8_t *)&packets.bytes, packets.size);
+	log->overhead += log->state->overhead;
+	log->state->overhead = 0;
+	pt_stream_add_time(stream, stamp(log, 0));
+	pt_stream_move(stream, pc);
+	if (pc)
+		pt_stream_interrupt(stream);
+	else
+		pt_stream_disable(stream);
+}
+
+static void add_syscall_at_stop(struct thread_log *log)
+{
+	struct stop_log *stops = &log->output->stops;
+	tracee_memory_reset(stops->memory, log->cpu->tid);
+	add_syscall(log, 0, NULL, &stops->source);
+}
+
+void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call)
+{
+	log->call = *call;
+	start_trace(log, log->return_address - SYSCALL_SIZE, 0, false);
+	pt_stream_disable(log->cpu->stream);
+	add_syscall_at_stop(log);
+}
+
+void thread_log_add_exit(struct thread_log *log, int64_t result)
+{
+	log->call.has_result = true;
+	log->call.result = result;
+	/* The runtime makes the calls that map code itself, so only names can have changed. */
+	if (log->call.nr != SYS_mmap)
+		sideband_log_add_syscall_effects(log->output->stops.sideband, event_at(log, 0),
+						 &log->call);
+	add_syscall_at_stop(log);
+}

@@ -1,0 +1,50 @@
+/* Writes what one translated thread does: from its ring, and from what the tracer sees at stops. */
+#pragma once
+
+#include "record/engines/stop_log.h"
+#include "record/synth/virtual_cpus.h"
+#include "runtime/protocol.h"
+
+/* What all threads write to. */
+struct trace_output {
+	struct stop_log stops;
+	struct virtual_cpus *cpus;
+};
+
+struct thread_log {
+	struct trace_output *output;
+	struct runtime_thread *state;
+	struct virtual_cpu *cpu;
+	/* The ring's records up to `tail` are done with, and those up to `head` are known of. */
+	uint32_t tail, head;
+	/* A record made no sense. The rest are dropped. */
+	bool is_damaged;
+	/* Its entry is on record, and its exit is not. */
+	bool is_in_syscall;
+	struct syscall_call call;
+	uint64_t return_address;
+	/* TSC ticks that are yet to be put on record. */
+	uint64_t overhead;
+};
+
+void thread_log_init(struct thread_log *log, struct trace_output *output,
+		     struct runtime_thread *state, const struct tracee *tracee);
+/* If the trace still runs, it ends with what the thread had staged. */
+void thread_log_deinit(struct thread_log *log);
+
+/*
+ * Writes the records of all rings in the order of their times, and so of cause and effect. Returns
+ * a TSC value before which no record is left, unless its thread was still writing it.
+ */
+uint64_t thread_logs_read(struct thread_log *const *logs, size_t count);
+/* For a record that the tracer makes now. */
+struct perfdata_writer_trailer thread_log_trailer(const struct thread_log *log);
+
+/* The rest are for a stopped thread. This takes back a syscall's entry, unless that has been read.
+ */
+void thread_log_withdraw_entry(struct thread_log *log);
+/* Stops the trace, if it runs: before the instruction at `pc`, or with a `pc` of 0 after a trap. */
+void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending);
+/* These two take captures themselves. The entry is of a call that the kernel restarts. */
+void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call);
+void thread_log_add_exit(struct thread_log *log, int64_t result);
