@@ -62,7 +62,8 @@ static bool find_source(struct runtime_thread *thread, uint8_t buffer[FRAGMENT_S
 	uint64_t end = page_of(pc) + PAGE;
 	*ret = (struct fragment_source){ pc, (const uint8_t *)pc,
 					 MIN(end - pc, FRAGMENT_SOURCE_MAX),
-					 region.kind == REGION_CHANGEABLE };
+					 region.kind == REGION_CHANGEABLE,
+					 thread->flags & FLAG_ALIGNMENT_CHECK };
 	if (ret->size < X86_SIZE_MAX && x86_decode(ret->bytes, ret->size).kind == X86_CUT) {
 		region = regions_find(thread, end);
 		if (!is_code(thread, region))

@@ -228,7 +228,7 @@ static void emit_flags_back(struct emitter *emitter)
 }
 
 void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes, size_t size,
-		     struct exit changed)
+		     bool by_bytes, struct exit changed)
 {
 	struct emitter cold = { emitter->exits };
 	uint32_t differs = address_of(cold.code);
@@ -240,7 +240,7 @@ void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes,
 	emit_spill(emitter, RAX);
 	emit_constant(emitter, RCX, pc);
 	emit_bytes(emitter, 0xc0900f9f, 4); /* lahf; seto %al */
-	size_t width = size >= 4 ? 4 : 1;
+	size_t width = size < 4 || by_bytes ? 1 : 4;
 	for (size_t done = 0; done < size; done += width) {
 		uint64_t at = MIN(done, size - width);
 		uint32_t expected = 0;

@@ -79,7 +79,7 @@ uint32_t emit_taken_branch(struct emitter *emitter, struct packets packets, bool
 void emit_poll(struct emitter *emitter, uint64_t pc);
 /* Spills rax too. Goes to `changed` unless the program has these bytes at `pc`. */
 void emit_comparison(struct emitter *emitter, uint64_t pc, const uint8_t *bytes, size_t size,
-		     struct exit changed);
+		     bool by_bytes, struct exit changed);
 
 /* Each of these four needs rcx spilled, and those that have a target in rax need that spilled. */
 void emit_push(struct emitter *emitter, uint64_t value);

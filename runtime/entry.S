@@ -68,7 +68,11 @@ runtime_enter_with_rcx_saved:
 	pop %rax
 	mov %rax, %gs:THREAD_FLAGS
 	cld
-	call runtime_dispatch
+	test $FLAG_ALIGNMENT_CHECK, %eax
+	jz 3f
+	push $0
+	popfq
+3:	call runtime_dispatch
 	pushq %gs:THREAD_FLAGS
 	popfq
 	mov SAVED(0), %rax

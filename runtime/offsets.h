@@ -11,6 +11,9 @@
 #define THREAD_SIGNAL_FRAME 0x10400
 #define THREAD_STACK_END 0x30000
 
+#define FLAG_TRAP 0x100
+#define FLAG_ALIGNMENT_CHECK 0x40000
+
 /* Values of `exit` that are no address of a struct exit. */
 #define ENTERED_TO_RESUME 1
 #define ENTERED_AFTER_SYSCALL 2

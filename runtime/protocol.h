@@ -88,6 +88,7 @@ enum leave_cause {
 	LEAVE_32_BIT,
 	LEAVE_NO_RUNTIME,
 	LEAVE_TRAP_FLAG,
+	LEAVE_ALIGNMENT_CHECK,
 	LEAVE_DAMAGE,
 	LEAVE_ESCAPED,
 	/* The recording ends, so it is no gap. */

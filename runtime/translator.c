@@ -13,6 +13,7 @@
 #include "runtime/x86.h"
 
 enum {
+	POPF = 0x9d,
 	CHECK_BLOCK = 1024,
 	/* Within reach of a one-byte displacement. */
 	COMPARED_MAX = 128 - X86_SIZE_MAX,
@@ -35,6 +36,7 @@ struct translation {
 	bool is_copying;
 	/* The bytes before this address have been compared. */
 	uint64_t compared_end;
+	bool may_check_alignment;
 };
 
 static void add_mark(struct translation *t, enum mark_kind kind, unsigned spilled)
@@ -286,7 +288,7 @@ static void compare_ahead(struct translation *t)
 	}
 	add_mark(t, MARK_CHECK, 1U << RAX | 1U << RCX);
 	emit_comparison(
-		t->emitter, t->pc, t->bytes, size,
+		t->emitter, t->pc, t->bytes, size, t->may_check_alignment,
 		(struct exit){ t->pc, (uint32_t)offset, EXIT_CHANGED, (uint8_t)t->pending });
 	t->compared_end = t->pc + size;
 }
@@ -294,7 +296,9 @@ static void compare_ahead(struct translation *t)
 size_t translate(struct emitter *emitter, const struct fragment_source *source,
 		 const uint32_t *indirect_table)
 {
-	struct translation t = { emitter, source, indirect_table, source->pc, source->bytes };
+	struct translation t = { emitter,	 source,
+				 indirect_table, source->pc,
+				 source->bytes,	 .may_check_alignment = source->checks_alignment };
 	/* A thread must restart its trace before it runs code that was saved after that began. */
 	if (source->is_changeable) {
 		add_mark(&t, MARK_SEQUENCE, 0);
@@ -305,6 +309,7 @@ size_t translate(struct emitter *emitter, const struct fragment_source *source,
 			compare_ahead(&t);
 		if (!translate_instruction(&t))
 			return MIN(next_pc(&t) - source->pc, source->size);
+		t.may_check_alignment |= !t.instruction.map && t.instruction.opcode == POPF;
 		t.pc += t.instruction.size;
 		t.bytes += t.instruction.size;
 	}

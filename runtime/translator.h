@@ -17,6 +17,8 @@ struct fragment_source {
 	size_t size;
 	/* The fragment must check that the program still has these bytes. */
 	bool is_changeable;
+	/* The thread has alignment checks on. Java does for a moment, to tell a 386 from a 486. */
+	bool checks_alignment;
 };
 
 /*

@@ -21,6 +21,7 @@ static const char *const texts[LEAVE_CAUSES] = {
 	[LEAVE_NO_RUNTIME] = "the translator could not be loaded into it",
 	[LEAVE_TRAP_FLAG] = "it steps itself with the trap flag",
 	[LEAVE_ESCAPED] = "it got out of the translated code, some time before this",
+	[LEAVE_ALIGNMENT_CHECK] = "it runs with alignment checks on",
 	[LEAVE_DAMAGE] = "it has written over the translator's memory",
 };
 

@@ -6,7 +6,7 @@
 #include <sys/ptrace.h>
 #include <x86intrin.h>
 
-enum { TRAP_FLAG = 1 << 8, GATE_SIZE = 2 };
+enum { GATE_SIZE = 2 };
 
 /* The instruction at rip raised it, and will again if it runs again. */
 static bool is_fault(const siginfo_t *signal)
@@ -71,6 +71,17 @@ static void send_on(struct supervisor *supervisor, struct translated_thread *thr
 	}
 }
 
+/* Translated code cannot run with this flag set. */
+static void leave_for_flag(struct supervisor *supervisor, struct translated_thread *thread,
+			   uint64_t flag, enum leave_cause cause,
+			   struct user_regs_struct *registers)
+{
+	thread->withheld_flags |= flag;
+	registers->eflags &= ~flag;
+	tracee_write_registers(thread->tracee, registers);
+	supervisor_start_leaving(supervisor, thread, cause);
+}
+
 /* False if it is the runtime's doing, and has been dealt with. */
 static bool take_signal(struct supervisor *supervisor, struct translated_thread *thread,
 			const siginfo_t *signal, struct user_regs_struct *registers)
@@ -81,10 +92,15 @@ static bool take_signal(struct supervisor *supervisor, struct translated_thread 
 		return false;
 	}
 	if (signal->si_signo == SIGTRAP && signal->si_code == TRAP_TRACE) {
-		thread->had_trap_flag = true;
-		registers->eflags &= ~(uint64_t)TRAP_FLAG;
-		tracee_write_registers(thread->tracee, registers);
-		supervisor_start_leaving(supervisor, thread, LEAVE_TRAP_FLAG);
+		leave_for_flag(supervisor, thread, FLAG_TRAP, LEAVE_TRAP_FLAG, registers);
+		return false;
+	}
+	if (signal->si_signo == SIGBUS && signal->si_code == BUS_ADRALN &&
+	    registers->eflags & FLAG_ALIGNMENT_CHECK &&
+	    position_find(thread->tracee, thread->log.state, registers, false).kind ==
+		    POSITION_BETWEEN) {
+		leave_for_flag(supervisor, thread, FLAG_ALIGNMENT_CHECK, LEAVE_ALIGNMENT_CHECK,
+			       registers);
 		return false;
 	}
 	/* A fault comes again after the signals before it. That goes for the runtime's trap too. */

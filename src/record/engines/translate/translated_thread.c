@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { TRAP_FLAG = 1 << 8, RESTART_ALWAYS = -513 };
+enum { RESTART_ALWAYS = -513 };
 
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 
@@ -98,8 +98,9 @@ void translated_thread_leave(struct translated_thread *thread, struct user_regs_
 				    RUNTIME_SETUP + offsetof(struct runtime_setup, lock), &unlocked,
 				    sizeof(unlocked));
 	registers.gs_base = 0;
-	registers.eflags |= thread->had_trap_flag ? TRAP_FLAG : 0;
+	registers.eflags |= thread->withheld_flags;
 	tracee_write_registers(thread->tracee, &registers);
-	thread->tracee->is_in_syscall = thread->had_trap_flag = false;
+	thread->withheld_flags = 0;
+	thread->tracee->is_in_syscall = false;
 	translated_thread_drop_slot(thread);
 }

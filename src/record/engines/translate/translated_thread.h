@@ -41,7 +41,8 @@ struct translated_thread {
 	uint64_t signal_mask;
 	/* The kernel is about to restart its syscall. */
 	bool is_restarting;
-	bool had_trap_flag;
+	/* Those of its flags that had to be cleared until it leaves. */
+	uint64_t withheld_flags;
 	/* The TSC when it stopped for the signal that is being delivered. */
 	uint64_t signal_time;
 };
