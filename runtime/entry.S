@@ -25,7 +25,8 @@ resume:
 
 runtime_int80_gate:
 	int $0x80
-	jmp 1f
+	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
+	jmp runtime_enter
 
 /* The kernel takes its state from a copy of the frame, which leads back here. */
 runtime_sigreturn_gate:
@@ -34,7 +35,8 @@ runtime_sigreturn_gate:
 sigreturn_syscall:
 	syscall
 runtime_sigreturn_end:
-	jmp 1f
+	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
+	jmp runtime_enter
 
 /* These three come with a branch's target in rax, and with rax and rcx saved. */
 runtime_other_return:
@@ -48,7 +50,7 @@ runtime_enter_with_target:
 
 runtime_syscall_gate:
 	syscall
-1:	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
+	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
 runtime_enter:
 	mov %rcx, SAVED(1)
 runtime_enter_with_rcx_saved:

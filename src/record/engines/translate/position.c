@@ -88,7 +88,7 @@ static void find_in_runtime(const struct runtime_thread *state, struct position 
 		registers->rip = state->pc;
 		registers->rsp = state->registers[RSP];
 	} else if (is_on_way_out || rip == image->resume) {
-		position->kind = POSITION_AT_INSTRUCTION;
+		position->kind = is_on_way_out ? POSITION_AT_INSTRUCTION : POSITION_AT_START;
 		registers->rip = state->pc;
 	}
 }

@@ -8,6 +8,8 @@ enum position_kind {
 	/* Some registers are not the program's, so the thread must run on. */
 	POSITION_BETWEEN,
 	POSITION_AT_INSTRUCTION,
+	/* The same, and the tracer has only just sent it there, so its trace has not started. */
+	POSITION_AT_START,
 	/* At a syscall instruction whose entry the runtime has logged. */
 	POSITION_BEFORE_SYSCALL,
 	POSITION_AFTER_SYSCALL,

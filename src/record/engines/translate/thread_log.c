@@ -320,6 +320,12 @@ void thread_log_withdraw_entry(struct thread_log *log)
 	}
 }
 
+void thread_log_start_trace(struct thread_log *log, uint64_t pc)
+{
+	if (!pt_stream_is_enabled(log->cpu->stream) && !log->is_damaged)
+		start_trace(log, pc, 0, false);
+}
+
 void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending)
 {
 	struct pt_stream *stream = log->cpu->stream;
@@ -348,7 +354,7 @@ static void add_syscall_at_stop(struct thread_log *log)
 void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call)
 {
 	log->call = *call;
-	start_trace(log, log->return_address - SYSCALL_SIZE, 0, false);
+	thread_log_start_trace(log, log->return_address - SYSCALL_SIZE);
 	pt_stream_disable(log->cpu->stream);
 	add_syscall_at_stop(log);
 }

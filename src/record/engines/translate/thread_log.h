@@ -43,6 +43,7 @@ struct perfdata_writer_trailer thread_log_trailer(const struct thread_log *log);
 /* The rest are for a stopped thread. This takes back a syscall's entry, unless that has been read.
  */
 void thread_log_withdraw_entry(struct thread_log *log);
+void thread_log_start_trace(struct thread_log *log, uint64_t pc);
 /* Stops the trace, if it runs: before the instruction at `pc`, or with a `pc` of 0 after a trap. */
 void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending);
 /* These two take captures themselves. The entry is of a call that the kernel restarts. */

@@ -80,6 +80,10 @@ void translated_thread_settle(struct translated_thread *thread, const struct pos
 		log->state->call.has_result = true;
 		log->state->call.result = result;
 	}
+	/* Or a handler that is interrupted before its first instruction would not be seen to start.
+	 */
+	if (position->kind == POSITION_AT_START)
+		thread_log_start_trace(log, position->registers.rip);
 	thread_log_stop_trace(log,
 			      position->kind == POSITION_AFTER_TRAP ? 0 : position->registers.rip,
 			      position->pending);
