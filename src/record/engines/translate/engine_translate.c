@@ -109,6 +109,7 @@ const struct engine engine_translate = {
 	.service = "tracing every call by translation",
 	.traits = { .sees_every_call = true, .times_every_switch = true, .has_virtual_cpus = true },
 	.takes_timing = true,
+	.default_max_size = UINT64_C(4) << 30,
 	.needs_tracing_process = true,
 	.probe = probe,
 	.attach = attach,
