@@ -1,8 +1,10 @@
 """Times ptflow beside its peers in one run, and prints medians and their ratios."""
 
 import argparse
+import shlex
 from pathlib import Path
 
+import calls
 import decoding
 import tracing
 
@@ -13,20 +15,25 @@ def main() -> None:
                         help="a timed PT recording with raw_syscalls, for the decoding table")
     parser.add_argument("--runs", type=int, default=3, help="runs of each command (default 3)")
     parser.add_argument("--peer-runs", type=int,
-                        help="runs of perf's printing and of libipt (default: as --runs)")
-    parser.add_argument("--only", action="append", choices=["decoding", *tracing.PARTS],
+                        help="runs of the slow peers (default: as --runs; 0 leaves out those of "
+                             "the calls table)")
+    parser.add_argument("--command", action="append", default=[], type=shlex.split,
+                        help="a command for the calls table, in place of its own; may be repeated")
+    parser.add_argument("--only", action="append", choices=["decoding", "calls", *tracing.PARTS],
                         help="run just this part; may be repeated")
     parser.add_argument("--scale", type=float, default=1,
                         help="size of the syscall loads (default 1)")
     arguments = parser.parse_args()
     peer_runs = arguments.runs if arguments.peer_runs is None else arguments.peer_runs
-    if min(arguments.runs, peer_runs) < 1 or not arguments.scale > 0:
-        parser.error("--runs, --peer-runs and --scale must be positive")
+    if arguments.runs < 1 or peer_runs < 0 or not arguments.scale > 0:
+        parser.error("--runs and --scale must be positive, and --peer-runs not negative")
 
-    parts = arguments.only or ["decoding", *tracing.PARTS]
+    parts = arguments.only or ["decoding", "calls", *tracing.PARTS]
     if "decoding" in parts:
-        decoding.print_table(arguments.recordings, arguments.runs, peer_runs)
-    tracing.print_tables([part for part in parts if part != "decoding"], arguments.scale,
+        decoding.print_table(arguments.recordings, arguments.runs, max(peer_runs, 1))
+    if "calls" in parts:
+        calls.print_tables(arguments.command, arguments.runs, peer_runs)
+    tracing.print_tables([part for part in parts if part in tracing.PARTS], arguments.scale,
                          arguments.runs)
 
 
