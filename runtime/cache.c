@@ -84,7 +84,7 @@ static struct fragment *make_fragment(struct runtime_thread *thread, struct frag
 	emit_align_for_patch(emitter, 5);
 	uint32_t entry = address_of(emitter->code);
 	size_t size = translate(emitter, source, process()->indirect_table);
-	fragment = fragment ?: fragments_add(source->pc, entry);
+	fragment = fragment ?: fragments_add(source->pc, 0, entry);
 	if (source->is_changeable)
 		saved_code_add(thread, fragment, source->bytes, size);
 	fragment->size = (uint16_t)size;
@@ -131,10 +131,35 @@ static void link_arrival(struct arrival arrival, struct fragment *fragment, uint
 	}
 }
 
+static bool closes_loop(const struct exit *exit)
+{
+	return exit && exit->kind == EXIT_TAKEN && exit->detail == REACH_LOOP;
+}
+
+/* A backward branch gets a copy of its target that it runs straight into, which saves a jump. */
+static void link_loop(struct runtime_thread *thread, struct arrival arrival,
+		      const struct fragment *original)
+{
+	struct emitter *emitter = &process()->emitter;
+	unsigned variant = arrival.exit->pending + 1U;
+	struct fragment *copy = fragments_find(thread->pc, variant);
+	if (!copy || !copy->size) {
+		const struct fragment_source source = { thread->pc, (const uint8_t *)thread->pc,
+							original->size };
+		uint32_t approach = emit_approach(arrival, thread->pc);
+		emit_align_for_patch(emitter, 5);
+		copy = copy ?: fragments_add(thread->pc, variant, 0);
+		copy->approach = approach;
+		copy->entry = address_of(emitter->code);
+		copy->size = (uint16_t)translate(emitter, &source, process()->indirect_table);
+	}
+	link_arrival(arrival, copy, copy->approach);
+}
+
 static uint32_t find_and_link(struct runtime_thread *thread, struct arrival arrival)
 {
 	make_room(thread);
-	struct fragment *fragment = fragments_find(thread->pc);
+	struct fragment *fragment = fragments_find(thread->pc, 0);
 	uint8_t buffer[FRAGMENT_SOURCE_MAX];
 	struct fragment_source source;
 	if (!fragment || !fragment->size) {
@@ -148,6 +173,10 @@ static uint32_t find_and_link(struct runtime_thread *thread, struct arrival arri
 		arrival.exit = NULL;
 	arrival.is_indirect &= !fragment || !fragment->is_in_table;
 
+	if (fragment && !fragment->is_changeable && closes_loop(arrival.exit)) {
+		link_loop(thread, arrival, fragment);
+		return fragment->entry;
+	}
 	uint32_t approach = emit_approach(arrival, thread->pc);
 	if (!fragment)
 		fragment = make_fragment(thread, NULL, &source);
@@ -178,7 +207,7 @@ uint32_t cache_find(struct runtime_thread *thread, struct arrival arrival)
 void cache_discard(struct runtime_thread *thread, uint64_t pc)
 {
 	lock_take(thread);
-	struct fragment *fragment = fragments_find(pc);
+	struct fragment *fragment = fragments_find(pc, 0);
 	if (fragment && fragment->size && fragment->is_changeable)
 		fragment_discard(fragment);
 	lock_release(thread);

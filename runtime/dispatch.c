@@ -11,12 +11,19 @@
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
+enum { HUGE_PAGE = 2 << 20 };
+
 static void start_process(struct runtime_thread *thread)
 {
 	process()->has_started = true;
 	process()->slots[0] = thread;
 	process()->slot_count = 1;
 	SYSTEM_CALL(madvise, RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE, MADV_DONTDUMP);
+	/* A small program is spared the clearing of huge pages. */
+	const uint32_t areas[] = { RUNTIME_MARKS, RUNTIME_EXITS, RUNTIME_CODE, RUNTIME_END };
+	for (size_t i = 0; i < 3; i++)
+		SYSTEM_CALL(madvise, areas[i] + HUGE_PAGE, areas[i + 1] - areas[i] - HUGE_PAGE,
+			    MADV_HUGEPAGE);
 	SYSTEM_CALL(madvise, (uintptr_t)setup()->control, slot_offset(1), MADV_DONTDUMP);
 }
 

@@ -26,6 +26,14 @@ enum exit_kind {
 	EXIT_LEAVE,
 };
 
+enum reach {
+	REACH_NEAR,
+	/* These two must check for room. */
+	REACH_FAR,
+	/* A short way back. */
+	REACH_LOOP,
+};
+
 /* Follows the jump that takes a thread from translated code into the runtime. */
 struct exit {
 	uint64_t pc;
@@ -34,7 +42,7 @@ struct exit {
 	uint8_t kind;
 	/* Branches before this one that were not taken, and are not in the trace yet. */
 	uint8_t pending;
-	/* For EXIT_TAKEN, whether the branch must check for room. */
+	/* For EXIT_TAKEN, an enum reach. */
 	uint8_t detail;
 } __attribute__((packed));
 

@@ -2,36 +2,56 @@
 
 #include "runtime/entry.h"
 
-enum { JUMP_SIZE = 5, FIRST_INDEX_BITS = 12 };
+enum {
+	JUMP_SIZE = 5,
+	FIRST_INDEX_BITS = 12,
+	/* Above this, an entry of the index has bits of the hash, which spare most comparisons. */
+	NUMBER_LIMIT = 2 * FRAGMENTS_MAX,
+};
 
-static uint32_t *index_entry(uint64_t pc)
+/* The entry that has the fragment, or the free one that would. `tag_ret` belongs in it. */
+static uint32_t *index_entry(uint64_t pc, unsigned variant, uint32_t *tag_ret)
 {
 	struct process *all = process();
 	unsigned bits = all->index_bits + FIRST_INDEX_BITS;
-	uint32_t at = hash_address(pc, bits);
-	while (all->fragment_index[at] && all->fragments[all->fragment_index[at] - 1].pc != pc)
-		at = (at + 1) & ((1U << bits) - 1);
+	uint32_t hash = hash_address(pc + variant, 32), at = hash >> (32 - bits);
+	*tag_ret = hash * NUMBER_LIMIT;
+	for (; all->fragment_index[at]; at = (at + 1) & ((1U << bits) - 1)) {
+		uint32_t number = all->fragment_index[at] ^ *tag_ret;
+		if (number < NUMBER_LIMIT && all->fragments[number - 1].pc == pc &&
+		    all->fragments[number - 1].variant == variant)
+			break;
+	}
 	return &all->fragment_index[at];
 }
 
-struct fragment *fragments_find(uint64_t pc)
+static void add_to_index(uint32_t position)
 {
-	uint32_t number = *index_entry(pc);
+	const struct fragment *fragment = &process()->fragments[position];
+	uint32_t tag;
+	uint32_t *entry = index_entry(fragment->pc, fragment->variant, &tag);
+	*entry = tag | (position + 1);
+}
+
+struct fragment *fragments_find(uint64_t pc, unsigned variant)
+{
+	uint32_t tag;
+	uint32_t number = *index_entry(pc, variant, &tag) % NUMBER_LIMIT;
 	return number ? &process()->fragments[number - 1] : NULL;
 }
 
-struct fragment *fragments_add(uint64_t pc, uint32_t entry)
+struct fragment *fragments_add(uint64_t pc, unsigned variant, uint32_t entry)
 {
 	struct process *all = process();
 	if (2 * all->fragment_count == 1U << (all->index_bits + FIRST_INDEX_BITS)) {
 		memset(all->fragment_index, 0, 2 * all->fragment_count * sizeof(uint32_t));
 		all->index_bits++;
 		for (uint32_t i = 0; i < all->fragment_count; i++)
-			*index_entry(all->fragments[i].pc) = i + 1;
+			add_to_index(i);
 	}
 	struct fragment *fragment = &all->fragments[all->fragment_count++];
-	*fragment = (struct fragment){ pc, entry };
-	*index_entry(pc) = all->fragment_count;
+	*fragment = (struct fragment){ pc, variant, entry };
+	add_to_index(all->fragment_count - 1);
 	return fragment;
 }
 

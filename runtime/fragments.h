@@ -4,8 +4,8 @@
 #include "runtime/process.h"
 
 /* NULL if there never was one. */
-struct fragment *fragments_find(uint64_t pc);
-struct fragment *fragments_add(uint64_t pc, uint32_t entry);
+struct fragment *fragments_find(uint64_t pc, unsigned variant);
+struct fragment *fragments_add(uint64_t pc, unsigned variant, uint32_t entry);
 /* Has its entry jump to `address`. See translator.h for when that is safe. */
 void fragment_redirect(const struct fragment *fragment, uint32_t address);
 /* Has its entry lead to the runtime, which will translate it again. */
@@ -13,5 +13,6 @@ void fragment_discard(struct fragment *fragment);
 
 static inline bool fragment_overlaps(const struct fragment *fragment, uint64_t start, uint64_t end)
 {
-	return fragment->size && fragment->pc < end && start < fragment->pc + fragment->size;
+	return fragment->size && fragment->pc < end &&
+	       start < (uint64_t)fragment->pc + fragment->size;
 }

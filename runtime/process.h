@@ -11,11 +11,17 @@ enum {
 };
 
 struct fragment {
-	uint64_t pc;
+	uint64_t pc : 56;
+	/* 0, or for a loop's own copy, the pending branches at its backward one plus one. */
+	uint64_t variant : 8;
 	/* All links lead to its first translation, which jumps on to the latest. */
 	uint32_t entry;
-	/* The next in its saved page, plus one. */
-	uint32_t next;
+	union {
+		/* The next in its saved page, plus one. */
+		uint32_t next;
+		/* Of a variant: the code of that branch, which runs into the entry. */
+		uint32_t approach;
+	};
 	/* Of its source; 0 while its entry leads to the runtime. */
 	uint16_t size;
 	bool is_changeable, is_in_table, is_in_page;

@@ -55,7 +55,7 @@ static void discard_changed(const struct saved_page *page, const uint8_t *bytes)
 			if (!fragment->is_changeable ||
 			    !fragment_overlaps(fragment, page->address, page->address + PAGE))
 				continue;
-			uint64_t start = MAX(fragment->pc, page->address);
+			uint64_t start = MAX((uint64_t)fragment->pc, page->address);
 			if (!bytes || differs(page, start, bytes + start % PAGE,
 					      fragment->pc + fragment->size - start))
 				fragment_discard(fragment);

@@ -142,15 +142,17 @@ static void translate_plain(struct translation *t)
 		__builtin_memcpy(copy + instruction->modrm_at + 1, &distance, 4);
 }
 
-static bool needs_check(const struct translation *t, uint64_t target)
+static enum reach reach_of(const struct translation *t, uint64_t target)
 {
-	return target <= t->pc || target / CHECK_BLOCK != t->source->pc / CHECK_BLOCK;
+	if (target <= t->pc)
+		return t->pc - target < FRAGMENT_SOURCE_MAX ? REACH_LOOP : REACH_FAR;
+	return target / CHECK_BLOCK == t->source->pc / CHECK_BLOCK ? REACH_NEAR : REACH_FAR;
 }
 
 static void translate_condition(struct translation *t)
 {
 	const struct exit exit = { target_of(t), 0, EXIT_TAKEN, (uint8_t)t->pending,
-				   needs_check(t, target_of(t)) };
+				   reach_of(t, target_of(t)) };
 	add_mark(t, MARK_COPIES, 0);
 	if (t->instruction.kind == X86_CONDITION) {
 		emit_link(t->emitter, 0x800f | (t->instruction.opcode & 15) << 8, 2, exit);
@@ -228,7 +230,7 @@ static bool translate_instruction(struct translation *t)
 		translate_condition(t);
 		return true;
 	case X86_JUMP:
-		translate_jump(t, target_of(t), needs_check(t, target_of(t)));
+		translate_jump(t, target_of(t), reach_of(t, target_of(t)));
 		break;
 	case X86_CALL:
 		begin_sequence(t, 1U << RCX);
@@ -293,6 +295,13 @@ static void compare_ahead(struct translation *t)
 	t->compared_end = t->pc + size;
 }
 
+/* Such a jump needs no code: the fragment goes on at its target. */
+static bool is_short_skip(const struct translation *t)
+{
+	return t->instruction.kind == X86_JUMP && t->instruction.displacement >= 0 &&
+	       target_of(t) - t->source->pc < t->source->size;
+}
+
 size_t translate(struct emitter *emitter, const struct fragment_source *source,
 		 const uint32_t *indirect_table)
 {
@@ -307,6 +316,12 @@ size_t translate(struct emitter *emitter, const struct fragment_source *source,
 	while (t.pending < PENDING_MAX && decode_at(source, t.pc - source->pc, &t.instruction)) {
 		if (source->is_changeable && t.pc >= t.compared_end)
 			compare_ahead(&t);
+		if (is_short_skip(&t)) {
+			t.bytes += target_of(&t) - t.pc;
+			t.pc = target_of(&t);
+			t.is_copying = false;
+			continue;
+		}
 		if (!translate_instruction(&t))
 			return MIN(next_pc(&t) - source->pc, source->size);
 		t.may_check_alignment |= !t.instruction.map && t.instruction.opcode == POPF;

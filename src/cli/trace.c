@@ -29,7 +29,7 @@ static const struct usage usage = {
 	.examples = "  ptflow ls\n"
 		    "  ptflow -o trace.txt git status\n"
 		    "  ptflow --failed=ENOENT make           # who looks for missing files\n"
-		    "  ptflow --engine=step --from main ls   # every call, on any processor\n"
+		    "  ptflow --calls ls                     # every call, on any processor\n"
 		    "  ptflow --engine=pt -e intel_pt/cyc/u ./app\n",
 	.takes_command = true,
 };
