@@ -191,7 +191,7 @@ uint32_t cache_find(struct runtime_thread *thread, struct arrival arrival)
 	typeof(*thread->recent_targets) *recent =
 		&thread->recent_targets[hash_address(thread->pc, 32) % RECENT_TARGETS];
 	bool is_linked = !arrival.exit && (!arrival.is_indirect || recent->is_in_table);
-	if (recent->pc == thread->pc && recent->entry && is_linked)
+	if (recent->pc == thread->pc && recent->entry && is_linked && !arrival.is_stale)
 		return recent->entry;
 
 	uint64_t start = read_tsc() - thread->overhead;

@@ -9,6 +9,8 @@ struct arrival {
 	struct exit *exit;
 	uint32_t generation;
 	bool is_indirect;
+	/* It came from the entry of a fragment that was discarded. */
+	bool is_stale;
 };
 
 /* The entry for the thread's `pc`. 0 if that is no code, or if it has set `leave_cause`. */

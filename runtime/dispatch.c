@@ -160,6 +160,9 @@ static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit
 	case EXIT_CHANGED:
 		cache_discard(thread, exit->pc - exit->link);
 		return 0;
+	case EXIT_DISCARDED:
+		arrival->is_stale = true;
+		return 0;
 	case EXIT_SYSCALL:
 	case EXIT_INT_80:
 		return (uintptr_t)syscalls_begin(

@@ -17,6 +17,8 @@ enum exit_kind {
 	EXIT_POLL,
 	/* The fragment that starts at `link` below `pc` no longer fits the code. */
 	EXIT_CHANGED,
+	/* The fragment at `pc` needs a new translation. */
+	EXIT_DISCARDED,
 	/* `detail` is the size of the instruction at `pc`. */
 	EXIT_SYSCALL,
 	EXIT_INT_80,

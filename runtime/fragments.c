@@ -63,7 +63,7 @@ void fragment_redirect(const struct fragment *fragment, uint32_t address)
 
 void fragment_discard(struct fragment *fragment)
 {
-	const struct exit exit = { fragment->pc, .kind = EXIT_POLL };
+	const struct exit exit = { fragment->pc, .kind = EXIT_DISCARDED };
 	fragment->size = 0;
 	fragment_redirect(fragment, emit_exit(&process()->emitter, exit, runtime_enter));
 }
