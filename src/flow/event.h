@@ -41,6 +41,8 @@ enum frame_kind {
 
 struct flow_event {
 	uint64_t time;
+	/* How long tracing has held the thread up so far. */
+	uint64_t overhead;
 	const struct thread_identity *thread;
 	/* The frame entered or left; NULL if nothing is known about it. */
 	const struct function *function;
@@ -72,7 +74,15 @@ struct flow_event {
 	bool is_uncertain;
 	/* A FRAME_INLINE that would otherwise be FRAME_INFERRED. */
 	bool is_inferred_inline;
+	/* Of a return: overhead makes `duration` less than the time since the call. */
+	bool had_overhead;
 };
+
+/* The thread's own clock, which stands still during overhead and never goes back. */
+static inline uint64_t flow_event_clock(const struct flow_event *event)
+{
+	return event->time - event->overhead;
+}
 
 static inline bool flow_event_is_inferred(const struct flow_event *event)
 {

@@ -193,7 +193,7 @@ static void take_return(struct event_filter *stage, struct thread_filter_state *
 		return;
 	const struct filtered_frame *frame = &thread->frames[thread->depth - 1];
 	if (stage->filter->slower && stage->times_frames && frame->is_eligible &&
-	    event->time - frame->call.time >= stage->filter->slower)
+	    flow_event_clock(event) - flow_event_clock(&frame->call) >= stage->filter->slower)
 		show_held_frames(stage, thread);
 	thread->depth--;
 	thread->first_held = MIN(thread->first_held, thread->depth);

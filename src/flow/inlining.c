@@ -18,11 +18,13 @@ struct scope_change {
 struct open_frame {
 	const struct inline_scope *scope; /* NULL for a real frame */
 	struct timestamp start;
+	uint64_t overhead; /* of the thread, at the start */
 };
 
 struct thread_frames {
 	GArray *frames; /* of struct open_frame, outermost first */
 	const struct thread_identity *identity;
+	uint64_t overhead; /* at its last event */
 };
 
 struct inlining {
@@ -90,6 +92,7 @@ void inlining_note(struct inlining *inlining, const struct call_stack *stack,
 		.scope = scope,
 		.when = { clock, elapsed(top ? top->enter_time : FLOW_NO_DURATION, clock) },
 		.event = { .time = branch->time,
+			   .overhead = stack->overhead,
 			   .thread = stack->thread->identity,
 			   .from = branch->from,
 			   .to = branch->to,
@@ -145,6 +148,7 @@ static struct flow_event *emit(struct inlining *inlining, const struct flow_even
 	struct flow_event *event = flow_batch_add(&inlining->out);
 	*event = (struct flow_event){
 		.time = cause->time,
+		.overhead = cause->overhead,
 		.thread = cause->thread,
 		.function = scope->function,
 		.from = cause->is_inferred_inline ? 0 : cause->from,
@@ -164,20 +168,23 @@ static void change_scope(struct inlining *inlining, const struct flow_event *cau
 			 const struct inline_scope *target, struct timestamp now)
 {
 	GArray *frames = frames_of(inlining, cause->thread);
+	inlining->last->overhead = cause->overhead;
 	const struct inline_scope *scope;
 	while ((scope = innermost_scope(frames)) && scope != ancestor_at(target, scope->depth)) {
-		struct timestamp start =
-			g_array_index(frames, struct open_frame, frames->len - 1).start;
+		const struct open_frame frame =
+			g_array_index(frames, struct open_frame, frames->len - 1);
 		g_array_set_size(frames, frames->len - 1);
-		emit(inlining, cause, FLOW_RETURN, scope, frames->len)->duration =
-			now.clock != FLOW_NO_DURATION ? elapsed(start.clock, now.clock)
-						      : elapsed(start.frame_age, now.frame_age);
+		struct flow_event *event = emit(inlining, cause, FLOW_RETURN, scope, frames->len);
+		event->duration = now.clock != FLOW_NO_DURATION
+					  ? elapsed(frame.start.clock, now.clock)
+					  : elapsed(frame.start.frame_age, now.frame_age);
+		event->had_overhead = cause->overhead != frame.overhead;
 	}
 	while (target && scope != target) {
 		uint32_t depth = depth_of(scope) + 1;
 		for (scope = target; scope->call.scope && scope->depth > depth;)
 			scope = scope->call.scope;
-		const struct open_frame frame = { scope, now };
+		const struct open_frame frame = { scope, now, cause->overhead };
 		emit(inlining, cause, FLOW_CALL, frame.scope, frames->len)->site =
 			&frame.scope->call;
 		g_array_append_val(frames, frame);
@@ -194,7 +201,7 @@ static void infer_scope(struct inlining *inlining, struct flow_event cause,
 static void leave_real_frame(struct inlining *inlining, const struct flow_event *event)
 {
 	const struct timestamp now = { inlining->counts_instructions ? FLOW_NO_DURATION
-								     : event->time,
+								     : flow_event_clock(event),
 				       event->duration };
 	if (event->kind == FRAME_INFERRED)
 		infer_scope(inlining, *event, NULL);
@@ -205,6 +212,7 @@ static void leave_real_frame(struct inlining *inlining, const struct flow_event 
 static void take_event(struct inlining *inlining, const struct flow_event *event)
 {
 	GArray *frames = frames_of(inlining, event->thread);
+	inlining->last->overhead = event->overhead;
 	/* The site of a tail call lies in the frame that has just been left. */
 	if (event->type == FLOW_CALL && event->site && event->kind != FRAME_TAIL) {
 		infer_scope(inlining, *event, event->site->scope);
@@ -244,7 +252,10 @@ void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64
 	for (guint i = 0; i < inlining->threads->len; i++) {
 		const struct thread_frames *thread = inlining->threads->pdata[i];
 		infer_scope(inlining,
-			    (struct flow_event){ .time = time, .thread = thread->identity }, NULL);
+			    (struct flow_event){ .time = time,
+						 .overhead = thread->overhead,
+						 .thread = thread->identity },
+			    NULL);
 	}
 	flow_batch_swap_events(batch, &inlining->out);
 }

@@ -77,11 +77,19 @@ void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uin
 		uint64_t enter_time = frame->enter_time;
 		*frame = frames[i];
 		frame->enter_time = enter_time;
-		frame->is_unnamed = false;
+		frame->is_unnamed = frame->had_overhead = false;
 		if (frame->return_address)
 			call_stack_set_caller_address(stack,
 						      frame->return_address - !frame->is_signal);
 	}
+}
+
+void call_stack_add_overhead(struct call_stack *stack, uint64_t amount, uint64_t time)
+{
+	amount = MIN(amount, time - stack->overhead - stack->last_clock);
+	stack->overhead += amount;
+	for (uint32_t i = stack->depth; amount && i && !stack->frames[i - 1].had_overhead; i--)
+		stack->frames[i - 1].had_overhead = true;
 }
 
 void call_stack_forget_resumption(struct call_stack *stack)

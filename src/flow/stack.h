@@ -18,6 +18,7 @@ struct frame {
 	bool is_unnamed;
 	/* The kernel made it. `return_address` is then where the interrupted code goes on. */
 	bool is_signal;
+	bool had_overhead;
 };
 
 /* Where events go; shared by all threads. */
@@ -75,6 +76,9 @@ struct call_stack {
 	int16_t cpu;
 
 	uint64_t instructions; /* that the thread has run, where they are counted */
+	uint64_t overhead;     /* see struct flow_event */
+	/* Of its last timeline item but for overhead, by flow_event_clock(). */
+	uint64_t last_clock;
 
 	/* Where the thread goes on when its trace starts again; 0 if not known. */
 	uint64_t resume_address;
@@ -110,10 +114,11 @@ static inline void call_stack_charge_search(struct call_stack *stack)
 	stack_costs_add_search(&stack->output->costs, stack->depth);
 }
 
-/* The clock for durations: instructions where they are counted, else nanoseconds. */
+/* The clock for durations: instructions where they are counted, else as flow_event_clock(). */
 static inline uint64_t call_stack_clock(const struct call_stack *stack, const struct branch *branch)
 {
-	return stack->output->counts_instructions ? stack->instructions : branch->time;
+	return stack->output->counts_instructions ? stack->instructions
+						  : branch->time - stack->overhead;
 }
 
 /* An event at the present depth, whose addresses and time are those of `branch`. */
@@ -123,6 +128,7 @@ static inline struct flow_event *call_stack_emit(struct call_stack *stack, enum 
 	struct flow_event *event = flow_batch_add(stack->output->batch);
 	*event = (struct flow_event){
 		.time = branch->time,
+		.overhead = stack->overhead,
 		.thread = stack->thread->identity,
 		.from = branch->from,
 		.to = branch->to,
@@ -180,6 +186,7 @@ static inline void call_stack_close(struct call_stack *stack, const struct branc
 		call_stack_settle_name(stack, frame, NULL);
 	struct flow_event *event = call_stack_emit(stack, FLOW_RETURN, branch);
 	event->function = frame->function;
+	event->had_overhead = frame->had_overhead;
 	event->kind = (uint8_t)kind;
 	event->duration = kind == FRAME_INFERRED || frame->enter_time == FLOW_NO_DURATION
 				  ? FLOW_NO_DURATION
@@ -199,6 +206,8 @@ void call_stack_return_from(struct call_stack *stack, uint32_t depth, const stru
 /* Opens frames that were open before, in this stack or another. */
 void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uint32_t count,
 		       const struct branch *branch, enum frame_kind kind);
+/* Takes `amount` off the thread's clock at `time`, or as much as has passed on it. */
+void call_stack_add_overhead(struct call_stack *stack, uint64_t amount, uint64_t time);
 /* Forgets where the thread was to go on. */
 void call_stack_forget_resumption(struct call_stack *stack);
 

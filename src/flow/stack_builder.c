@@ -220,7 +220,7 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 		break;
 	case TIMELINE_EXIT:
 		take_exit(builder, stack);
-		break;
+		return;
 	case TIMELINE_SIGNAL:
 		emit(builder, stack, FLOW_SIGNAL)->signal = flow_batch_keep_copy(
 			builder->output.batch, &item->signal, sizeof(item->signal));
@@ -233,9 +233,13 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 		call_stack_start_from_sample(stack, &item->stack, builder->time);
 		note_sample(builder, stack);
 		break;
+	case TIMELINE_OVERHEAD:
+		call_stack_add_overhead(stack, item->overhead, builder->time);
+		return;
 	case TIMELINE_IDLE:
 		break;
 	}
+	stack->last_clock = builder->time - stack->overhead;
 }
 
 void stack_builder_finish(struct stack_builder *builder)

@@ -6,6 +6,8 @@ struct open_calls {
 	uint32_t depth, capacity;
 	/* How many outer frames are shown, and how many of those began before the window. */
 	uint32_t shown, clipped;
+	/* Of the last event inside the window. */
+	uint64_t overhead;
 };
 
 struct time_window {
@@ -67,11 +69,12 @@ static void follow(struct open_calls *open, const struct flow_event *event)
 }
 
 static void add_edge(struct time_window *window, const struct flow_event *call, enum flow_type type,
-		     uint64_t time)
+		     uint64_t time, uint64_t overhead)
 {
 	struct flow_event *edge = flow_batch_add(&window->out);
 	*edge = (struct flow_event){
 		.time = time,
+		.overhead = overhead,
 		.thread = call->thread,
 		.function = call->function,
 		.depth = call->depth,
@@ -90,11 +93,13 @@ static void take_inside(struct time_window *window, struct open_calls *open,
 			const struct flow_event *event)
 {
 	for (; open->shown < open->depth; open->clipped = ++open->shown)
-		add_edge(window, &open->calls[open->shown], FLOW_CALL, event->time);
+		add_edge(window, &open->calls[open->shown], FLOW_CALL, event->time,
+			 event->overhead);
 	struct flow_event *shown = flow_batch_add(&window->out);
 	*shown = *event;
 	follow(open, event);
 	open->shown = open->depth;
+	open->overhead = event->overhead;
 	if (open->clipped > open->depth) {
 		open->clipped = open->depth;
 		shown->duration = FLOW_NO_DURATION;
@@ -104,8 +109,11 @@ static void take_inside(struct time_window *window, struct open_calls *open,
 static void take_outside(struct time_window *window, struct open_calls *open,
 			 const struct flow_event *event)
 {
+	/* The thread's clock is no further at the window's end than at this later event. */
+	uint64_t clock = MIN(window->end - open->overhead, flow_event_clock(event));
 	while (open->shown)
-		add_edge(window, &open->calls[--open->shown], FLOW_RETURN, window->end);
+		add_edge(window, &open->calls[--open->shown], FLOW_RETURN, window->end,
+			 window->end - clock);
 	follow(open, event);
 	if (event->type == FLOW_GAP)
 		*flow_batch_add(&window->out) = *event;

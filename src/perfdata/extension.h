@@ -109,6 +109,10 @@ enum extension_event_type {
 	EXTENSION_EVENT_SNAPSHOT = 11,
 	/* The thread's events up to here are in no snapshot. `code` is 1 if they include trace. */
 	EXTENSION_EVENT_UNSAVED = 12,
+	/*
+	 * Since its last timestamp, the thread has spent `value` nanoseconds translating or waiting
+	 * for the tracer. It comes just before the first timestamp that includes them.
+	 */
 	EXTENSION_EVENT_OVERHEAD = 13,
 	/* From here on the thread has syscalls and no trace. The cause follows, as for a snapshot.
 	 */

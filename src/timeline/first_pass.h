@@ -22,6 +22,7 @@ struct first_pass {
 	uint64_t syscalls, syscalls_with_stack;
 	uint64_t syscall_bytes; /* of their samples, once decompressed */
 	uint64_t malformed_records, lost_records;
+	uint64_t overhead; /* nanoseconds, of all threads */
 	/* Of the earliest and the latest event that has a time; 0 if none has. */
 	uint64_t first_time, last_time;
 	bool syscalls_are_timed;

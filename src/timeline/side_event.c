@@ -76,6 +76,10 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 		event->lacks_trace = record->event.code;
 		syscall_pairing_end_thread(&reader->pairing, record->tid);
 		return true;
+	case EXTENSION_EVENT_OVERHEAD:
+		event->type = SIDE_OVERHEAD;
+		event->overhead = value;
+		return true;
 	case EXTENSION_EVENT_CGROUP:
 		event->type = SIDE_CGROUP;
 		event->cgroup = value;

@@ -27,6 +27,8 @@ enum side_type {
 	SIDE_UNTRANSLATED,
 	/* The thread is in this cgroup. */
 	SIDE_CGROUP,
+	/* See EXTENSION_EVENT_OVERHEAD. */
+	SIDE_OVERHEAD,
 	/* Records of a processor were dropped. */
 	SIDE_LOST,
 	/* Records of one thread were dropped. */
@@ -65,6 +67,7 @@ struct side_event {
 		int32_t wait_status;
 		uint64_t cgroup;
 		uint64_t lost;
+		uint64_t overhead;
 		char *cause;
 		const char *problem;
 		bool lacks_trace;

@@ -36,6 +36,10 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->type = TIMELINE_SIGNAL;
 		ret->signal = event->signal;
 		return true;
+	case SIDE_OVERHEAD:
+		ret->type = TIMELINE_OVERHEAD;
+		ret->overhead = event->overhead;
+		return true;
 	case SIDE_SNAPSHOT:
 		ret->type = TIMELINE_SNAPSHOT;
 		ret->cause = event->cause;

@@ -97,9 +97,12 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		at = put_address(put_string(at, ",\"from\":"), event->from);
 		at = put_address(put_string(at, ",\"to\":"), event->to);
 	}
-	if (view->facts->counts_instructions && event->type == FLOW_RETURN &&
-	    event->duration != FLOW_NO_DURATION)
-		at = put_unsigned(put_string(at, ",\"instructions\":"), event->duration);
+	if (event->type == FLOW_RETURN && event->duration != FLOW_NO_DURATION) {
+		if (view->facts->counts_instructions)
+			at = put_unsigned(put_string(at, ",\"instructions\":"), event->duration);
+		else if (G_UNLIKELY(event->had_overhead))
+			at = put_unsigned(put_string(at, ",\"duration_ns\":"), event->duration);
+	}
 	if (event->kind != FRAME_INSTRUCTION)
 		at = put_string(at, kinds[event->kind]);
 	if (event->type == FLOW_CALL && G_UNLIKELY(event->site))

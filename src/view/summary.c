@@ -99,6 +99,9 @@ static void print_amounts(FILE *out, const struct perfdata_file *file,
 		      (double)(first_pass->last_time - first_pass->first_time) / 1e9);
 	else
 		field(out, "duration", "not recorded");
+	if (first_pass->overhead)
+		field(out, "overhead", "%.6f s in all threads, left out of the durations of calls",
+		      (double)first_pass->overhead / 1e9);
 
 	const GArray *chunks = file->metadata.chunks;
 	uint64_t trace_bytes = 0;

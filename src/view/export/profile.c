@@ -13,7 +13,7 @@ struct thread_path {
 	const struct thread_identity *thread;
 	const struct label *name;
 	GArray *frames;
-	uint64_t clock; /* never decreases */
+	uint64_t clock; /* by flow_event_clock(), and past the last syscall */
 };
 
 struct builder {
@@ -125,14 +125,17 @@ static uint64_t weigh_frame(const struct builder *builder, const struct flow_eve
 	}
 }
 
-static void add_syscall(struct builder *builder, const struct syscall_record *syscall)
+static void add_syscall(struct builder *builder, const struct flow_event *event)
 {
+	const struct syscall_record *syscall = event->syscall;
 	enum weight weight = builder->profile->weight;
 	uint64_t amount = weight == WEIGHT_CALLS, duration;
 	bool wants_time = weight == WEIGHT_TIME || weight == WEIGHT_SYSCALL_TIME;
 	if (wants_time && syscall && syscall_record_duration(syscall, &duration)) {
 		amount = duration;
-		builder->path->clock = MAX(builder->path->clock, syscall->exit_time);
+		builder->path->clock =
+			MAX(builder->path->clock,
+			    syscall->exit_time - MIN(event->overhead, syscall->exit_time));
 	}
 	enter(builder, label_of_syscall(builder->profile->labels, syscall));
 	leave(builder->path, amount);
@@ -179,13 +182,13 @@ static void add_event(struct builder *builder, const struct flow_event *event)
 {
 	if (!builder->path || event->thread != builder->path->thread)
 		choose_thread(builder, event->thread);
-	builder->path->clock = MAX(builder->path->clock, event->time);
+	builder->path->clock = MAX(builder->path->clock, flow_event_clock(event));
 	if (event->type == FLOW_CALL)
 		enter(builder, label_of_function(builder->profile->labels, event->function));
 	else if (event->type == FLOW_RETURN && builder->path->frames->len)
 		leave(builder->path, weigh_frame(builder, event));
 	else if (event->type == FLOW_SYSCALL)
-		add_syscall(builder, event->syscall);
+		add_syscall(builder, event);
 	else if (event->type == FLOW_GAP)
 		builder->profile->gaps++;
 }

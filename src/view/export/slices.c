@@ -103,6 +103,8 @@ static void slice_frame(struct slicer *slicer, const struct flow_event *event)
 			edge.category = "inferred";
 	} else if (slicer->job->facts->counts_instructions && event->duration != FLOW_NO_DURATION) {
 		add_detail(&edge, "instructions", NULL, event->duration);
+	} else if (event->had_overhead && event->duration != FLOW_NO_DURATION) {
+		add_detail(&edge, "duration_ns", NULL, event->duration);
 	}
 	emit(slicer, &edge, event->time);
 }

@@ -39,7 +39,7 @@ struct tallied_thread {
 	struct open_frame *frames;
 	uint32_t depth, capacity;
 	struct spending spent;
-	/* Time is accounted for up to here; UINT64_MAX after a gap. */
+	/* Time is accounted for up to here, by flow_event_clock(); UINT64_MAX after a gap. */
 	uint64_t time;
 };
 
@@ -206,7 +206,7 @@ static inline void count_call(struct tallied_thread *thread, const struct open_f
 static inline void take_call(struct tally *tally, struct tallied_thread *thread,
 			     const struct flow_event *event)
 {
-	advance(tally, thread, event->time);
+	advance(tally, thread, flow_event_clock(event));
 	if (G_UNLIKELY(++thread->depth == thread->capacity)) {
 		thread->capacity *= 2;
 		thread->frames = g_renew(struct open_frame, thread->frames, thread->capacity);
@@ -244,7 +244,7 @@ static inline void take_return(struct tally *tally, struct tallied_thread *threa
 	if (tally->facts->counts_instructions)
 		count_instructions(thread, event);
 	else
-		advance(tally, thread, event->time);
+		advance(tally, thread, flow_event_clock(event));
 	stop_frame(thread, frame);
 	thread->depth--;
 }
@@ -297,7 +297,7 @@ static void charge_syscall(struct tally *tally, struct tallied_thread *thread,
 	uint64_t duration;
 	if (!event->syscall || !syscall_record_duration(event->syscall, &duration))
 		duration = 0;
-	advance(tally, thread, event->time);
+	advance(tally, thread, flow_event_clock(event));
 	thread->spent.syscalls++;
 	thread->spent.in_syscalls += (int64_t)duration;
 	if (duration && !tally->facts->counts_instructions) {
