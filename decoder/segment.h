@@ -3,6 +3,7 @@
 
 #include "decoder/config.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* How far past a segment's end the decoder may need to see, to read the next PSB+. */
@@ -24,6 +25,12 @@ struct segment {
 
 /* The offset of the first PSB that lies wholly in `bytes`, or `size` if there is none. */
 size_t segment_find_start(const uint8_t *bytes, size_t size);
+
+/*
+ * For an unfinished period: its size up to where tracing last stopped, or 0. What follows cannot
+ * change the branches of that part. `ret_is_running` says whether tracing is on at its end.
+ */
+size_t segment_find_last_stop(const uint8_t *bytes, size_t size, bool *ret_is_running);
 
 /* The time in the segment's first PSB+, in nanoseconds; 0 if it has none. */
 uint64_t segment_start_time(const struct segment *segment, const struct trace_config *config);

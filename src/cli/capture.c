@@ -148,11 +148,6 @@ const struct flag capture_flags[] = {
 	{ 0 },
 };
 
-struct record_options capture_defaults(void)
-{
-	return (struct record_options){ .string_limit = RECORD_DEFAULT_STRING_LIMIT };
-}
-
 static void say_line(const char *line, G_GNUC_UNUSED void *context)
 {
 	say("%s", line);
@@ -172,6 +167,13 @@ static void show_steps(uint64_t instructions)
 		fputs("\033[K", stderr);
 }
 
+struct record_options capture_defaults(void)
+{
+	bool has_terminal = isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb");
+	return (struct record_options){ .string_limit = RECORD_DEFAULT_STRING_LIMIT,
+					.show_steps = has_terminal ? show_steps : NULL };
+}
+
 static int status_of_error(const GError *error)
 {
 	if (g_error_matches(error, RECORD_ERROR, RECORD_ERROR_USAGE))
@@ -188,8 +190,6 @@ int capture_run(struct record_options *options, const struct invocation *invocat
 {
 	options->argv = invocation->all;
 	options->message = say_line;
-	if (isatty(STDERR_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb"))
-		options->show_steps = show_steps;
 	g_autoptr(GError) error = NULL;
 	if (record_run(options, ret, &error))
 		return 0;

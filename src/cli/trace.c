@@ -56,17 +56,18 @@ static bool record_and_print(struct record_options *options, const struct displa
 			     const struct invocation *invocation, struct record_result *result,
 			     int *status, GError **error)
 {
-	struct live live = live_prepare(display, options->output_fd);
-	options->progress = live_progress;
+	struct live live;
+	live_init(&live, display, options);
 	options->started = empty_output;
-	options->context = &live;
+	/* The count would stand in the way of the lines. */
+	if (isatty(display->output.fd) && !record_takes_snapshots(options))
+		options->show_steps = NULL;
 	explain_truncation();
 	*status = capture_run(options, invocation, result);
-	bool was_live = live.file;
 	if (!live_finish(&live, error))
 		return false;
 	bool was_idle = !result->pt_bytes && !result->samples;
-	return was_live || (*status && !result->is_cut_short) || was_idle ||
+	return live.has_printed || (*status && !result->is_cut_short) || was_idle ||
 	       print_recording(display, options->output_fd, error);
 }
 
@@ -76,11 +77,6 @@ static void adopt_recorder_flags(struct reading_options *reading,
 	reading->skips_recorder_notes = true;
 	reading->filter.selects_syscalls = options->selects_syscalls;
 	reading->filter.selection = options->selection;
-	/* Live output begins before the recording's own word on this has been read. */
-	if (options->from && !(options->engine && options->engine->traits.from_keeps_callers)) {
-		reading->filter.from = g_strdupv((char *[]){ (char *)options->from, NULL });
-		reading->filter.from_count = options->from_count;
-	}
 }
 
 int command_trace(const struct invocation *invocation)

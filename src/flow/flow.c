@@ -12,6 +12,8 @@ enum {
 	BATCH_EVENTS = 2048,
 	/* A batch is held open this long for a call through a stub to reach its function. */
 	MAX_BATCH_EVENTS = 1 << 16,
+	/* Live, it is held open through this many idle moments. */
+	MAX_IDLES = 10,
 	ENDING_GROWTH = 4,
 };
 
@@ -72,7 +74,8 @@ static struct flow *create_filtered(struct timeline *timeline, const struct flow
 	flow->event_filter = event_filter_create(&flow->filter,
 						 !flow->builder.is_sampled &&
 							 !flow->builder.output.counts_instructions);
-	flow->builder.output.lookahead = lookahead_create(fill_lookahead, flow);
+	flow->builder.output.lookahead =
+		lookahead_create(timeline_facts(timeline)->is_live ? NULL : fill_lookahead, flow);
 	return flow;
 }
 
@@ -138,6 +141,14 @@ void flow_destroy(struct flow *flow)
 	g_free(flow);
 }
 
+/* Not between the call and the return of a leaf, or before a stub has reached its function. */
+static bool may_end_here(const struct flow_output *output)
+{
+	const struct flow_batch *batch = output->batch;
+	return !batch->count ||
+	       (!output->unnamed_events && batch->events[batch->count - 1].type != FLOW_CALL);
+}
+
 static bool is_full(const struct flow_output *output)
 {
 	const struct flow_batch *batch = output->batch;
@@ -145,8 +156,7 @@ static bool is_full(const struct flow_output *output)
 	count += batch->brief_count;
 	if (count < BATCH_EVENTS)
 		return false;
-	return count >= MAX_BATCH_EVENTS || !batch->count ||
-	       (!output->unnamed_events && batch->events[batch->count - 1].type != FLOW_CALL);
+	return count >= MAX_BATCH_EVENTS || may_end_here(output);
 }
 
 static void finish(struct flow *flow)
@@ -201,6 +211,7 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	struct flow_output *output = &flow->builder.output;
 	output->batch = batch;
 	output->unnamed_events = 0;
+	unsigned idles = 0;
 	while (!flow->has_ended && !batch->is_urgent && !is_full(output)) {
 		struct timeline_item item = flow->builder.rest;
 		size_t first = batch->count;
@@ -209,11 +220,12 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 		if (flow->excess || (!item.count && !timeline_next(flow->timeline, &item)))
 			finish(flow);
 		else if (item.type == TIMELINE_IDLE)
-			batch->is_urgent = true;
+			idles++;
 		else
 			stack_builder_take(&flow->builder, &item);
 		if (flow->builder.sites)
 			call_sites_fill(flow->builder.sites, item.thread, batch, first);
+		batch->is_urgent = idles && (idles >= MAX_IDLES || may_end_here(output));
 	}
 	output->first_event += batch->count;
 	if (output->inlining)

@@ -7,7 +7,10 @@
 
 #include "flow/alignment.h"
 
-/* `run_pass` must follow the whole recording with flow_output.is_lookahead_pass set. */
+/*
+ * `run_pass` must follow the whole recording with flow_output.is_lookahead_pass set. If it is NULL,
+ * only the innermost frame is ever inferred.
+ */
 struct lookahead *lookahead_create(void (*run_pass)(void *context), void *context);
 void lookahead_destroy(struct lookahead *lookahead);
 

@@ -1,24 +1,24 @@
 #include "perfdata/feed.h"
 
 #include <glib.h>
-#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
 
+/* It has no lock, which a killed process would keep. */
 struct perfdata_feed {
-	pthread_mutex_t lock;
-	pthread_cond_t has_changed;
-	uint64_t size;
-	bool is_closed;
+	sem_t has_changed;
+	_Atomic uint64_t size, taken;
+	atomic_bool is_closed, is_unread;
 };
 
 struct perfdata_feed *perfdata_feed_create(void)
 {
-	struct perfdata_feed *feed = g_new0(struct perfdata_feed, 1);
-	pthread_condattr_t monotonic;
-	pthread_condattr_init(&monotonic);
-	pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-	pthread_cond_init(&feed->has_changed, &monotonic);
-	pthread_condattr_destroy(&monotonic);
-	pthread_mutex_init(&feed->lock, NULL);
+	struct perfdata_feed *feed = mmap(NULL, sizeof(*feed), PROT_READ | PROT_WRITE,
+					  MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (feed == MAP_FAILED)
+		return NULL;
+	sem_init(&feed->has_changed, true, 0);
 	return feed;
 }
 
@@ -26,41 +26,45 @@ void perfdata_feed_destroy(struct perfdata_feed *feed)
 {
 	if (!feed)
 		return;
-	pthread_cond_destroy(&feed->has_changed);
-	pthread_mutex_destroy(&feed->lock);
-	g_free(feed);
+	sem_destroy(&feed->has_changed);
+	munmap(feed, sizeof(*feed));
 }
 
-static void change(struct perfdata_feed *feed, uint64_t size, bool is_closed)
+bool perfdata_feed_publish(struct perfdata_feed *feed, uint64_t size)
 {
-	pthread_mutex_lock(&feed->lock);
-	if (size > feed->size || is_closed)
-		pthread_cond_signal(&feed->has_changed);
-	feed->size = MAX(feed->size, size);
-	feed->is_closed = is_closed;
-	pthread_mutex_unlock(&feed->lock);
+	if (atomic_exchange(&feed->size, size) != size)
+		sem_post(&feed->has_changed);
+	return !feed->is_unread;
 }
 
-void perfdata_feed_publish(struct perfdata_feed *feed, uint64_t size)
+uint64_t perfdata_feed_backlog(const struct perfdata_feed *feed)
 {
-	change(feed, size, false);
+	uint64_t taken = feed->taken;
+	return taken && !feed->is_unread ? feed->size - taken : 0;
 }
 
 void perfdata_feed_close(struct perfdata_feed *feed)
 {
-	change(feed, 0, true);
+	feed->is_closed = true;
+	sem_post(&feed->has_changed);
 }
 
 bool perfdata_feed_wait(struct perfdata_feed *feed, unsigned timeout_ms, uint64_t *size)
 {
 	gint64 end = g_get_monotonic_time() + (gint64)timeout_ms * 1000;
 	const struct timespec deadline = { end / G_USEC_PER_SEC, end % G_USEC_PER_SEC * 1000 };
-	pthread_mutex_lock(&feed->lock);
 	while (feed->size <= *size && !feed->is_closed &&
-	       !pthread_cond_timedwait(&feed->has_changed, &feed->lock, &deadline))
+	       !sem_clockwait(&feed->has_changed, CLOCK_MONOTONIC, &deadline))
 		continue;
-	*size = MAX(*size, feed->size);
+	/* In this order, so that a closed feed gives its last size. */
 	bool is_open = !feed->is_closed;
-	pthread_mutex_unlock(&feed->lock);
+	uint64_t published = feed->size;
+	feed->taken = published;
+	*size = MAX(*size, published);
 	return is_open;
+}
+
+void perfdata_feed_leave(struct perfdata_feed *feed)
+{
+	feed->is_unread = true;
 }

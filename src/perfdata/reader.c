@@ -23,7 +23,8 @@ struct perfdata_reader {
 	uint64_t newest, newest_of_last_round;
 	uint64_t copied_bytes;
 	uint64_t malformed;
-	bool has_ended;
+	/* Where the held round begins, and the file's `data_end` when the scan last reached it. */
+	uint64_t round_offset, end;
 };
 
 static struct held_record *held_at(const struct perfdata_reader *reader, guint index)
@@ -47,6 +48,7 @@ struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file)
 {
 	struct perfdata_reader *reader = g_new0(struct perfdata_reader, 1);
 	reader->file = file;
+	reader->end = UINT64_MAX;
 	reader->scan = perfdata_scan_create(file);
 	reader->held = g_array_new(false, false, sizeof(struct held_record));
 	return reader;
@@ -82,7 +84,7 @@ static uint64_t read_round(struct perfdata_reader *reader)
 		struct cursor bytes;
 		enum perfdata_scan_result result = perfdata_scan_next(reader->scan, &bytes);
 		if (result == PERFDATA_SCAN_END) {
-			reader->has_ended = true;
+			reader->end = reader->file->data_end;
 			break;
 		}
 		if (result == PERFDATA_SCAN_ROUND_END) {
@@ -99,6 +101,7 @@ static void release_round(struct perfdata_reader *reader)
 {
 	drop_first(reader, reader->released);
 	reader->next = reader->released = 0;
+	reader->round_offset = perfdata_scan_offset(reader->scan);
 	uint64_t complete = read_round(reader);
 	g_array_sort(reader->held, compare_u64); /* stable */
 	while (reader->released < reader->held->len &&
@@ -110,7 +113,7 @@ bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record
 {
 	for (;;) {
 		while (reader->next == reader->released) {
-			if (reader->has_ended)
+			if (reader->end == reader->file->data_end)
 				return false;
 			release_round(reader);
 		}
@@ -129,10 +132,7 @@ bool perfdata_reader_expects_more(const struct perfdata_reader *reader)
 
 void perfdata_reader_await(struct perfdata_reader *reader, unsigned timeout_ms)
 {
-	if (!reader->has_ended || reader->next < reader->released)
-		return;
-	perfdata_file_await(reader->file, timeout_ms, perfdata_scan_offset(reader->scan));
-	reader->has_ended = false;
+	perfdata_file_await(reader->file, timeout_ms, reader->round_offset);
 }
 
 uint64_t perfdata_reader_malformed(const struct perfdata_reader *reader)

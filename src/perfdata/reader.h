@@ -20,7 +20,7 @@ void perfdata_reader_destroy(struct perfdata_reader *reader);
  */
 bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record *ret);
 
-/* After a false from perfdata_reader_next(): whether more may come, and a short wait for it. */
+/* Whether the file may grow, and a short wait for that. No other reader may be behind this one. */
 bool perfdata_reader_expects_more(const struct perfdata_reader *reader);
 void perfdata_reader_await(struct perfdata_reader *reader, unsigned timeout_ms);
 

@@ -103,6 +103,15 @@ void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 	sideband_destroy(sideband);
 }
 
+void first_pass_continue(struct first_pass *first_pass, struct sideband *sideband)
+{
+	for (const struct side_event *event; (event = sideband_peek(sideband));
+	     sideband_pop(sideband))
+		take_event(first_pass, event, true);
+	/* They would pile up, and live output shows such calls as blocked. */
+	g_hash_table_remove_all(first_pass->distant_syscalls);
+}
+
 void first_pass_deinit(struct first_pass *first_pass)
 {
 	threads_destroy(first_pass->threads);

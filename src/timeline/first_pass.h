@@ -35,3 +35,5 @@ void first_pass_deinit(struct first_pass *first_pass);
 
 void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 		    struct modules *modules);
+/* For a growing file: takes what a sideband of SIDEBAND_FIRST_PASS has for now. */
+void first_pass_continue(struct first_pass *first_pass, struct sideband *sideband);

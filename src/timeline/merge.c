@@ -18,6 +18,8 @@ struct trace_stream {
 	/* The hole has begun, and the slices that it covers are being passed. */
 	bool is_in_hole;
 	bool has_ended;
+	/* Live: by sideband_time_waited(), until when it holds the others up at its end; or 0. */
+	int64_t awaited_until;
 	/* No later than its next event. */
 	uint64_t time;
 	/* The thread that ran last; it still does if its `running_on` points here. */
@@ -38,8 +40,19 @@ struct merge {
 	struct timeline_item follow_up;
 	struct tournament *order;
 	size_t stream_count;
-	struct trace_stream streams[];
+	struct trace_stream **streams;
 };
+
+/* Whether a stream that has ended for now may yet get branches from before the others' next. */
+static bool is_awaited(const struct merge *merge, struct trace_stream *stream)
+{
+	if (!trace_streams_is_running(merge->traces, stream->index))
+		return false;
+	int64_t now = sideband_time_waited(merge->sideband);
+	if (!stream->awaited_until)
+		stream->awaited_until = now + LIVE_PATIENCE_US;
+	return now < stream->awaited_until;
+}
 
 /* Brings `time` up to date after events were taken. */
 static void look_ahead(const struct merge *merge, struct trace_stream *stream)
@@ -49,28 +62,41 @@ static void look_ahead(const struct merge *merge, struct trace_stream *stream)
 		time = stream->next->time;
 	else if (!stream->hole)
 		stream->has_ended = !trace_streams_next_time(merge->traces, stream->index, &time);
-	stream->time = MAX(stream->time, time);
+	if (!stream->has_ended) {
+		stream->time = MAX(stream->time, time);
+		stream->awaited_until = 0;
+	}
+	bool is_out = stream->has_ended && !is_awaited(merge, stream);
 	tournament_set(merge->order, stream->index,
-		       stream->has_ended ? TOURNAMENT_OUT : MIN(stream->time, TOURNAMENT_OUT - 1));
+		       is_out ? TOURNAMENT_OUT : MIN(stream->time, TOURNAMENT_OUT - 1));
+}
+
+void merge_extend(struct merge *merge)
+{
+	size_t count = trace_streams_count(merge->traces);
+	merge->streams = g_renew(struct trace_stream *, merge->streams, count);
+	for (size_t i = merge->stream_count; i < count; i++) {
+		merge->streams[i] = g_new(struct trace_stream, 1);
+		*merge->streams[i] =
+			(struct trace_stream){ i, trace_streams_source(merge->traces, i) };
+	}
+	merge->stream_count = count;
+	tournament_destroy(merge->order);
+	merge->order = tournament_create(count);
+	for (size_t i = 0; i < count; i++)
+		look_ahead(merge, merge->streams[i]);
 }
 
 struct merge *merge_create(struct sideband *sideband, struct trace_streams *streams,
 			   const struct trace_setup *setup, bool has_syscalls)
 {
-	size_t count = trace_streams_count(streams);
-	struct merge *merge = g_malloc0(sizeof(*merge) + count * sizeof(struct trace_stream));
+	struct merge *merge = g_new0(struct merge, 1);
 	merge->sideband = sideband;
 	merge->traces = streams;
 	merge->setup = setup;
 	merge->has_syscalls = has_syscalls;
 	merge->threads = threads_create();
-	merge->stream_count = count;
-	merge->order = tournament_create(count);
-	for (size_t i = 0; i < count; i++) {
-		merge->streams[i].index = i;
-		merge->streams[i].source = trace_streams_source(streams, i);
-		look_ahead(merge, &merge->streams[i]);
-	}
+	merge_extend(merge);
 	return merge;
 }
 
@@ -80,6 +106,9 @@ void merge_destroy(struct merge *merge)
 		return;
 	threads_destroy(merge->threads);
 	tournament_destroy(merge->order);
+	for (size_t i = 0; i < merge->stream_count; i++)
+		g_free(merge->streams[i]);
+	g_free(merge->streams);
 	g_free(merge);
 }
 
@@ -410,7 +439,7 @@ static struct trace_stream *lagging_stream(struct merge *merge, const struct sid
 			       : NULL;
 	}
 	for (size_t i = 0; i < merge->stream_count; i++) {
-		struct trace_stream *stream = &merge->streams[i];
+		struct trace_stream *stream = merge->streams[i];
 		if (!stream->has_ended && slice_at(stream, 0)->tid == event->tid)
 			return stream;
 	}
@@ -426,7 +455,7 @@ static struct trace_stream *earliest_stream(struct merge *merge, uint64_t *limit
 	uint64_t second = tournament_second_time(merge->order);
 	if (merge->setup->is_timed && second < *limit)
 		*limit = second + 1;
-	return &merge->streams[index];
+	return merge->streams[index];
 }
 
 static bool step_sideband(struct merge *merge, const struct side_event *event,
@@ -459,10 +488,10 @@ bool merge_next(struct merge *merge, struct timeline_item *ret)
 			stream = lagging_stream(merge, event);
 			ceiling = is_timed ? event->time : 0;
 		}
-		if (stream) {
+		if (stream && !stream->has_ended) {
 			has_item = step_stream(merge, stream, limit, ceiling, ret);
 			look_ahead(merge, stream);
-		} else if (event) {
+		} else if (!stream && event && sideband_is_ready(merge->sideband)) {
 			has_item = step_sideband(merge, event, ret);
 		} else {
 			return false;

@@ -17,5 +17,8 @@ struct merge *merge_create(struct sideband *sideband, struct trace_streams *stre
 			   const struct trace_setup *setup, bool has_syscalls);
 void merge_destroy(struct merge *merge);
 
-/* False if the sideband and every stream have no more. */
+/* To be called after trace_streams_extend(). */
+void merge_extend(struct merge *merge);
+
+/* False if the sideband and every stream have no more, or live, if the next item is not certain. */
 bool merge_next(struct merge *merge, struct timeline_item *ret);

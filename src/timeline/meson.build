@@ -8,6 +8,7 @@ timeline = declare_dependency(
     'jit_catalog.c',
     'jit_formats.c',
     'jit_index.c',
+    'live_cutter.c',
     'mapping_tree.c',
     'merge.c',
     'module_search.c',

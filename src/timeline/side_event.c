@@ -14,8 +14,7 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 	event->syscall = syscall_pairing_add(&reader->pairing, record, &sample, reader->position);
 	if (sample.is_exit)
 		return true;
-	if (reader->pass == SIDEBAND_LIVE)
-		event->syscall->arrival = g_get_monotonic_time();
+	event->syscall->arrival = reader->waited;
 	/* perf follows frame pointers, and does not record whether the stack is whole. */
 	if (!reader->metadata->is_from_ptflow && event->syscall->stack.words)
 		event->syscall->stack.is_cut = true;

@@ -91,6 +91,7 @@ struct side_reader {
 	struct syscall_pairing pairing;
 	enum sideband_pass pass;
 	uint64_t position;	  /* records read */
+	int64_t waited;		  /* see sideband_time_waited() */
 	GHashTable *cgroup_names; /* by id */
 };
 

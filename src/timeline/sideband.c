@@ -2,12 +2,7 @@
 
 #include "perfdata/reader.h"
 
-enum {
-	CAPACITY = 2 * SYSCALL_PAIRING_WINDOW,
-	/* Live output holds everything back this long for a call's exit, and looks this often. */
-	PATIENCE_US = 70000,
-	POLL_MS = 10,
-};
+enum { CAPACITY = 2 * SYSCALL_PAIRING_WINDOW, POLL_MS = 10 };
 
 struct sideband {
 	struct perfdata_reader *reader;
@@ -76,12 +71,12 @@ static bool await_live_exit(struct sideband *sideband, const struct side_event *
 	struct syscall_record *syscall = entry->syscall;
 	while (!syscall->is_settled && sideband->count < CAPACITY &&
 	       ahead(sideband, sideband->count - 1)->time <
-		       entry->time + PATIENCE_US * UINT64_C(1000)) {
+		       entry->time + LIVE_PATIENCE_US * UINT64_C(1000)) {
 		if (read_ahead(sideband))
 			continue;
 		if (!sideband_expects_more(sideband))
 			return true;
-		if (g_get_monotonic_time() < syscall->arrival + PATIENCE_US)
+		if (sideband->side.waited < syscall->arrival + LIVE_PATIENCE_US)
 			return false;
 		break;
 	}
@@ -97,10 +92,14 @@ const struct side_event *sideband_peek(struct sideband *sideband)
 	const struct side_event *event = ahead(sideband, 0);
 	if (event->type == SIDE_SYSCALL && sideband->side.pass == SIDEBAND_REPLAY)
 		await_exit(sideband, event->syscall);
-	if (event->type == SIDE_SYSCALL && sideband->side.pass == SIDEBAND_LIVE &&
-	    !await_live_exit(sideband, event))
-		return NULL;
 	return event;
+}
+
+bool sideband_is_ready(struct sideband *sideband)
+{
+	const struct side_event *event = ahead(sideband, 0);
+	return event->type != SIDE_SYSCALL || sideband->side.pass != SIDEBAND_LIVE ||
+	       await_live_exit(sideband, event);
 }
 
 bool sideband_expects_more(const struct sideband *sideband)
@@ -111,6 +110,16 @@ bool sideband_expects_more(const struct sideband *sideband)
 void sideband_await(struct sideband *sideband)
 {
 	perfdata_reader_await(sideband->reader, POLL_MS);
+}
+
+void sideband_add_time_waited(struct sideband *sideband, int64_t microseconds)
+{
+	sideband->side.waited += microseconds;
+}
+
+int64_t sideband_time_waited(const struct sideband *sideband)
+{
+	return sideband->side.waited;
 }
 
 void sideband_pop(struct sideband *sideband)

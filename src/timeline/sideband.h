@@ -4,6 +4,9 @@
 #include "perfdata/file.h"
 #include "timeline/side_event.h"
 
+/* Live output holds everything back this long for a syscall's exit, or a running thread's trace. */
+enum { LIVE_PATIENCE_US = 70000 };
+
 struct sideband;
 
 /* `distant` is from syscall_pairing_create_distant(), and the same for both passes. */
@@ -13,11 +16,16 @@ void sideband_destroy(struct sideband *sideband);
 
 /* The next event, or NULL if there is none yet or any more. It stays valid until it is popped. */
 const struct side_event *sideband_peek(struct sideband *sideband);
+/* False while that event is a live syscall whose exit may still be on its way. */
+bool sideband_is_ready(struct sideband *sideband);
 void sideband_pop(struct sideband *sideband);
 
-/* After a NULL from sideband_peek(): whether more may come, and a short wait for it. */
+/* Whether more may come, and a short wait for it. */
 bool sideband_expects_more(const struct sideband *sideband);
 void sideband_await(struct sideband *sideband);
+/* The clock for patience. Time spent printing does not count, since the recorder may wait then. */
+void sideband_add_time_waited(struct sideband *sideband, int64_t microseconds);
+int64_t sideband_time_waited(const struct sideband *sideband);
 
 /*
  * Finds the entry that a decoded syscall instruction made: the thread's first unclaimed one, no

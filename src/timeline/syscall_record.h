@@ -27,7 +27,7 @@ struct syscall_record {
 	/* For the timeline alone. */
 	uint8_t *captured; /* the tails' captures, which those of `call` point into */
 	uint32_t captured_size;
-	int64_t arrival; /* when it was read live, in microseconds of the monotonic clock */
+	int64_t arrival; /* when it was read live, by sideband_time_waited() */
 	int32_t pid;
 	uint64_t cgroup;   /* as the sample gave it, or 0 */
 	uint64_t position; /* of its entry among the recording's records */

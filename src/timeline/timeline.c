@@ -8,6 +8,8 @@
 enum { ITEMS_PER_PROGRESS = 64 };
 /* The trace's end may prove too short and be decoded again, so it must be a small part. */
 enum { MIN_ENDINGS_PER_TRACE = 16 };
+/* A live trace runs dry after every round, and showing all of it each time would cut up repeats. */
+enum { MIN_US_BETWEEN_IDLES = 100000 };
 
 struct timeline {
 	struct timeline_facts facts;
@@ -17,6 +19,9 @@ struct timeline {
 	struct trace_streams *streams;
 	struct sideband *sideband;
 	struct merge *merge;
+	/* For a live trace: the first pass goes on through this, ahead of `sideband`. */
+	struct sideband *leading;
+	int64_t idle_time;
 	bool is_idle;
 	const struct timeline_options *options;
 	unsigned items;
@@ -128,12 +133,13 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 {
 	struct timeline_facts *facts = &timeline->facts;
 	const struct first_pass *first_pass = &timeline->first_pass;
-	if (file->feed) {
+	facts->is_live = file->feed;
+	if (facts->is_live && !timeline->leading) {
 		facts->has_syscalls = facts->has_stacks = facts->is_timed = true;
 		return true;
 	}
-	facts->has_branches = has_any_segment(timeline->streams);
-	facts->has_syscalls = first_pass->syscalls;
+	facts->has_branches = facts->is_live || has_any_segment(timeline->streams);
+	facts->has_syscalls = facts->is_live || first_pass->syscalls;
 	facts->has_stacks = first_pass->syscalls_with_stack;
 	facts->has_cgroups = first_pass->has_cgroups;
 	facts->is_timed =
@@ -148,7 +154,8 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 		explain_emptiness(timeline, file, error);
 		return false;
 	}
-	gather_notes(timeline, file);
+	if (!facts->is_live)
+		gather_notes(timeline, file);
 	return true;
 }
 
@@ -159,6 +166,29 @@ static void start_merge(struct timeline *timeline)
 		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
 				       timeline->facts.has_syscalls);
+}
+
+/* Reads the first round, which says whether there is a trace. NULL if there is none. */
+static struct sideband *create_leading(struct timeline *timeline)
+{
+	struct sideband *leading =
+		sideband_create(timeline->file, timeline->modules,
+				timeline->first_pass.distant_syscalls, SIDEBAND_FIRST_PASS);
+	sideband_peek(leading);
+	if (!timeline->file->metadata.has_pt)
+		g_clear_pointer(&leading, sideband_destroy);
+	return leading;
+}
+
+/* Takes in what a live trace has gained, so that the file is needed for none of it. */
+static void extend_trace(struct timeline *timeline)
+{
+	GArray *chunks = timeline->file->metadata.chunks;
+	first_pass_continue(&timeline->first_pass, timeline->leading);
+	trace_streams_extend(timeline->streams, chunks, &timeline->first_pass,
+			     !timeline->file->is_growing);
+	g_array_set_size(chunks, 0);
+	merge_extend(timeline->merge);
 }
 
 struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
@@ -173,7 +203,9 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	timeline->pool = pool;
 	timeline->modules = modules_create(&file->metadata, &options->binaries);
 	first_pass_init(first_pass);
-	if (!file->feed)
+	if (file->feed)
+		timeline->leading = create_leading(timeline);
+	else
 		first_pass_run(first_pass, file, timeline->modules);
 	/* What describes generated code is saved after that code has run. */
 	if (!file->feed && (g_hash_table_size(file->metadata.perf_maps) ||
@@ -188,6 +220,7 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	timeline->setup = trace_setup_read(&file->metadata);
 	timeline->setup.config.reports_crossings = options->reports_inlining;
 	timeline->setup.is_cut_short = file->is_cut_short || file->damage_offset;
+	timeline->setup.is_live = file->feed;
 	timeline->setup.lists_brief_calls = options->lists_brief_calls &&
 					    !options->reports_inlining &&
 					    !timeline->setup.config.counts_instructions;
@@ -196,6 +229,8 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	if (!learn_facts(timeline, file, error))
 		return NULL;
 	start_merge(timeline);
+	if (timeline->leading)
+		extend_trace(timeline);
 	return g_steal_pointer(&timeline);
 }
 
@@ -230,7 +265,7 @@ static uint64_t trace_size(const struct perfdata_metadata *metadata)
 struct timeline *timeline_create_ending(const struct timeline *first, uint64_t size)
 {
 	const struct first_pass *first_pass = &first->first_pass;
-	if (!first->facts.has_branches || !first->facts.is_timed ||
+	if (first->facts.is_live || !first->facts.has_branches || !first->facts.is_timed ||
 	    first_pass->first_time >= first_pass->last_time)
 		return NULL;
 	uint64_t endings = trace_size(&first->file->metadata) / size;
@@ -252,6 +287,7 @@ void timeline_destroy(struct timeline *timeline)
 		return;
 	merge_destroy(timeline->merge);
 	sideband_destroy(timeline->sideband);
+	sideband_destroy(timeline->leading);
 	trace_streams_destroy(timeline->streams);
 	if (!timeline->is_second_pass) {
 		first_pass_deinit(&timeline->first_pass);
@@ -270,7 +306,7 @@ const struct timeline_facts *timeline_facts(const struct timeline *timeline)
 static void report_progress(struct timeline *timeline, const struct timeline_item *item)
 {
 	const struct timeline_options *options = timeline->options;
-	if (!options->progress || timeline->is_second_pass ||
+	if (!options->progress || timeline->is_second_pass || timeline->facts.is_live ||
 	    (item && ++timeline->items % ITEMS_PER_PROGRESS))
 		return;
 	uint64_t first = timeline->first_pass.first_time;
@@ -283,13 +319,34 @@ static void report_progress(struct timeline *timeline, const struct timeline_ite
 				  options->progress_context);
 }
 
+static void await_more(struct timeline *timeline)
+{
+	int64_t start = g_get_monotonic_time();
+	sideband_await(timeline->sideband);
+	if (timeline->leading)
+		extend_trace(timeline);
+	sideband_add_time_waited(timeline->sideband, g_get_monotonic_time() - start);
+}
+
+static bool is_too_soon_to_idle(struct timeline *timeline)
+{
+	if (!timeline->leading || !sideband_expects_more(timeline->sideband))
+		return false;
+	int64_t now = g_get_monotonic_time();
+	if (now - timeline->idle_time < MIN_US_BETWEEN_IDLES)
+		return true;
+	timeline->idle_time = now;
+	return false;
+}
+
 bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 {
-	if (timeline->is_idle)
-		sideband_await(timeline->sideband);
-	do
+	do {
+		if (timeline->is_idle && timeline->facts.is_live)
+			await_more(timeline);
 		timeline->is_idle = !merge_next(timeline->merge, ret);
-	while (!timeline->is_idle && ret->time < timeline->start_time);
+	} while (timeline->is_idle ? is_too_soon_to_idle(timeline)
+				   : ret->time < timeline->start_time);
 	report_progress(timeline, timeline->is_idle ? NULL : ret);
 	if (!timeline->is_idle)
 		return true;

@@ -21,6 +21,8 @@ struct timeline_options {
 struct timeline_facts {
 	bool has_branches, has_syscalls, has_stacks, has_cgroups;
 	bool is_timed;
+	/* It is followed as it grows, and so can be read only once. */
+	bool is_live;
 	/* Nanoseconds by which a branch's time may lag; 0 if by any amount. */
 	uint64_t tick;
 	bool has_cycles;
@@ -37,9 +39,8 @@ struct timeline;
 
 /*
  * Fails for a recording that holds neither branches nor syscalls. One that is followed as it
- * grows is taken to hold syscalls with stacks, and no trace.
- * The arguments must outlive
- * the result, and the calling thread must own `pool`.
+ * grows is taken to hold syscalls, with stacks or with the trace of virtual CPUs; its pool must
+ * have one thread. The arguments must outlive the result, and the calling thread must own `pool`.
  */
 struct timeline *timeline_create(struct perfdata_file *file, const struct timeline_options *options,
 				 struct task_pool *pool, GError **error);

@@ -19,6 +19,8 @@ struct trace_setup {
 	bool lists_brief_calls;
 	/* The file lacks its end, so the streams may end at different times. */
 	bool is_cut_short;
+	/* The file is still being written, and the pool has one thread. */
+	bool is_live;
 };
 
 struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata);

@@ -2,6 +2,7 @@
 
 #include "symbols/source_map.h"
 #include "timeline/brief_calls.h"
+#include "timeline/live_cutter.h"
 
 /* Segments without their brief calls take little memory, so more of them can wait. */
 enum { JOBS_PER_WORKER = 3, ABRIDGED_JOBS_PER_WORKER = 8 };
@@ -19,10 +20,14 @@ struct job {
 
 struct stream {
 	struct stream_source source;
+	/* It has one of the two. */
 	struct trace_cutter *cutter;
+	struct live_cutter *live;
+	/* Live: how many branches the next segment repeats. */
+	size_t repeated;
 	struct job *taken;
 	GQueue submitted;
-	struct job *upcoming; /* cut, not yet submitted; NULL at the end */
+	struct job *upcoming; /* cut, not yet submitted, or live and decoded; NULL at the end */
 };
 
 struct worker {
@@ -37,10 +42,13 @@ struct trace_streams {
 	struct worker *workers;
 	struct decoder_cache *cache; /* NULL without a trace */
 	GPtrArray *all;
+	GHashTable *by_number;
 	GPtrArray *jobs;
 	GQueue idle_jobs;
 	unsigned submitted;
 	bool has_generated_code;
+	/* Live: no more chunks will come. */
+	bool is_final;
 };
 
 static const void *space_at(void *context, uint64_t time)
@@ -145,6 +153,30 @@ static void cut_upcoming(struct trace_streams *streams, struct stream *stream)
 	stream->upcoming = job;
 }
 
+static void decode_live(struct trace_streams *streams, struct stream *stream)
+{
+	struct job *job = get_job(streams);
+	struct branch_batch *batch = &job->decoded.batch;
+	job->source = &stream->source;
+	job->decoded.hole = HOLE_NONE;
+	for (struct live_cut cut; live_cutter_next(stream->live, streams->is_final, &cut);) {
+		job->segment = cut.segment;
+		decode(&job->task, 0);
+		size_t repeated = stream->repeated;
+		stream->repeated = cut.is_partial ? MAX(repeated, batch->count) : 0;
+		if (batch->count <= repeated)
+			continue;
+		batch->count -= repeated;
+		memmove(batch->branches, batch->branches + repeated,
+			batch->count * sizeof(struct branch));
+		job->start_time = batch->branches->time;
+		stream->upcoming = job;
+		return;
+	}
+	g_queue_push_head(&streams->idle_jobs, job);
+	stream->upcoming = NULL;
+}
+
 static void submit(struct trace_streams *streams, struct stream *stream, struct job *job)
 {
 	g_queue_push_tail(&stream->submitted, job);
@@ -198,6 +230,7 @@ static void destroy_stream(void *data)
 	struct stream *stream = data;
 	g_array_unref(stream->source.slices);
 	trace_cutter_destroy(stream->cutter);
+	live_cutter_destroy(stream->live);
 	g_free(stream);
 }
 
@@ -215,22 +248,28 @@ static void add_losses(struct stream *stream, const GArray *losses)
 static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
 			  const struct first_pass *first_pass)
 {
-	g_autoptr(GHashTable) by_number = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < chunks->len; i++) {
 		const struct perfdata_chunk *chunk =
 			&g_array_index(chunks, struct perfdata_chunk, i);
 		struct stream *stream =
-			g_hash_table_lookup(by_number, GUINT_TO_POINTER(chunk->stream));
+			g_hash_table_lookup(streams->by_number, GUINT_TO_POINTER(chunk->stream));
 		if (!stream) {
 			stream = g_new0(struct stream, 1);
 			stream->source.cpu = chunk->cpu;
 			stream->source.slices =
 				slices_of(chunk, first_pass, streams->setup->is_timed);
-			stream->cutter = trace_cutter_create();
+			if (streams->setup->is_live)
+				stream->live = live_cutter_create();
+			else
+				stream->cutter = trace_cutter_create();
 			g_ptr_array_add(streams->all, stream);
-			g_hash_table_insert(by_number, GUINT_TO_POINTER(chunk->stream), stream);
+			g_hash_table_insert(streams->by_number, GUINT_TO_POINTER(chunk->stream),
+					    stream);
 		}
-		trace_cutter_add_chunk(stream->cutter, chunk, streams->setup->is_snapshot);
+		if (stream->live)
+			live_cutter_add_chunk(stream->live, chunk);
+		else
+			trace_cutter_add_chunk(stream->cutter, chunk, streams->setup->is_snapshot);
 	}
 }
 
@@ -264,13 +303,14 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 		.pool = pool,
 		.workers = g_new0(struct worker, task_pool_size(pool)),
 		.all = g_ptr_array_new_with_free_func(destroy_stream),
+		.by_number = g_hash_table_new(NULL, NULL),
 		.jobs = g_ptr_array_new_with_free_func(destroy_job),
 		.has_generated_code = has_generated_code(first_pass->threads),
 	};
-	if (metadata->has_pt) {
+	if (metadata->has_pt)
 		streams->cache = decoder_cache_create();
+	if (metadata->has_pt && !setup->is_live)
 		gather_chunks(streams, metadata->chunks, first_pass);
-	}
 	for (guint i = 0; i < streams->all->len; i++) {
 		/* A ring that overwrites is never full, and its records' offsets repeat. */
 		if (!setup->is_snapshot)
@@ -300,7 +340,26 @@ void trace_streams_destroy(struct trace_streams *streams)
 	g_queue_clear(&streams->idle_jobs);
 	g_ptr_array_unref(streams->jobs);
 	g_ptr_array_unref(streams->all);
+	g_hash_table_unref(streams->by_number);
 	g_free(streams);
+}
+
+void trace_streams_extend(struct trace_streams *streams, const GArray *chunks,
+			  const struct first_pass *first_pass, bool is_final)
+{
+	streams->is_final = is_final;
+	gather_chunks(streams, chunks, first_pass);
+	for (guint i = 0; i < streams->all->len; i++) {
+		struct stream *stream = streams->all->pdata[i];
+		if (!stream->upcoming)
+			decode_live(streams, stream);
+	}
+}
+
+bool trace_streams_is_running(const struct trace_streams *streams, size_t index)
+{
+	const struct stream *stream = streams->all->pdata[index];
+	return stream->live && live_cutter_is_running(stream->live);
 }
 
 static void skip_stream_to(struct trace_streams *streams, struct stream *stream, uint64_t time)
@@ -347,6 +406,11 @@ struct decoded_segment *trace_streams_take(struct trace_streams *streams, size_t
 	struct stream *stream = streams->all->pdata[index];
 	if (stream->taken)
 		g_queue_push_head(&streams->idle_jobs, stream->taken);
+	if (stream->live) {
+		stream->taken = stream->upcoming;
+		decode_live(streams, stream);
+		return &stream->taken->decoded;
+	}
 	if (!stream->submitted.length)
 		submit_upcoming(streams, stream);
 	stream->taken = g_queue_pop_head(&stream->submitted);

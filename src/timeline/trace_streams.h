@@ -27,6 +27,12 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 					   enum decoder_method method, struct task_pool *pool);
 void trace_streams_destroy(struct trace_streams *streams);
 
+/* Live: takes in more chunks, which may begin streams and renew those that had ended. */
+void trace_streams_extend(struct trace_streams *streams, const GArray *chunks,
+			  const struct first_pass *first_pass, bool is_final);
+/* At a stream's end: it is live and its thread runs, so earlier branches may be yet to come. */
+bool trace_streams_is_running(const struct trace_streams *streams, size_t index);
+
 /* Before any take: drops, undecoded, the segments that are known to end before `time`. */
 void trace_streams_skip_to(struct trace_streams *streams, uint64_t time);
 

@@ -6,12 +6,15 @@
 
 /* The most events that the repeated sequence may hold, after its own repeats are folded. */
 enum { MAX_ROUND_EVENTS = 48, MAX_ROUND_SIBLINGS = 6, HELD_EVENTS = 4 * MAX_ROUND_EVENTS };
+/* Live, a loop without syscalls is shown in part after this many urgent batches. */
+enum { MAX_URGENT_BATCHES = 20 };
 
 struct fold {
 	const struct timeline_facts *facts;
 	struct loader_fold *loader;
 	/* Folded events that later ones may yet repeat. */
 	struct flow_batch held;
+	unsigned urgent_batches; /* since everything was last released */
 	GString *words[2];
 };
 
@@ -186,6 +189,24 @@ static size_t count_settled(const struct flow_batch *batch)
 	return count;
 }
 
+/* An urgent batch must show its syscalls. Calls after them may wait, while more keep coming. */
+static size_t count_due(struct fold *fold, const struct flow_batch *batch, bool has_news)
+{
+	size_t count = count_settled(batch);
+	if (!batch->is_urgent)
+		return count;
+	for (size_t i = count; i < batch->count; i++) {
+		const struct flow_event *event = &batch->events[i];
+		if (event->type == FLOW_SYSCALL ||
+		    (event->type == FOLD_REPEAT && i < count + event->to))
+			count = i + 1;
+	}
+	if (has_news && count < batch->count && ++fold->urgent_batches < MAX_URGENT_BATCHES)
+		return count;
+	fold->urgent_batches = 0;
+	return batch->count;
+}
+
 static void keep_syscall(struct flow_batch *batch, const struct flow_event *event)
 {
 	if (event->type == FLOW_SYSCALL)
@@ -195,6 +216,7 @@ static void keep_syscall(struct flow_batch *batch, const struct flow_event *even
 void fold_apply(struct fold *fold, struct flow_batch *batch)
 {
 	struct flow_batch *held = &fold->held;
+	bool has_news = batch->count;
 	if (fold->loader)
 		loader_fold_apply(fold->loader, batch);
 	for (size_t i = 0; i < held->count; i++)
@@ -207,7 +229,7 @@ void fold_apply(struct fold *fold, struct flow_batch *batch)
 	}
 	flow_batch_swap_events(batch, held);
 	flow_batch_clear(held);
-	size_t settled = batch->is_urgent ? batch->count : count_settled(batch);
+	size_t settled = count_due(fold, batch, has_news);
 	for (size_t i = settled; i < batch->count; i++) {
 		*flow_batch_add(held) = batch->events[i];
 		keep_syscall(held, &batch->events[i]);

@@ -20,5 +20,5 @@ struct fold;
 struct fold *fold_create(const struct flow_filter *filter, const struct timeline_facts *facts);
 void fold_destroy(struct fold *fold);
 
-/* Unless the batch is urgent, its last events may be held back for the next one. */
+/* Its last events may be held back for the next batch. An empty, urgent one releases them all. */
 void fold_apply(struct fold *fold, struct flow_batch *batch);

@@ -13,11 +13,13 @@ from support.synthetic.records import record
 
 EXTENSION, EVENT, OVERHEAD = 65, 5, 13
 DELAYED, PROMPT = 100, 101
+# Every timestamp that the stacks meet is then that of an event.
+UNBROKEN = Settings(pinned=True, interrupt_period=10**9, psb_period=10**9)
 
 
 def write(path, delays):
     """`delays` are the times and amounts of one thread's overhead."""
-    run = simulate([Thread(DELAYED, DELAYED), Thread(DELAYED, PROMPT)], Settings(cpus=2))
+    run = simulate([Thread(DELAYED, tid, rounds=90) for tid in (DELAYED, PROMPT)], UNBROKEN)
     for time, amount in delays:
         payload = struct.pack("<QiiiiQQ", time, DELAYED, DELAYED, -1, 0, amount, 0)
         header = struct.pack("<4sIIIQQ", b"PTFL", EVENT, OVERHEAD, len(payload), 0, len(payload))
@@ -35,6 +37,11 @@ def calls_of(events):
             call = stacks[event["tid"]].pop()
             if "inferred" not in (call.get("kind"), event.get("kind")):
                 yield call, event
+
+
+def by_thread(events):
+    """Threads may change places where their times are equal."""
+    return sorted(events, key=lambda event: event["tid"])
 
 
 class Case:
@@ -69,7 +76,7 @@ def test_jsonl_keeps_real_times_and_adds_a_duration_where_it_differs(ptflow, cas
     for call, end in calls_of(case.events):
         if case.overhead(call, end):
             end["duration_ns"] = case.duration(call, end)
-    assert ptflow.events(case.delayed) == case.events
+    assert by_thread(ptflow.events(case.delayed)) == by_thread(case.events)
 
 
 def test_the_tree_shows_the_same_durations(ptflow, case):
@@ -83,11 +90,11 @@ def test_the_tree_shows_the_same_durations(ptflow, case):
 
 def test_slower_goes_by_them(ptflow, case):
     def slow_calls(events, measure):
-        return [call for call, end in calls_of(events) if measure(call, end) >= 150]
+        return [call for call, end in calls_of(events) if measure(call, end) >= 700]
 
     wanted = slow_calls(case.events, case.duration)
     assert len(wanted) < len(slow_calls(case.events, lambda a, b: b["time_ns"] - a["time_ns"]))
-    assert slow_calls(ptflow.events(case.delayed, "--slower=150ns"), lambda *_: 150) == wanted
+    assert slow_calls(ptflow.events(case.delayed, "--slower=700ns"), lambda *_: 700) == wanted
 
 
 def function_rows(ptflow, recording, *flags):
@@ -135,7 +142,7 @@ def test_folded_stacks_lose_as_much(ptflow, case):
 def test_slices_keep_their_place(ptflow, case):
     def slices(recording):
         text = ptflow("export", "--format=chrome", "-o", "-", recording).stdout
-        return [edge for edge in json.loads(text)["traceEvents"] if edge["ph"] in "BE"]
+        return by_thread(edge for edge in json.loads(text)["traceEvents"] if edge["ph"] in "BE")
 
     plain, delayed = slices(case.plain), slices(case.delayed)
     assert [edge["ts"] for edge in plain] == [edge["ts"] for edge in delayed]

@@ -73,10 +73,14 @@ struct record_options {
 	void (*message)(const char *line, void *context);
 	/*
 	 * For printing live; may be NULL. Called once recording is under way, and again after each
-	 * round, with how much of the file is written. Only engines that record no trace call it.
+	 * round, with how much of the file is written. Not called for a processor's trace.
 	 * False ends the recording, since nobody reads it any more.
 	 */
 	bool (*progress)(uint64_t file_bytes, void *context);
+	/* With `progress`: whether an engine that can make the program wait should do so now. */
+	bool (*is_behind)(void *context);
+	/* Called in the caller's process once a tracing process has been forked. May be NULL. */
+	void (*forked)(void *context);
 	/* Shows how many instructions have been stepped; with 0, takes that away. May be NULL. */
 	void (*show_steps)(uint64_t instructions);
 	/* Called once, when all that the target does from then on is recorded. May be NULL. */

@@ -139,7 +139,6 @@ static bool fork_command_and_record(void *context, struct record_result *ret, GE
 	return ok;
 }
 
-/* Such a recording is never printed live, so it needs nothing of the caller's process. */
 static bool needs_tracing_process(const struct session *session)
 {
 
@@ -162,8 +161,8 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	bool ok = !session.request.snapshot ||
 		  signals_take_snapshot_requests(&session.signals, error);
 	if (ok && needs_tracing_process(&session))
-		ok = tracing_process_run(&session.signals, fork_command_and_record, &session, ret,
-					 error);
+		ok = tracing_process_run(&session.signals, options, fork_command_and_record,
+					 &session, ret, error);
 	else if (ok)
 		ok = fork_command_and_record(&session, ret, error);
 	triggers_destroy(session.request.triggers);

@@ -24,7 +24,7 @@ struct record_result {
 /*
  * Returns when the recording ends: see record/session/lifetime.h. Losses are reported through
  * `message`. `ret` is filled in on failure too. With an engine that needs a tracing process, or a
- * trigger on code, the callbacks run in a child process.
+ * trigger on code, the callbacks but `forked` run in a child process.
  *
  * The command inherits the caller's signal mask, dispositions, limits, environment and the
  * descriptors that are not close-on-exec, so call this before changing any, with one thread.

@@ -11,11 +11,39 @@
 
 /* The longest that a record waits in a ring, and so the most that killing ptflow can lose. */
 enum { ROUND_MS = 100, LIVE_ROUND_MS = 25 };
+/* While the viewer is behind: how often that is checked, and the pace of rounds after a signal. */
+enum { BEHIND_POLL_MS = 1, SIGNAL_ROUND_US = 100000, SIGNAL_SERVICE_US = 1000000 };
 
 static bool is_live(const struct session *session)
 {
+	const struct engine_traits *traits = &session->choice.engine->traits;
 	return session->options->progress && !session->snapshots &&
-	       !session->choice.engine->traits.sees_every_call;
+	       (!traits->sees_every_call || traits->has_virtual_cpus);
+}
+
+/* A tracee gets its signals only in a round, and Ctrl-C or Ctrl-Z must not await the viewer. */
+static bool has_signal_to_deliver(const struct lifetime *lifetime, int64_t now)
+{
+	sigset_t pending;
+	sigpending(&pending);
+	return sigismember(&pending, SIGTSTP) || sigismember(&pending, SIGTTIN) ||
+	       (lifetime->signal && now - lifetime->signal_time < SIGNAL_SERVICE_US);
+}
+
+/* Without rounds, an engine that makes its own trace holds the program up and loses nothing. */
+static bool wait_for_viewer(struct session *session)
+{
+	const struct record_options *options = session->options;
+	int64_t now = g_get_monotonic_time();
+	if (!is_live(session) || !session->choice.engine->traits.has_virtual_cpus ||
+	    !options->is_behind(options->context) ||
+	    (now - session->round_time > SIGNAL_ROUND_US &&
+	     has_signal_to_deliver(&session->lifetime, now))) {
+		session->round_time = now;
+		return false;
+	}
+	poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1, BEHIND_POLL_MS);
+	return true;
 }
 
 bool session_end_round(struct session *session, GError **error)
@@ -157,6 +185,8 @@ bool session_follow(struct session *session, GError **error)
 		session->options->started(session->options->context);
 	while (!lifetime_is_over(&session->lifetime, tasks_remain, &session->messages) &&
 	       !note_if_full(session)) {
+		if (wait_for_viewer(session))
+			continue;
 		keep_up(session);
 		triggers_serve(session->request.triggers);
 		tasks_remain = engine->wait(state, session->signals.fd,

@@ -27,6 +27,8 @@ struct session {
 	struct snapshots *snapshots;
 	/* The time of the latest signal to end that has had its snapshot. */
 	int64_t saved_signal_time;
+	/* When the last round began, in microseconds of the monotonic clock. */
+	int64_t round_time;
 	bool cut_command_short;
 	bool is_unread, is_cut_short;
 	/* The size limit or the disk ended the recording, and the command may still run. */

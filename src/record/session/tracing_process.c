@@ -138,8 +138,9 @@ static bool fail_to_fork(GError **error)
 		g_strerror(errno));
 }
 
-bool tracing_process_run(struct signals *signals, tracing_process_work *work, void *context,
-			 struct record_result *ret, GError **error)
+bool tracing_process_run(struct signals *signals, const struct record_options *options,
+			 tracing_process_work *work, void *context, struct record_result *ret,
+			 GError **error)
 {
 	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -153,6 +154,8 @@ bool tracing_process_run(struct signals *signals, tracing_process_work *work, vo
 		signals->front = front;
 		run_child(work, context, outcome);
 	}
+	if (child > 0 && options->forked)
+		options->forked(options->context);
 	bool ok = child < 0 ? fail_to_fork(error)
 			    : take_outcome(outcome, await_child(child, signals), ret, error);
 	munmap(outcome, sizeof(*outcome));

@@ -13,7 +13,8 @@
 typedef bool tracing_process_work(void *context, struct record_result *ret, GError **error);
 
 /* Runs `work` in the child, and returns its results. The caller must have one thread. */
-bool tracing_process_run(struct signals *signals, tracing_process_work *work, void *context,
-			 struct record_result *ret, GError **error);
+bool tracing_process_run(struct signals *signals, const struct record_options *options,
+			 tracing_process_work *work, void *context, struct record_result *ret,
+			 GError **error);
 /* For `work`, once it has forked the command, which belongs in ptflow's process group. */
 void tracing_process_leave_job(void);

@@ -18,6 +18,7 @@ FAKE(trace_streams_count);
 FAKE(trace_streams_source);
 FAKE(trace_streams_next_time);
 FAKE(trace_streams_take);
+FAKE(trace_streams_is_running);
 FAKE(perfdata_reader_create);
 FAKE(perfdata_reader_destroy);
 FAKE(perfdata_reader_next);
@@ -41,6 +42,7 @@ struct cpu {
 	} slices[MAX];
 	struct branch branches[MAX];
 	enum trace_hole hole;
+	bool is_running; /* live, with more to come */
 };
 
 struct recording {
@@ -57,7 +59,7 @@ struct trace_streams {
 	size_t count;
 	struct stream_source sources[2];
 	struct decoded_segment segments[2];
-	bool is_taken[2];
+	bool is_taken[2], is_running[2];
 };
 
 size_t __wrap_trace_streams_count(const struct trace_streams *streams)
@@ -83,6 +85,11 @@ struct decoded_segment *__wrap_trace_streams_take(struct trace_streams *streams,
 {
 	streams->is_taken[index] = true;
 	return &streams->segments[index];
+}
+
+bool __wrap_trace_streams_is_running(const struct trace_streams *streams, size_t index)
+{
+	return streams->is_running[index];
 }
 
 /* The real sideband reads its events from here. */
@@ -138,6 +145,7 @@ static void add_stream(struct trace_streams *streams, struct cpu *cpu,
 	size_t count = 0;
 	while (count < MAX && (cpu->branches[count].kind || cpu->branches[count].from))
 		count++;
+	streams->is_running[streams->count] = cpu->is_running;
 	streams->sources[streams->count] =
 		(struct stream_source){ (int32_t)streams->count, slices };
 	streams->segments[streams->count++] =
@@ -188,6 +196,13 @@ static char *run_merge(struct recording recording)
 	GString *text = g_string_new(NULL);
 	for (struct timeline_item item; merge_next(merge, &item);)
 		render(text, &item);
+	for (int half = 0; half < 2 && streams.is_running[0]; half++) {
+		g_string_append(text, " wait");
+		sideband_add_time_waited(sideband, LIVE_PATIENCE_US / 2);
+		merge_extend(merge);
+		for (struct timeline_item item; merge_next(merge, &item);)
+			render(text, &item);
+	}
 	merge_destroy(merge);
 	sideband_destroy(sideband);
 	for (size_t i = 0; i < streams.count; i++)
@@ -329,6 +344,17 @@ static void without_time_syscalls_pair_up_in_order(G_GNUC_UNUSED void **state)
 		      "1:on@0 1:trap@0 1:syscall@0 1:on@0 1:call@0 1:trap@0 1:syscall@0 1:exit@0");
 }
 
+static void a_live_thread_that_runs_holds_the_others_up_for_a_while(G_GNUC_UNUSED void **state)
+{
+	struct recording recording = {
+		without_mtc,
+		{ { { { 1, 0, 99 } }, { ON(10, 1), CALL(30) }, .is_running = true },
+		  { { { 2, 0, 99 } }, { ON(20, 1), CALL(50) } } },
+		{ { 2, SIDE_SIGNAL, 40 } }
+	};
+	assert_merged(recording, "1:on@10 2:on@20 1:call@30 wait wait 2:signal@40 2:call@50");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -344,6 +370,7 @@ int main(void)
 		cmocka_unit_test(lost_trace_is_a_gap_in_every_thread_that_ran),
 		cmocka_unit_test(the_traits_say_what_an_overflow_means),
 		cmocka_unit_test(without_time_syscalls_pair_up_in_order),
+		cmocka_unit_test(a_live_thread_that_runs_holds_the_others_up_for_a_while),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
