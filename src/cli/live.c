@@ -35,6 +35,9 @@ static void *print(void *context)
 	live->has_printed = file;
 	if (file)
 		display_show(&display, file, &live->error);
+	if (file && file->size > file->mapped_size)
+		say("the recording has outgrown the address space, so the trace ends here; see "
+		    "`ulimit -v`");
 	perfdata_feed_leave(live->feed);
 	return NULL;
 }

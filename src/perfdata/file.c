@@ -164,7 +164,7 @@ static struct perfdata_file *map_file(int fd, const char *name, uint64_t size, u
 struct perfdata_file *perfdata_file_follow(int fd, uint64_t size, struct perfdata_feed *feed,
 					   GError **error)
 {
-	const uint64_t room_to_grow = (uint64_t)1 << 40;
+	const uint64_t room_to_grow = (uint64_t)1 << 44;
 	struct perfdata_file *file = map_file(fd, "the recording", size, room_to_grow, error);
 	if (file) {
 		file->is_cut_short = false;
@@ -180,8 +180,12 @@ void perfdata_file_await(struct perfdata_file *file, unsigned timeout_ms, uint64
 	uint64_t done = read_offset / DISCARD_STEP * DISCARD_STEP;
 	if (done > file->discarded &&
 	    !fallocate(file->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)file->discarded,
-		       (off_t)(done - file->discarded)))
+		       (off_t)(done - file->discarded))) {
+		/* Mapping it anew frees its page tables. */
+		(void)mmap((void *)(file->bytes + file->discarded), done - file->discarded,
+			   PROT_READ, MAP_SHARED | MAP_FIXED, file->fd, (off_t)file->discarded);
 		file->discarded = done;
+	}
 
 	file->is_growing = perfdata_feed_wait(file->feed, timeout_ms, &file->size);
 	if (file->size > file->mapped_size) {
