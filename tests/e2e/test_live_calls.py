@@ -17,9 +17,10 @@ from support.process import TIMEOUT_SECONDS
 from support.tracee import select, status_field, wait_until
 
 # Enough turns for several PSBs and rounds.
-TURNS = {"step": 200}
+TURNS = {"step": 200, "translate": 20000}
 BARE = {name: value for name, value in os.environ.items() if re.fullmatch("PATH|.*SAN_.*", name)}
 STATUS = 7
+MIB = 1 << 20
 
 
 @pytest.fixture(params=TURNS)
@@ -55,11 +56,12 @@ class Live:
 
 
 @contextmanager
-def chatter(ptflow, engine, threads, turns):
+def chatter(ptflow, engine, threads, turns, *flags):
     program = compile_fixture("chatter.c", "-static", "-pthread")
     with subprocess.Popen(
-            [*ptflow.command, f"--engine={engine}", "--format=jsonl", program, str(threads),
-             str(turns)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+            [*ptflow.command, f"--engine={engine}", "--format=jsonl", *flags, program,
+             str(threads), str(turns)],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
             env={**BARE, "TMPDIR": str(ptflow.folder)}, start_new_session=True,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         watchdog = threading.Timer(TIMEOUT_SECONDS, os.killpg, (process.pid, signal.SIGKILL))
@@ -126,3 +128,65 @@ def test_a_loop_is_folded_as_in_a_recording(ptflow, engine):
     options = {"input": b"x", "env": BARE, "status": STATUS}
     ptflow("record", *command, **options)
     assert loop(ptflow(*command, **options).stderr) == loop(ptflow("show").stdout) != []
+
+
+def await_standstill(recording):
+    """Nobody reads, so the recording stops growing although the program has work."""
+    sizes = []
+
+    def is_still():
+        time.sleep(0.1)
+        sizes.append(os.fstat(recording.fileno()).st_size)
+        return len(sizes) > 5 and sizes[-6] == sizes[-1]
+
+    wait_until(is_still)
+    return sizes[-1]
+
+
+@contextmanager
+def stalled(ptflow):
+    with chatter(ptflow, "translate", 1, 0) as live:
+        with live.open_recording(ptflow.folder) as recording:
+            live.send()
+            assert await_standstill(recording) < 8 * MIB
+        assert live.is_traced()
+        yield live
+
+
+def test_the_program_waits_for_the_reader_and_that_is_overhead(ptflow):
+    with stalled(ptflow) as live:
+        live.send()
+        lines = [line for line in live.process.stderr if re.search(b'"(chat|gap)"', line)]
+        assert live.process.wait() == STATUS
+    call, end = map(json.loads, lines)
+    assert end["time_ns"] - call["time_ns"] - end["duration_ns"] > 0.3e9
+
+
+def test_ctrl_c_reaches_a_program_that_waits(ptflow):
+    with stalled(ptflow) as live:
+        os.killpg(live.process.pid, signal.SIGINT)
+        wait_until(lambda: not Path(f"/proc/{live.pid}").exists())
+        assert json.loads(live.process.stderr.readlines()[-1])["event"] == "exit"
+        assert live.process.wait() == -signal.SIGINT
+
+
+def test_a_program_that_waits_outlives_a_killed_ptflow(ptflow):
+    with stalled(ptflow) as live:
+        live.process.kill()
+        wait_until(lambda: not live.is_traced())
+        live.send()
+        assert live.process.stdout.readline() == b"done\n"
+
+
+def test_space_does_not_grow_with_the_run(ptflow):
+    with chatter(ptflow, "translate", 2, 0, "-e", "read") as live:
+        with live.open_recording(ptflow.folder) as recording:
+            def resident_at(size):
+                wait_until(lambda: os.fstat(recording.fileno()).st_size > size)
+                return sum(int(status_field(pid, "RssAnon")) * 1024
+                           for pid in (live.process.pid, live.tracer))
+
+            live.send()
+            early = resident_at(50 * MIB)
+            assert resident_at(200 * MIB) - early < 50 * MIB
+            assert os.fstat(recording.fileno()).st_blocks * 512 < 50 * MIB
