@@ -58,6 +58,8 @@ struct call_stack {
 	GArray *jump_points, *sigreturns;
 	/* The frames are out of date: the thread's start was not seen, or a gap has come since. */
 	bool is_stale;
+	/* Until its next exec, the thread has no trace, and its syscalls have call paths. */
+	bool is_untranslated;
 	/* Its outermost frame is the first that its thread opened. */
 	bool is_rooted;
 	bool has_run, has_had_gap;

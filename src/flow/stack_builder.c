@@ -122,6 +122,7 @@ static void take_exec(struct stack_builder *builder, struct call_stack *stack,
 		close_all(builder, stack_of(builder, item->parent));
 	close_all(builder, stack);
 	begin_at_root(stack);
+	stack->is_untranslated = false;
 	g_clear_pointer(&stack->jump_points, g_array_unref);
 	fibers_forget_process(builder->output.fibers, item->thread->process);
 	emit(builder, stack, FLOW_EXEC);
@@ -195,7 +196,7 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 		call_stack_emit(stack, FLOW_SYSCALL, item->branches);
 		break;
 	case TIMELINE_SYSCALL:
-		if (builder->is_sampled &&
+		if ((builder->is_sampled || stack->is_untranslated) &&
 		    (item->syscall->stack.words || item->syscall->stack.is_cut)) {
 			call_stack_match_sample(stack, &item->syscall->stack, builder->time);
 			note_sample(builder, stack);
@@ -211,6 +212,7 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 	case TIMELINE_GAP:
 		builder->output.switches_lost += item->gap.extent == GAP_IN_RECORDS;
 		call_stack_add_gap(stack, &item->gap, builder->time);
+		stack->is_untranslated |= item->gap.reason == GAP_UNTRANSLATED;
 		break;
 	case TIMELINE_FORK:
 		take_fork(builder, stack, item);
