@@ -8,6 +8,7 @@
 
 #include <linux/mman.h>
 #include <linux/rseq.h>
+#include <signal.h>
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
@@ -178,6 +179,18 @@ static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit
 	}
 }
 
+/* Nobody is left to take a trap, or to give a child a slot. */
+static void go_untraced(struct runtime_thread *thread)
+{
+	if (thread->holds_lock)
+		lock_release(thread);
+	if (thread->way_out != (uintptr_t)runtime_go)
+		SYSTEM_CALL(rt_sigprocmask, SIG_SETMASK, (uintptr_t)&thread->signal_mask, 0,
+			    sizeof(thread->signal_mask));
+	thread->way_out = (uintptr_t)runtime_go;
+	thread->target = thread->pc;
+}
+
 void runtime_dispatch(struct runtime_thread *thread)
 {
 	struct arrival arrival = { .generation = LOAD(process()->generation) };
@@ -210,10 +223,8 @@ void runtime_dispatch(struct runtime_thread *thread)
 		thread->target = take_exit(thread, &exit, &arrival);
 		break;
 	}
-	if (thread->target)
-		return;
-	if (tracer_is_gone())
-		thread->target = thread->pc;
-	else
+	if (!thread->target && !tracer_is_gone())
 		go_on(thread, arrival);
+	if (tracer_is_gone())
+		go_untraced(thread);
 }

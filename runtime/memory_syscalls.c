@@ -55,7 +55,6 @@ bool memory_syscalls_prepare(struct runtime_thread *thread)
 {
 	const uint64_t *args = thread->call.args;
 	const unsigned readable_code = PROT_READ | PROT_EXEC;
-	STORE(process()->memory_version, process()->memory_version + 1);
 	switch (thread->call.nr) {
 	case SYS_mmap:
 		if (args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE))

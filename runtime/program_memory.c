@@ -43,3 +43,8 @@ size_t program_memory_read(void *thread, uint64_t address, void *ret, size_t siz
 	}
 	return done;
 }
+
+void program_memory_forget(void)
+{
+	__atomic_fetch_add(&process()->memory_version, 1, __ATOMIC_RELEASE);
+}

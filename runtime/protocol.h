@@ -81,6 +81,7 @@ enum leave_cause {
 	LEAVE_RSEQ,
 	LEAVE_ADDRESSES,
 	LEAVE_MEMORY_LOCK,
+	LEAVE_MEMORY_FILE,
 	LEAVE_NO_MEMORY,
 	LEAVE_UNREADABLE_CODE,
 	LEAVE_SIGNAL_FRAME,
@@ -220,6 +221,8 @@ struct runtime_thread {
 	/* The child will have memory of its own. */
 	bool is_forking;
 	uint64_t rseq;
+	/* The program's, while `way_out` is `trap`. */
+	uint64_t signal_mask;
 	/* Past the syscall instruction, and where the call returns to, which for sigreturn differ.
 	 */
 	uint64_t next_pc, resume_pc;

@@ -155,6 +155,7 @@ static void change_memory(struct runtime_thread *thread)
 	if (!thread->leave_cause) {
 		syscall_log_entry(thread);
 		set_result(thread, system_call(thread->call.nr, thread->call.args));
+		program_memory_forget();
 		thread->registers[R11] = thread->flags;
 		may_add_code &= thread->call.result >= 0;
 		syscall_log_exit(thread, may_add_code);
@@ -190,17 +191,20 @@ const char *syscalls_begin(struct runtime_thread *thread, enum syscall_abi abi, 
 	return gate;
 }
 
-static bool opens_comm_file(struct runtime_thread *thread, uint64_t name, uint64_t flags)
+/* Two files of /proc change what no syscall of their own does: a thread's name, and code. */
+static void follow_open(struct runtime_thread *thread, uint64_t name, uint64_t flags)
 {
 	char path[64];
 	if ((flags & O_ACCMODE) == O_RDONLY)
-		return false;
+		return;
 	size_t size = program_memory_read(thread, name, path, sizeof(path), true);
-	if (size < sizeof("/comm") ||
-	    memcmp(path + size - sizeof("/comm"), "/comm", sizeof("/comm")) != 0)
-		return false;
-	thread->comm_writes = COMM_WRITES;
-	return true;
+	if (size < sizeof("/comm"))
+		return;
+	if (!memcmp(path + size - sizeof("/comm"), "/comm", sizeof("/comm")))
+		thread->comm_writes = COMM_WRITES;
+	else if (!memcmp(path + size - sizeof("/mem"), "/mem", sizeof("/mem")) &&
+		 !memcmp(path, "/proc/", sizeof("/proc/") - 1))
+		thread->leave_cause = LEAVE_MEMORY_FILE;
 }
 
 static bool may_rename(struct runtime_thread *thread)
@@ -210,9 +214,8 @@ static bool may_rename(struct runtime_thread *thread)
 	case SYS_prctl:
 		return (int)args[0] == PR_SET_NAME;
 	case SYS_open:
-		return opens_comm_file(thread, args[0], args[1]);
 	case SYS_openat:
-		return opens_comm_file(thread, args[1], args[2]);
+		return thread->comm_writes == COMM_WRITES;
 	case SYS_write:
 	case SYS_writev:
 		return thread->comm_writes && thread->comm_writes--;
@@ -221,11 +224,16 @@ static bool may_rename(struct runtime_thread *thread)
 	}
 }
 
-static void look_at_sigill(void)
+static uint64_t sigill_handler(void)
 {
 	struct kernel_action action = { 0 };
 	SYSTEM_CALL(rt_sigaction, SIGILL, 0, (uintptr_t)&action, sizeof(action.mask));
-	process()->ignores_sigill = action.handler == (uintptr_t)SIG_IGN;
+	return action.handler;
+}
+
+static void look_at_sigill(void)
+{
+	process()->ignores_sigill = sigill_handler() == (uintptr_t)SIG_IGN;
 }
 
 static void follow_call(struct runtime_thread *thread)
@@ -233,12 +241,31 @@ static void follow_call(struct runtime_thread *thread)
 	const struct syscall_call *call = &thread->call;
 	if (thread->holds_lock)
 		lock_release(thread);
-	if (!call->has_result || call->result)
+	if (!call->has_result || call->result < 0 || call->abi != SYSCALL_ABI_X86_64)
 		return;
-	if (is_native(call, SYS_rseq))
+	switch (call->nr) {
+	case SYS_rseq:
 		thread->rseq = call->args[2] ? 0 : call->args[0];
-	else if (is_native(call, SYS_rt_sigaction) && (int)call->args[0] == SIGILL)
-		look_at_sigill();
+		break;
+	case SYS_rt_sigaction:
+		if ((int)call->args[0] == SIGILL && call->args[1])
+			look_at_sigill();
+		break;
+	case SYS_open:
+		follow_open(thread, call->args[0], call->args[1]);
+		break;
+	case SYS_openat:
+		follow_open(thread, call->args[1], call->args[2]);
+		break;
+	case SYS_brk:
+	case SYS_madvise:
+	case SYS_truncate:
+	case SYS_ftruncate:
+		program_memory_forget();
+		break;
+	default:
+		break;
+	}
 }
 
 void syscalls_end(struct runtime_thread *thread)
@@ -258,7 +285,7 @@ void syscalls_resume(struct runtime_thread *thread)
 	if (!process()->has_started)
 		look_at_sigill();
 	/* The kernel forgets that when it delivers the trap of entry.S. */
-	if (process()->ignores_sigill) {
+	if (process()->ignores_sigill && sigill_handler() == (uintptr_t)SIG_DFL) {
 		const struct kernel_action action = { (uintptr_t)SIG_IGN };
 		SYSTEM_CALL(rt_sigaction, SIGILL, (uintptr_t)&action, 0, sizeof(action.mask));
 	}

@@ -218,12 +218,28 @@ static void hand_to_runtime(struct translation *t, enum exit_kind kind, unsigned
 	emit_jump(t->emitter, emit_exit(t->emitter, exit, runtime_enter));
 }
 
+static bool is_popf(const struct x86_instruction *instruction)
+{
+	return !instruction->map && instruction->opcode == POPF;
+}
+
+/* If it sets the trap flag, the first trap comes after the nop, and is the tracer's to take. */
+static void translate_popf(struct translation *t)
+{
+	add_mark(t, MARK_SEQUENCE, 0);
+	copy_bytes(t->emitter, t->bytes, t->instruction.size);
+	emit_bytes(t->emitter, 0x90, 1);
+}
+
 /* False if it ends the fragment. */
 static bool translate_instruction(struct translation *t)
 {
 	switch ((enum x86_kind)t->instruction.kind) {
 	case X86_PLAIN:
-		translate_plain(t);
+		if (is_popf(&t->instruction))
+			translate_popf(t);
+		else
+			translate_plain(t);
 		return true;
 	case X86_CONDITION:
 	case X86_SHORT_CONDITION:
@@ -324,7 +340,7 @@ size_t translate(struct emitter *emitter, const struct fragment_source *source,
 		}
 		if (!translate_instruction(&t))
 			return MIN(next_pc(&t) - source->pc, source->size);
-		t.may_check_alignment |= !t.instruction.map && t.instruction.opcode == POPF;
+		t.may_check_alignment |= is_popf(&t.instruction);
 		t.pc += t.instruction.size;
 		t.bytes += t.instruction.size;
 	}

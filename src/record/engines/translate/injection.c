@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* The syscall whose exit is at hand. */
-enum { AFTER_EXEC, AFTER_PRIVATE_MAP, AFTER_MEMFD, AFTER_SHARED_MAP, AFTER_CLOSE };
+enum { AFTER_EXEC, AFTER_PRIVATE_MAP, AFTER_MEMFD, AFTER_SHARED_MAP, AFTER_LAST };
 
 enum {
 	PRIVATE_PROTECTION = PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -180,4 +180,14 @@ bool injection_advance(struct injection *injection, const struct tracer_stop *st
 	tracee_write_registers(stop->tracee, &injection->registers);
 	tracee_set_signal_mask(stop->tracee, injection->signal_mask);
 	return true;
+}
+
+void injection_undo(struct injection *injection, const struct tracee *tracee,
+		    const struct user_regs_struct *registers)
+{
+	pid_t tid = tracee->tid;
+	*injection = (struct injection){ AFTER_LAST - 1, *registers, tracee_signal_mask(tracee),
+					 registers->rip };
+	tracee_set_signal_mask(tracee, UINT64_MAX);
+	CALL(munmap, RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE);
 }

@@ -31,3 +31,7 @@ bool injection_probe(GError **error);
  */
 bool injection_advance(struct injection *injection, const struct tracer_stop *stop,
 		       struct runtime_setup *setup, struct tracer *tracer);
+/* Has a thread that stands at a syscall instruction unmap the runtime. injection_advance ends it.
+ */
+void injection_undo(struct injection *injection, const struct tracee *tracee,
+		    const struct user_regs_struct *registers);

@@ -97,11 +97,36 @@ static void add_gap(struct supervisor *supervisor, const struct translated_threa
 		messages_say(sink->messages, "%s", note);
 }
 
+/* The syscall that it is about to make would fail for the runtime's memory, which none else uses.
+ */
+static bool needs_runtime_gone(const struct supervisor *supervisor,
+			       const struct translated_thread *thread, uint64_t pc)
+{
+	const struct runtime_thread *state = thread->log.state;
+	if ((state->leave_cause != LEAVE_ADDRESSES && state->leave_cause != LEAVE_MEMORY_LOCK) ||
+	    pc != state->pc)
+		return false;
+	for (unsigned i = 0; i < supervisor->threads->len; i++) {
+		const struct translated_thread *other = supervisor->threads->pdata[i];
+		if (other != thread && translated_thread_has_slot(other) &&
+		    other->log.state->space == state->space)
+			return false;
+	}
+	return true;
+}
+
 void supervisor_leave(struct supervisor *supervisor, struct translated_thread *thread,
 		      const struct user_regs_struct *registers)
 {
+	struct user_regs_struct own;
+	bool unloads = needs_runtime_gone(supervisor, thread, registers->rip);
 	translated_thread_leave(thread, *registers);
-	add_gap(supervisor, thread);
+	if (unloads && tracee_read_registers(thread->tracee, &own)) {
+		injection_undo(&thread->injection, thread->tracee, &own);
+		thread->phase = PHASE_INJECTING;
+	} else {
+		add_gap(supervisor, thread);
+	}
 	/* A thread may be waiting for this one. */
 	tracer_wake(supervisor->tracer, true);
 }

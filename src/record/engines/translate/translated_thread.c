@@ -60,11 +60,13 @@ void translated_thread_defer(struct translated_thread *thread)
 	if (thread->is_deferring)
 		return;
 	thread->is_deferring = true;
-	thread->signal_mask = tracee_signal_mask(thread->tracee);
+	/* In this order, so that the runtime can undo it wherever the tracer dies. */
+	struct runtime_thread *state = thread->log.state;
+	state->signal_mask = tracee_signal_mask(thread->tracee);
+	__atomic_store_n(&state->way_out, runtime_image()->trap, __ATOMIC_RELEASE);
+	memset(state->room, 0, sizeof(state->room));
 	tracee_set_signal_mask(thread->tracee,
-			       (thread->signal_mask | ~faults) & ~SIGNAL_BIT(SIGILL));
-	thread->log.state->way_out = runtime_image()->trap;
-	memset(thread->log.state->room, 0, sizeof(thread->log.state->room));
+			       (state->signal_mask | ~faults) & ~SIGNAL_BIT(SIGILL));
 }
 
 void translated_thread_settle(struct translated_thread *thread, const struct position *position)
@@ -88,9 +90,9 @@ void translated_thread_settle(struct translated_thread *thread, const struct pos
 			      position->kind == POSITION_AFTER_TRAP ? 0 : position->registers.rip,
 			      position->pending);
 	log->state->is_in_cache = false;
-	log->state->way_out = runtime_image()->go;
 	if (thread->is_deferring)
-		tracee_set_signal_mask(thread->tracee, thread->signal_mask);
+		tracee_set_signal_mask(thread->tracee, log->state->signal_mask);
+	log->state->way_out = runtime_image()->go;
 	thread->is_deferring = false;
 }
 

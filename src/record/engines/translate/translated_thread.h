@@ -38,7 +38,6 @@ struct translated_thread {
 	GArray *held_signals;
 	/* It has been told to trap, and has other signals blocked until it does. */
 	bool is_deferring;
-	uint64_t signal_mask;
 	/* The kernel is about to restart its syscall. */
 	bool is_restarting;
 	/* Those of its flags that had to be cleared until it leaves. */
