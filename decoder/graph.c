@@ -30,7 +30,16 @@ struct graph {
 	/* Guards the rest, and the sections' tables. */
 	pthread_mutex_t lock;
 	uint32_t count, size;
-	GHashTable *sections;
+	GHashTable *sections, *seams;
+};
+
+/* An instruction that lies across two mappings, as a file of its own. */
+struct seam {
+	struct code_file file;
+	struct seam_key {
+		struct code_owner owner;
+		uint8_t bytes[16];
+	} key;
 };
 
 struct graph_section {
@@ -60,6 +69,11 @@ static void free_section(void *pointer)
 
 	g_hash_table_unref(section->blocks);
 	g_free(section);
+}
+
+static struct code_owner seam_owner_at(const struct code_file *file, uint64_t offset G_GNUC_UNUSED)
+{
+	return ((const struct seam *)file)->key.owner;
 }
 
 static uint32_t make_link(uint32_t index, enum link_kind kind)
@@ -122,6 +136,8 @@ struct graph *graph_create(enum pt_exec_mode mode)
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.shapes = shapes_create(mode),
 		.sections = g_hash_table_new_full(hash_section, sections_equal, free_section, NULL),
+		.seams = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+					       (GDestroyNotify)g_bytes_unref, g_free),
 	};
 	/* The first block is that of LINK_NO_ROOM. */
 	add_block(graph, LINK_OTHER, &(struct block_exit){ 0 }, &(struct block_origin){ 0 });
@@ -133,6 +149,7 @@ void graph_destroy(struct graph *graph)
 	if (!graph)
 		return;
 	g_hash_table_unref(graph->sections);
+	g_hash_table_unref(graph->seams);
 	shapes_destroy(graph->shapes);
 	pthread_mutex_destroy(&graph->lock);
 	munmap(graph->blocks, MAX_SIZE);
@@ -235,6 +252,12 @@ static bool returns_to_owner(const struct graph_section *section, const struct b
 	       owner_at(section, next).tag == exit->from_owner;
 }
 
+/* `left` is how many bytes there were to decode it from. */
+static bool may_be_cut(struct instruction instruction, uint64_t left)
+{
+	return instruction.kind == INSTRUCTION_UNUSUAL && left < pt_max_insn_size;
+}
+
 static enum link_kind describe_block(const struct graph *graph, struct block_exit *exit,
 				     struct block_origin *origin)
 {
@@ -245,8 +268,11 @@ static enum link_kind describe_block(const struct graph *graph, struct block_exi
 		struct instruction instruction = find_branch(graph, section, &offset);
 		enum link_kind kind = kind_of(instruction);
 
-		if (kind == LINK_OTHER)
+		if (kind == LINK_OTHER) {
+			origin->runs_off = may_be_cut(instruction, section->size - offset);
+			origin->target = offset;
 			break;
+		}
 		*exit = describe_exit(instruction, offset);
 		origin->last = offset;
 		origin->last_instruction = instruction;
@@ -340,13 +366,47 @@ static struct graph_section *find_section(struct graph *graph, const struct code
 	return section;
 }
 
+/* Puts a seam in the place of `mapping` if the instruction at `address` needs one. */
+static bool join_mappings(struct graph *graph, const struct code_source *code, const void *space,
+			  uint64_t address, struct code_mapping *mapping)
+{
+	uint64_t offset = mapping->offset + (address - mapping->start);
+	uint64_t left = mapping->end - address;
+	if (left >= pt_max_insn_size ||
+	    !may_be_cut(shapes_decode(graph->shapes, mapping->file->bytes + offset, left), left))
+		return true;
+
+	struct seam_key key = { .owner = mapping->file->owner_at(mapping->file, offset) };
+	size_t size = site_read_bytes(code, space, address, *mapping, key.bytes);
+	struct instruction instruction = shapes_decode(graph->shapes, key.bytes, size);
+	if (instruction.kind == INSTRUCTION_UNUSUAL)
+		return false;
+	key.owner.start = key.owner.start == offset ? 0 : UINT64_MAX;
+
+	g_autoptr(GBytes) name = g_bytes_new(&key, sizeof(key));
+	pthread_mutex_lock(&graph->lock);
+	struct seam *seam = g_hash_table_lookup(graph->seams, name);
+	if (!seam) {
+		seam = g_new(struct seam, 1);
+		*seam = (struct seam){ { .bytes = seam->key.bytes,
+					 .size = instruction.size,
+					 .owner_at = seam_owner_at },
+				       key };
+		g_hash_table_insert(graph->seams, g_steal_pointer(&name), seam);
+	}
+	pthread_mutex_unlock(&graph->lock);
+	*mapping = (struct code_mapping){ address, address + instruction.size, 0, &seam->file };
+	return true;
+}
+
 bool graph_find_target(struct graph *graph, const struct code_source *code, const void *space,
 		       uint64_t address, struct graph_target *ret)
 {
 	struct code_mapping mapping;
 
 	if (!site_find_mapping(code, space, address, &mapping) ||
-	    mapping.end - mapping.start > INT32_MAX)
+	    mapping.end - mapping.start > INT32_MAX ||
+	    !join_mappings(graph, code, space, address, &mapping))
 		return false;
 
 	uint32_t offset = (uint32_t)(address - mapping.start);

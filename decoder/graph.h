@@ -25,7 +25,7 @@ enum link_kind {
 	LINK_INDIRECT_JUMP,
 	/* Not followed yet; see graph_resolve. */
 	LINK_UNRESOLVED,
-	/* A branch out of the section, or an instruction that the graph does not model. */
+	/* A way out of the section, or an instruction that the graph does not model. */
 	LINK_OTHER,
 };
 
@@ -58,6 +58,8 @@ struct block_origin {
 	/* No instructions: it stands for a condition that was taken and may have to be reported. */
 	bool is_edge;
 	bool leaves_section;
+	/* It has no branch: the section lacks all or part of the instruction at `target`. */
+	bool runs_off;
 };
 
 /* Where an address leads. */

@@ -28,23 +28,21 @@ bool site_find_mapping(const struct code_source *code, const void *space, uint64
 	return address >= ret->start && address < ret->end;
 }
 
-/* An instruction may run on into the next mapping. */
-static struct instruction read_instruction(const struct code_source *code, const struct site *site,
-					   struct code_mapping mapping)
+size_t site_read_bytes(const struct code_source *code, const void *space, uint64_t address,
+		       struct code_mapping mapping, uint8_t ret[pt_max_insn_size])
 {
-	uint8_t bytes[pt_max_insn_size];
 	size_t size = 0;
 
 	do {
-		uint64_t address = site->address + size;
-		size_t part = MIN(sizeof(bytes) - size, mapping.end - address);
+		uint64_t at = address + size;
+		size_t part = MIN(pt_max_insn_size - size, mapping.end - at);
 
-		memcpy(bytes + size,
-		       mapping.file->bytes + mapping.offset + (address - mapping.start), part);
+		memcpy(ret + size, mapping.file->bytes + mapping.offset + (at - mapping.start),
+		       part);
 		size += part;
-	} while (size < sizeof(bytes) &&
-		 site_find_mapping(code, site->space, site->address + size, &mapping));
-	return instruction_decode(bytes, size, site->mode);
+	} while (size < pt_max_insn_size &&
+		 site_find_mapping(code, space, address + size, &mapping));
+	return size;
 }
 
 static struct site *slot_of(struct site_cache *cache, uint64_t address)
@@ -84,7 +82,9 @@ const struct site *site_cache_get(struct site_cache *cache, const struct code_so
 		site->owner = owner.tag;
 		site->part = code->part_at ? code->part_at(owner.tag, offset) : NULL;
 		site->is_entry = owner.start == offset;
-		site->instruction = read_instruction(code, site, mapping);
+		uint8_t bytes[pt_max_insn_size];
+		size_t size = site_read_bytes(code, space, address, mapping, bytes);
+		site->instruction = instruction_decode(bytes, size, mode);
 	}
 	return site;
 }

@@ -33,3 +33,8 @@ void site_cache_note_even_run(struct site_cache *cache, const struct site *site,
 /* Like mapping_at, but cuts the mapping to the bytes that its file has. */
 bool site_find_mapping(const struct code_source *code, const void *space, uint64_t address,
 		       struct code_mapping *ret);
+
+/* Up to an instruction's bytes at `address`, from its `mapping` and those after it. Says how many.
+ */
+size_t site_read_bytes(const struct code_source *code, const void *space, uint64_t address,
+		       struct code_mapping mapping, uint8_t ret[pt_max_insn_size]);

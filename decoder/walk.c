@@ -191,6 +191,17 @@ HOT bool take_to(struct walk_state *state, uint64_t address, bool is_jump)
 	return advance(state, is_reported);
 }
 
+/* Goes on in another section with no branch. */
+HOT bool run_on_at(struct walk_state *state, uint64_t address)
+{
+	const struct graph_target *target = find_target(state->walk, address);
+	if (G_UNLIKELY(!target))
+		return false;
+	state->link = target->link;
+	state->base = address - target->offset;
+	return true;
+}
+
 /* A step that needs no trace and is neither LINK_CALL nor LINK_JUMP. */
 HOT bool take_rare(struct walk_state *state)
 {
@@ -204,8 +215,10 @@ HOT bool take_rare(struct walk_state *state)
 	const struct block_origin *origin = graph_origin(graph, state->link);
 	const struct block_exit *exit = current_exit(state);
 
-	if (!origin->leaves_section || state->walk->budget-- <= 0)
+	if (!(origin->leaves_section || origin->runs_off) || state->walk->budget-- <= 0)
 		return false;
+	if (origin->runs_off)
+		return run_on_at(state, state->base + (uint64_t)origin->target);
 	if (exit->pushes_return)
 		push_return(state, exit);
 	return take_to(state, state->base + (uint64_t)origin->target, exit->kind == BRANCH_JUMP);

@@ -67,16 +67,11 @@ static struct jit_function *find_generated(const struct address_space *space, st
 	if (module && module_contents(module)->binary &&
 	    !jit_file_is_code_memory(module_path(module)))
 		return NULL;
-	const struct address_space *described = space;
-	for (unsigned ahead = 0; ahead < MAX_VERSIONS_AHEAD && described && !described->jit &&
-				 described->next && !described->next->follows_exec;
-	     ahead++)
-		described = described->next;
-	if (!described || !described->jit)
+	const struct jit_code *jit = space ? space->jit ?: space->later_jit : NULL;
+	if (!jit)
 		return NULL;
-	struct jit_function *function =
-		jit_index_find(described->jit->dump, address, space->time, range);
-	return function ? function : jit_index_find(described->jit->map, address, 0, range);
+	struct jit_function *function = jit_index_find(jit->dump, address, space->time, range);
+	return function ? function : jit_index_find(jit->map, address, 0, range);
 }
 
 bool address_space_code(const struct address_space *space, uint64_t address,

@@ -24,6 +24,9 @@ struct address_space {
 	uint64_t time;
 	/* Describes the memory that no file fills, as it was at `time`; or NULL. */
 	const struct jit_code *jit;
+	/* Without that, the first that a later version has before any exec. Complete as `next` is.
+	 */
+	const struct jit_code *later_jit;
 };
 
 /* Gives the part of the mapping around `address` that no later mapping covers. */

@@ -76,6 +76,12 @@ static struct address_space *add_space(struct threads *threads, struct process *
 	struct address_space *space = g_memdup2(&version, sizeof(version));
 	if (process->spaces->len)
 		((struct address_space *)process_space(process))->next = space;
+	for (guint i = process->spaces->len; space->jit && i--;) {
+		struct address_space *earlier = process->spaces->pdata[i];
+		if (earlier->jit || earlier->next->follows_exec)
+			break;
+		earlier->later_jit = space->jit;
+	}
 	g_ptr_array_add(process->spaces, space);
 	process->has_generated_code |= space->jit != NULL;
 	threads->space_count++;

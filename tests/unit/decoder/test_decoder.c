@@ -68,7 +68,7 @@ static const struct scripted cases[] = {
 		  ">1008, disable:return 1008+1>9000?" },
 	{ "two mappings", BY_FAST, CALL_AND_SYSCALL, START "tnt:1 pgd", ENABLED CALLED RETURNED,
 	  .split = 0x80 },
-	{ "instruction across two mappings", BY_LIBIPT, CALL_AND_SYSCALL, START "tnt:1 pgd",
+	{ "instruction across two mappings", BY_FAST, CALL_AND_SYSCALL, START "tnt:1 pgd",
 	  ENABLED CALLED RETURNED, .split = 3 },
 	{ "32-bit code", BY_FAST, "1001: 40 e8 f9 00 00 00 0f 34  1100: a1 00 00 00 00 c3",
 	  "psb psbend mode32 pge:1001 tnt:1 pgd",
