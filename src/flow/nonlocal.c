@@ -20,6 +20,8 @@ static void unwind(struct call_stack *stack, uint32_t depth, const struct branch
 static bool follow_to_jump_point(struct call_stack *stack, const struct branch *branch)
 {
 	bool is_ambiguous;
+	stack_costs_add_search(&stack->output->costs,
+			       stack->jump_points ? stack->jump_points->len : 0);
 	const struct jump_point *point = jump_points_find(stack, branch->to, &is_ambiguous);
 	if (point)
 		unwind(stack, point->depth, branch, is_ambiguous);
@@ -32,6 +34,7 @@ static bool follow_to_landing_pad(struct call_stack *stack, const struct branch 
 	struct code_site target = code_site_find(stack->thread, branch->to);
 	if (!target.binary || !binary_is_landing_pad(target.binary, target.offset))
 		return false;
+	call_stack_charge_search(stack);
 	for (uint32_t depth = stack->depth; depth; depth--) {
 		const struct frame *frame = &stack->frames[depth - 1];
 		/* A call ends before its return address; a signal resumes at it. */
@@ -52,6 +55,7 @@ static bool follow_to_open_caller(struct call_stack *stack, const struct branch 
 {
 	uint32_t found = 0;
 	bool is_ambiguous = false;
+	call_stack_charge_search(stack);
 	for (uint32_t depth = stack->depth; depth && !is_ambiguous; depth--) {
 		if (stack->frames[depth - 1].caller != branch->to_owner)
 			continue;
@@ -72,7 +76,6 @@ bool nonlocal_targets_return_site(const struct call_stack *stack, const struct b
 
 bool nonlocal_follow(struct call_stack *stack, const struct branch *branch)
 {
-	call_stack_charge_search(stack);
 	if (follow_to_jump_point(stack, branch) || follow_to_landing_pad(stack, branch))
 		return true;
 	/* Unbounded code holds many functions, and a switch table may lead to a cold part. */
