@@ -42,10 +42,15 @@ struct function {
 	 * that has bounds and no symbol; `[git]` for FUNCTION_UNKNOWN.
 	 */
 	const char *name;
-	uint32_t name_length;
+	/*
+	 * What people are shown, where programs get `name`: `std::vector::push_back`, `memcpy`,
+	 * `area(int)` for an overload. It equals `name` in other styles than NAME_SHORT.
+	 */
+	const char *short_name;
+	uint32_t name_length, short_name_length;
 	enum function_role role;
 	enum stack_use stack_use;
-	/* The name holds no character that JSON must escape. */
+	/* Neither name holds a character that JSON must escape. */
 	bool name_is_json_safe;
 	bool has_symbol;
 	/* File offsets. Hand-written code may hold one function inside another. */

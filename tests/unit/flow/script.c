@@ -108,6 +108,7 @@ static const struct function *function_named(struct script *script, const char *
 		function++;
 	*function = (struct function){
 		.name = g_intern_string(name),
+		.short_name = g_intern_string(name),
 		.role = strstr(name, "@plt")	      ? FUNCTION_STUB
 			: strstr(name, ".cold")	      ? FUNCTION_FRAGMENT
 			: g_str_equal(name, "binder") ? FUNCTION_BINDER
