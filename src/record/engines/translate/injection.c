@@ -4,7 +4,6 @@
 #include "base/proc_task.h"
 #include "record/engines/translate/image.h"
 #include "record/ptrace/memory.h"
-#include "record/sink/code/vdso.h"
 
 #include <errno.h>
 #include <sys/ptrace.h>
@@ -71,18 +70,22 @@ bool injection_probe(GError **error)
 	return obstacle_set(error, "use --engine=step", "a sandbox forbids memfd_create or mremap");
 }
 
-/* The vDSO has one for its fallbacks, so the program's code need not be touched. */
+/* Any two bytes of code that read as one will do. The vDSO and the loader, which come last, have
+ * some. */
 static uint64_t find_syscall_instruction(pid_t tid)
 {
-	g_autoptr(GBytes) vdso = vdso_copy_64();
-	const uint8_t *bytes = vdso ? g_bytes_get_data(vdso, NULL) : NULL;
-	const uint8_t *found = vdso ? memmem(bytes, g_bytes_get_size(vdso), "\x0f\x05", 2) : NULL;
-	g_autoptr(GArray) mappings = proc_maps_read(tid, PROT_EXEC);
-	for (unsigned i = 0; found && mappings && i < mappings->len; i++) {
+	uint8_t page[4096];
+	g_autoptr(GArray) mappings = proc_maps_read(tid, PROT_READ | PROT_EXEC);
+	for (unsigned i = mappings ? mappings->len : 0; i-- > 0;) {
 		const struct proc_mapping *mapping =
 			&g_array_index(mappings, struct proc_mapping, i);
-		if (g_str_equal(mapping->path, MMAP2_VDSO_NAME))
-			return mapping->start + (uint64_t)(found - bytes);
+		for (uint64_t at = mapping->start; at - mapping->start < mapping->size &&
+						   tracee_memory_fetch(tid, at, page, sizeof(page));
+		     at += sizeof(page)) {
+			const uint8_t *found = memmem(page, sizeof(page), "\x0f\x05", 2);
+			if (found)
+				return at + (uint64_t)(found - page);
+		}
 	}
 	return 0;
 }
