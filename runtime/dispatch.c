@@ -179,7 +179,7 @@ static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit
 	}
 }
 
-/* Nobody is left to take a trap, or to give a child a slot. */
+/* Nobody is left to take a stop, or to give a child a slot. */
 static void go_untraced(struct runtime_thread *thread)
 {
 	if (thread->holds_lock)
@@ -195,6 +195,12 @@ void runtime_dispatch(struct runtime_thread *thread)
 {
 	struct arrival arrival = { .generation = LOAD(process()->generation) };
 	struct exit exit = { 0 };
+	if (thread->exit == ENTERED_TO_STOP) {
+		runtime_stop();
+		if (tracer_is_gone())
+			go_untraced(thread);
+		return;
+	}
 	/* The cache may be emptied as soon as the thread is known to be out of it. */
 	if (thread->exit >= RUNTIME_EXITS) {
 		arrival.exit = (struct exit *)(uintptr_t)thread->exit;

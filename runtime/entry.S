@@ -4,6 +4,8 @@
  */
 #include "runtime/offsets.h"
 
+#include <asm/unistd.h>
+
 #define SAVED(number) %gs:(THREAD_REGISTERS + 8 * (number))
 
 	.section .header, "a"
@@ -11,12 +13,14 @@
 	.long runtime_syscall_gate, runtime_int80_gate
 	.long runtime_sigreturn_gate, sigreturn_syscall, runtime_sigreturn_end
 	.long copy, copy_end
+	.long runtime_clone_gate, stop_end
 	.asciz "ptflow"
 
 	.text
 	.globl runtime_go, runtime_syscall_gate, runtime_int80_gate, runtime_sigreturn_gate
 	.globl runtime_sigreturn_end, runtime_enter, runtime_enter_with_rcx_saved
 	.globl runtime_enter_with_target, runtime_look_up, runtime_other_return, runtime_copy
+	.globl runtime_clone_gate, runtime_stop
 
 /* The tracer sends a thread here to run on from its `pc`. */
 resume:
@@ -27,6 +31,16 @@ runtime_int80_gate:
 	int $0x80
 	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
 	jmp runtime_enter
+
+/* The tracer takes a child from here. If that has died, the child must not use its parent's %gs. */
+runtime_clone_gate:
+	syscall
+	mov %rax, %rcx
+	jrcxz 1f
+	movl $ENTERED_AFTER_SYSCALL, %gs:THREAD_EXIT
+	jmp runtime_enter
+1:	mov SETUP_ORPHAN_PC, %rcx
+	jmp *%rcx
 
 /* The kernel takes its state from a copy of the frame, which leads back here. */
 runtime_sigreturn_gate:
@@ -91,7 +105,32 @@ runtime_go:
 	jmp *%gs:THREAD_TARGET
 /* The tracer has a signal to deliver, or wants the thread out of the cache. */
 trap:
-	ud2
+	movl $ENTERED_TO_STOP, %gs:THREAD_EXIT
+	jmp runtime_enter
+
+.macro mask_stop_signal how
+	mov $\how, %edi
+	mov %rsp, %rsi
+	xor %edx, %edx
+	mov $8, %r10d
+	mov $__NR_rt_sigprocmask, %eax
+	syscall
+.endm
+
+/* The signal is blocked until the last syscall, so that it arrives at stop_end. */
+runtime_stop:
+	push $1 << (STOP_SIGNAL - 1)
+	mask_stop_signal 0 /* SIG_BLOCK */
+	mov $__NR_gettid, %eax
+	syscall
+	mov %eax, %edi
+	mov $STOP_SIGNAL, %esi
+	mov $__NR_tkill, %eax
+	syscall
+	mask_stop_signal 1 /* SIG_UNBLOCK */
+stop_end:
+	pop %rax
+	ret
 
 /* size_t runtime_copy(to, from, size). After a fault the tracer skips the copy. */
 runtime_copy:

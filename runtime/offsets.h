@@ -10,6 +10,10 @@
 #define THREAD_EXIT 0x100a8
 #define THREAD_SIGNAL_FRAME 0x10400
 #define THREAD_STACK_END 0x30000
+#define SETUP_ORPHAN_PC 0x70010008
+
+/* SIGWINCH. A thread stops itself with it, since it does no harm if the tracer has died. */
+#define STOP_SIGNAL 28
 
 #define FLAG_TRAP 0x100
 #define FLAG_ALIGNMENT_CHECK 0x40000
@@ -19,3 +23,4 @@
 #define ENTERED_AFTER_SYSCALL 2
 #define ENTERED_TO_LOOK_UP 3
 #define ENTERED_BY_OTHER_RETURN 4
+#define ENTERED_TO_STOP 5

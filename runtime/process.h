@@ -42,7 +42,7 @@ struct process {
 	uint32_t memory_version;
 	/* Counts the times that the cache was emptied. */
 	uint32_t generation;
-	bool has_started, ignores_sigill;
+	bool has_started;
 
 	_Alignas(128) struct emitter emitter;
 	uint32_t fragment_count, index_bits, region_count, page_count, slot_count;

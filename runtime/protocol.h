@@ -29,12 +29,17 @@ struct runtime_image {
 	uint32_t gates[2];
 	uint32_t sigreturn_gate, sigreturn_syscall, sigreturn_end;
 	uint32_t copy, copy_end;
+	uint32_t clone_gate;
+	/* Here alone the program's registers are not in place, but in the thread's `registers`. */
+	uint32_t stop_end;
 	char name[8];
 };
 
 /* At RUNTIME_SETUP. The tracer writes it before the runtime first runs. */
 struct runtime_setup {
 	struct runtime_control *control;
+	/* Where the latest clone returns to. Set under the lock. */
+	uint64_t orphan_pc;
 	/* Guards the cache. The tracer clears it if it takes the holder out of the runtime. */
 	uint32_t lock;
 	uint32_t mark_count;
@@ -280,5 +285,7 @@ THREAD_MEMBER_IS_AT(way_out, THREAD_WAY_OUT);
 THREAD_MEMBER_IS_AT(exit, THREAD_EXIT);
 THREAD_MEMBER_IS_AT(signal_frame, THREAD_SIGNAL_FRAME);
 THREAD_MEMBER_IS_AT(ring, THREAD_STACK_END);
+_Static_assert(RUNTIME_SETUP + offsetof(struct runtime_setup, orphan_pc) == SETUP_ORPHAN_PC,
+	       "orphan_pc");
 _Static_assert(sizeof(struct runtime_control) <= CONTROL_SIZE, "control");
 _Static_assert(sizeof(struct runtime_setup) <= RUNTIME_PROCESS - RUNTIME_SETUP, "setup");

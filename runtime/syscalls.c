@@ -12,7 +12,6 @@
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
-#include <signal.h>
 
 enum {
 	X32_BIT = 1 << 30,
@@ -24,10 +23,6 @@ enum {
 	CODE_SEGMENT_64 = 0x33,
 	/* After a thread opens a comm file, this many of its writes may rename a thread. */
 	COMM_WRITES = 8,
-};
-
-struct kernel_action {
-	uint64_t handler, flags, restorer, mask;
 };
 
 static void read_call(struct runtime_thread *thread, enum syscall_abi abi)
@@ -108,6 +103,7 @@ static enum leave_cause prepare_clone(struct runtime_thread *thread)
 	if (flags & CLONE_UNTRACED)
 		return LEAVE_UNTRACED_CHILD;
 	lock_take(thread);
+	setup()->orphan_pc = thread->next_pc;
 	bool has_slot = threads_prepare_child(thread);
 	thread->is_forking = !(flags & CLONE_VM);
 	if (!has_slot || !thread->is_forking)
@@ -178,6 +174,7 @@ const char *syscalls_begin(struct runtime_thread *thread, enum syscall_abi abi, 
 	if (is_native(call, SYS_clone) || is_native(call, SYS_clone3) ||
 	    is_native(call, SYS_fork) || is_native(call, SYS_vfork)) {
 		thread->leave_cause = prepare_clone(thread);
+		gate = runtime_clone_gate;
 	} else if (is_native(call, SYS_rt_sigreturn)) {
 		thread->leave_cause = prepare_sigreturn(thread);
 		gate = runtime_sigreturn_gate;
@@ -224,18 +221,6 @@ static bool may_rename(struct runtime_thread *thread)
 	}
 }
 
-static uint64_t sigill_handler(void)
-{
-	struct kernel_action action = { 0 };
-	SYSTEM_CALL(rt_sigaction, SIGILL, 0, (uintptr_t)&action, sizeof(action.mask));
-	return action.handler;
-}
-
-static void look_at_sigill(void)
-{
-	process()->ignores_sigill = sigill_handler() == (uintptr_t)SIG_IGN;
-}
-
 static void follow_call(struct runtime_thread *thread)
 {
 	const struct syscall_call *call = &thread->call;
@@ -246,10 +231,6 @@ static void follow_call(struct runtime_thread *thread)
 	switch (call->nr) {
 	case SYS_rseq:
 		thread->rseq = call->args[2] ? 0 : call->args[0];
-		break;
-	case SYS_rt_sigaction:
-		if ((int)call->args[0] == SIGILL && call->args[1])
-			look_at_sigill();
 		break;
 	case SYS_open:
 		follow_open(thread, call->args[0], call->args[1]);
@@ -282,11 +263,4 @@ void syscalls_resume(struct runtime_thread *thread)
 {
 	follow_call(thread);
 	thread->call.has_result = false;
-	if (!process()->has_started)
-		look_at_sigill();
-	/* The kernel forgets that when it delivers the trap of entry.S. */
-	if (process()->ignores_sigill && sigill_handler() == (uintptr_t)SIG_DFL) {
-		const struct kernel_action action = { (uintptr_t)SIG_IGN };
-		SYSTEM_CALL(rt_sigaction, SIGILL, (uintptr_t)&action, 0, sizeof(action.mask));
-	}
 }

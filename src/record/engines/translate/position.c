@@ -68,7 +68,8 @@ static bool is_gate(uint64_t address)
 {
 	const struct runtime_image *image = runtime_image();
 	return address == image->gates[0] || address == image->gates[1] ||
-	       address == image->sigreturn_gate || address == image->sigreturn_syscall;
+	       address == image->clone_gate || address == image->sigreturn_gate ||
+	       address == image->sigreturn_syscall;
 }
 
 static void find_in_runtime(const struct runtime_thread *state, struct position *position)
@@ -77,11 +78,13 @@ static void find_in_runtime(const struct runtime_thread *state, struct position 
 	struct user_regs_struct *registers = &position->registers;
 	uint64_t rip = registers->rip;
 	bool is_on_way_out = rip == image->go || rip == image->trap;
-	if (rip == image->gates[0] + GATE_SIZE || rip == image->gates[1] + GATE_SIZE ||
+	bool is_after_native = rip == image->gates[SYSCALL_ABI_X86_64] + GATE_SIZE ||
+			       rip == image->clone_gate + GATE_SIZE;
+	if (is_after_native || rip == image->gates[SYSCALL_ABI_I386] + GATE_SIZE ||
 	    rip == image->sigreturn_end) {
 		position->kind = POSITION_AFTER_SYSCALL;
 		registers->rip = state->resume_pc;
-		if (rip == image->gates[SYSCALL_ABI_X86_64] + GATE_SIZE)
+		if (is_after_native)
 			registers->rcx = registers->rip;
 	} else if (is_gate(is_on_way_out ? state->target : rip)) {
 		position->kind = POSITION_BEFORE_SYSCALL;
@@ -91,6 +94,15 @@ static void find_in_runtime(const struct runtime_thread *state, struct position 
 		position->kind = is_on_way_out ? POSITION_AT_INSTRUCTION : POSITION_AT_START;
 		registers->rip = state->pc;
 	}
+}
+
+void position_restore_saved(const struct runtime_thread *state, uint64_t rip,
+			    struct user_regs_struct *registers)
+{
+	restore_spilled(state, UINT16_MAX, registers);
+	registers->eflags = state->flags;
+	registers->rip = rip;
+	registers->orig_rax = UINT64_MAX;
 }
 
 struct position position_find(const struct tracee *tracee, const struct runtime_thread *state,
@@ -110,9 +122,7 @@ struct position position_find(const struct tracee *tracee, const struct runtime_
 	}
 	if (position.kind == POSITION_BETWEEN && has_faulted) {
 		position.kind = POSITION_RUNTIME_FAULTED;
-		restore_spilled(state, UINT16_MAX, &position.registers);
-		position.registers.eflags = state->flags;
-		position.registers.rip = state->pc;
+		position_restore_saved(state, state->pc, &position.registers);
 	}
 	return position;
 }

@@ -31,3 +31,6 @@ struct position {
 /* With `has_faulted`, the instruction at rip has, so the result is never POSITION_BETWEEN. */
 struct position position_find(const struct tracee *tracee, const struct runtime_thread *state,
 			      const struct user_regs_struct *registers, bool has_faulted);
+/* Takes the registers with which the thread last entered the runtime. */
+void position_restore_saved(const struct runtime_thread *state, uint64_t rip,
+			    struct user_regs_struct *registers);

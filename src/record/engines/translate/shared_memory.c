@@ -123,9 +123,14 @@ static void destroy(void *pointer)
 {
 	struct shared_memory *memory = pointer;
 	memory->is_closing = true;
-	__atomic_store_n(&memory->control->wakeup, 1, __ATOMIC_SEQ_CST);
-	futex_wake(&memory->control->wakeup);
-	pthread_join(memory->waker, NULL);
+	/* Again if need be, since a program that runs on could undo the store. */
+	struct timespec deadline;
+	do {
+		__atomic_store_n(&memory->control->wakeup, 1, __ATOMIC_SEQ_CST);
+		futex_wake(&memory->control->wakeup);
+		clock_gettime(CLOCK_REALTIME, &deadline);
+		deadline.tv_sec++;
+	} while (pthread_timedjoin_np(memory->waker, NULL, &deadline) == ETIMEDOUT);
 	close_memory(memory);
 }
 

@@ -103,7 +103,11 @@ static bool take_signal(struct supervisor *supervisor, struct translated_thread 
 			       registers);
 		return false;
 	}
-	/* A fault comes again after the signals before it. That goes for the runtime's trap too. */
+	if (signal->si_signo == STOP_SIGNAL && registers->rip == runtime_image()->stop_end) {
+		position_restore_saved(thread->log.state, runtime_image()->trap, registers);
+		return true;
+	}
+	/* A fault comes again after the signals before it. */
 	if (!is_fault(signal) || !thread->is_deferring)
 		g_array_append_val(thread->held_signals, *signal);
 	return true;

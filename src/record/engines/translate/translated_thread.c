@@ -56,7 +56,7 @@ void translated_thread_defer(struct translated_thread *thread)
 {
 	/* The kernel resets the action of a fault that is blocked. */
 	const uint64_t faults = SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) |
-				SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS);
+				SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS);
 	if (thread->is_deferring)
 		return;
 	thread->is_deferring = true;
@@ -65,8 +65,7 @@ void translated_thread_defer(struct translated_thread *thread)
 	state->signal_mask = tracee_signal_mask(thread->tracee);
 	__atomic_store_n(&state->way_out, runtime_image()->trap, __ATOMIC_RELEASE);
 	memset(state->room, 0, sizeof(state->room));
-	tracee_set_signal_mask(thread->tracee,
-			       (state->signal_mask | ~faults) & ~SIGNAL_BIT(SIGILL));
+	tracee_set_signal_mask(thread->tracee, state->signal_mask | ~faults);
 }
 
 void translated_thread_settle(struct translated_thread *thread, const struct position *position)
