@@ -115,7 +115,8 @@ static void emit_packets(struct emitter *emitter, struct packets packets, bool e
 		emit_bytes(emitter, 0x01c765 | (uint64_t)packets.bytes << 24, 7);
 	if (ends_with_tip) {
 		/* mov %rax, %gs:size(%rcx) */
-		emit_bytes(emitter, 0x41894865 | (uint64_t)packets.size << 32, 5);
+		emit_bytes(emitter, 0x41894865, 4);
+		emit_bytes(emitter, packets.size, 1);
 		packets.size += PACKET_TIP_SIZE - 1;
 	}
 	/* lea size(%rcx), %ecx */

@@ -24,7 +24,7 @@ struct packets {
 
 static inline struct packets packets_add(struct packets packets, uint32_t byte)
 {
-	return (struct packets){ packets.bytes | byte << 8 * packets.size, packets.size + 1 };
+	return (struct packets){ packets.bytes | byte << 8 * (packets.size & 3), packets.size + 1 };
 }
 
 /* For `pending` branches that were not taken, and perhaps one that was. */

@@ -260,11 +260,11 @@ struct runtime_thread {
 
 /* How the shared memory begins. It serves a program and its forks, and the slots follow it. */
 struct runtime_control {
+	uint8_t slot_is_used[SLOTS_MAX];
 	/* A robust futex of the tracer's: the kernel marks it if that dies. */
 	uint32_t tracer;
 	/* Set to wake the tracer. */
-	_Alignas(128) uint32_t wakeup;
-	_Alignas(128) uint8_t slot_is_used[SLOTS_MAX];
+	uint32_t wakeup;
 };
 
 enum { CONTROL_SIZE = 32 << 10 };

@@ -55,15 +55,16 @@ def least(commands: Dict[str, Command], runs: Dict[str, int], folder: Path) -> D
             cost = measure(command, folder / "output") if turn < runs[label] else None
             if cost:
                 costs[label].append(cost)
-    return {label: Cost(*map(min, zip(*found))) for label, found in costs.items() if found}
+    return {label: min(found)._replace(wall=min(cost.wall for cost in found))
+            for label, found in costs.items() if found}
 
 
 def print_load(name: str, load: Command, tracers: Dict[str, Command], runs: int, peer_runs: int,
                folder: Path) -> None:
     load = (shutil.which(load[0]) or load[0], *load[1:])
-    commands = {label: (*prefix, *load) for label, prefix in {"untraced": (), **tracers}.items()}
-    costs = least(commands, {label: peer_runs if prefix and prefix[0] != str(PTFLOW) else runs
-                             for label, prefix in {"untraced": (), **tracers}.items()}, folder)
+    commands = {"untraced": load, **{label: (*prefix, *load) for label, prefix in tracers.items()}}
+    costs = least(commands, {label: runs if command is load or command[0] == str(PTFLOW)
+                             else peer_runs for label, command in commands.items()}, folder)
     if "untraced" not in costs:
         sys.exit(f"{' '.join(load)} fails")
     plain = costs["untraced"]
