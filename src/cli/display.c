@@ -95,6 +95,7 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	struct reading_options options = display->reading;
 	options.output_fd = display->output.fd;
 	options.wants_raw = display->view->wants_raw;
+	options.replaces_tail_callers = display->view->replaces_tail_callers;
 	options.renumbers = display->view->renumbers;
 	g_auto(Reading) reading = { 0 };
 	if (!reading_open(&reading, &options, file, error))

@@ -185,6 +185,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 
 	struct flow_options flow = {
 		.wants_raw = options->wants_raw,
+		.replaces_tail_callers = options->replaces_tail_callers,
 		.filter = options->filter,
 		.wants_lines = options->wants_lines,
 		.wants_inlined = options->timeline.reports_inlining,

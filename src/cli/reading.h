@@ -21,7 +21,7 @@ struct reading_options {
 	/* The recorder has just said what the recording's notes say. */
 	bool skips_recorder_notes;
 	/* Set by the view; see flow_options and flow_filter. */
-	bool wants_raw, renumbers;
+	bool wants_raw, replaces_tail_callers, renumbers;
 	/* The view only adds up calls and times, and takes FLOW_BRIEF_CALLS. */
 	bool counts_only;
 };

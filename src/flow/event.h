@@ -19,12 +19,15 @@ enum flow_type {
 	FLOW_RAW_BRANCH,
 	/* From a timeline that lists them: the next `brief_count` of the batch's `brief_calls`. */
 	FLOW_BRIEF_CALLS,
+	/* Internal: see tail_calls_create(). */
+	FLOW_TAIL_JUMP,
 };
 
 /* Why a frame opened or closed. */
 enum frame_kind {
 	/* A call or return instruction ran. */
 	FRAME_INSTRUCTION,
+	/* Entered by a tail call; or, of a return, left by one. */
 	FRAME_TAIL,
 	FRAME_SIGNAL,
 	FRAME_UNWOUND,
@@ -66,16 +69,20 @@ struct flow_event {
 	};
 	/* Frames open before a call, after a return, or around anything else. */
 	uint32_t depth;
+	/* Internal, of a call: the low bits of its frame's `serial`. */
+	uint32_t serial;
 	int16_t cpu;
 	uint8_t type;
 	uint8_t kind;
 	uint8_t branch_flags, branch_detail;
 	/* The trace also fits another stack; this call or return is a guess. */
-	bool is_uncertain;
+	bool is_uncertain : 1;
 	/* A FRAME_INLINE that would otherwise be FRAME_INFERRED. */
-	bool is_inferred_inline;
+	bool is_inferred_inline : 1;
 	/* Of a return: overhead makes `duration` less than the time since the call. */
-	bool had_overhead;
+	bool had_overhead : 1;
+	/* Internal: see tail_calls_create(). */
+	bool is_implied : 1;
 };
 
 /* The thread's own clock, which stands still during overhead and never goes back. */

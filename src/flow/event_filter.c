@@ -11,6 +11,8 @@ struct filtered_frame {
 	/* It is an outermost call of a `from` function, or of a `hidden` one. */
 	bool is_from_call, starts_hiding;
 	bool is_in_library;
+	/* It has left by a FLOW_TAIL_JUMP while held back. */
+	bool has_jumped;
 	/* Eligible frames that count towards the filter's depth, this one included. */
 	uint32_t filter_depth;
 };
@@ -21,6 +23,8 @@ struct thread_filter_state {
 	bool is_selected, is_hiding, showed_syscall;
 	struct filtered_frame *frames;
 	uint32_t depth, capacity;
+	/* By depth: the jumps (struct flow_event) of frames that `has_jumped`; or NULL. */
+	GArray *jumps;
 	/* How many open frames are shown; the depth below which none is held back. */
 	uint32_t shown_depth, first_held;
 	/* The number of the `from` call that the thread is in, or 0. */
@@ -45,9 +49,11 @@ struct event_filter {
 	struct flow_batch out;
 };
 
-static void destroy_thread(void *thread)
+static void destroy_thread(void *data)
 {
-	g_free(((struct thread_filter_state *)thread)->frames);
+	struct thread_filter_state *thread = data;
+	g_free(thread->frames);
+	g_clear_pointer(&thread->jumps, g_array_unref);
 	g_free(thread);
 }
 
@@ -108,6 +114,8 @@ static bool is_in_scope(const struct event_filter *stage, const struct thread_fi
 static void show(struct event_filter *stage, const struct thread_filter_state *thread,
 		 const struct flow_event *event)
 {
+	if (event->is_implied)
+		return;
 	struct flow_event *shown = flow_batch_add(&stage->out);
 	*shown = *event;
 	if (stage->filter->renumbers)
@@ -128,6 +136,9 @@ static void show_held_frames(struct event_filter *stage, struct thread_filter_st
 		struct filtered_frame *frame = &thread->frames[thread->first_held];
 		if (frame->is_eligible)
 			show_frame(stage, thread, frame, &frame->call);
+		if (frame->has_jumped)
+			show(stage, thread,
+			     &g_array_index(thread->jumps, struct flow_event, thread->first_held));
 	}
 }
 
@@ -176,7 +187,7 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 	bool is_internal = filter->hides_library_internals && stage->binary_is_library && caller &&
 			   caller->is_in_library && !frame->is_from_call;
 	frame->is_in_library = stage->binary_is_library;
-	frame->is_shown = false;
+	frame->is_shown = frame->has_jumped = false;
 	frame->is_eligible = is_in_scope(stage, thread) && stage->binary_is_wanted &&
 			     !is_internal && (!filter->depth || filter_depth < filter->depth);
 	frame->filter_depth = filter_depth + (frame->is_eligible && !is_above_from);
@@ -204,6 +215,23 @@ static void take_return(struct event_filter *stage, struct thread_filter_state *
 	if (frame->is_shown) {
 		thread->shown_depth--;
 		show(stage, thread, event);
+	}
+}
+
+/* The frame stays open for the filters, but is shown as having returned. */
+static void take_tail_jump(struct event_filter *stage, struct thread_filter_state *thread,
+			   struct flow_event jump)
+{
+	struct filtered_frame *frame = &thread->frames[thread->depth - 1];
+	jump.type = FLOW_RETURN;
+	if (frame->is_shown) {
+		show(stage, thread, &jump);
+	} else if (frame->is_eligible) {
+		if (!thread->jumps)
+			thread->jumps = g_array_new(false, false, sizeof(jump));
+		g_array_set_size(thread->jumps, thread->depth);
+		g_array_index(thread->jumps, struct flow_event, thread->depth - 1) = jump;
+		frame->has_jumped = true;
 	}
 }
 
@@ -277,6 +305,8 @@ void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 			take_return(stage, thread, event);
 		else if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT)
 			take_syscall(stage, thread, event);
+		else if (event->type == FLOW_TAIL_JUMP)
+			take_tail_jump(stage, thread, *event);
 		else
 			take_other(stage, thread, event);
 	}

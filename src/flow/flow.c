@@ -5,6 +5,7 @@
 #include "flow/last_events.h"
 #include "flow/lookahead.h"
 #include "flow/stack_builder.h"
+#include "flow/tail_calls.h"
 #include "flow/time_window.h"
 
 enum {
@@ -21,6 +22,7 @@ struct flow {
 	struct timeline *timeline;
 	bool owns_timeline;
 	struct flow_filter filter;
+	struct tail_calls *tail_calls; /* NULL if neither the view nor the filter nests them */
 	/* Each is NULL unless the filter needs it. */
 	struct event_filter *event_filter;
 	struct time_window *window;
@@ -74,6 +76,8 @@ static struct flow *create_filtered(struct timeline *timeline, const struct flow
 	flow->event_filter = event_filter_create(&flow->filter,
 						 !flow->builder.is_sampled &&
 							 !flow->builder.output.counts_instructions);
+	if (!flow->builder.is_sampled && (!options->replaces_tail_callers || flow->event_filter))
+		flow->tail_calls = tail_calls_create(options->replaces_tail_callers);
 	flow->builder.output.lookahead =
 		lookahead_create(timeline_facts(timeline)->is_live ? NULL : fill_lookahead, flow);
 	return flow;
@@ -130,6 +134,7 @@ void flow_destroy(struct flow *flow)
 {
 	if (!flow)
 		return;
+	tail_calls_destroy(flow->tail_calls);
 	event_filter_destroy(flow->event_filter);
 	time_window_destroy(flow->window);
 	last_events_destroy(flow->last);
@@ -230,6 +235,8 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	output->first_event += batch->count;
 	if (output->inlining)
 		add_inlined(flow, batch);
+	if (flow->tail_calls)
+		tail_calls_nest(flow->tail_calls, batch);
 	apply_filter(flow, batch);
 	return true;
 }

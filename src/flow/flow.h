@@ -9,6 +9,8 @@
 struct flow_options {
 	/* Also yield syscall exits, and the branches that change no stack. */
 	bool wants_raw;
+	/* A tail call replaces its caller, instead of nesting in it. Filters see it nested. */
+	bool replaces_tail_callers;
 	struct flow_filter filter;
 	/* Give calls their `site`. */
 	bool wants_lines;

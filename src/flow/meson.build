@@ -24,5 +24,6 @@ flow = declare_dependency(
     'stack.c',
     'stack_builder.c',
     'stack_costs.c',
+    'tail_calls.c',
     'time_window.c',
     dependencies: timeline))

@@ -76,6 +76,8 @@ void call_stack_reopen(struct call_stack *stack, const struct frame *frames, uin
 		struct frame *frame = call_stack_open(stack, &moment, kind);
 		uint64_t enter_time = frame->enter_time;
 		*frame = frames[i];
+		struct flow_batch *batch = stack->output->batch;
+		batch->events[batch->count - 1].serial = (uint32_t)frame->serial;
 		frame->enter_time = enter_time;
 		frame->is_unnamed = frame->had_overhead = false;
 		if (frame->return_address)

@@ -162,6 +162,7 @@ static inline struct frame *call_stack_open(struct call_stack *stack, const stru
 		.enter_time =
 			kind == FRAME_INFERRED ? FLOW_NO_DURATION : call_stack_clock(stack, branch),
 	};
+	event->serial = (uint32_t)frame->serial;
 	return frame;
 }
 

@@ -4,12 +4,13 @@
 
 enum { MAX_PENDING = 64 };
 
-/* A call that has not returned yet, and the function that it has reached by now. */
+/* A call or tail call that has not returned yet, and the function that it has reached by now. */
 struct pending_call {
 	const struct branch *call;
 	const struct function *function;
-	/* The end of the list when that function was entered. */
+	/* The end of the list at `call`. */
 	const struct function **listed;
+	uint64_t return_address;
 };
 
 struct abridgement {
@@ -41,7 +42,7 @@ static inline bool leaves(const struct pending_call *top, const struct branch *b
 
 static inline bool returns_from(const struct pending_call *top, const struct branch *branch)
 {
-	return top->call->from + top->call->size == branch->to && leaves(top, branch) &&
+	return top->return_address == branch->to && leaves(top, branch) &&
 	       is_ordinary(top->function, FUNCTION_PLAIN);
 }
 
@@ -62,18 +63,22 @@ static inline const struct branch *take_calls(struct abridgement *out, const str
 	for (uint64_t time = branch->time; branch < end && branch->time == time; branch++) {
 		if (branch->kind == BRANCH_CALL && next < pending + MAX_PENDING) {
 			__builtin_prefetch(branch->to_owner);
-			*next++ = (struct pending_call){ branch, branch->to_owner, out->listed };
+			*next++ = (struct pending_call){ branch, branch->to_owner, out->listed,
+							 branch->from + branch->size };
 		} else if (next > pending && branch->kind == BRANCH_RETURN &&
 			   returns_from(next - 1, branch)) {
-			*out->listed++ = (--next)->function;
-		} else if (next > pending && hands_on(next - 1, branch)) {
-			if (next[-1].function->role == FUNCTION_PLAIN) {
-				*out->listed++ = next[-1].function;
-				next[-1].listed = out->listed;
-			}
+			do
+				*out->listed++ = (--next)->function;
+			while (next->call->kind == BRANCH_JUMP);
+		} else if (next == pending || next == pending + MAX_PENDING ||
+			   !hands_on(next - 1, branch)) {
+			break;
+		} else if (next[-1].function->role == FUNCTION_STUB) {
 			next[-1].function = branch->to_owner;
 		} else {
-			break;
+			*next = (struct pending_call){ branch, branch->to_owner, out->listed,
+						       next[-1].return_address };
+			next++;
 		}
 	}
 	for (const struct pending_call *open = pending; open < next; open++)

@@ -207,5 +207,6 @@ static void format_callindent(const struct view_context *context, const struct f
 const struct view callindent_view = {
 	.name = "callindent",
 	.wants_raw = true,
+	.replaces_tail_callers = true,
 	.format = format_callindent,
 };

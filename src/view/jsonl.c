@@ -237,4 +237,8 @@ static void format_jsonl(const struct view_context *context, const struct flow_b
 	}
 }
 
-const struct view jsonl_view = { .name = "jsonl", .format = format_jsonl };
+const struct view jsonl_view = {
+	.name = "jsonl",
+	.replaces_tail_callers = true,
+	.format = format_jsonl,
+};

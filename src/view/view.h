@@ -21,8 +21,8 @@ struct view_context {
 
 struct view {
 	const char *name;
-	bool wants_raw; /* see flow_options */
-	bool renumbers; /* see flow_filter */
+	bool wants_raw, replaces_tail_callers; /* see flow_options */
+	bool renumbers;			       /* see flow_filter */
 	/* Appends a batch, which is not empty, to `out`. Runs on any thread. */
 	void (*format)(const struct view_context *context, const struct flow_batch *batch,
 		       GString *out);

@@ -7,6 +7,7 @@ from support.compare import of_type
 from support.process import Ptflow, parse_jsonl
 from support.scenarios import FOUR_THREADS
 from support.synthetic import Fault, Thread, simulate, write_recording
+from support.tail_calls import with_tail_callers
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +57,8 @@ def is_frame(event):
 ], ids=lambda value: " ".join(value) if isinstance(value, list) else "")
 def test_frames(ptflow, traced, flags, keeps):
     everything = ptflow.events(traced)
-    expected = [event for event, path in with_paths(everything) if keeps(event, path)]
+    expected = [event for event, around, _ in with_tail_callers(everything)
+                if keeps(event, [call["name"] for call in around])]
     assert 0 < len(expected) < len(everything)
     assert ptflow.events(traced, *flags) == expected
 
@@ -72,13 +74,9 @@ def test_only_the_paths_to_a_syscall(ptflow, traced):
 
 
 def durations(events):
-    starts = {}
-    for event in of_type(events, "call", "return"):
-        if event["event"] == "call":
-            starts.setdefault(event["tid"], []).append(event["time_ns"])
-        else:
-            start = starts[event["tid"]].pop()
-            yield event["time_ns"] - start, event["tid"], start, event["name"]
+    for event, _, ended in with_tail_callers(events):
+        for call in ended:
+            yield event["time_ns"] - call["time_ns"], call["tid"], call["time_ns"], call["name"]
 
 
 def test_slower(ptflow, traced):

@@ -1,6 +1,6 @@
 """`ptflow report`, against synthetic truth, strace, and sums made from `show`."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 
@@ -10,6 +10,7 @@ from support.needs import needs_strace
 from support.process import run
 from support.scenarios import FOUR_THREADS, ONE_THREAD
 from support.synthetic import Settings, simulate, write_recording
+from support.tail_calls import with_tail_callers
 
 
 def rows(ptflow, *arguments):
@@ -39,17 +40,14 @@ def test_counts_equal_the_truth(ptflow, truth):
 
 
 def test_times_count_recursion_once(ptflow, truth):
-    stacks, totals, nested = defaultdict(list), Counter(), 0
-    for event in of_type(ptflow.events("perf.data"), "call", "return"):
-        stack = stacks[event["tid"]]
-        if event["event"] == "call":
-            stack.append((event["name"], event["time_ns"]))
-            continue
-        name, start = stack.pop()
-        if name in dict(stack):
-            nested += 1
-        else:
-            totals[name] += event["time_ns"] - start
+    totals, nested = Counter(), 0
+    for event, around, ended in with_tail_callers(ptflow.events("perf.data")):
+        for call in ended:
+            around.pop()
+            if any(outer["name"] == call["name"] for outer in around):
+                nested += 1
+            else:
+                totals[call["name"]] += event["time_ns"] - call["time_ns"]
     assert nested
     functions = rows(ptflow)
     assert column(functions, "total_ns") == +totals

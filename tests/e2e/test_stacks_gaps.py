@@ -110,5 +110,6 @@ def test_recursion_100000_deep_stays_readable(ptflow):
 def test_a_million_tail_calls_stay_at_one_depth(ptflow):
     tree, width = extreme_tree(ptflow, 125_001, "-DTAIL_CALLS")
     assert tree.count("();  <tail call>") + tree.count("() {  <tail call>") == 1_000_000
+    assert tree.count("() {  <tail call>") == 6  # the first turn; the others add no depth
     assert width < 100
     assert column_of(tree, "leaf()") == column_of(tree, "ping()")

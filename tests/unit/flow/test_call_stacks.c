@@ -9,10 +9,10 @@ static void frames_nest_and_close_at_the_end(G_GNUC_UNUSED void **state)
 static void a_tail_call_takes_over_the_return_address(G_GNUC_UNUSED void **state)
 {
 	assert_flow("start main, call a, jump b, jump c, ret main",
-		    "a( )tail tail:b( )tail tail:c( )");
+		    "a( tail:b( tail:c( ) )tail )tail");
 	assert_flow("start main, call a, call a @2, call a @2, jump b, "
 		    "ret a @2, ret a @2, ret main",
-		    "a( a( a( )tail tail:b( ) ) )");
+		    "a( a( a( tail:b( ) )tail ) )");
 }
 
 static void jumps_within_a_function_open_nothing(G_GNUC_UNUSED void **state)
@@ -87,7 +87,7 @@ static void a_signal_handler_is_a_frame(G_GNUC_UNUSED void **state)
 		    "a( signal:handler( ) )");
 	assert_flow("start main, call a, interrupt, enter handler, jump b, "
 		    "ret restorer, trap, resume a, ret main",
-		    "a( signal:handler( )tail tail:b( ) )");
+		    "a( signal:handler( tail:b( ) )tail )");
 	assert_flow("start main, call a, interrupt, resume a, trap, resume a, ret main", "a( )");
 }
 
@@ -95,7 +95,7 @@ static void a_signal_may_come_straight_after_a_sigreturn(G_GNUC_UNUSED void **st
 {
 	assert_flow("start main, call a, interrupt, enter one, jump b, ret restorer, trap, "
 		    "enter two, call throw, goto a @2, call z",
-		    "a( signal:one( )tail tail:b( ) signal:two( throw( )unwound "
+		    "a( signal:one( tail:b( ) )tail signal:two( throw( )unwound "
 		    ")unwound z( )inferred )inferred");
 }
 
