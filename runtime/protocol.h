@@ -86,6 +86,7 @@ enum leave_cause {
 	LEAVE_RSEQ,
 	LEAVE_ADDRESSES,
 	LEAVE_MEMORY_LOCK,
+	LEAVE_MEMORY_LIMIT,
 	LEAVE_MEMORY_FILE,
 	LEAVE_NO_MEMORY,
 	LEAVE_UNREADABLE_CODE,
@@ -259,6 +260,7 @@ struct runtime_thread {
 };
 
 /* How the shared memory begins. It serves a program and its forks, and the slots follow it. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): each has its own cache line. */
 struct runtime_control {
 	uint8_t slot_is_used[SLOTS_MAX];
 	/* A robust futex of the tracer's: the kernel marks it if that dies. */

@@ -8,10 +8,12 @@
 #include "runtime/threads.h"
 
 #include <asm/prctl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/prctl.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
+#include <sys/resource.h>
 
 enum {
 	X32_BIT = 1 << 30,
@@ -130,11 +132,33 @@ static bool is_native(const struct syscall_call *call, int64_t nr)
 	return call->abi == SYSCALL_ABI_X86_64 && call->nr == nr;
 }
 
+static bool is_limited(unsigned resource)
+{
+	uint64_t limits[2] = { RLIM_INFINITY };
+	SYSTEM_CALL(getrlimit, resource, (uintptr_t)limits);
+	return limits[0] != RLIM_INFINITY;
+}
+
+/* The runtime's memory counts against the program's limits. */
+static bool may_have_failed_for_runtime(const struct syscall_call *call)
+{
+	return call->result == -ENOMEM &&
+	       (is_native(call, SYS_mmap) || is_native(call, SYS_mremap) ||
+		is_native(call, SYS_mprotect) || is_native(call, SYS_shmat)) &&
+	       (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA));
+}
+
 static void set_result(struct runtime_thread *thread, int64_t result)
 {
 	struct syscall_call *call = &thread->call;
 	call->has_result = true;
 	call->result = result;
+	/* The thread stays at the instruction, and makes the call again without the runtime. */
+	if (may_have_failed_for_runtime(call)) {
+		thread->leave_cause = LEAVE_MEMORY_LIMIT;
+		thread->registers[RAX] = (uint64_t)call->nr;
+		return;
+	}
 	thread->registers[RAX] = (uint64_t)result;
 	thread->pc = thread->resume_pc;
 	if (call->abi == SYSCALL_ABI_X86_64 && call->nr != SYS_rt_sigreturn)

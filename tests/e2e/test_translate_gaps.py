@@ -23,6 +23,7 @@ CAUSES = {
     "fixed_mapping": "addresses that the translator uses",
     "careful_fixed_mapping": "addresses that the translator uses",
     "memory_lock": "locks all its memory",
+    "memory_limit": "ulimit -v",
     "memory_file": "through /proc",
     "execute_only": "cannot be read",
     "no_signal_frame": "without a frame",

@@ -14,6 +14,7 @@ static const char *const texts[LEAVE_CAUSES] = {
 	[LEAVE_RSEQ] = "it uses restartable sequences",
 	[LEAVE_ADDRESSES] = "it maps or protects addresses that the translator uses",
 	[LEAVE_MEMORY_LOCK] = "it locks all its memory",
+	[LEAVE_MEMORY_LIMIT] = "it has reached its ulimit -v or -d, which counts the translator",
 	[LEAVE_MEMORY_FILE] = "it opens memory for writing through /proc",
 	[LEAVE_NO_MEMORY] = "there is no memory for the trace of another thread",
 	[LEAVE_UNREADABLE_CODE] = "its code cannot be read",

@@ -103,7 +103,9 @@ static bool needs_runtime_gone(const struct supervisor *supervisor,
 			       const struct translated_thread *thread, uint64_t pc)
 {
 	const struct runtime_thread *state = thread->log.state;
-	if ((state->leave_cause != LEAVE_ADDRESSES && state->leave_cause != LEAVE_MEMORY_LOCK) ||
+	uint32_t cause = state->leave_cause;
+	if ((cause != LEAVE_ADDRESSES && cause != LEAVE_MEMORY_LOCK &&
+	     cause != LEAVE_MEMORY_LIMIT) ||
 	    pc != state->pc)
 		return false;
 	for (unsigned i = 0; i < supervisor->threads->len; i++) {
