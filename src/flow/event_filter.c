@@ -10,6 +10,8 @@ struct filtered_frame {
 	bool is_eligible, is_shown;
 	/* It is an outermost call of a `from` function, or of a `hidden` one. */
 	bool is_from_call, starts_hiding;
+	/* It is a `from` call inside a hidden one. */
+	bool suspends_hiding;
 	bool is_in_library;
 	/* It has left by a FLOW_TAIL_JUMP while held back. */
 	bool has_jumped;
@@ -37,7 +39,7 @@ struct thread_filter_state {
 struct event_filter {
 	const struct flow_filter *filter;
 	bool holds_back, times_frames;
-	struct name_set *from, *hidden;
+	struct name_set *from, *hidden, *skipped;
 	struct path_filter *paths;
 	uint64_t from_calls;
 	/* By thread_key(). Entries outlive their threads, since `creator` points to them. */
@@ -68,6 +70,7 @@ struct event_filter *event_filter_create(const struct flow_filter *filter, bool 
 		.times_frames = times_frames && !flow_filter_seeks_syscalls(filter),
 		.from = name_set_create(filter->from),
 		.hidden = name_set_create(filter->hidden),
+		.skipped = name_set_create(filter->skipped),
 		.paths = filter->paths ? path_filter_create(filter->paths) : NULL,
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
 		.binary_is_wanted = !filter->libraries,
@@ -81,6 +84,7 @@ void event_filter_destroy(struct event_filter *stage)
 		return;
 	name_set_destroy(stage->from);
 	name_set_destroy(stage->hidden);
+	name_set_destroy(stage->skipped);
 	path_filter_destroy(stage->paths);
 	g_hash_table_unref(stage->threads);
 	flow_batch_deinit(&stage->out);
@@ -157,12 +161,13 @@ static void enter_scopes(struct event_filter *stage, struct thread_filter_state 
 			 struct filtered_frame *frame, const struct function *function)
 {
 	uint64_t count = stage->filter->from_count;
-	frame->starts_hiding =
-		stage->hidden && !thread->is_hiding && name_set_has(stage->hidden, function);
-	thread->is_hiding |= frame->starts_hiding;
+	bool is_hidden = stage->hidden && name_set_has(stage->hidden, function);
+	frame->starts_hiding = is_hidden && !thread->is_hiding;
 	frame->is_from_call = stage->from && !thread->from_call &&
 			      name_set_has(stage->from, function) && thread->is_selected &&
-			      !thread->is_hiding && (!count || stage->from_calls < count);
+			      !is_hidden && (!count || stage->from_calls < count);
+	frame->suspends_hiding = frame->is_from_call && thread->is_hiding;
+	thread->is_hiding = (thread->is_hiding || is_hidden) && !frame->is_from_call;
 	if (frame->is_from_call)
 		thread->from_call = ++stage->from_calls;
 }
@@ -186,10 +191,12 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 		filter->keeps_callers && !thread->from_call && flow_event_is_inferred(event);
 	bool is_internal = filter->hides_library_internals && stage->binary_is_library && caller &&
 			   caller->is_in_library && !frame->is_from_call;
+	bool is_skipped = stage->skipped && name_set_has(stage->skipped, event->function);
 	frame->is_in_library = stage->binary_is_library;
 	frame->is_shown = frame->has_jumped = false;
 	frame->is_eligible = is_in_scope(stage, thread) && stage->binary_is_wanted &&
-			     !is_internal && (!filter->depth || filter_depth < filter->depth);
+			     !is_internal && !is_skipped &&
+			     (!filter->depth || filter_depth < filter->depth);
 	frame->filter_depth = filter_depth + (frame->is_eligible && !is_above_from);
 	if (frame->is_eligible && stage->holds_back)
 		frame->call = *event;
@@ -210,8 +217,8 @@ static void take_return(struct event_filter *stage, struct thread_filter_state *
 	thread->first_held = MIN(thread->first_held, thread->depth);
 	if (frame->is_from_call)
 		thread->from_call = 0;
-	if (frame->starts_hiding)
-		thread->is_hiding = false;
+	if (frame->starts_hiding || frame->suspends_hiding)
+		thread->is_hiding = frame->suspends_hiding;
 	if (frame->is_shown) {
 		thread->shown_depth--;
 		show(stage, thread, event);
@@ -252,13 +259,17 @@ static void take_syscall(struct event_filter *stage, struct thread_filter_state 
 	if (!is_wanted)
 		return;
 	show_held_frames(stage, thread);
-	show(stage, thread, event);
+	if (!stage->filter->hides_syscalls)
+		show(stage, thread, event);
 }
 
 static void take_fork(struct event_filter *stage, struct thread_filter_state *thread,
 		      const struct flow_event *event)
 {
 	struct thread_filter_state *parent = thread_of(stage, event->parent);
+	/* The child returns from its parent's syscall. */
+	thread->showed_syscall =
+		parent->showed_syscall && thread->is_selected && !stage->holds_back;
 	thread->creator = parent->from_call ? parent : parent->creator;
 	thread->creator_call = parent->from_call ? parent->from_call : parent->creator_call;
 	if (stage->paths)

@@ -9,6 +9,7 @@ void flow_filter_deinit(struct flow_filter *filter)
 	g_strfreev(filter->cgroups);
 	g_strfreev(filter->from);
 	g_strfreev(filter->hidden);
+	g_strfreev(filter->skipped);
 	g_strfreev(filter->libraries);
 	g_strfreev(filter->paths);
 	g_clear_pointer(&filter->tids, g_array_unref);
@@ -91,6 +92,7 @@ bool flow_filter_seeks_syscalls(const struct flow_filter *filter)
 bool flow_filter_is_selective(const struct flow_filter *filter)
 {
 	return filter->cgroups || filter->tids || filter->pids || filter->from || filter->hidden ||
-	       filter->libraries || filter->depth || filter->hides_library_internals ||
-	       filter->slower || flow_filter_seeks_syscalls(filter);
+	       filter->skipped || filter->libraries || filter->depth || filter->hides_syscalls ||
+	       filter->hides_library_internals || filter->slower ||
+	       flow_filter_seeks_syscalls(filter);
 }

@@ -14,11 +14,14 @@ struct flow_filter {
 	GArray *tids, *pids;
 
 	/* Frames. */
-	char **from, **hidden, **libraries;
+	char **from, **hidden, **skipped, **libraries;
 	uint64_t from_count, depth;
 	bool hides_library_internals;
 	/* The recorder has applied `from` already, so the callers above it are shown too. */
 	bool keeps_callers;
+
+	/* They are left out, but still select the frames around them. */
+	bool hides_syscalls;
 
 	/* With any of these, a frame is shown only if something in it is. */
 	bool selects_syscalls, wants_failures;

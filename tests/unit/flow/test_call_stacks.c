@@ -15,6 +15,24 @@ static void a_tail_call_takes_over_the_return_address(G_GNUC_UNUSED void **state
 		    "a( a( a( tail:b( ) )tail ) )");
 }
 
+static void a_loop_of_tail_calls_adds_no_depth(G_GNUC_UNUSED void **state)
+{
+	assert_flow("start main, call a, jump b, jump a, jump b, jump a, jump c, ret main",
+		    "a( tail:b( )tail tail:a( )tail tail:b( )tail tail:a( tail:c( ) )tail )tail");
+	assert_flow("start main, call a, jump b, jump c, jump d, jump b, ret main",
+		    "a( tail:b( tail:c( tail:d( )tail )tail tail:b( ) )tail )tail");
+	/* Each real frame has its own chain. */
+	assert_flow("start main, call a, jump b, call c, jump a, ret b, ret main",
+		    "a( tail:b( c( tail:a( ) )tail ) )tail");
+}
+
+static void a_tail_caller_ends_as_its_callee_does(G_GNUC_UNUSED void **state)
+{
+	assert_flow("start main, call a, jump b", "a( tail:b( )inferred )inferred");
+	assert_flow("start main, call setjmp @2, ret main @2, call a, jump longjmp, goto main @2",
+		    "setjmp( ) a( tail:longjmp( )unwound )unwound");
+}
+
 static void jumps_within_a_function_open_nothing(G_GNUC_UNUSED void **state)
 {
 	assert_flow("start main, call a, jump a.cold, call b, ret a.cold, jump a, ret main",
@@ -158,6 +176,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_nest_and_close_at_the_end),
 		cmocka_unit_test(a_tail_call_takes_over_the_return_address),
+		cmocka_unit_test(a_loop_of_tail_calls_adds_no_depth),
+		cmocka_unit_test(a_tail_caller_ends_as_its_callee_does),
 		cmocka_unit_test(jumps_within_a_function_open_nothing),
 		cmocka_unit_test(a_call_through_a_stub_is_named_after_its_target),
 		cmocka_unit_test(returns_without_calls_open_their_frames_at_the_start),

@@ -46,7 +46,43 @@ static void from_shows_a_child_while_the_call_lasts(G_GNUC_UNUSED void **state)
 static void hidden_calls_take_their_contents_along(G_GNUC_UNUSED void **state)
 {
 	assert_flow(program, "serve( parse( ) )", .hidden = NAMES("lo*"));
-	assert_flow(program, "log( )", .hidden = NAMES("serve"), .from = NAMES("log"));
+}
+
+static void hiding_applies_below_from_and_not_above(G_GNUC_UNUSED void **state)
+{
+	assert_flow(program, "log( write ) log( )", .hidden = NAMES("serve"), .from = NAMES("log"));
+	assert_flow(program, "serve( parse( ) )", .hidden = NAMES("log"), .from = NAMES("serve"));
+	assert_flow(program, "", .hidden = NAMES("log"), .from = NAMES("log"));
+	assert_flow(
+		"start main, call h, call a, call h, call a, ret h, ret a, call b, ret a, ret h, "
+		"call c, ret h, ret main, call d, ret main",
+		"a( b( ) ) d( )", .hidden = NAMES("h"), .from = NAMES("a"), .keeps_callers = true);
+}
+
+static void skipped_calls_leave_their_contents(G_GNUC_UNUSED void **state)
+{
+	assert_flow(program, "load( open ) log( write ) parse( ) log( )",
+		    .skipped = NAMES("serve", "libc_*"));
+	assert_flow(program, "log( write ) parse( )", .skipped = NAMES("serve"),
+		    .from = NAMES("serve"), .depth = 1);
+}
+
+static void hidden_syscalls_still_select_frames(G_GNUC_UNUSED void **state)
+{
+	assert_flow(program, "log( ) log( )", .hides_syscalls = true, .from = NAMES("log"));
+	assert_flow(program, "load( libc_fopen( libc_open( ) ) )", .hides_syscalls = true,
+		    .wants_failures = true);
+}
+
+static void a_tail_call_is_inside_its_caller(G_GNUC_UNUSED void **state)
+{
+	static const char wrapper[] =
+		"start main, call libc_api, jump libc_work, wait 100, ret main, call b, ret main";
+	assert_flow(wrapper, "libc_api( tail:libc_work( ) )tail", .from = NAMES("libc_api"));
+	assert_flow(wrapper, "libc_api( tail:libc_work( ) )tail", .slower = 50);
+	assert_flow(wrapper, "b( )", .hidden = NAMES("libc_api"));
+	assert_flow(wrapper, "libc_api( )tail b( )", .hides_library_internals = true);
+	assert_flow(wrapper, "libc_api( )tail b( )", .depth = 1);
 }
 
 static void depth_counts_shown_frames_and_keeps_syscalls(G_GNUC_UNUSED void **state)
@@ -113,6 +149,10 @@ int main(void)
 		cmocka_unit_test(from_shows_whole_calls),
 		cmocka_unit_test(from_shows_a_child_while_the_call_lasts),
 		cmocka_unit_test(hidden_calls_take_their_contents_along),
+		cmocka_unit_test(hiding_applies_below_from_and_not_above),
+		cmocka_unit_test(skipped_calls_leave_their_contents),
+		cmocka_unit_test(hidden_syscalls_still_select_frames),
+		cmocka_unit_test(a_tail_call_is_inside_its_caller),
 		cmocka_unit_test(depth_counts_shown_frames_and_keeps_syscalls),
 		cmocka_unit_test(libraries_are_selected_or_closed),
 		cmocka_unit_test(selected_syscalls_bring_their_callers),
