@@ -4,13 +4,17 @@
 #include "base/write_all.h"
 #include "symbols/catalog.h"
 #include "symbols/debugfile.h"
+#include "symbols/ifunc.h"
 #include "symbols/image.h"
 #include "symbols/landing_pads.h"
 #include "symbols/name.h"
+#include "symbols/overloads.h"
 #include "symbols/partition.h"
 #include "symbols/role.h"
+#include "symbols/short_name.h"
 #include "symbols/source_map.h"
 #include "symbols/stack_use.h"
+#include "symbols/symtab.h"
 
 #include <inttypes.h>
 #include <pthread.h>
@@ -37,6 +41,8 @@ struct binary {
 	pthread_mutex_t lock;
 	struct image *debug; /* NULL if there is none */
 	struct cfi *cfi;
+	GArray *symbols, *ifunc_choices;
+	struct overloads *overloads; /* NULL until a C++ function is named */
 	struct landing_pads *_Atomic landing_pads;
 	struct source_map *_Atomic source_map;
 	/* Published last: once it is set, `functions` can be read without the lock. */
@@ -104,6 +110,9 @@ void binary_close(struct binary *binary)
 		g_free(binary->functions[i]);
 	g_free((void *)binary->functions);
 	partition_destroy(partition);
+	g_clear_pointer(&binary->symbols, g_array_unref);
+	g_clear_pointer(&binary->ifunc_choices, g_array_unref);
+	overloads_destroy(binary->overloads);
 	cfi_destroy(binary->cfi);
 	source_map_destroy(binary->source_map);
 	landing_pads_destroy(binary->landing_pads);
@@ -165,7 +174,9 @@ static void load_functions(struct binary *binary)
 	if (!binary->debug)
 		load_debug(binary);
 	binary->cfi = cfi_create(image);
-	struct partition *partition = partition_create(catalog_functions(image, binary->debug));
+	binary->symbols = catalog_symbols(image, binary->debug);
+	binary->ifunc_choices = ifunc_choices(image, binary->symbols);
+	struct partition *partition = partition_create(catalog_functions(image, binary->symbols));
 	binary->functions = g_malloc0_n(partition_count(partition), sizeof(*binary->functions));
 	binary->partition = partition;
 }
@@ -180,13 +191,44 @@ static char *name_extent(const struct binary *binary, const struct extent *exten
 			       binary_address_of(binary, extent->start));
 }
 
-static struct function *describe_extent(struct binary *binary, const struct extent *extent)
+static char *parameters_if_overloaded(struct binary *binary, const char *symbol)
+{
+	if (!g_str_has_prefix(symbol, "_Z"))
+		return NULL;
+	if (!binary->overloads)
+		binary->overloads = overloads_create(binary->symbols);
+	return overloads_parameters(binary->overloads, symbol);
+}
+
+static struct function *name_function(struct binary *binary, const struct extent *extent)
 {
 	g_autofree char *name = name_extent(binary, extent);
-	struct function *function = function_create(name, binary);
+	if (binary->name_style != NAME_SHORT || extent->source == EXTENT_NONE)
+		return function_create(name, name, extent->symbol, binary);
+	const char *public = ifunc_public_name(binary->ifunc_choices, binary->symbols, extent);
+	const char *symbol = public ? public : extent->symbol;
+	if (!symbol)
+		return function_create(name, name, NULL, binary);
+	g_autofree char *public_name = public ? name_of_symbol(public, NAME_SHORT) : NULL;
+	g_autofree char *stem = short_name_of(symbol, public ? public_name : name, NAME_SHORT);
+	g_autofree char *parameters = parameters_if_overloaded(binary, symbol);
+	const char *suffix = extent->source == EXTENT_INDIRECT_SYMBOL ? ".resolver" : "";
+	if (parameters && g_str_has_suffix(stem, ".cold")) {
+		suffix = ".cold";
+		stem[strlen(stem) - strlen(suffix)] = '\0';
+	}
+	g_autofree char *short_name = g_strconcat(stem, parameters ? parameters : "", suffix, NULL);
+	struct function *function = function_create(name, short_name, extent->symbol, binary);
+	function->has_parameters = parameters != NULL;
+	return function;
+}
+
+static struct function *describe_extent(struct binary *binary, const struct extent *extent)
+{
+	struct function *function = name_function(binary, extent);
 	function->role = role_of(extent, binary->image, binary->cfi);
 	function->stack_use = stack_use_of(extent, binary->image);
-	function->has_symbol = extent->symbol != NULL;
+	function->is_listed = true;
 	function->start = extent->start;
 	function->end = extent->end;
 	return function;
@@ -211,6 +253,55 @@ const struct function *binary_function_at(struct binary *binary, uint64_t offset
 	const struct function *function =
 		partition ? binary->functions[partition_find(partition, offset)] : NULL;
 	return function ? function : intern_function_at(binary, offset);
+}
+
+/* An IFUNC's symbol stands at its resolver, but names what that chooses. */
+static enum fit fit_of_aliases(const struct function *function, const struct pattern *pattern)
+{
+	const GArray *symbols = function->binary->symbols,
+		     *choices = function->binary->ifunc_choices;
+	enum fit best = FIT_NONE;
+	for (unsigned i = extents_after(symbols, function->start);
+	     i && extents_at(symbols, i - 1)->start == function->start; i--) {
+		if (extents_at(symbols, i - 1)->source == EXTENT_INDIRECT_SYMBOL)
+			continue;
+		enum fit fit = pattern_fit_alias(pattern, symbols, i - 1, best + 1);
+		best = MAX(best, fit);
+	}
+	for (unsigned i = 0; i < choices->len; i++) {
+		const struct ifunc_choice *choice = &g_array_index(choices, struct ifunc_choice, i);
+		if (choice->offset != function->start)
+			continue;
+		enum fit fit = pattern_fit_alias(pattern, symbols, choice->symbol, best + 1);
+		best = MAX(best, fit);
+	}
+	return best;
+}
+
+enum fit function_fit(const struct function *function, const struct pattern *pattern)
+{
+	enum fit best = function->is_listed ? fit_of_aliases(function, pattern) : FIT_NONE;
+	if (!function->is_listed || !function->symbol || function->role == FUNCTION_STUB) {
+		enum fit fit = pattern_fit(
+			pattern, function->symbol ? function->symbol : function->name, best + 1);
+		best = MAX(best, fit);
+	}
+	/* Some short names are made up here, such as `strlen.resolver`, but can be typed as well.
+	 */
+	return g_str_equal(pattern_text(pattern), function->short_name) && function->is_listed &&
+			       !best
+		       ? FIT_SHORT
+		       : best;
+}
+
+enum fit binary_best_fit(struct binary *binary, const struct pattern *pattern, enum fit least)
+{
+	pthread_mutex_lock(&binary->lock);
+	if (!binary->partition)
+		load_functions(binary);
+	g_autoptr(GPtrArray) imports = symtab_imports(binary->image);
+	pthread_mutex_unlock(&binary->lock);
+	return pattern_best_fit(pattern, binary->symbols, imports, least);
 }
 
 struct source_map *binary_source_map(struct binary *binary)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "symbols/function.h"
+#include "symbols/pattern.h"
 
 #include <glib.h>
 
@@ -54,6 +55,11 @@ const struct build_id *binary_build_id(const struct binary *binary);
 const struct function *binary_function_at(struct binary *binary, uint64_t offset);
 /* The link-time address of `offset`, as objdump and addr2line know it. */
 uint64_t binary_address_of(const struct binary *binary, uint64_t offset);
+
+/* How well a function of any origin fits, by any of its aliases or an IFUNC that may choose it. */
+enum fit function_fit(const struct function *function, const struct pattern *pattern);
+/* As pattern_best_fit, for the whole file. */
+enum fit binary_best_fit(struct binary *binary, const struct pattern *pattern, enum fit least);
 
 /* Its lines and inlined functions. Never NULL; the first call opens the debug data. */
 struct source_map *binary_source_map(struct binary *binary);

@@ -8,8 +8,8 @@
 
 struct catalog {
 	const struct image *image;
-	GArray *symbols; /* sorted, with all aliases */
-	GArray *unnamed; /* sorted: bounds that are known without symbols */
+	const GArray *symbols; /* sorted, with all aliases */
+	GArray *unnamed;       /* sorted: bounds that are known without symbols */
 	GArray *functions;
 };
 
@@ -155,9 +155,8 @@ static void add_unnamed(struct catalog *catalog)
 	}
 }
 
-GArray *catalog_functions(const struct image *image, const struct image *debug)
+GArray *catalog_functions(const struct image *image, const GArray *symbols)
 {
-	g_autoptr(GArray) symbols = catalog_symbols(image, debug);
 	g_autoptr(GArray) unnamed = read_unnamed(image);
 	struct catalog catalog = { image, symbols, unnamed, extents_create() };
 	add_named(&catalog);

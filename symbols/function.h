@@ -53,10 +53,18 @@ struct function {
 	/* Neither name holds a character that JSON must escape. */
 	bool name_is_json_safe;
 	bool has_symbol;
+	/* `short_name` ends in an overload's parameters, perhaps with `const` or `.cold` after
+	 * them. */
+	bool has_parameters;
+	/* From its binary's tables: neither inlined nor generated. */
+	bool is_listed;
 	/* File offsets. Hand-written code may hold one function inside another. */
 	uint64_t start, end;
 	struct binary *binary;
+	/* As the file spells it, and so not printable; or NULL. */
+	const char *symbol;
 };
 
-/* A plain function with a symbol and no bounds. `name` is printable. To be freed with g_free. */
-struct function *function_create(const char *name, struct binary *binary);
+/* A plain function without bounds. Both names are printable. To be freed with g_free. */
+struct function *function_create(const char *name, const char *short_name, const char *symbol,
+				 struct binary *binary);

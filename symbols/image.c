@@ -163,6 +163,7 @@ static bool read_headers(struct image *image, const char *name, GError **error)
 	image->is_elf64 = header.e_ident[EI_CLASS] == ELFCLASS64;
 	image->is_i386 = header.e_machine == EM_386;
 	image->entry = header.e_entry;
+	image->is_at_fixed_address = header.e_type == ET_EXEC;
 	if (!unpacks_within_limit(image))
 		return refuse(
 			name,

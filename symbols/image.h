@@ -30,6 +30,7 @@ struct image {
 	unsigned note_tables; /* searched for the build id so far */
 	bool is_elf64;
 	bool is_i386; /* x32 is neither */
+	bool is_at_fixed_address;
 	uint64_t entry;
 	struct build_id build_id;
 	GBytes *whole_build_id;	      /* not cut; NULL if there is none */

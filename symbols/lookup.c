@@ -6,56 +6,29 @@
 #include "symbols/debugfile.h"
 #include "symbols/name.h"
 #include "symbols/role.h"
+#include "symbols/short_name.h"
 #include "symbols/source_map.h"
+#include "symbols/symtab.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 struct lookup {
-	char *pattern;
-	bool is_glob;
-	/* Text that every matching symbol holds, which saves demangling the others. */
-	char *needle;
+	struct pattern *pattern;
+	/* The best fit in the files searched, and the best that they define. */
+	enum fit best, best_found;
 	/* Of `FILE+0xADDRESS`; otherwise NULL. */
 	char *file;
 	uint64_t address;
 	/* If not 0, `pattern` is a source file. */
 	uint32_t line;
-	bool has_matched;
 	/* The paths of the files searched. */
 	GHashTable *searched;
 };
 
-enum fit { FIT_NONE, FIT_GLOB, FIT_EXACT };
-
-/* The words that a demangler may print though the symbol does not spell them. */
-static const char implied_words[] =
-	"std basic_string allocator basic_istream basic_ostream basic_iostream char_traits void "
-	"bool wchar_t char8_t char16_t char32_t short unsigned long __int128 __float128 double "
-	"const volatile restrict decltype auto nullptr noexcept anonymous namespace operator new "
-	"delete virtual covariant return thunk non for transaction clone TLS init wrapper function "
-	"lambda unnamed type closure shim vtable abi usize isize u128 i128 u16 u32 u64 i16 i32 i64 "
-	"f32 f64 u8 i8 str mut dyn unsafe extern true false";
-
-static char *choose_needle(const char *pattern)
-{
-	g_autofree char *head = g_strndup(pattern, strcspn(pattern, "([\\"));
-	g_strcanon(head, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_", ' ');
-	g_auto(GStrv) words = g_strsplit(head, " ", -1);
-	const char *best = "";
-	for (char **word = words; *word; word++)
-		if (strlen(*word) > strlen(best) && !g_ascii_isdigit(**word) &&
-		    !strstr(implied_words, *word))
-			best = *word;
-	return g_strdup(best);
-}
-
 struct lookup *lookup_create(const char *pattern)
 {
 	struct lookup *lookup = g_new0(struct lookup, 1);
-	lookup->pattern = g_strdup(pattern);
-	lookup->is_glob = strpbrk(pattern, "*?[") != NULL;
-	lookup->needle = choose_needle(pattern);
+	lookup->pattern = pattern_create(pattern);
 	lookup->searched = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	const char *plus = g_strrstr(pattern, "+0x");
 	guint64 address = 0;
@@ -79,53 +52,25 @@ void lookup_destroy(struct lookup *lookup)
 	if (!lookup)
 		return;
 	g_hash_table_unref(lookup->searched);
-	g_free(lookup->pattern);
-	g_free(lookup->needle);
+	pattern_destroy(lookup->pattern);
 	g_free(lookup->file);
 	g_free(lookup);
 }
 
-static enum fit fit_of_name(const struct lookup *lookup, const char *name)
-{
-	static const char *const clones[] = { ".isra.", ".constprop.", ".part.", ".lto_priv.",
-					      ".llvm." };
-	if (g_str_has_prefix(name, lookup->pattern)) {
-		const char *rest = name + strlen(lookup->pattern);
-		if (!*rest)
-			return FIT_EXACT;
-		for (size_t i = 0; i < G_N_ELEMENTS(clones); i++)
-			if (g_str_has_prefix(rest, clones[i]))
-				return FIT_EXACT;
-	}
-	return lookup->is_glob && fnmatch(lookup->pattern, name, 0) == 0 ? FIT_GLOB : FIT_NONE;
-}
-
-static enum fit fit_of_symbol(const struct lookup *lookup, const char *symbol)
-{
-	if (!strstr(symbol, lookup->needle) || name_is_of_fragment(symbol))
-		return FIT_NONE;
-	enum fit best = FIT_NONE;
-	for (enum name_style style = NAME_SHORT; style <= NAME_RAW; style++) {
-		g_autofree char *name = name_of_symbol(symbol, style);
-		enum fit fit = fit_of_name(lookup, name);
-		best = MAX(best, fit);
-	}
-	return best;
-}
-
 bool lookup_fits(const struct lookup *lookup, const char *symbol)
 {
-	return fit_of_symbol(lookup, symbol) != FIT_NONE;
+	return pattern_fit(lookup->pattern, symbol, FIT_NONE) != FIT_NONE;
 }
 
-bool lookup_fits_name(const struct lookup *lookup, const char *name)
+bool lookup_still_means(const struct lookup *lookup, const struct lookup_match *match)
 {
-	return fit_of_name(lookup, name) != FIT_NONE;
+	return match->fit >= lookup->best;
 }
 
-static void add_match(GArray *matches, const struct extent *extent)
+static void add_match(GArray *matches, const struct extent *extent, enum fit fit)
 {
-	struct lookup_match match = { extent->start, extent->source == EXTENT_INDIRECT_SYMBOL };
+	struct lookup_match match = { extent->start, extent->source == EXTENT_INDIRECT_SYMBOL,
+				      fit };
 	struct lookup_match *last =
 		matches->len ? &g_array_index(matches, struct lookup_match, matches->len - 1)
 			     : NULL;
@@ -135,29 +80,34 @@ static void add_match(GArray *matches, const struct extent *extent)
 		g_array_append_val(matches, match);
 }
 
-static void find_named(const struct lookup *lookup, const struct image *image,
-		       const struct image *debug, GArray *matches)
+static void find_named(struct lookup *lookup, const struct image *image, const struct image *debug,
+		       GArray *matches)
 {
 	g_autoptr(GArray) symbols = catalog_symbols(image, debug);
-	enum fit needed = FIT_GLOB;
+	g_autoptr(GPtrArray) imports = symtab_imports(image);
+	for (unsigned i = 0; i < imports->len; i++) {
+		enum fit fit = pattern_fit(lookup->pattern, imports->pdata[i], lookup->best + 1);
+		lookup->best = MAX(lookup->best, fit);
+	}
 	for (unsigned i = 0; i < symbols->len; i++) {
 		const struct extent *symbol = extents_at(symbols, i);
-		enum fit fit = fit_of_symbol(lookup, symbol->symbol);
+		enum fit fit = pattern_fit_alias(lookup->pattern, symbols, i, lookup->best);
 		/* A local label may be in the middle of a function, or of an instruction. */
-		if (fit < needed ||
-		    (fit == FIT_GLOB && symbol->source == EXTENT_LABEL && symbol->is_local))
+		if (!fit || name_is_of_fragment(symbol->symbol) ||
+		    (fit <= FIT_GLOB && symbol->source == EXTENT_LABEL && symbol->is_local))
 			continue;
-		if (fit > needed)
+		if (fit > lookup->best)
 			g_array_set_size(matches, 0);
-		needed = fit;
-		add_match(matches, symbol);
+		lookup->best = fit;
+		add_match(matches, symbol, fit);
 	}
 }
 
 static void find_by_address(const struct lookup *lookup, const struct image *image,
 			    const struct image *debug, GArray *matches)
 {
-	g_autoptr(GArray) functions = catalog_functions(image, debug);
+	g_autoptr(GArray) symbols = catalog_symbols(image, debug);
+	g_autoptr(GArray) functions = catalog_functions(image, symbols);
 	struct region code = image_region_at(image, lookup->address, 1);
 	unsigned after = code.size ? extents_after(functions, code.offset) : 0;
 	if (!after || extents_at(functions, after - 1)->start != code.offset)
@@ -166,7 +116,7 @@ static void find_by_address(const struct lookup *lookup, const struct image *ima
 	struct cfi *cfi = cfi_create(image);
 	if (role_of(&function, image, cfi) == FUNCTION_PLAIN) {
 		function.source = EXTENT_FUNCTION_SYMBOL;
-		add_match(matches, &function);
+		add_match(matches, &function, FIT_EXACT);
 	}
 	cfi_destroy(cfi);
 }
@@ -176,11 +126,13 @@ static void find_line(const struct lookup *lookup, const char *path, GArray *mat
 	g_autoptr(Binary) binary = path ? binary_open(path, NULL, NULL) : NULL;
 	if (!binary)
 		return;
-	g_autoptr(GArray) offsets =
-		source_map_find_line(binary_source_map(binary), lookup->pattern, lookup->line);
+	g_autoptr(GArray) offsets = source_map_find_line(
+		binary_source_map(binary), pattern_text(lookup->pattern), lookup->line);
 	for (unsigned i = 0; i < offsets->len; i++)
-		add_match(matches, &(struct extent){ .start = g_array_index(offsets, uint64_t, i),
-						     .source = EXTENT_FUNCTION_SYMBOL });
+		add_match(matches,
+			  &(struct extent){ .start = g_array_index(offsets, uint64_t, i),
+					    .source = EXTENT_FUNCTION_SYMBOL },
+			  FIT_EXACT);
 }
 
 static struct image *open_debug(const struct image *image, const char *path)
@@ -203,7 +155,8 @@ GArray *lookup_find(struct lookup *lookup, const struct image *image, const char
 		find_by_address(lookup, image, debug, matches);
 	else
 		find_named(lookup, image, debug, matches);
-	lookup->has_matched |= matches->len > 0;
+	if (matches->len)
+		lookup->best_found = g_array_index(matches, struct lookup_match, 0).fit;
 	if (path)
 		g_hash_table_add(lookup->searched, g_strdup(path));
 	return matches;
@@ -211,7 +164,7 @@ GArray *lookup_find(struct lookup *lookup, const struct image *image, const char
 
 bool lookup_has_matched(const struct lookup *lookup)
 {
-	return lookup->has_matched;
+	return lookup->best_found && lookup->best_found >= lookup->best;
 }
 
 static void offer_names(const char *path, struct near_names *near)
@@ -224,8 +177,9 @@ static void offer_names(const char *path, struct near_names *near)
 	for (unsigned i = 0; i < symbols->len; i++) {
 		const char *symbol = extents_at(symbols, i)->symbol;
 		g_autofree char *name = name_of_symbol(symbol, NAME_SHORT);
+		g_autofree char *short_name = short_name_of(symbol, name, NAME_SHORT);
 		if (!name_is_of_fragment(symbol))
-			near_names_offer(near, name);
+			near_names_offer(near, short_name);
 	}
 }
 
@@ -233,7 +187,7 @@ static bool has_line(const struct lookup *lookup, GPtrArray *binaries, uint32_t 
 {
 	for (unsigned i = 0; i < binaries->len; i++) {
 		g_autoptr(GArray) offsets = source_map_find_line(
-			binary_source_map(binaries->pdata[i]), lookup->pattern, line);
+			binary_source_map(binaries->pdata[i]), pattern_text(lookup->pattern), line);
 		if (offsets->len)
 			return true;
 	}
@@ -262,7 +216,7 @@ static char *explain_missing_line(const struct lookup *lookup, const char *file)
 
 char *lookup_explain_miss(const struct lookup *lookup)
 {
-	g_autofree char *pattern = printable_copy(lookup->pattern);
+	g_autofree char *pattern = printable_copy(pattern_text(lookup->pattern));
 	if (lookup->line)
 		return explain_missing_line(lookup, pattern);
 	if (lookup->file)
@@ -278,9 +232,7 @@ char *lookup_explain_miss(const struct lookup *lookup)
 		offer_names(path, near);
 	g_autofree char *names = near_names_list(near);
 	near_names_destroy(near);
-	if (*names)
-		return g_strdup_printf("no function matches '%s'; the nearest are: %s", pattern,
-				       names);
-	return g_strdup_printf(
-		"no function matches '%s'; it may be inlined, or its symbol stripped", pattern);
+	g_autofree char *advice = pattern_advice(lookup->pattern, names);
+	return g_strdup_printf("no function matches '%s'%s", pattern,
+			       *advice ? advice : "; it may be inlined, or its symbol stripped");
 }

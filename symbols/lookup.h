@@ -1,9 +1,6 @@
 /*
- * Finds functions by name. A pattern is one of:
- *  - a name in any name_style, of any alias; it covers clones such as `f.isra.0` too;
- *  - `git+0x1f4500`, the name of a function without a symbol;
- *  - a glob over those names, in a file where no function has the pattern as its very name.
- * PLT stubs and fragments are never found.
+ * Finds where functions start, for the recorder. A pattern is as in symbols/pattern.h, or
+ * `git+0x1f4500`, the name of a function without a symbol. PLT stubs and fragments are never found.
  */
 #pragma once
 
@@ -14,6 +11,7 @@ struct lookup_match {
 	uint64_t offset;
 	/* An IFUNC: `offset` is its resolver, and the function is whatever that returns. */
 	bool is_indirect;
+	enum fit fit;
 };
 
 struct lookup *lookup_create(const char *pattern);
@@ -31,8 +29,8 @@ GArray *lookup_find(struct lookup *lookup, const struct image *image, const char
 		    const char *path);
 /* Whether a function with this symbol would be found. */
 bool lookup_fits(const struct lookup *lookup, const char *symbol);
-/* The same for a name as it is shown. */
-bool lookup_fits_name(const struct lookup *lookup, const char *name);
+/* False once a file searched since has a closer match. */
+bool lookup_still_means(const struct lookup *lookup, const struct lookup_match *match);
 /* Whether any search has found something. */
 bool lookup_has_matched(const struct lookup *lookup);
 /* A line that says that nothing matched, with the nearest names in the files searched. */

@@ -88,3 +88,20 @@ char *name_of_symbol(const char *symbol, enum name_style style)
 	g_autoptr(GString) text = g_string_new(NULL);
 	return printable_copy(style != NAME_RAW && demangle(bare, style, text) ? text->str : bare);
 }
+
+char *name_parameters(const char *symbol)
+{
+	g_autofree char *bare = g_strndup(symbol, strcspn(symbol, ".@"));
+	g_autoptr(GString) text = g_string_new(NULL);
+	if (demangle_with(rust_demangle_callback, bare, 0, text) ||
+	    !demangle_with(cplus_demangle_v3_callback, bare,
+			   DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, text))
+		return NULL;
+	unsigned depth = 0;
+	for (size_t i = text->len; i--;) {
+		depth += text->str[i] == ')';
+		if (text->str[i] == '(' && depth && !--depth)
+			return printable_copy(text->str + i);
+	}
+	return NULL;
+}

@@ -3,6 +3,7 @@
 #include "base/printable.h"
 #include "symbols/die_ranges.h"
 #include "symbols/name.h"
+#include "symbols/short_name.h"
 
 #include <dwarf.h>
 #include <string.h>
@@ -108,7 +109,8 @@ static const struct function *intern_function(struct source_unit *unit, Dwarf_Di
 	if (function || !symbol)
 		return function;
 	g_autofree char *name = name_of_symbol(symbol, unit->style);
-	function = function_create(name, unit->binary);
+	g_autofree char *short_name = short_name_of(symbol, name, unit->style);
+	function = function_create(name, short_name, symbol, unit->binary);
 	g_hash_table_insert(unit->functions, (void *)symbol, function);
 	return function;
 }

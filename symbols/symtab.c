@@ -148,3 +148,17 @@ void symtab_collect(const struct symtab *table, const struct image *code, GArray
 			g_array_append_val(extents, extent);
 	}
 }
+
+GPtrArray *symtab_imports(const struct image *image)
+{
+	struct symtab table = symtab_dynamic(image);
+	GPtrArray *names = g_ptr_array_new();
+	GElf_Sym symbol;
+	for (int i = 0; gelf_getsym(table.symbols, i, &symbol); i++) {
+		const char *name = name_of(&table, &symbol);
+		if (name && symbol.st_shndx == SHN_UNDEF &&
+		    GELF_ST_TYPE(symbol.st_info) == STT_FUNC)
+			g_ptr_array_add(names, (void *)name);
+	}
+	return names;
+}

@@ -21,3 +21,5 @@ struct symtab symtab_dynamic(const struct image *image);
 const char *symtab_name(const struct symtab *table, unsigned index);
 /* Appends the symbols of code, placed in `code`: the table's own image or the one it describes. */
 void symtab_collect(const struct symtab *table, const struct image *code, GArray *extents);
+/* The names of the functions that the file takes from others. */
+GPtrArray *symtab_imports(const struct image *image);

@@ -8,7 +8,7 @@
 enum { KEPT = 5, COMPARED_MAX = 128, EDITS_MAX = 3 };
 
 struct near_names {
-	/* Without a glob's stars or a parameter list. */
+	/* Without a glob's stars, template arguments or a parameter list. */
 	char *wanted;
 	struct near_name {
 		char *name;
@@ -21,7 +21,7 @@ struct near_names *near_names_create(const char *wanted)
 {
 	struct near_names *near = g_new0(struct near_names, 1);
 	wanted += strspn(wanted, "*");
-	near->wanted = g_strndup(wanted, MIN(strcspn(wanted, "*("), COMPARED_MAX));
+	near->wanted = g_strndup(wanted, MIN(strcspn(wanted, "*(<"), COMPARED_MAX));
 	return near;
 }
 
@@ -62,16 +62,22 @@ int edit_distance(const char *wanted, const char *name, int limit)
 	return edits <= limit ? edits : INT_MAX;
 }
 
+/* To the name without its parameters, or to what follows any `::` in it. */
 static int distance_to(const char *wanted, const char *name)
 {
-	const char *scope = g_strrstr(name, "::");
+	const char *open = strrchr(name, '(');
+	g_autofree char *bare = g_strndup(name, open ? (size_t)(open - name) : strlen(name));
 	int limit = CLAMP((int)strlen(wanted) / 3, 1, EDITS_MAX);
-	int whole = edit_distance(wanted, name, limit);
-	int unqualified = scope ? edit_distance(wanted, scope + 2, limit) : INT_MAX;
-	if (whole == INT_MAX && unqualified == INT_MAX && strlen(wanted) > 2 &&
-	    strcasestr(name, wanted))
+	int best = edit_distance(wanted, name, limit);
+	for (const char *at = bare; at;) {
+		int distance = edit_distance(wanted, at, limit);
+		best = MIN(best, distance);
+		const char *scope = strstr(at, "::");
+		at = scope ? scope + strlen("::") : NULL;
+	}
+	if (best == INT_MAX && strlen(wanted) > 2 && strcasestr(name, wanted))
 		return EDITS_MAX + (int)strlen(name);
-	return MIN(whole, unqualified);
+	return best;
 }
 
 static int compare(const void *one, const void *other)

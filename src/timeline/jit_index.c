@@ -2,6 +2,7 @@
 
 #include "base/compare.h"
 #include "symbols/name.h"
+#include "symbols/short_name.h"
 
 #include <pthread.h>
 
@@ -191,7 +192,9 @@ static struct function *create_description(const struct jit_function *function)
 	g_autofree char *raw = g_strndup(symbol->name, symbol->name_length);
 	g_autofree char *plain = name_of_symbol(*raw ? raw : "[jit]", function->index->style);
 	g_autofree char *name = g_strconcat(plain, function->is_ambiguous ? "?" : "", NULL);
-	struct function *description = function_create(name, function->index->binary);
+	g_autofree char *short_name = short_name_of(raw, name, function->index->style);
+	struct function *description =
+		function_create(name, short_name, raw, function->index->binary);
 	description->end = symbol->end - symbol->start;
 	return description;
 }

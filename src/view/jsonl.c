@@ -76,15 +76,20 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 	};
 	const struct function *function = event->function;
 	bool is_named = function && function->role != FUNCTION_UNKNOWN;
-	size_t size = is_named ? function->name_length : 0;
+	size_t size = is_named ? function->name_length + function->short_name_length : 0;
 	char *at = event->type == FLOW_CALL ? begin_object(view, event, "call", size)
 					    : begin_object(view, event, "return", size);
 	if (G_LIKELY(is_named && function->name_is_json_safe)) {
-		at = put_string(put_bytes(put_string(at, ",\"name\":\""), function->name, size),
-				"\"");
+		at = put_bytes(put_string(at, ",\"name\":\""), function->name,
+			       function->name_length);
+		at = put_bytes(put_string(at, "\",\"short_name\":\""), function->short_name,
+			       function->short_name_length);
+		at = put_string(at, "\"");
 	} else {
 		text_commit(view->out, at);
 		text_append_json_value(view->out, ",\"name\":", is_named ? function->name : NULL);
+		text_append_json_value(view->out,
+				       ",\"short_name\":", is_named ? function->short_name : NULL);
 		at = text_reserve(view->out, 0);
 	}
 	if (G_UNLIKELY(event->kind == FRAME_INFERRED)) {

@@ -140,13 +140,14 @@ static bool add_choices(struct sites *sites, uint64_t resolver, unsigned kind)
 	return has_any;
 }
 
-static void add_matches(struct sites *sites, const struct placement *place, const GArray *matches,
-			unsigned kind)
+static void add_matches(struct sites *sites, const struct placement *place,
+			const struct lookup *lookup, const GArray *matches, unsigned kind)
 {
 	for (unsigned i = 0; matches && i < matches->len; i++) {
 		struct lookup_match match = g_array_index(matches, struct lookup_match, i);
 		uint64_t address = place->start + match.offset - place->offset;
-		if (match.offset - place->offset >= place->size)
+		if (match.offset - place->offset >= place->size ||
+		    !lookup_still_means(lookup, &match))
 			continue;
 		if (!match.is_indirect)
 			add_site(sites, address, kind);
@@ -163,9 +164,9 @@ static void rebuild(struct sites *sites)
 		if (!place->file)
 			continue;
 		for (unsigned j = 0; j < sites->files->lookup_count; j++)
-			add_matches(sites, place, place->file->matches[j],
+			add_matches(sites, place, sites->files->lookups[j], place->file->matches[j],
 				    SITE_ENTRY | SITE_FIRST_LOOKUP << j);
-		add_matches(sites, place, place->file->loaders, SITE_LOADER);
+		add_matches(sites, place, sites->files->loader, place->file->loaders, SITE_LOADER);
 	}
 }
 
