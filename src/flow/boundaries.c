@@ -123,7 +123,8 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 		take_sigreturn(stack);
 		break;
 	case BRANCH_INTERRUPT:
-		stop(stack, branch, branch->from, 0);
+		/* A call of a null pointer stops at 0, which as a resume address means none. */
+		stop(stack, branch, branch->from ?: 1, !branch->from);
 		break;
 	case BRANCH_DISABLE:
 		stop(stack, branch,

@@ -1,9 +1,10 @@
 """A translated program does not notice, and its trace is whole. As an ordinary user."""
 
+import re
+
 import pytest
 
 from support.build import compile_fixture
-from support.process import run
 from support.tracee import select
 from support.translated import BARE, RECORD, count_calls, install_scenes, record_unnoticed
 
@@ -24,7 +25,7 @@ PROCESS_SCENES = {
     "alternate_stack": {"on_overflow": 3},
     "interruptions": {"on_interruption": 8},
     "cancellation": {"clean_up": 1},
-    "fault_contexts": {"on_fault": 14},
+    "fault_contexts": {"on_fault": 15},
     "bad_pointers": {"pass_bad_pointers": 2, "on_any": 0},
 }
 CODE_SCENES = {
@@ -72,18 +73,22 @@ def test_threads_have_their_names(user_ptflow):
 @pytest.mark.parametrize("options", [[], ["-y"], ["-s", "4"], ["-s", "300", "-y"],
                                      ["-e", "%file"], ["-e", "read,write", "-y"]], ids=" ".join)
 def test_syscalls_are_decoded_as_the_ptrace_engine_does(user_ptflow, options):
-    script = "ls -ld /usr /absent > listing; read line < listing; echo $line; exec cat listing"
+    script = "echo some text > listing; read line < listing; exec ls -ldn /usr /absent"
 
     def syscalls(engine):
-        run("setarch", "-R", *user_ptflow.command, "record", f"--engine={engine}", *options,
-            "sh", "-c", script, cwd=user_ptflow.folder, env=BARE)
-        return [(call["name"], [word for word in call["args"] or [] if isinstance(word, str)],
-                 call.get("errno"), call.get("fds"))
-                for call in select(user_ptflow.events("perf.data"), "syscall") if call["name"]]
+        """As the tree has them, less addresses, ids and what the kernel makes up."""
+        user_ptflow("record", f"--engine={engine}", *options, "sh", "-c", script, env=BARE,
+                    status=2)
+        (user_ptflow.folder / "listing").unlink()
+        tree = user_ptflow("show", "--unfold").stdout
+        return [call.partition("(")[0]
+                if re.match("getp?pid|set_tid|getrandom", call)
+                else re.sub(r"0x[0-9a-f]{9,}|pipe:\[\d+]", "_", call)
+                for call in re.findall(r" (\w+\(.*)  <syscall>$", tree, re.M)]
 
-    (user_ptflow.folder / "listing").touch()
-    (user_ptflow.folder / "listing").chmod(0o666)
-    assert syscalls("translate") == syscalls("ptrace")
+    expected = syscalls("ptrace")
+    assert any("/usr" in call for call in expected)
+    assert syscalls("translate") == expected
 
 
 def test_fine_timing_gives_each_call_its_own_time(user_ptflow):

@@ -315,7 +315,7 @@ static void take_end(struct supervisor *supervisor, struct translated_thread *th
 			position_find(thread->tracee, thread->log.state, &registers, false);
 		if (position.kind == POSITION_AT_INSTRUCTION)
 			thread_log_stop_trace(&thread->log, position.registers.rip,
-					      position.pending);
+					      position.pending, false);
 	}
 	log_stop(supervisor, stop);
 	if (thread->leave_cause)

@@ -326,7 +326,7 @@ void thread_log_start_trace(struct thread_log *log, uint64_t pc)
 		start_trace(log, pc, 0, false);
 }
 
-void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending)
+void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending, bool has_trapped)
 {
 	struct pt_stream *stream = log->cpu->stream;
 	if (!pt_stream_is_enabled(stream) || log->is_damaged)
@@ -338,10 +338,10 @@ void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending
 	log->state->overhead = 0;
 	pt_stream_add_time(stream, stamp(log, 0));
 	pt_stream_move(stream, pc);
-	if (pc)
-		pt_stream_interrupt(stream);
-	else
+	if (has_trapped)
 		pt_stream_disable(stream);
+	else
+		pt_stream_interrupt(stream);
 }
 
 static void add_syscall_at_stop(struct thread_log *log)

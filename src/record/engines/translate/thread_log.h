@@ -44,8 +44,8 @@ struct perfdata_writer_trailer thread_log_trailer(const struct thread_log *log);
  */
 void thread_log_withdraw_entry(struct thread_log *log);
 void thread_log_start_trace(struct thread_log *log, uint64_t pc);
-/* Stops the trace, if it runs: before the instruction at `pc`, or with a `pc` of 0 after a trap. */
-void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending);
+/* Stops the trace, if it runs: before the instruction at `pc`, or after one that has trapped. */
+void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending, bool has_trapped);
 /* These two take captures themselves. The entry is of a call that the kernel restarts. */
 void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call);
 void thread_log_add_exit(struct thread_log *log, int64_t result);

@@ -85,9 +85,8 @@ void translated_thread_settle(struct translated_thread *thread, const struct pos
 	 */
 	if (position->kind == POSITION_AT_START)
 		thread_log_start_trace(log, position->registers.rip);
-	thread_log_stop_trace(log,
-			      position->kind == POSITION_AFTER_TRAP ? 0 : position->registers.rip,
-			      position->pending);
+	thread_log_stop_trace(log, position->registers.rip, position->pending,
+			      position->kind == POSITION_AFTER_TRAP);
 	log->state->is_in_cache = false;
 	if (thread->is_deferring)
 		tracee_set_signal_mask(thread->tracee, log->state->signal_mask);
