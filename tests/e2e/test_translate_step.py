@@ -8,7 +8,7 @@ from collections import defaultdict
 
 import pytest
 
-from support.build import compile_fixture
+from support.build import ROOT, compile_fixture
 from support.needs import needs_perf
 from support.perf import perf_branches
 from support.process import run
@@ -30,7 +30,9 @@ QUICK = [
 SCENES = {
     ("stepped.c", STEPPED): "forks crash flags vdso large_copy",
     ("stacks/long_jumps.c", STATIC): "plain builtin recursive innermost outermost",
-    ("stacks/exceptions.cpp", STATIC): "destructors rethrow recursive",
+    # A static program's unwinder first sorts all its tables, which is too long to step through.
+    ("stacks/exceptions.cpp", "-O2 -static-libstdc++ -static-libgcc"):
+        "destructors rethrow recursive",
     ("stacks/signals.c", STATIC): "nested alternate escape page_fault handled_fault",
     ("stacks/transfers.c", STATIC): "tails cold table indirect own_address push_and_return",
     ("stacks/transfers.c", "-O2 -Wl,-z,lazy"): "library",
@@ -40,15 +42,15 @@ SCENES = {
     ("fibers/lifetimes.c", STATIC): "fork vfork",
     ("jit.c", STEPPED): "planted",
     ("from_cases.c", STEPPED): "thrice several recursion forks jump handler",
-    ("translated/code.c", STEPPED): "rewritten_just_before dual_mapping flips remapped "
-                                    "forked_code",
+    ("translated/code.c", f"{STEPPED} -I{ROOT} -I{ROOT}/src"):
+        "rewritten_just_before dual_mapping flips remapped forked_code",
 }
 REST = [(*program, scene) for program, scenes in SCENES.items() for scene in scenes.split()]
 # In these, timing decides which way the C library goes.
 RACING = [
     ("stepped.c", STEPPED, "threads"),
     *[("stepped.c", STEPPED, scene) for scene in ("thread_exec", "restart", "stops")],
-    *[("stacks/thread_exits.c", STATIC, scene) for scene in ("exits", "cancels_itself")],
+    *[("stacks/thread_exits.c", "-O2", scene) for scene in ("exits", "cancels_itself")],
     ("stacks/signals.c", STATIC, "interrupted"),
     ("fibers/fibers.c", f"{STATIC} -DFCONTEXT", "migrate"),
     ("from_cases.c", STEPPED, "threads"),
