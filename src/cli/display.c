@@ -27,12 +27,14 @@ const struct flag display_flags[] = {
 	{ "output", 'o', "FILE", "print the trace to FILE", flag_set_text,
 	  offsetof(struct display, output.path) },
 	{ "format", 0, "NAME", "tree (the default), callindent or jsonl", set_format },
-	{ "unfold", 0, NULL, "show every repeat, and the dynamic loader's work", flag_set_true,
+	{ "unfold", 0, NULL, "show every frame, syscall and repeat", flag_set_true,
 	  offsetof(struct display, unfolds) },
 	{ "by-thread", 0, NULL, "print one thread after another", flag_set_true,
 	  offsetof(struct display, is_by_thread) },
 	{ "deltatime", 0, NULL, "show the time since the thread's previous line", flag_set_true,
 	  offsetof(struct display, shows_deltas) },
+	{ "no-time", 0, NULL, "leave times out of the tree, as for a diff", flag_set_true,
+	  offsetof(struct display, hides_time) },
 	{ "color", 0, "WHEN", "auto (on a terminal; the default), always or never", NULL,
 	  offsetof(struct display, colour), colours },
 	{ 0 },
@@ -66,12 +68,18 @@ static bool print(const struct display *display, const struct reading *reading, 
 	g_autoptr(GHashTable) line_times =
 		display->shows_deltas ? g_hash_table_new_full(NULL, NULL, NULL, g_free) : NULL;
 	bool folds = display->view == &tree_view && !display->unfolds;
+	const struct timeline_facts *facts = reading->facts;
+	struct flow_filter filter = display->reading.filter;
+	if (!filter.from && reading->recorded_from[0])
+		filter.from = (char **)reading->recorded_from;
 	const struct print_job job = {
 		.view = display->view,
-		.context = { .facts = reading->facts,
+		.context = { .facts = facts,
 			     .has_colour = wants_colour(display),
+			     .hides_time = display->hides_time,
+			     .shows_paths = folds && facts->has_stacks && !facts->has_branches,
 			     .line_times = line_times },
-		.folds_under = folds ? &display->reading.filter : NULL,
+		.folds_under = folds ? &filter : NULL,
 		.pool = reading->pool,
 		.fd = display->output.fd,
 	};

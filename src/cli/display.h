@@ -13,7 +13,7 @@ struct display {
 	struct reading_options reading;
 	struct output_file output;
 	enum colour_choice colour;
-	bool unfolds, is_by_thread, shows_deltas;
+	bool unfolds, is_by_thread, shows_deltas, hides_time;
 	/* The output is a pipe to a pager on a terminal. */
 	bool is_paged;
 };

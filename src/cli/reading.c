@@ -118,10 +118,19 @@ struct perfdata_file *reading_open_file(const char *path, GError **error)
 	return perfdata_file_open(path, error);
 }
 
-static void say_all(const GPtrArray *lines, guint first)
+static void say_all(const GPtrArray *lines)
 {
-	for (guint i = first; i < lines->len; i++)
+	for (guint i = 0; i < lines->len; i++)
 		say("%s", (const char *)lines->pdata[i]);
+}
+
+/* The choice of engine was explained when recording; `info` repeats it. */
+static void say_notes(const GPtrArray *notes, guint first)
+{
+	for (guint i = first; i < notes->len; i++) {
+		if (!g_str_has_prefix(notes->pdata[i], "no Intel PT"))
+			say("%s", (const char *)notes->pdata[i]);
+	}
 }
 
 static bool check_filter(const struct flow_filter *filter, const struct timeline_facts *facts,
@@ -179,7 +188,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 	if (!ret->timeline)
 		return false;
 	ret->facts = timeline_facts(ret->timeline);
-	say_all(ret->facts->notes, options->skips_recorder_notes ? file->metadata.notes->len : 0);
+	say_notes(ret->facts->notes, options->skips_recorder_notes ? file->metadata.notes->len : 0);
 	if (!check_filter(&options->filter, ret->facts, file, error))
 		return false;
 
@@ -207,7 +216,7 @@ bool reading_conclude(const struct reading *reading, GError **error)
 	g_autoptr(GPtrArray) summary =
 		gap_totals_summarise(flow_gap_totals(reading->flow), reading->facts);
 	flow_list_source_problems(reading->flow, summary);
-	say_all(summary, 0);
+	say_all(summary);
 	if (flow_excess(reading->flow))
 		return command_fail(error, "stopped early: %s, which is the limit; record less",
 				    flow_excess(reading->flow));

@@ -142,6 +142,11 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 	facts->has_syscalls = facts->is_live || first_pass->syscalls;
 	facts->has_stacks = first_pass->syscalls_with_stack;
 	facts->has_cgroups = first_pass->has_cgroups;
+	const GPtrArray *threads = threads_all(first_pass->threads);
+	for (guint i = 0, tasks = 0; i < threads->len && !facts->has_several_threads; i++) {
+		tasks += ((const struct recorded_thread *)threads->pdata[i])->identity->tid > 0;
+		facts->has_several_threads = tasks > 1;
+	}
 	facts->is_timed =
 		facts->has_branches ? timeline->setup.is_timed : first_pass->syscalls_are_timed;
 	facts->tick = timeline->setup.tick;

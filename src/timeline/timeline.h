@@ -20,7 +20,7 @@ struct timeline_options {
 /* What is known before the first item. */
 struct timeline_facts {
 	bool has_branches, has_syscalls, has_stacks, has_cgroups;
-	bool is_timed;
+	bool is_timed, has_several_threads;
 	/* It is followed as it grows, and so can be read only once. */
 	bool is_live;
 	/* Nanoseconds by which a branch's time may lag; 0 if by any amount. */

@@ -48,11 +48,11 @@ static struct lane *find_lane(struct sorter *sorter, const struct thread_identit
 	return lane;
 }
 
-static void spill(struct sorter *sorter, struct lane *lane)
+static void spill(struct sorter *sorter, struct lane *lane, bool is_last)
 {
 	struct flow_batch *batch = &lane->batch;
 	if (lane->fold)
-		fold_apply(lane->fold, batch);
+		fold_apply(lane->fold, batch, is_last);
 	if (batch->count && !sorter->error) {
 		sorter->job->view->format(&lane->context, batch,
 					  g_string_truncate(sorter->text, 0));
@@ -81,13 +81,12 @@ static void sort_batch(struct sorter *sorter, const struct flow_batch *batch, ui
 		*flow_batch_add(&lane->batch) = *event;
 	}
 	for (guint i = 0; i < touched->len; i++)
-		spill(sorter, touched->pdata[i]);
+		spill(sorter, touched->pdata[i], false);
 }
 
 static void print_lane(struct sorter *sorter, struct lane *lane)
 {
-	lane->batch.is_urgent = true;
-	spill(sorter, lane);
+	spill(sorter, lane, true);
 	fold_destroy(lane->fold);
 	for (guint i = 0; i < lane->extents->len && !sorter->error; i++) {
 		const struct extent *extent = &g_array_index(lane->extents, struct extent, i);

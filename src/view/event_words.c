@@ -52,16 +52,19 @@ static void append_syscall(GString *out, const struct syscall_record *syscall)
 	else
 		g_string_append(out, "<entry not recorded>");
 	if (syscall->is_blocked) {
-		g_string_append(out, ") ...  <syscall, blocked");
+		g_string_append(out, ") ...");
 	} else {
 		g_string_append(out, ") = ");
 		if (call->has_result)
 			syscall_append_result(call, out);
 		else
 			g_string_append_c(out, '?');
-		g_string_append(out, syscall->is_resumed ? "  <syscall, resumed" : "  <syscall");
 	}
-	g_string_append(out, syscall->stack.is_cut ? ", stack cut>" : ">");
+	if (syscall->is_blocked || syscall->is_resumed || syscall->stack.is_cut)
+		g_string_append_printf(out, "  <syscall%s%s%s>",
+				       syscall->is_blocked ? ", blocked" : "",
+				       syscall->is_resumed ? ", resumed" : "",
+				       syscall->stack.is_cut ? ", stack cut" : "");
 }
 
 void event_append_description(const struct flow_event *event, GString *out)
@@ -72,7 +75,7 @@ void event_append_description(const struct flow_event *event, GString *out)
 		if (event->syscall)
 			append_syscall(out, event->syscall);
 		else
-			g_string_append(out, "<not recorded>  <syscall>");
+			g_string_append(out, "<syscall, not recorded>");
 		break;
 	case FLOW_GAP:
 		g_string_append(out, "!!! gap, ");

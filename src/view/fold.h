@@ -1,24 +1,13 @@
-/* Shortens a flow for the tree: repeats, and the dynamic loader's work. Memory is bounded. */
+/* Shortens a flow for the tree, by those of the *_fold stages that the filter allows. */
 #pragma once
 
 #include "flow/flow.h"
+#include "view/view.h"
 
-/*
- * An event type that only folded batches have: the `to` events before it, which are `branch_detail`
- * whole siblings, happened `from` times in a row and took `duration`. That is the time of syscalls
- * if `kind` is REPEAT_OF_SYSCALLS, and otherwise in the unit of frames.
- */
-enum { FOLD_REPEAT = 64 };
-enum { REPEAT_OF_FRAMES, REPEAT_OF_SYSCALLS };
-
-/* Kinds of a call whose inside has been left out. */
-enum { FOLD_START_UP = 64, FOLD_BINDING };
-
-struct fold;
-
-/* What `filter` asks for is not folded into the loader. Borrows both arguments. */
-struct fold *fold_create(const struct flow_filter *filter, const struct timeline_facts *facts);
+/* What `filter` asks for is not folded away. Borrows `filter`, and the context's facts. */
+struct fold *fold_create(const struct flow_filter *filter, const struct view_context *context);
+/* Not before its batches have been formatted. */
 void fold_destroy(struct fold *fold);
 
-/* Its last events may be held back for the next batch. An empty, urgent one releases them all. */
-void fold_apply(struct fold *fold, struct flow_batch *batch);
+/* Events may be held back for a later batch. The last, which must be empty, releases them all. */
+void fold_apply(struct fold *fold, struct flow_batch *batch, bool is_last);

@@ -34,9 +34,23 @@ int write_text(int fd, const GString *text)
 	return write_all(fd, text->str, text->len);
 }
 
+static bool has_second_thread(const struct flow_batch *batch, const struct thread_identity *first)
+{
+	void *key = thread_key(first ? first : batch->events[0].thread);
+	for (size_t i = 0; i < batch->count; i++) {
+		if (thread_key(batch->events[i].thread) != key)
+			return true;
+	}
+	return false;
+}
+
 static void submit(struct printer *printer, struct page *page, struct view_context *context)
 {
 	printer->filled++;
+	/* Live, it is not known beforehand that there will be several. */
+	context->begins_labels = context->facts->is_live && !context->labels_threads &&
+				 has_second_thread(&page->batch, context->previous_thread);
+	context->labels_threads |= context->begins_labels;
 	page->context = *context;
 	context->previous_thread = page->batch.events[page->batch.count - 1].thread;
 	context->is_continued = true;
@@ -55,7 +69,7 @@ static void write_until(struct printer *printer, size_t pages_left)
 
 struct fold *print_job_create_fold(const struct print_job *job)
 {
-	return job->folds_under ? fold_create(job->folds_under, job->context.facts) : NULL;
+	return job->folds_under ? fold_create(job->folds_under, &job->context) : NULL;
 }
 
 int print_flow(struct flow *flow, const struct print_job *job)
@@ -71,6 +85,7 @@ int print_flow(struct flow *flow, const struct print_job *job)
 						  .text = g_string_new(NULL) };
 
 	struct view_context context = job->context;
+	context.labels_threads = context.facts->has_several_threads;
 	struct fold *fold = print_job_create_fold(job);
 	for (bool has_more = true; has_more && !printer.error;) {
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
@@ -80,7 +95,7 @@ int print_flow(struct flow *flow, const struct print_job *job)
 			page->batch.is_urgent = true;
 		}
 		if (fold)
-			fold_apply(fold, &page->batch);
+			fold_apply(fold, &page->batch, !has_more);
 		context.start_time = flow_start_time(flow);
 		if (page->batch.count)
 			submit(&printer, page, &context);

@@ -11,7 +11,11 @@ struct view_context {
 	const struct thread_identity *previous_thread;
 	/* Something has been printed before. */
 	bool is_continued;
-	bool has_colour;
+	bool has_colour, hides_time;
+	/* Each line names its thread; and this is the batch from which that holds. */
+	bool labels_threads, begins_labels;
+	/* The batches have call paths in place of calls and returns: see path_fold.h. */
+	bool shows_paths;
 	/*
 	 * To show the time since a thread's previous line: that line's time (uint64_t *), by
 	 * thread. Formatting updates it, so batches are then formatted one at a time.
