@@ -118,11 +118,17 @@ static size_t step_width(const struct step *step)
 				     : strlen(binary_name(function->binary)) + 2);
 }
 
-/* The last step in the file of the first: where the program's own code called out. */
+/* Where the program's own code called out: its last step in package main, or else in its file. */
 static size_t find_last_own(const struct steps *steps)
 {
+	size_t first =
+		steps->count > 1 && !strcmp(steps->at[0].frame->function->name, "start_thread");
+	for (size_t own = steps->count; own--;) {
+		if (g_str_has_prefix(steps->at[own].frame->function->name, "main."))
+			return own;
+	}
 	size_t own = steps->count - 1;
-	while (binary_of(steps->at[own].frame) != binary_of(steps->at[0].frame))
+	while (binary_of(steps->at[own].frame) != binary_of(steps->at[first].frame))
 		own--;
 	return own;
 }

@@ -35,18 +35,29 @@ static bool is_runtime_file(const char *name)
 static bool is_runtime_name(const char *name)
 {
 	static const char *const prefixes[] = {
-		"std::",  "__gnu_cxx::", "__cxxabiv1::", "core::", "alloc::", "hashbrown::",
-		"__rust", "__rdl_",	 "_Unwind_",	 "__cxa_", "__libc_", "_IO_",
-		"_dl_",	  "_nl_",	 "_ZNSt",	 "_ZNKSt", "_ZSt",    NULL,
+		"std::",    "__gnu_cxx::",  "__cxxabiv1::",    "core::",
+		"alloc::",  "hashbrown::",  "__rust",	       "__rdl_",
+		"_Unwind_", "__cxa_",	    "__libc_",	       "_IO_",
+		"_dl_",	    "_nl_",	    "_ZNSt",	       "_ZNKSt",
+		"_ZSt",	    "operator new", "operator delete", NULL,
 	};
+	static const char *const start_files[] = { "_init",
+						   "_fini",
+						   "frame_dummy",
+						   "register_tm_clones",
+						   "deregister_tm_clones",
+						   "__do_global_dtors_aux",
+						   NULL };
 	if (*name != '<')
-		return has_any_prefix(name, prefixes);
+		return has_any_prefix(name, prefixes) || g_strv_contains(start_files, name);
 	/* Rust's `<TYPE as TRAIT>::f` belongs to TYPE, unless that has no path: `T`, `&str`. */
 	const char *trait = strstr(name, " as ");
 	const char *path = strstr(name, "::");
 	if (trait && path > trait)
 		return has_any_prefix(trait + strlen(" as "), prefixes);
-	return has_any_prefix(name + 1, prefixes);
+	while (path && path > name && (g_ascii_isalnum(path[-1]) || path[-1] == '_'))
+		path--;
+	return path && has_any_prefix(path, prefixes);
 }
 
 static enum code_class classify(const struct function *function)

@@ -43,11 +43,11 @@ def test_only_frames_that_changed_are_shown(ptflow, demo):
 
 
 def test_the_tree_says_what_is_not_seen_and_marks_inferred_frames(ptflow, demo):
-    lines = ptflow("show", demo).stdout.splitlines()
+    lines = ptflow("show", "--unfold", demo).stdout.splitlines()
     assert "functions that make no syscall are not seen" in lines[0]
     frames = [line for line in lines if line.endswith("() {")]
     assert frames and all(re.match(r" +[0-9.]+ +\? ", line) for line in frames)
-    assert sum(line.count("}") for line in lines if "<syscall" not in line) == len(frames)
+    assert sum(line.count("}") for line in lines if ") = " not in line) == len(frames)
 
 
 def test_callindent_has_the_inferred_frames_between_the_tracepoints(ptflow, demo):

@@ -135,7 +135,7 @@ def test_the_pt_engine_records_a_replay_of_real_threads(ptflow):
     tree = ptflow("--engine=pt", "--", *device.command(), env=device.environment).stderr
     assert len(re.findall(r" work\(\) \{", tree)) == 3, tree
     has_tracepoints = "without syscall names" not in tree
-    assert re.search(r" write\(1, .*<syscall>" if has_tracepoints else "<syscall", tree), tree
+    assert re.search(r" write\(1, .*\) = \d" if has_tracepoints else r"<syscall|\) = ", tree), tree
 
 
 @pytest.fixture

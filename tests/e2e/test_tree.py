@@ -34,8 +34,12 @@ def on_terminal(*arguments, **environment):
 
 def test_a_cycle_folds_with_its_count(ptflow, copying):
     folded = ptflow("show").stdout
-    [count] = re.findall(r"\^ the last 2 calls  x (\d+)", folded)
-    assert int(count) - 1 + folded.count("write(1,") == 3000
+    counts = re.findall(r"\^ the last 2 syscalls  x (\d+), mean .*, slowest ", folded)
+    assert counts and len(folded.splitlines()) < 1000
+    # Without times no outlier breaks the run.
+    untimed = ptflow("show", "--no-time").stdout
+    [count] = re.findall(r"\^ the last 2 syscalls  x (\d+)$", untimed, re.M)
+    assert int(count) - 1 + untimed.count("write(1,") == 3000
     assert ptflow("show", "--unfold").stdout.count("write(1,") == 3000
     assert ptflow("show", "-j1").stdout == ptflow("show", "-j4").stdout == folded
 
@@ -47,16 +51,16 @@ def test_syscalls_that_differ_do_not_fold(ptflow):
 
 def test_the_loader_folds_unless_it_is_asked_for(ptflow, copying):
     folded = ptflow("show").stdout
-    assert folded.count("<loader start-up, folded>") == 1 and "libc.so" not in folded
+    assert folded.count("<start-up, ") == 1 and "libc.so" not in folded
     for flags in (["--unfold"], ["-e", "openat"], ["--path", "*libc.so*"]):
         assert "libc.so" in ptflow("show", *flags).stdout
 
 
-def test_a_lazy_binding_takes_one_line(ptflow):
+def test_a_lazy_binding_takes_no_line(ptflow):
     ptflow("record", "--engine=step", "--from", "main", compile_fixture("demo.c", "-Wl,-z,lazy"))
     folded = ptflow("show").stdout
-    bindings = len(re.findall(r"\(\);  <lazy binding, folded>", folded))
-    assert bindings == ptflow("show", "--unfold").stdout.count("_dl_fixup() {") > 0
+    assert "_dl_fixup() {" in ptflow("show", "--unfold").stdout
+    assert "_dl_" not in folded and "load_config() {" in folded
 
 
 def test_threads_can_follow_one_another(ptflow):
@@ -64,12 +68,14 @@ def test_threads_can_follow_one_another(ptflow):
     text = ptflow("show", "--by-thread", "--unfold").stdout
     tids = re.findall(r"^#.*\[(\d+)\]", text, re.M)
     assert len(set(tids)) == 3 and tids == sorted(tids, key=tids.index)
-    assert text.count("<syscall") == ptflow("show", "--unfold").stdout.count("<syscall")
+    syscalls = sum(event["event"] == "syscall" for event in ptflow.events("perf.data"))
+    assert text.count(") = ") == ptflow("show", "--unfold").stdout.count(") = ") == syscalls
 
 
 def test_deltatime_shows_a_pause(ptflow):
     ptflow("record", "--engine=ptrace", "sleep", "0.2")
-    after = ptflow("show", "--deltatime").stdout.split("nanosleep(CLOCK")[1].splitlines()[1]
+    after = ptflow("show", "--deltatime").stdout.split("nanosleep(CLOCK")[1]
+    after = next(line for line in after.splitlines()[1:] if line[:10].strip())
     number, unit = after.split()[1:3]
     assert float(number) * {"ms": 1e-3, "s": 1}[unit] >= 0.2
 

@@ -34,7 +34,7 @@ def read_page(prefix, name):
 def test_traces_records_and_converts(ptflow):
     demo = ptflow.install(compile_fixture("demo.c"))
     trace = ptflow(demo).stderr
-    assert "load_config() {" in trace and "= -1 ENOENT" in trace
+    assert re.search(r"load_config(\(\) \{| > )", trace) and "= -1 ENOENT" in trace
     ptflow("record", "--engine=step", "--from=load_config", demo)
     calls = [event["name"] for event in ptflow.events("perf.data") if event["event"] == "call"]
     assert calls.count("read_file") == 2
@@ -92,7 +92,7 @@ def test_minimal_build_names_bpf(minimal):
 @needs_root
 def test_minimal_build_records_tracepoints(minimal):
     trace = minimal("--engine=syscalls", compile_fixture("demo.c")).stderr
-    assert "built without BPF" in trace and "load_config() {" in trace
+    assert "built without BPF" in trace and re.search(r"load_config(\(\) \{| > )", trace)
 
 
 def test_minimal_build_names_debuginfod(minimal, tmp_path):
