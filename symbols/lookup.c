@@ -232,7 +232,7 @@ char *lookup_explain_miss(const struct lookup *lookup)
 		offer_names(path, near);
 	g_autofree char *names = near_names_list(near);
 	near_names_destroy(near);
-	g_autofree char *advice = pattern_advice(lookup->pattern, names);
+	g_autofree char *advice = pattern_advice(pattern, names);
 	return g_strdup_printf("no function matches '%s'%s", pattern,
 			       *advice ? advice : "; it may be inlined, or its symbol stripped");
 }

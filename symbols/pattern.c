@@ -265,10 +265,10 @@ static bool looks_like_regex(const char *text)
 	       strstr(text, "\\d") || (strchr(text, '|') && !strstr(text, "operator|"));
 }
 
-char *pattern_advice(const struct pattern *pattern, const char *nearest)
+char *pattern_advice(const char *text, const char *nearest)
 {
 	return g_strconcat(*nearest ? "; the nearest are: " : "", nearest,
-			   looks_like_regex(pattern->text)
+			   looks_like_regex(text)
 				   ? "; a pattern is a name or a glob such as 'load_*', not a "
 				     "regular expression"
 				   : "",

@@ -39,6 +39,6 @@ enum fit pattern_best_fit(const struct pattern *pattern, const GArray *symbols,
 
 /*
  * The end of a message that nothing matched, to be freed: the `nearest` names unless that is empty,
- * and a hint if the pattern looks like a regular expression. It may be empty.
+ * and a hint if `text` looks like a regular expression. It may be empty.
  */
-char *pattern_advice(const struct pattern *pattern, const char *nearest);
+char *pattern_advice(const char *text, const char *nearest);

@@ -41,6 +41,8 @@ struct event_filter {
 	bool holds_back, times_frames;
 	struct name_set *from, *hidden, *skipped;
 	struct path_filter *paths;
+	/* With `libraries`: the set of the names of the binaries seen. */
+	GHashTable *binary_names;
 	uint64_t from_calls;
 	/* By thread_key(). Entries outlive their threads, since `creator` points to them. */
 	GHashTable *threads;
@@ -72,6 +74,7 @@ struct event_filter *event_filter_create(const struct flow_filter *filter, bool 
 		.hidden = name_set_create(filter->hidden),
 		.skipped = name_set_create(filter->skipped),
 		.paths = filter->paths ? path_filter_create(filter->paths) : NULL,
+		.binary_names = g_hash_table_new(NULL, NULL),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
 		.binary_is_wanted = !filter->libraries,
 	};
@@ -86,6 +89,7 @@ void event_filter_destroy(struct event_filter *stage)
 	name_set_destroy(stage->hidden);
 	name_set_destroy(stage->skipped);
 	path_filter_destroy(stage->paths);
+	g_hash_table_unref(stage->binary_names);
 	g_hash_table_unref(stage->threads);
 	flow_batch_deinit(&stage->out);
 	g_free(stage);
@@ -152,6 +156,8 @@ static void classify_binary(struct event_filter *stage, const struct function *f
 	if (binary == stage->binary)
 		return;
 	stage->binary = binary;
+	if (binary && stage->filter->libraries)
+		g_hash_table_add(stage->binary_names, (void *)binary_name(binary));
 	stage->binary_is_wanted = flow_filter_has_library(stage->filter, binary);
 	stage->binary_is_library = binary && (strstr(binary_name(binary), ".so") ||
 					      g_str_equal(binary_name(binary), "[vdso]"));
@@ -163,6 +169,8 @@ static void enter_scopes(struct event_filter *stage, struct thread_filter_state 
 	uint64_t count = stage->filter->from_count;
 	bool is_hidden = stage->hidden && name_set_has(stage->hidden, function);
 	frame->starts_hiding = is_hidden && !thread->is_hiding;
+	if (thread->from_call)
+		name_set_notice(stage->from, function);
 	frame->is_from_call = stage->from && !thread->from_call &&
 			      name_set_has(stage->from, function) && thread->is_selected &&
 			      !is_hidden && (!count || stage->from_calls < count);
@@ -329,4 +337,16 @@ char *event_filter_explain_miss(const struct event_filter *stage)
 	return stage && stage->from && !stage->filter->keeps_callers
 		       ? name_set_explain_miss(stage->from)
 		       : NULL;
+}
+
+void event_filter_list_misses(const struct event_filter *stage, GPtrArray *lines)
+{
+	if (!stage)
+		return;
+	g_autofree char *failure = event_filter_explain_miss(stage);
+	if (!failure && !stage->filter->keeps_callers)
+		name_set_list_misses(stage->from, "--from", lines);
+	name_set_list_misses(stage->hidden, "--hide", lines);
+	name_set_list_misses(stage->skipped, "--skip", lines);
+	flow_filter_list_library_misses(stage->filter, stage->binary_names, lines);
 }

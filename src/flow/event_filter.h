@@ -15,3 +15,5 @@ void event_filter_destroy(struct event_filter *stage);
 void event_filter_apply(struct event_filter *stage, struct flow_batch *batch);
 /* At the end: a line, to be freed, if `from` named nothing that ran; else NULL. */
 char *event_filter_explain_miss(const struct event_filter *stage);
+/* At the end: appends a line for each other pattern that named nothing that ran. */
+void event_filter_list_misses(const struct event_filter *stage, GPtrArray *lines);

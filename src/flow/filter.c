@@ -1,5 +1,7 @@
 #include "flow/filter.h"
 
+#include "base/near_names.h"
+#include "base/printable.h"
 #include "syscalls/describe.h"
 
 #include <fnmatch.h>
@@ -65,6 +67,37 @@ bool flow_filter_has_library(const struct flow_filter *filter, const struct bina
 			return true;
 	}
 	return !filter->libraries;
+}
+
+/* NULL if the pattern names one of the files. */
+static char *explain_library_miss(const char *pattern, const GList *names)
+{
+	for (const GList *link = names; link; link = link->next) {
+		if (names_file(pattern, link->data))
+			return NULL;
+	}
+	struct near_names *near = near_names_create(pattern);
+	for (const GList *link = names; link; link = link->next) {
+		g_autofree char *stem = g_strndup(link->data, strcspn(link->data, "."));
+		near_names_offer(near, strchr(pattern, '.') ? link->data : stem);
+	}
+	g_autofree char *nearest = near_names_list(near);
+	near_names_destroy(near);
+	g_autofree char *text = printable_copy(pattern);
+	g_autofree char *advice = pattern_advice(pattern, nearest);
+	return g_strdup_printf("--lib: no file that was seen matches '%s'%s", text,
+			       *advice ? advice : "; ptflow report --by=library lists them");
+}
+
+void flow_filter_list_library_misses(const struct flow_filter *filter, GHashTable *binary_names,
+				     GPtrArray *lines)
+{
+	g_autoptr(GList) names = g_hash_table_get_keys(binary_names);
+	for (char **pattern = filter->libraries; pattern && *pattern; pattern++) {
+		char *miss = explain_library_miss(*pattern, names);
+		if (miss)
+			g_ptr_array_add(lines, miss);
+	}
 }
 
 bool flow_filter_has_syscall(const struct flow_filter *filter, const struct syscall_record *syscall)

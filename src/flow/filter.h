@@ -44,6 +44,9 @@ void flow_filter_deinit(struct flow_filter *filter);
 bool flow_filter_has_thread(const struct flow_filter *filter, const struct thread_identity *thread);
 /* Tests `libraries` only. */
 bool flow_filter_has_library(const struct flow_filter *filter, const struct binary *binary);
+/* Appends a line for each of `libraries` that names none in the set `binary_names`. */
+void flow_filter_list_library_misses(const struct flow_filter *filter, GHashTable *binary_names,
+				     GPtrArray *lines);
 /* Tests every condition on syscalls except `paths`. */
 bool flow_filter_has_syscall(const struct flow_filter *filter,
 			     const struct syscall_record *syscall);

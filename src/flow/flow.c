@@ -281,3 +281,8 @@ char *flow_explain_miss(const struct flow *flow)
 {
 	return event_filter_explain_miss(flow->event_filter);
 }
+
+void flow_list_misses(const struct flow *flow, GPtrArray *lines)
+{
+	event_filter_list_misses(flow->event_filter, lines);
+}

@@ -51,3 +51,5 @@ void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);
 const struct gap_totals *flow_gap_totals(const struct flow *flow);
 /* After the end: a message, to be freed, if `from` matched no function that ran; else NULL. */
 char *flow_explain_miss(const struct flow *flow);
+/* After the end: appends a line for each other pattern that matched nothing. */
+void flow_list_misses(const struct flow *flow, GPtrArray *lines);

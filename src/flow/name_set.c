@@ -126,7 +126,7 @@ static char *explain(const struct name_set *set, const struct member *member)
 	g_autofree char *names = near_names_list(near);
 	near_names_destroy(near);
 	g_autofree char *text = printable_copy(pattern_text(member->pattern));
-	g_autofree char *advice = pattern_advice(member->pattern, names);
+	g_autofree char *advice = pattern_advice(text, names);
 	return g_strdup_printf(
 		"no function that was seen matches '%s'%s%s", text,
 		member->best ? ", since a closer match exists that was not seen" : "", advice);

@@ -7,7 +7,7 @@ import pytest
 
 from support.build import FIXTURES, PTFLOW, compile_fixture
 from support.needs import succeeds
-from support.process import Ptflow, run
+from support.process import Ptflow, parse_jsonl, run
 from support.tracee import select
 
 PATTERNS = {
@@ -174,3 +174,35 @@ def test_rust_has_the_same_names_in_both_schemes(ptflow, scheme):
             assert marks(ptflow.events("paths.data", f"--from={pattern}")) == mark
             ptflow("record", "--engine=step", f"--from={pattern}", "./generic")
             assert marks(ptflow.events("perf.data")) == mark
+
+
+@pytest.mark.parametrize("options, complaint", [
+    (["--hide=twise"], "--hide: no function that was seen matches 'twise'; the nearest are: twice"),
+    (["--skip=^tw"], "not a regular expression"),
+    (["--from=wanted", "--from=twise"], "--from: no function that was seen matches 'twise'"),
+    (["--lib=libx"], "--lib: no file that was seen matches 'libx'; the nearest are: libc"),
+    (["--lib=nothing"], "report --by=library")])
+def test_each_pattern_that_matches_nothing_is_reported(recorded, options, complaint):
+    assert complaint in recorded("show", *options).stderr
+
+
+def test_a_match_inside_another_is_no_miss(recorded):
+    result = recorded("show", "--from=wanted", "--from=twice", "--hide=over", "--lib=libc")
+    assert "matches" not in result.stderr
+
+
+@pytest.mark.parametrize("recording", ["perf.data", "paths.data"])
+def test_reports_keep_overloads_and_instances_apart(recorded, recording):
+    report = ("report", "--top=all", "--from=wanted", recording)
+    rows = parse_jsonl(recorded(*report, "--format=jsonl").stdout)
+    assert sorted((row["name"], row["short_name"], row["syscalls"]) for row in rows
+                  if row["name"].startswith(("over", "twice"))) == [
+        ("over", "over(int)", 1), ("over", "over(std::string const&, char)", 1),
+        ("twice<char>", "twice", 1), ("twice<long>", "twice", 1)]
+    text = recorded(*report, "--table=functions").stdout
+    for name in "over(int)", "twice<char>", "twice<long>", "shop::Till::label":
+        assert f"  {name}  (kinds)" in text
+    paths = parse_jsonl(recorded(*report, "--table=paths", "--format=jsonl").stdout)
+    assert sorted(row["short_path"][1] for row in paths if "over" in row["path"]) == [
+        "over(int)", "over(std::string const&, char)"]
+    assert "< over(int) < wanted" in recorded(*report, "--table=paths").stdout

@@ -26,7 +26,7 @@ void node_append_name(const struct node *node, GString *out)
 	if (node->type != NODE_CALL)
 		g_string_append(out, node->text);
 	else if (node->has_function)
-		g_string_append(out, node->function->name);
+		g_string_append(out, node->function->short_name);
 	else if (node->address)
 		g_string_append_printf(out, "0x%" PRIx64, node->address);
 	else

@@ -21,6 +21,8 @@ static void append_function(GString *out, const struct report_table *table,
 		append_value(out, "total_instructions", row, COLUMN_TOTAL, table->columns);
 		append_value(out, "self_instructions", row, COLUMN_SELF, table->columns);
 	}
+	if (row->shortened)
+		text_append_json_value(out, ",\"short_name\":", row->shortened);
 	if (row->detail)
 		text_append_json_value(out, ",\"library\":", row->detail);
 }
@@ -33,10 +35,10 @@ static void append_process(GString *out, const struct report_row *row)
 	text_append_json_value(out, ",\"end\":", row->detail);
 }
 
-static void append_path(GString *out, const char *path)
+static void append_path(GString *out, const char *key, const char *path)
 {
 	g_auto(GStrv) frames = g_strsplit(path, PATH_SEPARATOR, -1);
-	g_string_append(out, ",\"path\":[");
+	g_string_append_printf(out, ",\"%s\":[", key);
 	for (size_t i = 0; frames[i]; i++)
 		text_append_json_value(out, i ? "," : "", frames[i]);
 	g_string_append_c(out, ']');
@@ -59,8 +61,10 @@ static void append_row(GString *out, enum report_table_kind kind, const struct r
 		append_value(out, "syscalls", row, COLUMN_SYSCALLS, table->columns);
 		append_value(out, "syscall_ns", row, COLUMN_IN_SYSCALLS, table->columns);
 	}
-	if (kind == TABLE_PATHS)
-		append_path(out, row->detail);
+	if (kind == TABLE_PATHS) {
+		append_path(out, "path", row->detail);
+		append_path(out, "short_path", row->shortened ? row->shortened : row->detail);
+	}
 	g_string_append(out, row->partial & ~row->unknown & table->columns ? ",\"partial\":true}\n"
 									   : "}\n");
 }

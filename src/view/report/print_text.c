@@ -68,14 +68,35 @@ static void append_path(struct page *page, const char *path)
 	}
 }
 
+/* What a row would read as in short names. To be freed. */
+static char *short_label(enum report_table_kind kind, const struct report_row *row)
+{
+	return g_strconcat(row->shortened, "\t", kind == TABLE_PATHS ? row->name : row->detail,
+			   NULL);
+}
+
 static void append_rows(struct page *page, enum report_table_kind kind, guint count)
 {
+	/* The instances of a template read alike, so those on one page keep their long names. */
+	g_autoptr(GHashTable) is_repeated =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	for (guint i = 0; i < count; i++) {
 		const struct report_row *row = page->table->rows->pdata[i];
+		char *label = row->shortened ? short_label(kind, row) : NULL;
+		if (label)
+			g_hash_table_insert(
+				is_repeated, label,
+				GINT_TO_POINTER(g_hash_table_contains(is_repeated, label)));
+	}
+	for (guint i = 0; i < count; i++) {
+		const struct report_row *row = page->table->rows->pdata[i];
+		g_autofree char *label = row->shortened ? short_label(kind, row) : NULL;
+		bool is_short = label && !g_hash_table_lookup(is_repeated, label);
 		append_cells(page, row);
-		g_string_append(page->out, row->name);
+		g_string_append(page->out,
+				is_short && kind != TABLE_PATHS ? row->shortened : row->name);
 		if (kind == TABLE_PATHS)
-			append_path(page, row->detail);
+			append_path(page, is_short ? row->shortened : row->detail);
 		else if (row->detail)
 			g_string_append_printf(page->out, "  (%s)", row->detail);
 		g_string_append_c(page->out, '\n');

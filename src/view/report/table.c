@@ -7,6 +7,7 @@ static void destroy_row(void *data)
 	struct report_row *row = data;
 	g_free(row->name);
 	g_free(row->detail);
+	g_free(row->shortened);
 	g_free(row);
 }
 
@@ -56,7 +57,8 @@ static int compare_rows(const void *first, const void *second, void *data)
 			       ? -1
 			       : 1;
 	int order = strcmp(a->name, b->name);
-	return order ? order : g_strcmp0(a->detail, b->detail);
+	order = order ? order : g_strcmp0(a->detail, b->detail);
+	return order ? order : g_strcmp0(a->shortened, b->shortened);
 }
 
 void report_table_sort(struct report_table *table, enum report_column column)
@@ -84,6 +86,8 @@ static void subtract_table(struct report_table *table, const struct report_table
 	for (void *key, *value; g_hash_table_iter_next(&iterator, &key, &value);) {
 		const struct report_row *old = value;
 		struct report_row *row = report_table_get(table, key, old->name, old->detail);
+		if (!row->shortened)
+			row->shortened = g_strdup(old->shortened);
 		for (size_t i = 0; i < COLUMN_COUNT; i++)
 			row->values[i] -= old->values[i];
 		/* The difference of two lower bounds is not a lower bound. */

@@ -36,6 +36,8 @@ struct report_row {
 	/* A function's library, a call path from the outside in, or how a process ended; or NULL.
 	 */
 	char *detail;
+	/* A function's name or a call path, in short names; or NULL. */
+	char *shortened;
 	/* Of a process. */
 	int32_t pid;
 	struct report_row *parent;

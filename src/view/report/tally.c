@@ -77,28 +77,42 @@ static void destroy_thread(void *data)
 	g_free(thread);
 }
 
+/* Overloads differ in their short names, and the instances of a template in their long ones. */
+static struct report_row *find_function_row(struct tally *tally, const struct function *function,
+					    const char *library)
+{
+	const char *name = function ? function->name : "?";
+	const char *short_name = function ? function->short_name : name;
+	g_string_printf(tally->key, "%s\t%s\t%s", name,
+			function && function->has_parameters ? short_name : "",
+			library ? library : "");
+	struct report_row *row = report_table_get(&tally->report->tables[TABLE_FUNCTIONS],
+						  tally->key->str, name, library);
+	if (!row->shortened)
+		row->shortened = g_strdup(short_name);
+	return row;
+}
+
 static struct report_row *find_row(struct tally *tally, const struct thread_identity *thread,
 				   const struct function *function)
 {
 	struct report_table *table = &tally->report->tables[TABLE_FUNCTIONS];
 	const char *library = function && function->binary ? binary_name(function->binary) : NULL;
 	enum report_grouping grouping = tally->options->grouping;
-	const char *const names[] = { [BY_FUNCTION] = function ? function->name : NULL,
-				      [BY_LIBRARY] = library,
-				      [BY_THREAD] = thread->comm,
-				      [BY_CGROUP] = thread->cgroup };
+	if (grouping == BY_FUNCTION)
+		return find_function_row(tally, function,
+					 tally->options->is_for_comparison ? NULL : library);
+	const char *const names[] = {
+		[BY_LIBRARY] = library, [BY_THREAD] = thread->comm, [BY_CGROUP] = thread->cgroup
+	};
 	const char *name = names[grouping] ? names[grouping] : "?";
-	if (tally->options->is_for_comparison || grouping == BY_LIBRARY || grouping == BY_CGROUP)
+	if (tally->options->is_for_comparison || grouping != BY_THREAD)
 		return report_table_get(table, name, name, NULL);
-	if (grouping == BY_THREAD) {
-		g_string_printf(tally->key, "%s[%d", name, thread->tid);
-		if (thread->tid_reuses)
-			g_string_append_printf(tally->key, "#%u", thread->tid_reuses + 1);
-		g_string_append_c(tally->key, ']');
-		return report_table_get(table, tally->key->str, tally->key->str, NULL);
-	}
-	g_string_printf(tally->key, "%s\t%s", name, library ? library : "");
-	return report_table_get(table, tally->key->str, name, library);
+	g_string_printf(tally->key, "%s[%d", name, thread->tid);
+	if (thread->tid_reuses)
+		g_string_append_printf(tally->key, "#%u", thread->tid_reuses + 1);
+	g_string_append_c(tally->key, ']');
+	return report_table_get(table, tally->key->str, tally->key->str, NULL);
 }
 
 static struct account *open_account(struct tally *tally, struct tallied_thread *thread,
@@ -249,28 +263,50 @@ static inline void take_return(struct tally *tally, struct tallied_thread *threa
 	thread->depth--;
 }
 
+/* True if an overload is among the frames. */
+static bool append_path(GString *out, const struct tallied_thread *thread, bool is_cut,
+			bool is_short)
+{
+	size_t start = out->len;
+	bool has_overload = false;
+	if (is_cut)
+		g_string_append(out, "(stack cut)" PATH_SEPARATOR);
+	for (uint32_t i = 1; i <= thread->depth; i++) {
+		const struct function *function = thread->frames[i].function;
+		has_overload |= function && function->has_parameters;
+		if (function)
+			g_string_append(out, is_short ? function->short_name : function->name);
+		g_string_append(out, function ? PATH_SEPARATOR : "?" PATH_SEPARATOR);
+	}
+	if (out->len > start)
+		g_string_truncate(out, out->len - 1);
+	return has_overload;
+}
+
 static struct report_row *find_path(struct tally *tally, const struct tallied_thread *thread,
 				    const char *name, bool is_cut)
 {
 	struct report_table *table = &tally->report->tables[TABLE_PATHS];
 	GString *key = g_string_append(g_string_assign(tally->key, name), PATH_SEPARATOR);
 	size_t start = key->len;
-	if (is_cut)
-		g_string_append(key, "(stack cut)" PATH_SEPARATOR);
-	for (uint32_t i = 1; i <= thread->depth; i++) {
-		const struct function *function = thread->frames[i].function;
-		g_string_append(g_string_append(key, function ? function->name : "?"),
-				PATH_SEPARATOR);
-	}
-	if (key->len > start)
-		g_string_truncate(key, key->len - 1);
+	bool has_overload = append_path(key, thread, is_cut, false);
+	size_t end = key->len;
+	if (has_overload)
+		append_path(g_string_append_c(key, '\t'), thread, is_cut, true);
 	struct report_row *row = g_hash_table_lookup(table->by_key, key->str);
 	if (row)
 		return row;
 	tally->path_bytes += key->len + sizeof(*row);
-	if (tally->path_bytes > MAX_PATH_BYTES)
+	if (tally->path_bytes > MAX_PATH_BYTES) {
 		g_string_append(g_string_truncate(key, start), "(paths too many to keep)");
-	return report_table_get(table, key->str, name, key->str + start);
+		return report_table_get(table, key->str, name, key->str + start);
+	}
+	g_autofree char *path = g_strndup(key->str + start, end - start);
+	row = report_table_get(table, key->str, name, path);
+	append_path(g_string_truncate(key, 0), thread, is_cut, true);
+	if (!g_str_equal(key->str, path))
+		row->shortened = g_strdup(key->str);
+	return row;
 }
 
 static void count_syscall(struct report_row *row, const struct syscall_record *syscall)

@@ -3,7 +3,7 @@ workbench = static_library('workbench', 'workbench.c',
   dependencies: [symbols, cmocka])
 
 foreach name : ['alias', 'binary', 'catalog', 'debugfile', 'name', 'partition', 'plt',
-    'source_map', 'unwind_table']
+    'short_name', 'source_map', 'unwind_table']
   exe = executable('test_' + name, 'test_' + name + '.c', link_with: workbench,
     c_args: '-DHAVE_LZMA=@0@'.format(liblzma.found().to_int()),
     dependencies: [symbols, cmocka, threads])
