@@ -14,6 +14,9 @@
 /* In each direction. */
 enum { NEIGHBOURS_MAX = 32 };
 
+/* The names lie in another order than the symbols. */
+enum { LOOK_AHEAD = 16 };
+
 struct overloads {
 	const char **symbols; /* bucket after bucket */
 	unsigned *starts;     /* of each bucket, and of one past the last */
@@ -25,10 +28,14 @@ struct overloads {
 static const char *after_qualifiers(const char *symbol)
 {
 	symbol += strlen("_Z");
-	return symbol + strspn(symbol, "NKVROL");
+	while (*symbol == 'N' || *symbol == 'K' || *symbol == 'V' || *symbol == 'R' ||
+	       *symbol == 'O' || *symbol == 'L')
+		symbol++;
+	return symbol;
 }
 
-/* Hashes the identifiers that the name begins with; only the first, if it is in no scope. */
+/* Hashes a little of each of the identifiers that the name begins with; only the first, if it is in
+ * no scope. */
 static unsigned bucket_of(const struct overloads *overloads, const char *symbol)
 {
 	bool is_nested = symbol[strlen("_Z")] == 'N';
@@ -39,8 +46,11 @@ static unsigned bucket_of(const struct overloads *overloads, const char *symbol)
 		size_t length = 0;
 		while (g_ascii_isdigit(*at))
 			length = 10 * length + (*at++ - '0');
-		for (; length && *at; length--)
-			hash = 31 * hash + (unsigned char)*at++;
+		length = strnlen(at, length);
+		if (length)
+			hash = ((hash * 131 + length) * 131 + at[0]) * 131 * 131 +
+			       at[length / 2] * 131 + at[length - 1];
+		at += length;
 	} while (is_nested && g_ascii_isdigit(*at));
 	return hash % overloads->bucket_count;
 }
@@ -48,6 +58,14 @@ static unsigned bucket_of(const struct overloads *overloads, const char *symbol)
 static bool is_mangled(const char *symbol)
 {
 	return symbol[0] == '_' && symbol[1] == 'Z';
+}
+
+/* .dynsym repeats the global symbols of .symtab. */
+static bool is_repeat(const GArray *symbols, unsigned index)
+{
+	const struct extent *symbol = extents_at(symbols, index);
+	return index && !symbol->is_from_full_table && symbol[-1].is_from_full_table &&
+	       symbol[-1].start == symbol->start && !symbol[-1].is_local;
 }
 
 struct overloads *overloads_create(const GArray *symbols)
@@ -58,8 +76,12 @@ struct overloads *overloads_create(const GArray *symbols)
 					 g_new0(unsigned, count + 1), g_new0(bool, count), count };
 	g_autofree unsigned *buckets = g_new0(unsigned, symbols->len + 1);
 	for (unsigned i = 0; i < symbols->len; i++) {
+		if (i + LOOK_AHEAD < symbols->len && !is_repeat(symbols, i + LOOK_AHEAD))
+			__builtin_prefetch(extents_at(symbols, i + LOOK_AHEAD)->symbol);
 		const char *symbol = extents_at(symbols, i)->symbol;
-		buckets[i] = is_mangled(symbol) ? bucket_of(overloads, symbol) : count;
+		buckets[i] = !is_repeat(symbols, i) && is_mangled(symbol)
+				     ? bucket_of(overloads, symbol)
+				     : count;
 		overloads->starts[buckets[i]] += buckets[i] < count;
 	}
 	for (unsigned i = 1; i <= count; i++)

@@ -37,6 +37,12 @@ static inline char *put_name(char *at, const struct flow_event *event)
 						     : put_string(at, "?");
 }
 
+static inline char *put_callee(char *at, const struct flow_event *event)
+{
+	at = put_name(at, event);
+	return event->function && event->function->has_parameters ? at : put_string(at, "()");
+}
+
 static char *put_rare_kind(char *at, const struct flow_event *event)
 {
 	if (event->kind == FRAME_UNWOUND)
@@ -128,8 +134,8 @@ static inline void write_call(struct margin *margin, const struct flow_event *ev
 				    (repeat ? repeat : leaf_end)->duration);
 	else
 		at = put_mark(at, flow_event_is_inferred(event) ? '?' : ' ');
-	at = put_name(margin_finish(margin, at, event->depth), event);
-	at = put_kind(leaf_end ? put_string(at, "();") : put_string(at, "() {"), event);
+	at = put_callee(margin_finish(margin, at, event->depth), event);
+	at = put_kind(leaf_end ? put_string(at, ";") : put_string(at, " {"), event);
 	if (leaf_end)
 		at = put_kind(at, leaf_end);
 	if (repeat)
@@ -181,7 +187,7 @@ static void write_summary(struct margin *margin, const struct flow_event *event)
 	else
 		at = put_mark(at, ' ');
 	at = margin_finish(margin, at, line_depth(margin, event));
-	at = event->function ? put_string(put_name(at, event), "();  <")
+	at = event->function ? put_string(put_callee(at, event), ";  <")
 			     : put_string(at, "<start-up, ");
 	at = put_string(put_unsigned(at, event->from), event->from == 1 ? " syscall" : " syscalls");
 	end_line(margin, put_string(at, " folded>"));

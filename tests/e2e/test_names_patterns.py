@@ -206,3 +206,9 @@ def test_reports_keep_overloads_and_instances_apart(recorded, recording):
     assert sorted(row["short_path"][1] for row in paths if "over" in row["path"]) == [
         "over(int)", "over(std::string const&, char)"]
     assert "< over(int) < wanted" in recorded(*report, "--table=paths").stdout
+
+
+def test_the_tree_has_short_names(recorded):
+    tree = recorded("show", "--from=wanted").stdout
+    for call in "over(int) {", "twice() {", "shop::Till::label() {", "Till::total() const {":
+        assert call in tree
