@@ -5,11 +5,11 @@
 #include "view/signal_words.h"
 #include "view/text.h"
 
-void thread_append_ids(const struct thread_identity *thread, GString *out)
+static void append_ids(const struct thread_identity *thread, bool has_pid, GString *out)
 {
 	char *at = text_reserve(out, 0);
 	*at++ = '[';
-	if (thread->pid != thread->tid) {
+	if (has_pid) {
 		at = put_signed(at, thread->pid);
 		*at++ = '/';
 	}
@@ -20,6 +20,11 @@ void thread_append_ids(const struct thread_identity *thread, GString *out)
 	text_commit(out, at);
 }
 
+void thread_append_ids(const struct thread_identity *thread, GString *out)
+{
+	append_ids(thread, thread->pid != thread->tid, out);
+}
+
 static void thread_append_name(const struct thread_identity *thread, GString *out)
 {
 	thread_append_ids(thread, g_string_append(out, thread->comm ? thread->comm : "?"));
@@ -28,6 +33,13 @@ static void thread_append_name(const struct thread_identity *thread, GString *ou
 void thread_append_heading(const struct thread_identity *thread, GString *out)
 {
 	thread_append_name(thread, out);
+	if (thread->cgroup)
+		g_string_append_printf(out, " in %s", thread->cgroup);
+}
+
+void thread_append_label(const struct thread_identity *thread, GString *out)
+{
+	append_ids(thread, false, g_string_append(out, thread->comm ? thread->comm : "?"));
 	if (thread->cgroup)
 		g_string_append_printf(out, " in %s", thread->cgroup);
 }

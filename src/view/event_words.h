@@ -11,4 +11,6 @@ const char *syscall_name_or_number(const struct syscall_call *call, char room[SY
 void thread_append_ids(const struct thread_identity *thread, GString *out);
 /* Appends its name and ids, and ` in CGROUP` if that is known. */
 void thread_append_heading(const struct thread_identity *thread, GString *out);
+/* The same without the pid, for a column. */
+void thread_append_label(const struct thread_identity *thread, GString *out);
 void event_append_description(const struct flow_event *event, GString *out);

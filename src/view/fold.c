@@ -14,11 +14,11 @@ struct fold {
 	struct repeat_fold *repeats;
 };
 
-/* Whether the filter may be looking for something in a start-up, or have cut one in two. */
+/* Whether the filter may be looking for something in a start-up, or have removed its end. */
 static bool searches_start_up(const struct flow_filter *filter)
 {
 	return flow_filter_seeks_syscalls(filter) || filter->slower || filter->libraries ||
-	       filter->last || filter->start_time || filter->end_time;
+	       filter->skipped || filter->last || filter->start_time || filter->end_time;
 }
 
 struct fold *fold_create(const struct flow_filter *filter, const struct view_context *context)
@@ -26,7 +26,7 @@ struct fold *fold_create(const struct flow_filter *filter, const struct view_con
 	const struct timeline_facts *facts = context->facts;
 	struct fold *fold = g_new0(struct fold, 1);
 	runtime_code_init(&fold->code, filter->from);
-	if (!searches_start_up(filter) && !filter->from)
+	if (!searches_start_up(filter))
 		fold->start_up = start_up_fold_create(&fold->code);
 	/* Where calls are timed, --slower may have found one inside a runtime. */
 	if (!filter->libraries && !(filter->slower && facts->has_branches))

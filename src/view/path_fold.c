@@ -59,6 +59,11 @@ static struct thread_path *find_thread(struct path_fold *fold,
 	return thread;
 }
 
+static bool is_syscall(const struct flow_event *event)
+{
+	return event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT;
+}
+
 static bool extends(const char *path, const char *start)
 {
 	return g_str_has_prefix(path, start) &&
@@ -68,7 +73,7 @@ static bool extends(const char *path, const char *start)
 static void show_path(struct path_fold *fold, struct thread_path *thread,
 		      const struct flow_event *event)
 {
-	const struct syscall_record *syscall = event->type == FLOW_SYSCALL ? event->syscall : NULL;
+	const struct syscall_record *syscall = is_syscall(event) ? event->syscall : NULL;
 	if ((!thread->frames->len && !thread->level_count) ||
 	    (thread->is_current && syscall && syscall->call.nr == thread->nr))
 		return;
@@ -108,9 +113,8 @@ static void take(struct path_fold *fold, struct thread_path *thread, const struc
 		thread->is_current = false;
 		return;
 	}
-	/* A snapshot's frames are those in which it was triggered. */
-	bool has_path = event->type == FLOW_SYSCALL ||
-			(event->type == FOLD_SUMMARY && event->function) ||
+	/* A snapshot's frames are those in which it was triggered, or the program crashed. */
+	bool has_path = is_syscall(event) || (event->type == FOLD_SUMMARY && event->function) ||
 			(event->type == FLOW_SNAPSHOT && frames->len);
 	if (has_path)
 		show_path(fold, thread, event);
@@ -118,7 +122,7 @@ static void take(struct path_fold *fold, struct thread_path *thread, const struc
 		*thread = (struct thread_path){ frames };
 	struct flow_event *copy = flow_batch_add(&fold->out);
 	*copy = *event;
-	copy->depth = has_path || event->type == FLOW_SYSCALL_EXIT;
+	copy->depth = has_path;
 	copy->to = copy->depth ? thread->level_count : 0;
 	if (event->type == FLOW_SYSCALL && thread->level_count)
 		copy->from = (uintptr_t)thread->levels[thread->level_count - 1];

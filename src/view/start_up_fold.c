@@ -166,9 +166,13 @@ static bool continue_hold(struct start_up_fold *fold, struct hold *hold,
 		summarise(fold, hold, event->duration);
 		return false;
 	}
-	if (!is_search && ends_start_up(fold, hold, event, batch->events + batch->count)) {
+	bool is_wanted =
+		event->type == FLOW_CALL && name_set_has(fold->code->from, event->function);
+	if (!is_search &&
+	    (is_wanted || ends_start_up(fold, hold, event, batch->events + batch->count))) {
 		summarise_start_up(fold, hold, event);
-	} else if (ends_search || is_noteworthy(event) || hold->events.count >= MAX_HELD_EVENTS) {
+	} else if (ends_search || is_wanted || is_noteworthy(event) ||
+		   hold->events.count >= MAX_HELD_EVENTS) {
 		release(fold, hold, batch);
 	} else {
 		keep(hold, event);

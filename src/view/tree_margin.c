@@ -2,7 +2,7 @@
 
 #include "view/event_words.h"
 
-enum { SECONDS_WIDTH = 10, COLUMN_WIDTH = 3 + DURATION_WIDTH, LABEL_WIDTH = 18 };
+enum { SECONDS_WIDTH = 10, COLUMN_WIDTH = 3 + DURATION_WIDTH, LABEL_WIDTH = 22 };
 /* How far ahead the exec is looked for that names a thread. */
 enum { EXEC_DISTANCE = 4 };
 
@@ -66,7 +66,7 @@ void margin_change_thread(struct margin *margin, const struct flow_event *event)
 	if (!is_label)
 		g_string_append(out, column_heads(margin->context));
 	size_t start = out->len;
-	thread_append_heading(named, out);
+	(is_label ? thread_append_label : thread_append_heading)(named, out);
 	size_t width = out->len - start;
 	if (margin->context->has_colour)
 		g_string_append(out, PLAIN);

@@ -195,3 +195,14 @@ def test_no_time_drops_the_columns_and_nothing_else(ptflow, engine):
     timed = ptflow("show", "--unfold").stdout.splitlines()
     assert [line[22:] for line in timed if line[0] != "#"] == [
         line for line in untimed(ptflow, "--unfold").splitlines() if line[0] != "#"]
+
+
+def test_a_slow_syscall_has_its_path_live(ptflow):
+    text = ptflow("--engine=ptrace", "--slower", "100ms", scenes(), "outlier").stderr
+    assert re.search(r"main > outlier > serve\n.* ms .* read\(", text), text
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_what_from_names_is_not_folded_into_the_start_up(ptflow, engine):
+    text = ptflow(engine, "--from", "_dl_map_object", scenes()).stderr
+    assert re.search(r'openat\(.*libc.so', text), text
