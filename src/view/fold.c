@@ -32,7 +32,7 @@ struct fold *fold_create(const struct flow_filter *filter, const struct view_con
 	if (!filter->libraries && !(filter->slower && facts->has_branches))
 		fold->runtime = runtime_fold_create(&fold->code);
 	if (context->shows_paths)
-		fold->paths = path_fold_create();
+		fold->paths = path_fold_create(filter->hides_syscalls);
 	if (!filter->slower)
 		fold->repeats = repeat_fold_create(facts, !context->hides_time);
 	return fold;

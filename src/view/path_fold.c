@@ -13,12 +13,15 @@ struct thread_path {
 	/* The last level is still right for a syscall of this number. */
 	bool is_current;
 	int64_t nr;
+	/* A frame has opened since the last path was given. */
+	bool has_new_frame;
 };
 
 struct path_fold {
 	GHashTable *threads; /* by thread_key() */
 	GStringChunk *texts;
 	GString *text;
+	bool lacks_syscalls;
 	struct flow_batch out;
 };
 
@@ -28,11 +31,11 @@ static void destroy_thread(void *thread)
 	g_free(thread);
 }
 
-struct path_fold *path_fold_create(void)
+struct path_fold *path_fold_create(bool lacks_syscalls)
 {
 	struct path_fold *fold = g_new(struct path_fold, 1);
 	*fold = (struct path_fold){ g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
-				    g_string_chunk_new(1024), g_string_new(NULL) };
+				    g_string_chunk_new(1024), g_string_new(NULL), lacks_syscalls };
 	return fold;
 }
 
@@ -77,6 +80,7 @@ static void show_path(struct path_fold *fold, struct thread_path *thread,
 	if ((!thread->frames->len && !thread->level_count) ||
 	    (thread->is_current && syscall && syscall->call.nr == thread->nr))
 		return;
+	thread->has_new_frame = false;
 	thread->is_current = syscall;
 	thread->nr = syscall ? syscall->call.nr : 0;
 	path_text_append((const void *)thread->frames->data, thread->frames->len, syscall,
@@ -104,6 +108,10 @@ static void show_path(struct path_fold *fold, struct thread_path *thread,
 static void take(struct path_fold *fold, struct thread_path *thread, const struct flow_event *event)
 {
 	GArray *frames = thread->frames;
+	/* A stack may come without its syscall: at a crash, a trigger, or with --no-syscalls. */
+	if (thread->has_new_frame && ((event->type == FLOW_RETURN && fold->lacks_syscalls) ||
+				      event->type == FLOW_SIGNAL || event->type == FLOW_SNAPSHOT))
+		show_path(fold, thread, event);
 	if (event->type == FLOW_CALL || event->type == FLOW_RETURN) {
 		struct path_frame frame = { event->function, event->site };
 		if (event->type == FLOW_CALL)
@@ -111,11 +119,10 @@ static void take(struct path_fold *fold, struct thread_path *thread, const struc
 		else if (frames->len)
 			g_array_set_size(frames, frames->len - 1);
 		thread->is_current = false;
+		thread->has_new_frame = event->type == FLOW_CALL;
 		return;
 	}
-	/* A snapshot's frames are those in which it was triggered, or the program crashed. */
-	bool has_path = is_syscall(event) || (event->type == FOLD_SUMMARY && event->function) ||
-			(event->type == FLOW_SNAPSHOT && frames->len);
+	bool has_path = is_syscall(event) || (event->type == FOLD_SUMMARY && event->function);
 	if (has_path)
 		show_path(fold, thread, event);
 	else if (event->type == FLOW_EXEC || event->type == FLOW_GAP)

@@ -7,8 +7,11 @@
 
 #include "flow/event.h"
 
-/* It owns the paths' texts, and must outlive the batches. */
-struct path_fold *path_fold_create(void);
+/*
+ * It owns the paths' texts, and must outlive the batches. With `lacks_syscalls`, the filter has
+ * dropped those, and a path is given before its innermost frame closes.
+ */
+struct path_fold *path_fold_create(bool lacks_syscalls);
 void path_fold_destroy(struct path_fold *fold);
 /*
  * Paths and syscalls all get depth 1, since any run of them may repeat. An event's `to` becomes its

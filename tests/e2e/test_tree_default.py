@@ -206,3 +206,18 @@ def test_a_slow_syscall_has_its_path_live(ptflow):
 def test_what_from_names_is_not_folded_into_the_start_up(ptflow, engine):
     text = ptflow(engine, "--from", "_dl_map_object", scenes()).stderr
     assert re.search(r'openat\(.*libc.so', text), text
+
+
+def test_paths_remain_without_their_syscalls(ptflow):
+    ptflow("record", "--engine=ptrace", scenes())
+    text = untimed(ptflow, "--no-syscalls")
+    assert "main > descend" in text and "1003" not in text
+
+
+def test_an_overload_has_one_pair_of_parentheses(ptflow, tmp_path):
+    need("g++")
+    (tmp_path / "a.cpp").write_text("""struct S { void f() const {} void f(int) {}
+        void operator()() {} }; int main() { S s; s.f(); s.f(1); s(); }""")
+    run("g++", "-o", "a", "a.cpp", cwd=tmp_path)
+    text = ptflow("--calls", "--no-time", "./a").stderr
+    assert re.search(r"S::f\(\)( const)?;\n +S::f\(int\);\n +S::operator\(\)\(\);", text), text
