@@ -1,18 +1,16 @@
 #include "view/path_fold.h"
 
+#include "symbols/source_place.h"
 #include "view/fold_events.h"
 #include "view/path_text.h"
 
-enum { MAX_LEVELS = 4 };
+enum { MAX_LEVELS = 4, RECENT_PATHS = 1024 };
 
 struct thread_path {
 	GArray *frames; /* struct path_frame */
 	/* The whole paths that the lines above stand for; each extends the one before. */
 	const char *levels[MAX_LEVELS];
 	uint32_t level_count;
-	/* The last level is still right for a syscall of this number. */
-	bool is_current;
-	int64_t nr;
 	/* A frame has opened since the last path was given. */
 	bool has_new_frame;
 };
@@ -23,6 +21,11 @@ struct path_fold {
 	GString *text;
 	bool lacks_syscalls;
 	struct flow_batch out;
+	/* By the hash of the frames and the syscall. */
+	struct recent_path {
+		uint64_t hash;
+		const char *text;
+	} * recent;
 };
 
 static void destroy_thread(void *thread)
@@ -35,7 +38,8 @@ struct path_fold *path_fold_create(bool lacks_syscalls)
 {
 	struct path_fold *fold = g_new(struct path_fold, 1);
 	*fold = (struct path_fold){ g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
-				    g_string_chunk_new(1024), g_string_new(NULL), lacks_syscalls };
+				    g_string_chunk_new(1024), g_string_new(NULL), lacks_syscalls,
+				    .recent = g_new0(struct recent_path, RECENT_PATHS) };
 	return fold;
 }
 
@@ -47,6 +51,7 @@ void path_fold_destroy(struct path_fold *fold)
 	g_string_chunk_free(fold->texts);
 	g_string_free(fold->text, true);
 	flow_batch_deinit(&fold->out);
+	g_free(fold->recent);
 	g_free(fold);
 }
 
@@ -73,28 +78,60 @@ static bool extends(const char *path, const char *start)
 	       g_str_has_prefix(path + strlen(start), PATH_SEPARATOR);
 }
 
+static uint64_t mix(uint64_t hash, uint64_t value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	return hash ^ hash >> 32;
+}
+
+static uint64_t hash_frames(const GArray *frames)
+{
+	return frames->len ? g_array_index(frames, struct path_frame, frames->len - 1).hash : 1;
+}
+
+static void push_frame(GArray *frames, const struct flow_event *call)
+{
+	struct path_frame frame = { call->function, call->site,
+				    mix(hash_frames(frames), (uintptr_t)call->function) };
+	if (call->site)
+		frame.hash = mix(mix(frame.hash, (uintptr_t)call->site->file), call->site->line);
+	g_array_append_val(frames, frame);
+}
+
+/* The text is interned. */
+static const char *word_path(struct path_fold *fold, const GArray *frames,
+			     const struct syscall_record *syscall)
+{
+	uint64_t hash = hash_frames(frames);
+	if (syscall)
+		hash = mix(mix(hash, (uint64_t)syscall->call.nr), syscall->call.abi);
+	struct recent_path *recent = &fold->recent[hash % RECENT_PATHS];
+	if (!recent->text || recent->hash != hash) {
+		path_text_append((const void *)frames->data, frames->len, syscall,
+				 g_string_truncate(fold->text, 0));
+		*recent = (struct recent_path){ hash, g_string_chunk_insert_const(
+							      fold->texts, fold->text->str) };
+	}
+	return recent->text;
+}
+
 static void show_path(struct path_fold *fold, struct thread_path *thread,
 		      const struct flow_event *event)
 {
-	const struct syscall_record *syscall = is_syscall(event) ? event->syscall : NULL;
-	if ((!thread->frames->len && !thread->level_count) ||
-	    (thread->is_current && syscall && syscall->call.nr == thread->nr))
+	if (!thread->frames->len && !thread->level_count)
 		return;
 	thread->has_new_frame = false;
-	thread->is_current = syscall;
-	thread->nr = syscall ? syscall->call.nr : 0;
-	path_text_append((const void *)thread->frames->data, thread->frames->len, syscall,
-			 g_string_truncate(fold->text, 0));
-	const char *path = fold->text->str;
+	const char *path =
+		word_path(fold, thread->frames, is_syscall(event) ? event->syscall : NULL);
 	uint32_t level = 0;
 	while (level < thread->level_count && extends(path, thread->levels[level]))
 		level++;
-	bool is_above = level < thread->level_count && g_str_equal(path, thread->levels[level]);
+	bool is_above = level < thread->level_count && path == thread->levels[level];
 	level = MIN(level, MAX_LEVELS - 1);
 	thread->level_count = level + 1;
 	if (is_above)
 		return;
-	path = thread->levels[level] = g_string_chunk_insert_const(fold->texts, path);
+	thread->levels[level] = path;
 	*flow_batch_add(&fold->out) = (struct flow_event){
 		.type = FOLD_PATH,
 		.time = event->time,
@@ -113,12 +150,10 @@ static void take(struct path_fold *fold, struct thread_path *thread, const struc
 				      event->type == FLOW_SIGNAL || event->type == FLOW_SNAPSHOT))
 		show_path(fold, thread, event);
 	if (event->type == FLOW_CALL || event->type == FLOW_RETURN) {
-		struct path_frame frame = { event->function, event->site };
 		if (event->type == FLOW_CALL)
-			g_array_append_val(frames, frame);
+			push_frame(frames, event);
 		else if (frames->len)
 			g_array_set_size(frames, frames->len - 1);
-		thread->is_current = false;
 		thread->has_new_frame = event->type == FLOW_CALL;
 		return;
 	}

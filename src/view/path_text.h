@@ -8,6 +8,8 @@
 struct path_frame {
 	const struct function *function; /* NULL if not known */
 	const struct source_place *site; /* of its call, or NULL */
+	/* Of this frame and those outside it. */
+	uint64_t hash;
 };
 
 /* `frames` begin with the outermost. `syscall` may be NULL. */

@@ -28,7 +28,9 @@ void margin_init(struct margin *margin, const struct view_context *context,
 	*margin = (struct margin){ .context = context,
 				   .out = out,
 				   .end = batch->events + batch->count,
-				   .label = g_string_new(NULL) };
+				   .label = g_string_new(NULL),
+				   .is_bare = !context->hides_time && !context->labels_threads,
+				   .is_time_dressed = context->has_colour || context->line_times };
 	if (!context->labels_threads)
 		margin->thread = margin->named = context->previous_thread;
 	else if (!context->previous_thread || context->begins_labels)

@@ -21,6 +21,8 @@ struct margin {
 	const struct thread_identity *thread, *named;
 	/* The thread column; empty if there is none. */
 	GString *label;
+	/* Lines have times and no thread column; the time needs colour or a delta. */
+	bool is_bare, is_time_dressed;
 	/* The time column, kept while it stays the same. */
 	uint64_t time_valid_until;
 	char time[MARGIN_TIME_SIZE];
@@ -51,7 +53,7 @@ static inline char *margin_begin(struct margin *margin, const struct flow_event 
 	char *at = margin_reserve(margin, event, size);
 	if (G_UNLIKELY(margin->time_valid_until - event->time - 1 >= 1000))
 		margin_update_time(margin, event->time);
-	if (G_UNLIKELY(margin->context->has_colour || margin->context->line_times))
+	if (G_UNLIKELY(margin->is_time_dressed))
 		return margin_put_dressed_time(margin, at, event->time);
 	memcpy(at, margin->time, MARGIN_TIME_SIZE);
 	return at + margin->time_length;
@@ -63,11 +65,10 @@ char *margin_begin_blank(struct margin *margin, const struct flow_event *event, 
 /* Puts the thread and the indent. Nothing of the line may have been committed. */
 static inline char *margin_finish(const struct margin *margin, char *at, uint32_t depth)
 {
-	at = G_UNLIKELY(margin->context->hides_time) ? margin->out->str + margin->out->len
-						     : put_spaces(at, 2);
-	at = put_spaces(at, 2);
-	if (margin->label->len)
-		at = put_bytes(at, margin->label->str, margin->label->len);
+	if (G_LIKELY(margin->is_bare && depth < MARGIN_WRAP_DEPTH))
+		return put_spaces(at, 4 + 2 * (size_t)depth);
+	at = margin->context->hides_time ? margin->out->str + margin->out->len : put_spaces(at, 2);
+	at = put_bytes(put_spaces(at, 2), margin->label->str, margin->label->len);
 	if (G_UNLIKELY(depth >= MARGIN_WRAP_DEPTH)) {
 		*at++ = '[';
 		at = put_string(put_unsigned(at, depth), "] ");
