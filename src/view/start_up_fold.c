@@ -124,7 +124,7 @@ static bool ends_start_up(struct start_up_fold *fold, const struct hold *hold,
 	if (!event->depth)
 		return class == CODE_PROGRAM && !runtime_code_is_entry(fold->code, event, end);
 	/* In a C library without local symbols, main's caller has no name. */
-	if (class != CODE_RUNTIME || function->has_symbol || event->depth > 2 ||
+	if (!function || class != CODE_RUNTIME || function->has_symbol || event->depth > 2 ||
 	    event->kind == FRAME_TAIL)
 		return false;
 	const struct flow_event *caller = open_call(hold, event->depth - 1);

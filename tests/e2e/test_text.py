@@ -71,9 +71,11 @@ def assert_names_all(text, *kinds):
 
 def test_show(recorded):
     tree, _ = output_of(recorded, "show", *SOURCE)
-    assert_names_all(tree, "symbol", "jit", "source", "inlined", "")
+    assert_names_all(tree, "symbol", "source", "inlined", "")
+    assert_names_all(output_of(recorded, "show", "--unfold", *SOURCE)[0],
+                     "symbol", "jit", "source", "inlined", "")
     assert "write(4<" in tree and r'"\33[2J\302\233\342\200\256\";\\\177\377' in tree
-    for options in [["--format=callindent"], ["--by-thread", "--names=raw"]]:
+    for options in [["--format=callindent"], ["--by-thread", "--names=raw", "--unfold"]]:
         assert_names_all(output_of(recorded, "show", *SOURCE, *options)[0], "symbol", "jit")
     coloured = recorded("show", *SOURCE, "--color=always").stdout_bytes
     assert checked(re.sub(rb"\x1b\[[0-9;]*m", b"", coloured)) == tree
