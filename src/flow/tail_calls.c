@@ -2,6 +2,7 @@
 
 /* Bounds the search for loops. Once a chain is this long, its tail calls replace their callers. */
 enum { MAX_CHAIN = 256 };
+enum { ROOM_STEP = 32 };
 
 /* A function that has left by a tail call, while its real frame lasts. */
 struct tail_caller {
@@ -28,8 +29,9 @@ struct tail_calls {
 	struct thread_chains *thread; /* of `identity` */
 	/* By serial: the chains (GArray) of frames that a fiber or a forked child will reopen. */
 	GHashTable *saved;
-	/* Only its events are used; they change places with a batch's. */
-	struct flow_batch out;
+	/* It is rewritten in place: the results so far end at or before the next event to take. */
+	struct flow_batch *batch;
+	size_t written, read;
 };
 
 static void destroy_thread(void *thread)
@@ -55,7 +57,6 @@ void tail_calls_destroy(struct tail_calls *stage)
 		return;
 	g_hash_table_unref(stage->threads);
 	g_hash_table_unref(stage->saved);
-	flow_batch_deinit(&stage->out);
 	g_free(stage);
 }
 
@@ -98,9 +99,23 @@ static void add_caller(struct tail_calls *stage, struct tail_caller caller)
 	thread->added_depth += caller.is_open && !stage->keeps_real_frames;
 }
 
+static void make_room(struct tail_calls *stage)
+{
+	struct flow_batch *batch = stage->batch;
+	if (batch->count + ROOM_STEP > batch->capacity)
+		flow_batch_grow(batch);
+	struct flow_event *unread = batch->events + stage->read;
+	memmove(unread + ROOM_STEP, unread, (batch->count - stage->read) * sizeof(*unread));
+	batch->count += ROOM_STEP;
+	stage->read += ROOM_STEP;
+}
+
+/* May move the batch's events, so `event` must not be one of them. */
 static inline struct flow_event *pass_on(struct tail_calls *stage, const struct flow_event *event)
 {
-	struct flow_event *copy = flow_batch_add(&stage->out);
+	if (G_UNLIKELY(stage->written == stage->read))
+		make_room(stage);
+	struct flow_event *copy = &stage->batch->events[stage->written++];
 	*copy = *event;
 	copy->depth += stage->thread->added_depth;
 	return copy;
@@ -167,8 +182,8 @@ static void keep_open(struct tail_calls *stage, const struct flow_event *jump)
 		pass_on(stage, jump)->type = FLOW_TAIL_JUMP;
 		return;
 	}
-	for (struct flow_batch *out = &stage->out; out->count; out->count--) {
-		const struct flow_event *last = &out->events[out->count - 1];
+	for (; stage->written; stage->written--) {
+		const struct flow_event *last = &stage->batch->events[stage->written - 1];
 		if (last->type != FLOW_RETURN || last->kind != FRAME_INLINE ||
 		    last->thread != jump->thread || last->from != jump->from)
 			break;
@@ -177,14 +192,14 @@ static void keep_open(struct tail_calls *stage, const struct flow_event *jump)
 }
 
 static void take_tail_call(struct tail_calls *stage, const struct flow_event *jump,
-			   const struct flow_event *call)
+			   const struct function *callee, uint32_t serial)
 {
 	struct thread_chains *thread = stage->thread;
 	uint32_t start = find_chain(thread, thread->count, jump->depth);
-	uint32_t target = find_caller(thread, start, call->function);
+	uint32_t target = find_caller(thread, start, callee);
 	bool has_room = thread->count - start < MAX_CHAIN;
 	add_time(thread, start, jump);
-	if (target == thread->count && has_room && call->function != jump->function) {
+	if (target == thread->count && has_room && callee != jump->function) {
 		keep_open(stage, jump);
 	} else {
 		pass_on(stage, jump);
@@ -194,7 +209,7 @@ static void take_tail_call(struct tail_calls *stage, const struct flow_event *ju
 			add_caller(stage, (struct tail_caller){ .function = jump->function,
 								.depth = jump->depth });
 	}
-	thread->callers[thread->count - 1].serial = call->serial;
+	thread->callers[thread->count - 1].serial = serial;
 }
 
 static void save_chain(struct tail_calls *stage, const struct tail_caller *first, uint32_t count)
@@ -238,19 +253,6 @@ static void end_chain(struct tail_calls *stage, const struct flow_event *end)
 	thread->count = start;
 }
 
-static inline void take_return(struct tail_calls *stage, const struct flow_event *event,
-			       const struct flow_event *end)
-{
-	const struct thread_chains *thread = stage->thread;
-	if (event + 1 < end && event[1].kind == FRAME_TAIL && event[1].type == FLOW_CALL) {
-		take_tail_call(stage, event, event + 1);
-		return;
-	}
-	pass_on(stage, event);
-	if (thread->count && thread->callers[thread->count - 1].depth >= event->depth)
-		end_chain(stage, event);
-}
-
 static void take_other(struct tail_calls *stage, const struct flow_event *event)
 {
 	if (event->type == FLOW_CALL &&
@@ -265,21 +267,67 @@ static void take_other(struct tail_calls *stage, const struct flow_event *event)
 	}
 }
 
+static inline bool precedes_tail_call(const struct flow_event *event, const struct flow_event *end)
+{
+	return event + 1 < end && event[1].kind == FRAME_TAIL && event[1].type == FLOW_CALL;
+}
+
+/* The returns below this depth end a chain. */
+static uint32_t depth_past_chains(const struct thread_chains *thread)
+{
+	return thread->count ? thread->callers[thread->count - 1].depth + 1 : 0;
+}
+
+/* Takes the thread's calls and returns up to one that changes a chain. Most need no copy. */
+static void pass_on_ordinary(struct tail_calls *stage)
+{
+	struct flow_event *events = stage->batch->events, *end = events + stage->batch->count;
+	struct flow_event *event = events + stage->read, *out = events + stage->written;
+	const struct thread_identity *identity = stage->identity;
+	uint32_t added_depth = stage->thread->added_depth;
+	uint32_t least_depth = depth_past_chains(stage->thread);
+	for (; event < end && event->thread == identity; event++, out++) {
+		if (event->type > FLOW_RETURN || event->kind > FRAME_TAIL ||
+		    event->depth + (event->type == FLOW_CALL) < least_depth ||
+		    precedes_tail_call(event, end))
+			break;
+		if (out != event)
+			*out = *event;
+		out->depth += added_depth;
+	}
+	stage->read = (size_t)(event - events);
+	stage->written = (size_t)(out - events);
+}
+
+static void take_next(struct tail_calls *stage)
+{
+	const struct flow_event *events = stage->batch->events;
+	bool jumps = precedes_tail_call(events + stage->read, events + stage->batch->count);
+	const struct flow_event event = events[stage->read++];
+	if (event.thread != stage->identity) {
+		stage->identity = event.thread;
+		stage->thread = chains_of(stage, event.thread);
+	}
+	if (event.type != FLOW_RETURN) {
+		take_other(stage, &event);
+	} else if (jumps) {
+		take_tail_call(stage, &event, events[stage->read].function,
+			       events[stage->read].serial);
+	} else {
+		pass_on(stage, &event);
+		if (event.depth < depth_past_chains(stage->thread))
+			end_chain(stage, &event);
+	}
+}
+
 void tail_calls_nest(struct tail_calls *stage, struct flow_batch *batch)
 {
-	stage->out.count = 0;
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct flow_event *event = &batch->events[i];
-		if (G_UNLIKELY(event->thread != stage->identity)) {
-			stage->identity = event->thread;
-			stage->thread = chains_of(stage, event->thread);
-		}
-		if (event->type == FLOW_RETURN)
-			take_return(stage, event, batch->events + batch->count);
-		else if (event->type == FLOW_CALL && event->kind == FRAME_INSTRUCTION)
-			pass_on(stage, event);
-		else
-			take_other(stage, event);
+	stage->batch = batch;
+	stage->read = stage->written = 0;
+	while (stage->read < batch->count) {
+		take_next(stage);
+		if (stage->identity)
+			pass_on_ordinary(stage);
 	}
-	flow_batch_swap_events(batch, &stage->out);
+	batch->count = stage->written;
 }

@@ -46,13 +46,21 @@ static inline bool returns_from(const struct pending_call *top, const struct bra
 	       is_ordinary(top->function, FUNCTION_PLAIN);
 }
 
-/* A tail call, or a stub's jump to its function. */
-static inline bool hands_on(const struct pending_call *top, const struct branch *branch)
+static inline bool is_tail_call(const struct pending_call *top, const struct branch *branch)
 {
 	return branch->kind == BRANCH_JUMP && branch->flags & BRANCH_TO_ENTRY &&
-	       leaves(top, branch) && is_ordinary(branch->to_owner, FUNCTION_PLAIN) &&
-	       (is_ordinary(top->function, FUNCTION_PLAIN) ||
-		is_ordinary(top->function, FUNCTION_STUB));
+	       leaves(top, branch) && is_ordinary(top->function, FUNCTION_PLAIN) &&
+	       (is_ordinary(branch->to_owner, FUNCTION_PLAIN) ||
+		is_ordinary(branch->to_owner, FUNCTION_STUB));
+}
+
+/* Not where a function tail-calls itself through the stub, which would then look like a loop. */
+static inline bool passes_stub(const struct pending_call *top, const struct branch *branch)
+{
+	return branch->kind == BRANCH_JUMP && branch->flags & BRANCH_TO_ENTRY &&
+	       leaves(top, branch) && is_ordinary(top->function, FUNCTION_STUB) &&
+	       is_ordinary(branch->to_owner, FUNCTION_PLAIN) &&
+	       (top->call->kind == BRANCH_CALL || top->call->from_owner != branch->to_owner);
 }
 
 /* Takes the call at `branch` and what follows it, up to a tick or a branch that must be kept. */
@@ -70,15 +78,15 @@ static inline const struct branch *take_calls(struct abridgement *out, const str
 			do
 				*out->listed++ = (--next)->function;
 			while (next->call->kind == BRANCH_JUMP);
-		} else if (next == pending || next == pending + MAX_PENDING ||
-			   !hands_on(next - 1, branch)) {
-			break;
-		} else if (next[-1].function->role == FUNCTION_STUB) {
+		} else if (next > pending && passes_stub(next - 1, branch)) {
 			next[-1].function = branch->to_owner;
-		} else {
+		} else if (next > pending && next < pending + MAX_PENDING &&
+			   is_tail_call(next - 1, branch)) {
 			*next = (struct pending_call){ branch, branch->to_owner, out->listed,
 						       next[-1].return_address };
 			next++;
+		} else {
+			break;
 		}
 	}
 	for (const struct pending_call *open = pending; open < next; open++)
