@@ -63,6 +63,8 @@ struct function {
 	struct binary *binary;
 	/* As the file spells it, and so not printable; or NULL. */
 	const char *symbol;
+	/* Of an inlined function: its source file, printable; or NULL. */
+	const char *inlined_from;
 };
 
 /* A plain function without bounds. Both names are printable. To be freed with g_free. */

@@ -101,6 +101,21 @@ static const char *symbol_of(Dwarf_Die *die, enum name_style style)
 	return is_wanted ? linkage : name;
 }
 
+/* NULL if it is not known. The entry that says it may lie in another unit. */
+static const char *declaring_file(struct source_unit *unit, Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Die owner;
+	Dwarf_Files *files;
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&owner, &files, NULL))
+		return NULL;
+	const char *file = dwarf_filesrc(files, index, NULL, NULL);
+	return file ? intern_path(unit, file) : NULL;
+}
+
 /* NULL if the entry has no name. */
 static const struct function *intern_function(struct source_unit *unit, Dwarf_Die *die)
 {
@@ -111,6 +126,7 @@ static const struct function *intern_function(struct source_unit *unit, Dwarf_Di
 	g_autofree char *name = name_of_symbol(symbol, unit->style);
 	g_autofree char *short_name = short_name_of(symbol, name, unit->style);
 	function = function_create(name, short_name, symbol, unit->binary);
+	function->inlined_from = declaring_file(unit, die);
 	g_hash_table_insert(unit->functions, (void *)symbol, function);
 	return function;
 }

@@ -1,6 +1,7 @@
 #include "flow/event_filter.h"
 
 #include "flow/name_set.h"
+#include "flow/origin.h"
 #include "flow/path_filter.h"
 
 struct filtered_frame {
@@ -40,6 +41,7 @@ struct event_filter {
 	const struct flow_filter *filter;
 	bool holds_back, times_frames;
 	struct name_set *from, *hidden, *skipped;
+	struct origins *origins;
 	struct path_filter *paths;
 	/* With `libraries`: the set of the names of the binaries seen. */
 	GHashTable *binary_names;
@@ -73,6 +75,7 @@ struct event_filter *event_filter_create(const struct flow_filter *filter, bool 
 		.from = name_set_create(filter->from),
 		.hidden = name_set_create(filter->hidden),
 		.skipped = name_set_create(filter->skipped),
+		.origins = origins_create(filter->sources),
 		.paths = filter->paths ? path_filter_create(filter->paths) : NULL,
 		.binary_names = g_hash_table_new(NULL, NULL),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
@@ -88,6 +91,7 @@ void event_filter_destroy(struct event_filter *stage)
 	name_set_destroy(stage->from);
 	name_set_destroy(stage->hidden);
 	name_set_destroy(stage->skipped);
+	origins_destroy(stage->origins);
 	path_filter_destroy(stage->paths);
 	g_hash_table_unref(stage->binary_names);
 	g_hash_table_unref(stage->threads);
@@ -163,6 +167,21 @@ static void classify_binary(struct event_filter *stage, const struct function *f
 					      g_str_equal(binary_name(binary), "[vdso]"));
 }
 
+/* Applies the filters that go by the function alone, and sets the frame's `is_in_library`. */
+static bool wants_function(struct event_filter *stage, struct filtered_frame *frame,
+			   const struct function *function)
+{
+	const struct flow_filter *filter = stage->filter;
+	if (filter->libraries || filter->hides_library_internals)
+		classify_binary(stage, function);
+	frame->is_in_library =
+		filter->hides_library_internals &&
+		(stage->binary_is_library || origins_is_standard(stage->origins, function));
+	bool is_skipped = stage->skipped && name_set_has(stage->skipped, function);
+	bool has_source = !filter->sources || origins_has_source(stage->origins, function);
+	return stage->binary_is_wanted && has_source && !is_skipped;
+}
+
 static void enter_scopes(struct event_filter *stage, struct thread_filter_state *thread,
 			 struct filtered_frame *frame, const struct function *function)
 {
@@ -191,19 +210,16 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 	struct filtered_frame *frame = &thread->frames[thread->depth++];
 	const struct filtered_frame *caller = thread->depth > 1 ? frame - 1 : NULL;
 	enter_scopes(stage, thread, frame, event->function);
-	if (filter->libraries || filter->hides_library_internals)
-		classify_binary(stage, event->function);
+	bool is_wanted = wants_function(stage, frame, event->function);
 
 	uint32_t filter_depth = caller && !frame->is_from_call ? caller->filter_depth : 0;
 	bool is_above_from =
 		filter->keeps_callers && !thread->from_call && flow_event_is_inferred(event);
-	bool is_internal = filter->hides_library_internals && stage->binary_is_library && caller &&
-			   caller->is_in_library && !frame->is_from_call;
-	bool is_skipped = stage->skipped && name_set_has(stage->skipped, event->function);
-	frame->is_in_library = stage->binary_is_library;
+	bool is_internal = frame->is_in_library && !frame->is_from_call &&
+			   ((caller && caller->is_in_library) ||
+			    origins_is_boilerplate(stage->origins, event->function));
 	frame->is_shown = frame->has_jumped = false;
-	frame->is_eligible = is_in_scope(stage, thread) && stage->binary_is_wanted &&
-			     !is_internal && !is_skipped &&
+	frame->is_eligible = is_in_scope(stage, thread) && is_wanted && !is_internal &&
 			     (!filter->depth || filter_depth < filter->depth);
 	frame->filter_depth = filter_depth + (frame->is_eligible && !is_above_from);
 	if (frame->is_eligible && stage->holds_back)
@@ -348,5 +364,6 @@ void event_filter_list_misses(const struct event_filter *stage, GPtrArray *lines
 		name_set_list_misses(stage->from, "--from", lines);
 	name_set_list_misses(stage->hidden, "--hide", lines);
 	name_set_list_misses(stage->skipped, "--skip", lines);
+	origins_list_misses(stage->origins, lines);
 	flow_filter_list_library_misses(stage->filter, stage->binary_names, lines);
 }

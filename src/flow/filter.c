@@ -13,6 +13,7 @@ void flow_filter_deinit(struct flow_filter *filter)
 	g_strfreev(filter->hidden);
 	g_strfreev(filter->skipped);
 	g_strfreev(filter->libraries);
+	g_strfreev(filter->sources);
 	g_strfreev(filter->paths);
 	g_clear_pointer(&filter->tids, g_array_unref);
 	g_clear_pointer(&filter->pids, g_array_unref);
@@ -125,7 +126,7 @@ bool flow_filter_seeks_syscalls(const struct flow_filter *filter)
 bool flow_filter_is_selective(const struct flow_filter *filter)
 {
 	return filter->cgroups || filter->tids || filter->pids || filter->from || filter->hidden ||
-	       filter->skipped || filter->libraries || filter->depth || filter->hides_syscalls ||
-	       filter->hides_library_internals || filter->slower ||
+	       filter->skipped || filter->sources || filter->libraries || filter->depth ||
+	       filter->hides_syscalls || filter->hides_library_internals || filter->slower ||
 	       flow_filter_seeks_syscalls(filter);
 }

@@ -14,7 +14,7 @@ struct flow_filter {
 	GArray *tids, *pids;
 
 	/* Frames. */
-	char **from, **hidden, **skipped, **libraries;
+	char **from, **hidden, **skipped, **libraries, **sources;
 	uint64_t from_count, depth;
 	bool hides_library_internals;
 	/* The recorder has applied `from` already, so the callers above it are shown too. */

@@ -18,6 +18,7 @@ flow = declare_dependency(
     'lookahead.c',
     'name_set.c',
     'nonlocal.c',
+    'origin.c',
     'path_filter.c',
     'ranges.c',
     'samples.c',

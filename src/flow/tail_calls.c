@@ -304,7 +304,7 @@ static void take_next(struct tail_calls *stage)
 	const struct flow_event *events = stage->batch->events;
 	bool jumps = precedes_tail_call(events + stage->read, events + stage->batch->count);
 	const struct flow_event event = events[stage->read++];
-	if (event.thread != stage->identity) {
+	if (!stage->identity || event.thread != stage->identity) {
 		stage->identity = event.thread;
 		stage->thread = chains_of(stage, event.thread);
 	}
