@@ -178,7 +178,7 @@ static enum fit fit_of_literal(const struct pattern *pattern, char **names, cons
 		    g_str_has_prefix(full + strlen(pattern->text), " [clone "))
 			return FIT_EXACT;
 	}
-	for (char **name = names; *name; name++) {
+	for (char **name = names; name < names + SPELLINGS; name++) {
 		enum fit fit = fit_of_spelling(pattern, *name);
 		best = MAX(best, fit);
 	}
@@ -188,7 +188,7 @@ static enum fit fit_of_literal(const struct pattern *pattern, char **names, cons
 static enum fit fit_of_glob(const struct pattern *pattern, char **names, const char *symbol,
 			    enum fit least)
 {
-	for (char **name = names; *name; name++) {
+	for (char **name = names; name < names + SPELLINGS; name++) {
 		if (!fnmatch(pattern->text, *name, 0))
 			return FIT_GLOB;
 	}
