@@ -72,11 +72,14 @@ static bool print(const struct display *display, const struct reading *reading, 
 	struct flow_filter filter = display->reading.filter;
 	if (!filter.from && reading->recorded_from[0])
 		filter.from = (char **)reading->recorded_from;
+	bool is_one_thread = filter.tids && filter.tids->len == 1 && !filter.pids;
 	const struct print_job job = {
 		.view = display->view,
 		.context = { .facts = facts,
 			     .has_colour = wants_colour(display),
 			     .hides_time = display->hides_time,
+			     .labels_threads = facts->has_several_threads && !is_one_thread &&
+					       !display->is_by_thread,
 			     .shows_paths = folds && facts->has_stacks && !facts->has_branches,
 			     .line_times = line_times },
 		.folds_under = folds ? &filter : NULL,

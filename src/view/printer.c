@@ -85,7 +85,6 @@ int print_flow(struct flow *flow, const struct print_job *job)
 						  .text = g_string_new(NULL) };
 
 	struct view_context context = job->context;
-	context.labels_threads = context.facts->has_several_threads;
 	struct fold *fold = print_job_create_fold(job);
 	for (bool has_more = true; has_more && !printer.error;) {
 		struct page *page = &printer.pages[printer.filled % printer.page_count];

@@ -5,12 +5,14 @@
 void runtime_code_init(struct runtime_code *code, char **from)
 {
 	*code = (struct runtime_code){ .from = name_set_create(from),
+				       .origins = origins_create(NULL),
 				       .classes = g_hash_table_new(NULL, NULL) };
 }
 
 void runtime_code_deinit(struct runtime_code *code)
 {
 	name_set_destroy(code->from);
+	origins_destroy(code->origins);
 	g_hash_table_unref(code->classes);
 }
 
@@ -31,16 +33,11 @@ static bool is_runtime_file(const char *name)
 	return has_any_prefix(name, files);
 }
 
-/* For what is compiled or linked into the program: templates, Rust's std, a static libc. */
+/* For what is linked into the program: the compiler's start files, allocators, a static libc. */
 static bool is_runtime_name(const char *name)
 {
-	static const char *const prefixes[] = {
-		"std::",    "__gnu_cxx::",  "__cxxabiv1::",    "core::",
-		"alloc::",  "hashbrown::",  "__rust",	       "__rdl_",
-		"_Unwind_", "__cxa_",	    "__libc_",	       "_IO_",
-		"_dl_",	    "_nl_",	    "_ZNSt",	       "_ZNKSt",
-		"_ZSt",	    "operator new", "operator delete", NULL,
-	};
+	static const char *const prefixes[] = { "__rust", "__rdl_", "_Unwind_", "__cxa_", "__libc_",
+						"_IO_",	  "_dl_",   "_nl_",	NULL };
 	static const char *const start_files[] = { "_init",
 						   "_fini",
 						   "frame_dummy",
@@ -48,19 +45,10 @@ static bool is_runtime_name(const char *name)
 						   "deregister_tm_clones",
 						   "__do_global_dtors_aux",
 						   NULL };
-	if (*name != '<')
-		return has_any_prefix(name, prefixes) || g_strv_contains(start_files, name);
-	/* Rust's `<TYPE as TRAIT>::f` belongs to TYPE, unless that has no path: `T`, `&str`. */
-	const char *trait = strstr(name, " as ");
-	const char *path = strstr(name, "::");
-	if (trait && path > trait)
-		return has_any_prefix(trait + strlen(" as "), prefixes);
-	while (path && path > name && (g_ascii_isalnum(path[-1]) || path[-1] == '_'))
-		path--;
-	return path && has_any_prefix(path, prefixes);
+	return has_any_prefix(name, prefixes) || g_strv_contains(start_files, name);
 }
 
-static enum code_class classify(const struct function *function)
+static enum code_class classify(struct runtime_code *code, const struct function *function)
 {
 	const char *file = function->binary ? binary_name(function->binary) : "";
 	const char *name = function->name;
@@ -74,7 +62,8 @@ static enum code_class classify(const struct function *function)
 	if (g_str_equal(name + strspn(name, "_"), "clone") ||
 	    g_str_equal(name + strspn(name, "_"), "clone3"))
 		return is_runtime_file(file) ? CODE_CLONE : CODE_PROGRAM;
-	return is_runtime_file(file) || g_str_has_prefix(file, "ld-musl") || is_runtime_name(name)
+	return is_runtime_file(file) || g_str_has_prefix(file, "ld-musl") ||
+			       is_runtime_name(name) || origins_is_standard(code->origins, function)
 		       ? CODE_RUNTIME
 		       : CODE_PROGRAM;
 }
@@ -84,7 +73,7 @@ enum code_class runtime_code_look_up(struct runtime_code *code, const struct fun
 	void *known = NULL;
 	if (!function || g_hash_table_lookup_extended(code->classes, function, NULL, &known))
 		return GPOINTER_TO_INT(known);
-	enum code_class class = classify(function);
+	enum code_class class = classify(code, function);
 	if (class != CODE_PROGRAM && name_set_has(code->from, function))
 		class = CODE_WANTED;
 	g_hash_table_insert(code->classes, (void *)function, GINT_TO_POINTER(class));

@@ -3,6 +3,7 @@
 
 #include "flow/event.h"
 #include "flow/name_set.h"
+#include "flow/origin.h"
 
 enum code_class {
 	CODE_PROGRAM,
@@ -22,6 +23,7 @@ enum { RECENT_CLASSES = 256 };
 
 struct runtime_code {
 	struct name_set *from;
+	struct origins *origins;
 	GHashTable *classes;
 	struct recent_class {
 		const struct function *function;

@@ -35,7 +35,7 @@ READERS = {"perf": r" call +.* main", "objdump": r"file format elf", "for": r"\A
 # with the engine, the distribution's libraries and the machine.
 SHARE_OF_WORDS = 0.6
 # What each subcommand or format must print.
-TREE = r"(?m)^# +time +took.*\n(.*\n)*.*\w\(.*\)"
+TREE = r"(?m)^# +time +took.*\n(.*\n)*.*(\w\(.*\)|main > )"
 OUTPUTS = {
     "": TREE, "show": TREE, "tree": TREE,
     "report": r"(?mi)^.*calls.*\n.*\d.*\w",
