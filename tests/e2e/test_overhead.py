@@ -146,8 +146,18 @@ def test_slices_keep_their_place(ptflow, case):
 
     plain, delayed = slices(case.plain), slices(case.delayed)
     assert [edge["ts"] for edge in plain] == [edge["ts"] for edge in delayed]
-    assert sorted(b["args"]["duration_ns"] for a, b in zip(plain, delayed) if a != b) == sorted(
-        case.duration(*pair) for pair in calls_of(case.events) if case.overhead(*pair))
+    # A slice lasts through its tail calls, so its ends are not those of a call in jsonl.
+    origin = case.events[0]["time_ns"]
+    edges = [{"event": "call" if edge["ph"] == "B" else "return", "tid": edge["tid"],
+              "time_ns": origin + round(edge["ts"] * 1000), "changed": edge != other and other}
+             for edge, other in zip(plain, delayed)]
+    shown = [(call, end) for call, end in calls_of(edges) if end["changed"]]
+    assert [end["changed"]["args"]["duration_ns"] for _, end in shown] == [
+        case.duration(*pair) for pair in shown]
+    assert shown and all(case.overhead(*pair) for pair in shown)
+    assert {end["time_ns"] for _, end in shown} >= {
+        end["time_ns"] for call, end in calls_of(case.events)
+        if case.overhead(call, end) and "kind" not in end}
 
 
 def test_too_much_overhead_makes_no_duration_negative(ptflow, case):
