@@ -5,6 +5,8 @@
 #include "flow/gap_totals.h"
 #include "flow/stack_costs.h"
 
+#include <string.h>
+
 struct frame {
 	/* Where the frame's return goes; 0 if not known. A tail call hands it on. */
 	uint64_t return_address;
@@ -128,19 +130,20 @@ static inline struct flow_event *call_stack_emit(struct call_stack *stack, enum 
 						 const struct branch *branch)
 {
 	struct flow_event *event = flow_batch_add(stack->output->batch);
-	*event = (struct flow_event){
-		.time = branch->time,
-		.overhead = stack->overhead,
-		.thread = stack->thread->identity,
-		.from = branch->from,
-		.to = branch->to,
-		.from_function = branch->from_owner,
-		.to_function = branch->to_owner,
-		.depth = stack->depth,
-		.cpu = stack->cpu,
-		.type = (uint8_t)type,
-		.branch_flags = branch->flags,
-	};
+	/* In two parts: gcc clears anything this large with `rep stos`, which is slow to start. */
+	event->time = branch->time;
+	event->overhead = stack->overhead;
+	event->thread = stack->thread->identity;
+	memset((char *)event + offsetof(struct flow_event, function), 0,
+	       sizeof(*event) - offsetof(struct flow_event, function));
+	event->from = branch->from;
+	event->to = branch->to;
+	event->from_function = branch->from_owner;
+	event->to_function = branch->to_owner;
+	event->depth = stack->depth;
+	event->cpu = stack->cpu;
+	event->type = (uint8_t)type;
+	event->branch_flags = branch->flags;
 	return event;
 }
 

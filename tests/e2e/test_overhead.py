@@ -39,6 +39,17 @@ def calls_of(events):
                 yield call, event
 
 
+def nested_calls_of(events):
+    """The same, with a function that ends in a tail call open until its callee returns."""
+    waiting = defaultdict(list)
+    for call, end in calls_of(events):
+        chain = waiting[call["tid"], call["depth"]]
+        chain.append(call)
+        if end.get("kind") != "tail":
+            yield from ((caller, end) for caller in chain)
+            chain.clear()
+
+
 def by_thread(events):
     """Threads may change places where their times are equal."""
     return sorted(events, key=lambda event: event["tid"])
@@ -146,18 +157,8 @@ def test_slices_keep_their_place(ptflow, case):
 
     plain, delayed = slices(case.plain), slices(case.delayed)
     assert [edge["ts"] for edge in plain] == [edge["ts"] for edge in delayed]
-    # A slice lasts through its tail calls, so its ends are not those of a call in jsonl.
-    origin = case.events[0]["time_ns"]
-    edges = [{"event": "call" if edge["ph"] == "B" else "return", "tid": edge["tid"],
-              "time_ns": origin + round(edge["ts"] * 1000), "changed": edge != other and other}
-             for edge, other in zip(plain, delayed)]
-    shown = [(call, end) for call, end in calls_of(edges) if end["changed"]]
-    assert [end["changed"]["args"]["duration_ns"] for _, end in shown] == [
-        case.duration(*pair) for pair in shown]
-    assert shown and all(case.overhead(*pair) for pair in shown)
-    assert {end["time_ns"] for _, end in shown} >= {
-        end["time_ns"] for call, end in calls_of(case.events)
-        if case.overhead(call, end) and "kind" not in end}
+    assert sorted(b["args"]["duration_ns"] for a, b in zip(plain, delayed) if a != b) == sorted(
+        case.duration(*pair) for pair in nested_calls_of(case.events) if case.overhead(*pair))
 
 
 def test_too_much_overhead_makes_no_duration_negative(ptflow, case):
