@@ -69,7 +69,7 @@ struct flow_event {
 	};
 	/* Frames open before a call, after a return, or around anything else. */
 	uint32_t depth;
-	/* Internal, of a call: the low bits of its frame's `serial`. */
+	/* Internal. Of a call, the low bits of its frame's `serial`; of a return, a view's own. */
 	uint32_t serial;
 	int16_t cpu;
 	uint8_t type;

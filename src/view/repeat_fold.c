@@ -167,7 +167,8 @@ static inline bool fold_round(struct repeat_fold *fold, size_t size, uint8_t sib
 			held->count = start;
 		return true;
 	}
-	if (start < size || !are_same_round(fold, round - size, round, size))
+	if (start < size || round[-1].function != round[size - 1].function ||
+	    !are_same_round(fold, round - size, round, size))
 		return false;
 	struct flow_event repeat = { .type = FOLD_REPEAT,
 				     .thread = round->thread,
@@ -183,15 +184,19 @@ static inline bool fold_round(struct repeat_fold *fold, size_t size, uint8_t sib
 	return true;
 }
 
-/* The last held event completes a sibling. Tries ever longer rounds that end with it. */
+/*
+ * The last held event completes a sibling. Tries ever longer rounds that end with it. A return
+ * keeps in `serial` how far back its call is, or 0 if their frame cannot be part of a round.
+ */
 static void fold_last(struct repeat_fold *fold)
 {
-	const struct flow_event *end = fold->held.events + fold->held.count;
-	const struct flow_event *last = end - 1;
+	struct flow_event *end = fold->held.events + fold->held.count;
+	struct flow_event *last = end - 1;
 	size_t limit = MIN(fold->held.count, MAX_ROUND_EVENTS);
 	size_t least_size = 0;
 	uint8_t siblings = 0;
 	uint8_t kind = REPEAT_OF_SYSCALLS;
+	last->serial = 0;
 	for (size_t size = 1; size <= limit; size++) {
 		const struct flow_event *event = end - size;
 		if (siblings == MAX_ROUND_SIBLINGS && event->type != FOLD_PATH)
@@ -199,17 +204,25 @@ static void fold_last(struct repeat_fold *fold)
 		if (event->depth < last->depth || event->thread != last->thread ||
 		    !may_repeat(event))
 			return;
+		if (event->type == FLOW_RETURN) {
+			kind = event->depth == last->depth ? REPEAT_OF_FRAMES : kind;
+			if (event == last)
+				continue;
+			size += event->serial;
+			if (!event->serial || size > limit)
+				return;
+			event = end - size;
+		}
 		if (event->depth > last->depth)
 			continue;
 		if (event->type == FOLD_REPEAT) {
 			least_size = MAX(least_size, size + event->to);
-		} else if (event->type == FLOW_RETURN) {
-			kind = REPEAT_OF_FRAMES;
-		} else {
-			siblings += event->type != FOLD_PATH;
-			if (size >= least_size && fold_round(fold, size, siblings, kind))
-				return;
+			continue;
 		}
+		last->serial = last->serial ?: (uint32_t)size - 1;
+		siblings += event->type != FOLD_PATH;
+		if (size >= least_size && fold_round(fold, size, siblings, kind))
+			return;
 	}
 }
 
