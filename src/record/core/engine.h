@@ -100,7 +100,7 @@ struct engine {
 	bool (*is_done)(const void *state);
 	/* Stops tracing, and hands over the rest. */
 	bool (*finish)(void *state, GError **error);
-	/* Says what is missing from the recording. Fails if it is empty. */
+	/* Optional: says what is missing from the recording. Fails if it is empty. */
 	bool (*judge)(void *state, struct sink *sink, GError **error);
 	void (*destroy)(void *state);
 };

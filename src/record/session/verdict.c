@@ -24,7 +24,8 @@ static void judge_contents(struct session *session, GError **verdict)
 		messages_note(&session->messages, EXTENSION_NOTE_EMPTY "%s", why);
 		return;
 	}
-	session->choice.engine->judge(session->choice.state, session->sink, verdict);
+	if (session->choice.engine->judge)
+		session->choice.engine->judge(session->choice.state, session->sink, verdict);
 	const struct sink_counts *counts = &session->sink->counts;
 	if (counts->samples || counts->trace_bytes || counts->lost_records)
 		return;

@@ -92,13 +92,6 @@ static bool finish(void *state, G_GNUC_UNUSED GError **error)
 	return true;
 }
 
-/* Nothing is ever lost, so a recording without syscalls is a true one. */
-static bool judge(G_GNUC_UNUSED void *state, G_GNUC_UNUSED struct sink *sink,
-		  G_GNUC_UNUSED GError **error)
-{
-	return true;
-}
-
 static void destroy(void *state)
 {
 	struct ptrace_engine *engine = state;
@@ -123,6 +116,5 @@ const struct engine engine_ptrace = {
 	.wait = traced_job_wait,
 	.collect = collect,
 	.finish = finish,
-	.judge = judge,
 	.destroy = destroy,
 };

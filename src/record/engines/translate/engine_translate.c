@@ -86,12 +86,6 @@ static bool finish(void *state, GError **error)
 	return collect(state, error);
 }
 
-static bool judge(G_GNUC_UNUSED void *state, G_GNUC_UNUSED struct sink *sink,
-		  G_GNUC_UNUSED GError **error)
-{
-	return true;
-}
-
 static void destroy(void *state)
 {
 	struct translate_engine *engine = state;
@@ -118,6 +112,5 @@ const struct engine engine_translate = {
 	.wait = traced_job_wait,
 	.collect = collect,
 	.finish = finish,
-	.judge = judge,
 	.destroy = destroy,
 };
