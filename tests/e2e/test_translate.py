@@ -84,7 +84,7 @@ def test_syscalls_are_decoded_as_the_ptrace_engine_does(user_ptflow, options):
         return [call.partition("(")[0]
                 if re.match("getp?pid|set_tid|getrandom", call)
                 else re.sub(r"0x[0-9a-f]{9,}|pipe:\[\d+]", "_", call)
-                for call in re.findall(r" (\w+\(.*)  <syscall>$", tree, re.M)]
+                for call in re.findall(r" (\w+\(.*\) = .*)$", tree, re.M)]
 
     expected = syscalls("ptrace")
     assert any("/usr" in call for call in expected)
