@@ -184,6 +184,11 @@ static inline bool fold_round(struct repeat_fold *fold, size_t size, uint8_t sib
 	return true;
 }
 
+static inline bool may_join_round(const struct flow_event *event, const struct flow_event *last)
+{
+	return event->depth >= last->depth && event->thread == last->thread && may_repeat(event);
+}
+
 /*
  * The last held event completes a sibling. Tries ever longer rounds that end with it. A return
  * keeps in `serial` how far back its call is, or 0 if their frame cannot be part of a round.
@@ -201,19 +206,17 @@ static void fold_last(struct repeat_fold *fold)
 		const struct flow_event *event = end - size;
 		if (siblings == MAX_ROUND_SIBLINGS && event->type != FOLD_PATH)
 			return;
-		if (event->depth < last->depth || event->thread != last->thread ||
-		    !may_repeat(event))
+		if (!may_join_round(event, last))
 			return;
-		if (event->type == FLOW_RETURN) {
-			kind = event->depth == last->depth ? REPEAT_OF_FRAMES : kind;
-			if (event == last)
-				continue;
+		if (event->type == FLOW_RETURN && event->depth == last->depth)
+			kind = REPEAT_OF_FRAMES;
+		if (event->type == FLOW_RETURN && event != last) {
 			size += event->serial;
 			if (!event->serial || size > limit)
 				return;
 			event = end - size;
 		}
-		if (event->depth > last->depth)
+		if (event->depth > last->depth || event->type == FLOW_RETURN)
 			continue;
 		if (event->type == FOLD_REPEAT) {
 			least_size = MAX(least_size, size + event->to);
