@@ -8,7 +8,8 @@
 
 static bool set_format(void *target, const char *value, GError **error)
 {
-	const struct view *const views[] = { &tree_view, &callindent_view, &jsonl_view };
+	const struct view *const views[] = { &tree_view, &flat_view, &callindent_view,
+					     &jsonl_view };
 	const char *names[G_N_ELEMENTS(views) + 1] = { 0 };
 	for (size_t i = 0; i < G_N_ELEMENTS(views); i++)
 		names[i] = views[i]->name;
@@ -23,16 +24,27 @@ static const char *const colours[] = {
 	[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never", NULL
 };
 
+static const char *const wall_styles[] = {
+	[WALL_NONE] = "none", [WALL_DAY] = "day", [WALL_UNIX] = "unix", NULL
+};
+
 const struct flag display_flags[] = {
-	{ "output", 'o', "FILE", "print the trace to FILE", flag_set_text,
+	{ "output", 'o', "FILE", "print the trace to FILE, or to '|COMMAND'", flag_set_text,
 	  offsetof(struct display, output.path) },
-	{ "format", 0, "NAME", "tree (the default), callindent or jsonl", set_format },
+	{ "format", 0, "NAME", "tree (the default), flat, callindent or jsonl", set_format },
 	{ "unfold", 0, NULL, "show every frame, syscall and repeat", flag_set_true,
 	  offsetof(struct display, unfolds) },
 	{ "by-thread", 0, NULL, "print one thread after another", flag_set_true,
 	  offsetof(struct display, is_by_thread) },
-	{ "deltatime", 0, NULL, "show the time since the thread's previous line", flag_set_true,
+	{ "deltatime", 'r', NULL, "show the time since the thread's previous line", flag_set_true,
 	  offsetof(struct display, shows_deltas) },
+	{ "timestamps", 0, "STYLE", "the time of day: none (the default), day (-tt) or unix (-ttt)",
+	  NULL, offsetof(struct display, wall_style), wall_styles },
+	{ "syscall-times", 'T', NULL, "with --format=flat, show how long each syscall took",
+	  flag_set_true, offsetof(struct display, shows_durations) },
+	{ "stack-traces", 'k', NULL,
+	  "with --format=flat, show the call path and not just the caller", flag_set_true,
+	  offsetof(struct display, shows_whole_paths) },
 	{ "no-time", 0, NULL, "leave times out of the tree, as for a diff", flag_set_true,
 	  offsetof(struct display, hides_time) },
 	{ "color", 0, "WHEN", "auto (on a terminal; the default), always or never", NULL,
@@ -49,6 +61,7 @@ struct display display_defaults(int fd)
 
 void display_deinit(struct display *display)
 {
+	output_pipe_finish(&display->pipe);
 	reading_options_deinit(&display->reading);
 }
 
@@ -62,8 +75,8 @@ static bool wants_colour(const struct display *display)
 }
 
 /* `code_ret` is as print_flow() returns it. */
-static bool print(const struct display *display, const struct reading *reading, int *code_ret,
-		  GError **error)
+static bool print(const struct display *display, const struct reading *reading,
+		  struct wall_time wall, void *state, int *code_ret, GError **error)
 {
 	g_autoptr(GHashTable) line_times =
 		display->shows_deltas ? g_hash_table_new_full(NULL, NULL, NULL, g_free) : NULL;
@@ -81,7 +94,11 @@ static bool print(const struct display *display, const struct reading *reading, 
 			     .labels_threads = facts->has_several_threads && !is_one_thread &&
 					       !display->is_by_thread,
 			     .shows_paths = folds && facts->has_stacks && !facts->has_branches,
-			     .line_times = line_times },
+			     .line_times = line_times,
+			     .wall = wall,
+			     .shows_durations = display->shows_durations,
+			     .shows_whole_paths = display->shows_whole_paths,
+			     .state = state },
 		.folds_under = folds ? &filter : NULL,
 		.pool = reading->pool,
 		.fd = display->output.fd,
@@ -111,8 +128,22 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	g_auto(Reading) reading = { 0 };
 	if (!reading_open(&reading, &options, file, error))
 		return false;
+	struct wall_time wall = { display->wall_style };
+	const struct extension_start *start = &file->metadata.start;
+	if (wall.style && (!start->since_1970 || !reading.facts->is_timed))
+		return command_fail(error,
+				    "%s has no time of day, which -tt and -ttt need; record it "
+				    "with this ptflow",
+				    file->name);
+	if (wall.style)
+		wall.offset = start->since_1970 - start->time;
+
 	int code;
-	if (!print(display, &reading, &code, error))
+	void *state = display->view->create_state ? display->view->create_state() : NULL;
+	bool is_printed = print(display, &reading, wall, state, &code, error);
+	if (state)
+		display->view->destroy_state(state);
+	if (!is_printed)
 		return false;
 	/* Whoever closed the pipe has seen enough. */
 	return output_file_close(&display->output, code, error) &&

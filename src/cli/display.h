@@ -12,7 +12,10 @@ struct display {
 	const struct view *view;
 	struct reading_options reading;
 	struct output_file output;
+	struct output_pipe pipe;
 	enum colour_choice colour;
+	enum wall_style wall_style;
+	bool shows_durations, shows_whole_paths;
 	bool unfolds, is_by_thread, shows_deltas, hides_time;
 	/* The output is a pipe to a pager on a terminal. */
 	bool is_paged;

@@ -1,6 +1,7 @@
 #include "cli/filter_flags.h"
 
 #include "flow/filter.h"
+#include "syscalls/describe.h"
 
 #include <string.h>
 
@@ -37,15 +38,33 @@ static bool add_syscalls(void *target, const char *value, GError **error)
 	return syscall_selection_add(&filter->selection, value, error);
 }
 
+/* The words of a list that a `!` before it turns into those to leave out. */
+static char **split_negatable(const char *value, bool *is_negated_ret, GError **error)
+{
+	value += strspn(value, " \t");
+	*is_negated_ret = *value == '!';
+	if (!*is_negated_ret && strchr(value, '!')) {
+		command_fail(error, "a '!' goes before the whole list");
+		return NULL;
+	}
+	g_autofree char *list = g_strdelimit(g_strdup(value), "!", ' ');
+	return flag_split_words(list, error);
+}
+
 static bool set_failed(void *target, const char *value, GError **error)
 {
 	struct flow_filter *filter = target;
 	filter->wants_failures = true;
 	if (!value)
 		return true;
-	g_auto(GStrv) names = flag_split_words(value, error);
+	bool is_negated;
+	g_auto(GStrv) names = split_negatable(value, &is_negated, error);
 	if (!names)
 		return false;
+	if (filter->errors && filter->excludes_errors != is_negated)
+		return command_fail(error,
+				    "name the errors to show or those to leave out, not both");
+	filter->excludes_errors = is_negated;
 	if (!filter->errors)
 		filter->errors = g_array_new(false, false, sizeof(int));
 	for (char **name = names; *name; name++) {
@@ -54,6 +73,73 @@ static bool set_failed(void *target, const char *value, GError **error)
 			return false;
 		g_array_append_val(filter->errors, number);
 	}
+	return true;
+}
+
+/* Parses a list of what to show, `all` and `none` included, into the bits of what to hide. */
+static bool parse_hidden(const char *value, uint64_t all,
+			 bool (*parse_member)(const char *word, size_t *bit_ret, GError **error),
+			 uint64_t *ret, GError **error)
+{
+	bool is_negated;
+	g_auto(GStrv) words = split_negatable(value, &is_negated, error);
+	uint64_t named = 0;
+	for (char **word = words; word && *word; word++) {
+		size_t bit = 0;
+		if (!g_ascii_strcasecmp(*word, "all"))
+			named = all;
+		else if (!g_ascii_strcasecmp(*word, "none"))
+			continue;
+		else if (parse_member(*word, &bit, error))
+			named |= UINT64_C(1) << bit;
+		else
+			return false;
+	}
+	*ret = is_negated ? named : all & ~named;
+	return words;
+}
+
+static bool parse_status(const char *word, size_t *bit_ret, GError **error)
+{
+	static const char *const names[] = { [STATUS_SUCCESSFUL] = "successful",
+					     [STATUS_FAILED] = "failed",
+					     [STATUS_UNFINISHED] = "unfinished",
+					     NULL };
+	return flag_parse_choice(word, names, bit_ret, error);
+}
+
+static bool add_statuses(void *target, const char *value, GError **error)
+{
+	unsigned *statuses = target;
+	uint64_t hidden = 0;
+	if (!parse_hidden(value, (2U << STATUS_UNFINISHED) - 1, parse_status, &hidden, error))
+		return false;
+	*statuses = (unsigned)(*statuses ? *statuses & hidden : hidden);
+	return true;
+}
+
+static bool parse_signal(const char *word, size_t *bit_ret, GError **error)
+{
+	uint64_t typed = 0;
+	bool is_number = flag_parse_number(word, 1, 64, &typed, NULL);
+	for (int number = 1; number <= 64; number++) {
+		const char *name = syscall_signal_name(number);
+		*bit_ret = (size_t)number - 1;
+		if (is_number ? typed == (uint64_t)number
+			      : name && (!g_ascii_strcasecmp(word, name) ||
+					 !g_ascii_strcasecmp(word, name + strlen("SIG"))))
+			return true;
+	}
+	return command_fail(error, "'%s' is not a signal, such as SIGCHLD, chld or 17", word);
+}
+
+static bool add_signals(void *target, const char *value, GError **error)
+{
+	uint64_t *signals = target;
+	uint64_t hidden = 0;
+	if (!parse_hidden(value, UINT64_MAX, parse_signal, &hidden, error))
+		return false;
+	*signals = *signals ? *signals & hidden : hidden;
 	return true;
 }
 
@@ -104,7 +190,11 @@ const struct flag filter_scope_flags[] = {
 const struct flag filter_flags[] = {
 	{ "failed", 0, "[=ERRNO]", "only the call paths to syscalls that failed, or failed so",
 	  set_failed },
-	{ "path", 0, "GLOB", "only the call paths to syscalls on such a file", add_word,
+	{ "status", 0, "LIST", "only syscalls that ended so: successful, failed or unfinished",
+	  add_statuses, FILTER(hidden_statuses) },
+	{ "signal", 0, "SIGNALS", "only these signals: INT,TERM; !CHLD; none", add_signals,
+	  FILTER(hidden_signals) },
+	{ "path", 'P', "GLOB", "only the call paths to syscalls on such a file", add_word,
 	  FILTER(paths) },
 	{ "slower", 0, "TIME", "only calls and syscalls that took this long: 1ms, 500us",
 	  flag_set_duration, FILTER(slower) },

@@ -1,13 +1,17 @@
 #include "cli/flags.h"
 
 #include "base/quantity.h"
+#include "cli/habits.h"
 #include "cli/version.h"
 
 #include <getopt.h>
 #include <stdio.h>
+#include <string.h>
 
 /* getopt_long reports a flag as its letter, or as FIRST_LONG_ONLY plus its index. */
 enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
+
+#define COLUMN_ADVICE "-a traces the whole machine, as in perf, and no flag sets a column"
 
 struct bound_flag {
 	const struct flag *flag;
@@ -18,6 +22,9 @@ struct parser {
 	GArray *bound;	 /* struct bound_flag */
 	GArray *options; /* struct option, in the same order */
 	GString *letters;
+	const struct invocation *invocation;
+	const struct usage *usage;
+	bool follows_forks; /* -f has been seen */
 };
 
 bool flag_set_text(void *target, const char *value, G_GNUC_UNUSED GError **error)
@@ -188,14 +195,22 @@ static const struct bound_flag *find_flag(const struct parser *parser, int code)
 	return NULL;
 }
 
-static int report_bad_flag(const struct parser *parser, const struct usage *usage, const char *word)
+static const struct bound_flag *find_named(const struct parser *parser, const char *name)
 {
-	const struct bound_flag *bound = find_flag(parser, optopt);
-	if (bound)
-		return usage_error(usage, "--%s %s", bound->flag->name,
-				   bound->flag->value ? "needs a value" : "takes no value");
-	return optopt ? usage_error(usage, "unknown option -%c", optopt)
-		      : usage_error(usage, "unknown option %s", word);
+	for (guint i = 0; i < parser->bound->len; i++) {
+		const struct bound_flag *bound =
+			&g_array_index(parser->bound, struct bound_flag, i);
+		if (g_str_equal(bound->flag->name, name))
+			return bound;
+	}
+	return NULL;
+}
+
+static int refuse_unknown(const struct parser *parser, const char *spelling)
+{
+	const char *advice = habit_advice(spelling);
+	return usage_error(parser->usage, "unknown option %s%s%s", spelling, advice ? ": " : "",
+			   advice ?: "");
 }
 
 static bool set_flag(const struct bound_flag *bound, const char *value, GError **error)
@@ -209,20 +224,125 @@ static bool set_flag(const struct bound_flag *bound, const char *value, GError *
 	return true;
 }
 
-static int run_parser(const struct parser *parser, const struct invocation *invocation,
-		      const struct usage *usage)
+/* These return FLAGS_PARSED, or the exit status once an error has been printed. */
+static int apply(const struct parser *parser, const struct bound_flag *bound, const char *value)
 {
-	for (int code;
-	     (code = getopt_long(invocation->count, invocation->arguments, parser->letters->str,
-				 (const struct option *)parser->options->data, NULL)) != -1;) {
-		const struct bound_flag *bound = find_flag(parser, code);
-		if (!bound)
-			return report_bad_flag(parser, usage, invocation->arguments[optind - 1]);
-		g_autoptr(GError) error = NULL;
-		if (!set_flag(bound, optarg, &error))
-			return usage_error(usage, "--%s: %s", bound->flag->name, error->message);
+	g_autoptr(GError) error = NULL;
+	if (set_flag(bound, value, &error))
+		return FLAGS_PARSED;
+	/* In strace these two take no value, so what they got may be the command. */
+	char letter = bound->flag->letter;
+	const char *advice = (letter == 't' || letter == 'C') && !g_ascii_isdigit(*value)
+				     ? habit_advice(letter == 't' ? "-t" : "-C")
+				     : NULL;
+	return usage_error(parser->usage, "--%s: %s%s%s", bound->flag->name, error->message,
+			   advice ? "; " : "", advice ?: "");
+}
+
+/* `value` is what was attached to the flag, or NULL to take the next argument. */
+static int apply_with_value(const struct parser *parser, const struct bound_flag *bound,
+			    const char *value)
+{
+	if (!value && optind >= parser->invocation->count)
+		return usage_error(parser->usage, "--%s needs a value", bound->flag->name);
+	value = value ?: parser->invocation->arguments[optind++];
+	if (bound->flag->letter != 'e')
+		return apply(parser, bound, value);
+
+	/* strace's `-e status=failed` is `--status=failed`. */
+	size_t length = strcspn(value, "=");
+	g_autofree char *name = g_strstrip(g_ascii_strdown(value, (gssize)length));
+	g_autofree char *spelling = g_strconcat("--", name, NULL);
+	bool is_filter = g_str_equal(name, "status") || g_str_equal(name, "signal");
+	if (value[length] && is_filter && find_named(parser, name))
+		return apply(parser, find_named(parser, name), value + length + 1);
+	if (value[length] && habit_advice(spelling))
+		return usage_error(parser->usage, "-e %s=: %s", name, habit_advice(spelling));
+	return apply(parser, bound, value);
+}
+
+/* For a flag that the command does not have. `value` is what followed its `=`, or NULL. */
+static int apply_alias(struct parser *parser, const char *spelling, const char *value)
+{
+	const struct alias *alias =
+		habit_find_alias(spelling[1] == '-' ? spelling + 2 : NULL, spelling[1]);
+	const struct bound_flag *bound = alias ? find_named(parser, alias->flag) : NULL;
+	if (!bound)
+		return refuse_unknown(parser, spelling);
+	if (alias->kind == ALIAS_TAKES_VALUE)
+		return apply_with_value(parser, bound, value);
+	if (value)
+		return usage_error(parser->usage, "%s takes no value", spelling);
+	if (alias->letter == 'f' && parser->follows_forks)
+		return refuse_unknown(parser, "-ff");
+	parser->follows_forks |= alias->letter == 'f';
+	return alias->kind == ALIAS_SETS ? apply(parser, bound, alias->value) : FLAGS_PARSED;
+}
+
+static int apply_unknown_letter(struct parser *parser, char letter)
+{
+	/* getopt has split strace's -a40 into -a, -4 and -0. */
+	if (g_ascii_isdigit(letter) && find_flag(parser, 'a'))
+		return usage_error(parser->usage, "unknown option -%c: " COLUMN_ADVICE, letter);
+	return apply_alias(parser, (const char[]){ '-', letter, '\0' }, NULL);
+}
+
+/* getopt reads -ttT as -t with the value `tT`, which is `letters`. */
+static int apply_timestamps(struct parser *parser, const char *letters)
+{
+	const struct bound_flag *timestamps = find_named(parser, "timestamps");
+	if (!timestamps)
+		return usage_error(parser->usage, "-tt is for printing, as in 'ptflow show -tt'");
+	size_t count = strspn(letters, "t");
+	int status = apply(parser, timestamps, count == 1 ? "day" : "unix");
+	for (const char *at = letters + count; *at && status == FLAGS_PARSED; at++) {
+		const struct bound_flag *bound = find_flag(parser, *at);
+		if (bound && bound->flag->value)
+			return apply_with_value(parser, bound, at[1] ? at + 1 : NULL);
+		status = bound ? apply(parser, bound, NULL) : apply_unknown_letter(parser, *at);
 	}
-	return FLAGS_PARSED;
+	return status;
+}
+
+/* `code` is what getopt_long() has just returned. */
+static int take_flag(struct parser *parser, int code)
+{
+	const char *word = parser->invocation->arguments[optind - 1];
+	const struct bound_flag *bound = find_flag(parser, code);
+	if (code == 't' && *optarg == 't' && optarg != word && word[1] != '-')
+		return apply_timestamps(parser, optarg);
+	if (bound)
+		return code == 'e' ? apply_with_value(parser, bound, optarg)
+				   : apply(parser, bound, optarg);
+	bound = find_flag(parser, optopt);
+	if (bound)
+		return usage_error(parser->usage, "--%s %s", bound->flag->name,
+				   bound->flag->value ? "needs a value" : "takes no value");
+	if (optopt)
+		return apply_unknown_letter(parser, (char)optopt);
+	size_t length = strcspn(word, "=");
+	g_autofree char *spelling = g_strndup(word, length);
+	return apply_alias(parser, spelling, word[length] ? word + length + 1 : NULL);
+}
+
+static int run_parser(struct parser *parser)
+{
+	const struct invocation *invocation = parser->invocation;
+	int status = FLAGS_PARSED;
+	for (int code;
+	     status == FLAGS_PARSED &&
+	     (code = getopt_long(invocation->count, invocation->arguments, parser->letters->str,
+				 (const struct option *)parser->options->data, NULL)) != -1;)
+		status = take_flag(parser, code);
+	return status;
+}
+
+/* strace's `-a 40 cat` would trace the whole machine while it looks for a command `40`. */
+static bool is_column_setting(const struct parser *parser, const char *operand)
+{
+	const struct bound_flag *all_cpus = find_named(parser, "all-cpus");
+	return all_cpus && *(const bool *)all_cpus->target && operand && *operand &&
+	       !operand[strspn(operand, "0123456789 ")];
 }
 
 int flags_parse(const struct invocation *invocation, const struct usage *usage,
@@ -231,7 +351,7 @@ int flags_parse(const struct invocation *invocation, const struct usage *usage,
 	g_autoptr(GArray) bound = g_array_new(false, false, sizeof(struct bound_flag));
 	g_autoptr(GArray) options = g_array_new(true, false, sizeof(struct option));
 	g_autoptr(GString) letters = g_string_new(usage->takes_command ? "+:" : ":");
-	struct parser parser = { bound, options, letters };
+	struct parser parser = { bound, options, letters, invocation, usage };
 	bool wants_help = false;
 	bool wants_version = false;
 	add_flag(&parser, &help_flag, &wants_help);
@@ -241,8 +361,10 @@ int flags_parse(const struct invocation *invocation, const struct usage *usage,
 			add_flag(&parser, flag, group->target);
 	}
 
-	int status = run_parser(&parser, invocation, usage);
+	int status = run_parser(&parser);
 	*ret = invocation->arguments + optind;
+	if (status == FLAGS_PARSED && is_column_setting(&parser, **ret))
+		return usage_error(usage, "'%s' is a number, not a command: " COLUMN_ADVICE, **ret);
 	if (status != FLAGS_PARSED || (!wants_help && !wants_version))
 		return status;
 	if (wants_help)

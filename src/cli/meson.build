@@ -13,7 +13,7 @@ cli_version = static_library('version', 'version.c', dependencies: [decoder, sym
 
 # These need no recorder.
 cli_reading_sources = files('command.c', 'display.c', 'export.c', 'filter_flags.c', 'flags.c',
-  'info.c', 'output.c', 'pager.c', 'progress.c', 'reading.c', 'report.c', 'show.c')
+  'habits.c', 'info.c', 'output.c', 'pager.c', 'progress.c', 'reading.c', 'report.c', 'show.c')
 
 ptflow = executable('ptflow',
   cli_reading_sources,

@@ -10,6 +10,18 @@ struct output_file {
 	int fd;
 };
 
+/* A shell command that reads the output. Zeroed means none. */
+struct output_pipe {
+	bool is_open;
+	int fd;
+	int process; /* a pidfd, or -1 */
+};
+
+/* If the path is `|COMMAND`, starts that, and makes `output` the descriptor that leads to it. */
+bool output_pipe_start(struct output_pipe *pipe, struct output_file *output, GError **error);
+/* Ends the command's input, and waits for it. */
+void output_pipe_finish(struct output_pipe *pipe);
+
 /* "-" is standard output. */
 bool output_file_open(struct output_file *output, GError **error);
 /* The same in two steps, so that a run that fails to start leaves the file's contents alone. */

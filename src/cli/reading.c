@@ -141,8 +141,7 @@ static bool check_filter(const struct flow_filter *filter, const struct timeline
 		lack = "names no cgroups; record with --all-cgroups";
 	else if ((filter->slower || filter->start_time || filter->end_time) && !facts->is_timed)
 		lack = "has no times, which --slower and --time need";
-	else if ((filter->selects_syscalls || filter->wants_failures || filter->paths) &&
-		 !facts->has_syscalls)
+	else if (flow_filter_seeks_syscalls(filter) && !facts->has_syscalls)
 		lack = "has no syscalls, which -e, --failed and --path need";
 	else if (filter->paths && !file->feed && !file->metadata.is_from_ptflow)
 		lack = "has no strings, which --path needs; record with ptflow";

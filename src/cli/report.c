@@ -1,5 +1,5 @@
-#include "cli/output.h"
-#include "cli/reading.h"
+#include "cli/report.h"
+
 #include "view/printer.h"
 #include "view/report/print.h"
 #include "view/report/tally.h"
@@ -87,12 +87,11 @@ static void complete_layout(struct request *request)
 		layout->tables = (1U << (request->other ? TABLE_PROCESSES : TABLE_COUNT)) - 1;
 }
 
-static struct report *read_report(const char *path, const struct request *request,
-				  const struct reading_options *options, GError **error)
+static struct report *tally_file(struct perfdata_file *file, const struct request *request,
+				 const struct reading_options *options, GError **error)
 {
-	g_autoptr(PerfdataFile) file = reading_open_file(path, error);
 	g_auto(Reading) reading = { 0 };
-	if (!file || !reading_open(&reading, options, file, error))
+	if (!reading_open(&reading, options, file, error))
 		return NULL;
 	if (request->grouping == BY_CGROUP && !reading.facts->has_cgroups) {
 		command_fail(error, "%s names no cgroups; record with --all-cgroups", file->name);
@@ -109,6 +108,13 @@ static struct report *read_report(const char *path, const struct request *reques
 				g_strdup("Only what the filters show is counted; what they hide is "
 					 "part of its caller's self."));
 	return reading_conclude(&reading, error) ? g_steal_pointer(&report) : NULL;
+}
+
+static struct report *read_report(const char *path, const struct request *request,
+				  const struct reading_options *options, GError **error)
+{
+	g_autoptr(PerfdataFile) file = reading_open_file(path, error);
+	return file ? tally_file(file, request, options, error) : NULL;
 }
 
 static bool can_sort(const struct report_table *table, size_t key)
@@ -138,6 +144,14 @@ static bool sort_tables(struct report *report, const struct request *request, GE
 			    sort_keys[request->sort_key]);
 }
 
+static bool print(const struct report *report, const struct request *request, GError **error)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	(request->format == FORMAT_JSONL ? report_append_jsonl
+					 : report_append_text)(report, &request->layout, text);
+	return output_file_close(&request->output, write_text(request->output.fd, text), error);
+}
+
 static bool run(struct request *request, const struct reading_options *options, GError **error)
 {
 	g_autoptr(Report) report = read_report(options->input, request, options, error);
@@ -149,12 +163,22 @@ static bool run(struct request *request, const struct reading_options *options, 
 			return false;
 		report_subtract(report, other);
 	}
-	if (!sort_tables(report, request, error) || !output_file_open(&request->output, error))
-		return false;
-	g_autoptr(GString) text = g_string_new(NULL);
-	(request->format == FORMAT_JSONL ? report_append_jsonl
-					 : report_append_text)(report, &request->layout, text);
-	return output_file_close(&request->output, write_text(request->output.fd, text), error);
+	return sort_tables(report, request, error) && output_file_open(&request->output, error) &&
+	       print(report, request, error);
+}
+
+bool report_print_syscalls(struct perfdata_file *file, const struct reading_options *options,
+			   bool is_jsonl, const struct output_file *output, GError **error)
+{
+	struct request request = { .output = *output,
+				   .layout.tables = 1U << TABLE_SYSCALLS,
+				   .format = is_jsonl ? FORMAT_JSONL : FORMAT_TEXT };
+	complete_layout(&request);
+	struct reading_options counting = *options;
+	counting.counts_only = true;
+	counting.output_fd = output->fd;
+	g_autoptr(Report) report = tally_file(file, &request, &counting, error);
+	return report && sort_tables(report, &request, error) && print(report, &request, error);
 }
 
 int command_report(const struct invocation *invocation)

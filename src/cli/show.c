@@ -37,7 +37,8 @@ int command_show(const struct invocation *invocation)
 	g_autoptr(PerfdataFile) file = reading_open_file(display.reading.input, &error);
 	GPid pager = file && !skips_pager && !display.output.path ? pager_start() : 0;
 	display.is_paged = pager;
-	bool is_shown = file && output_file_open(&display.output, &error) &&
+	bool is_shown = file && output_pipe_start(&display.pipe, &display.output, &error) &&
+			output_file_open(&display.output, &error) &&
 			display_show(&display, file, &error);
 	if (!is_shown)
 		say("%s", error->message);

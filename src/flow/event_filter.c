@@ -311,6 +311,12 @@ static bool shows_other(const struct event_filter *stage, const struct thread_fi
 	if (event->type == FLOW_RAW_BRANCH)
 		return !stage->holds_back &&
 		       (!thread->depth || thread->frames[thread->depth - 1].is_shown);
+	if (event->type == FLOW_SIGNAL && (unsigned)event->signal->number - 1 < 64 &&
+	    filter->hidden_signals >> (event->signal->number - 1) & 1)
+		return false;
+	/* A program's bad end is a failure too. */
+	if (event->type == FLOW_EXIT && filter->wants_failures && event->wait_status > 0)
+		return true;
 	return !filter->wants_failures && !filter->paths && !filter->slower;
 }
 

@@ -113,14 +113,23 @@ bool flow_filter_has_syscall(const struct flow_filter *filter, const struct sysc
 	if (filter->slower &&
 	    (!syscall_record_duration(syscall, &duration) || duration < filter->slower))
 		return false;
-	if (filter->errors)
-		return has_number(filter->errors, syscall_error(call));
+	enum syscall_status status = !call->has_result	   ? STATUS_UNFINISHED
+				     : syscall_error(call) ? STATUS_FAILED
+							   : STATUS_SUCCESSFUL;
+	/* A blocked call is judged when it is resumed. */
+	if (filter->hidden_statuses &&
+	    (syscall->is_blocked || filter->hidden_statuses & 1U << status))
+		return false;
+	if (filter->errors &&
+	    has_number(filter->errors, syscall_error(call)) == filter->excludes_errors)
+		return false;
 	return !filter->wants_failures || syscall_error(call);
 }
 
 bool flow_filter_seeks_syscalls(const struct flow_filter *filter)
 {
-	return filter->selects_syscalls || filter->wants_failures || filter->paths;
+	return filter->selects_syscalls || filter->wants_failures || filter->hidden_statuses ||
+	       filter->paths;
 }
 
 bool flow_filter_is_selective(const struct flow_filter *filter)
@@ -128,5 +137,5 @@ bool flow_filter_is_selective(const struct flow_filter *filter)
 	return filter->cgroups || filter->tids || filter->pids || filter->from || filter->hidden ||
 	       filter->skipped || filter->sources || filter->libraries || filter->depth ||
 	       filter->hides_syscalls || filter->hides_library_internals || filter->slower ||
-	       flow_filter_seeks_syscalls(filter);
+	       filter->hidden_signals || flow_filter_seeks_syscalls(filter);
 }

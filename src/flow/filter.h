@@ -7,6 +7,9 @@
 #include "syscalls/selection.h"
 #include "timeline/threads.h"
 
+/* How a syscall ended. */
+enum syscall_status { STATUS_SUCCESSFUL, STATUS_FAILED, STATUS_UNFINISHED };
+
 /* Zeroed shows everything. Lists of strings are NULL-terminated; every list may be NULL. */
 struct flow_filter {
 	/* Threads. The arrays are of pid_t. */
@@ -23,10 +26,15 @@ struct flow_filter {
 	/* They are left out, but still select the frames around them. */
 	bool hides_syscalls;
 
+	/* Bit N - 1 stands for signal N. */
+	uint64_t hidden_signals;
+
 	/* With any of these, a frame is shown only if something in it is. */
 	bool selects_syscalls, wants_failures;
 	struct syscall_selection selection;
-	GArray *errors; /* of int */
+	GArray *errors;		  /* of int */
+	bool excludes_errors;	  /* `errors` are those not wanted */
+	unsigned hidden_statuses; /* a bit for each enum syscall_status */
 	char **paths;
 	uint64_t slower;
 

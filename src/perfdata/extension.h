@@ -56,6 +56,13 @@ enum extension_kind {
 	EXTENSION_FROM = 20,
 	/* The payload is a struct engine_traits. It follows the manifest. */
 	EXTENSION_TRAITS = 21,
+	/* The payload is a struct extension_start. */
+	EXTENSION_START = 30,
+};
+
+/* When recording began, in nanoseconds: on the clock of its records, and on CLOCK_REALTIME. */
+struct extension_start {
+	uint64_t time, since_1970;
 };
 
 /* CLOCK_MONOTONIC and the TSC, read at one moment. */

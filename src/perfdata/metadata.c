@@ -167,6 +167,9 @@ static void apply_extension(struct perfdata_metadata *metadata,
 		metadata->from = copy_text(payload);
 		metadata->from_count = record->key;
 		break;
+	case EXTENSION_START:
+		cursor_copy(&payload, &metadata->start, sizeof(metadata->start));
+		break;
 	case EXTENSION_NOTE:
 		g_ptr_array_add(metadata->notes, copy_text(payload));
 		break;

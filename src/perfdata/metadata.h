@@ -3,6 +3,7 @@
 
 #include "perfdata/attrs.h"
 #include "perfdata/chunk.h"
+#include "perfdata/extension.h"
 #include "perfdata/format.h"
 #include "perfdata/saved_files.h"
 #include "perfdata/syscall_layout.h"
@@ -19,6 +20,7 @@ struct perfdata_metadata {
 	uint32_t format_version;
 	char *from; /* see EXTENSION_FROM */
 	uint32_t from_count;
+	struct extension_start start; /* zeros if not recorded */
 	char *arch, *cpuid, *cpu_description, *hostname, *kernel;
 	GPtrArray *command_line, *notes; /* char * */
 	GHashTable *build_ids;		 /* path -> GBytes */

@@ -19,6 +19,19 @@ static const struct {
 	{ "%creds", SYSCALL_CLASS_CREDS },     { "%clock", SYSCALL_CLASS_CLOCK },
 };
 
+/* Classes that go by name. Their `%` is not optional, since `stat` is a syscall. */
+static const struct {
+	const char *name, *regex;
+} families[] = {
+	{ "%stat", "^(old)?stat(64)?$" },
+	{ "%lstat", "^(old)?lstat(64)?$" },
+	{ "%fstat", "^((old|new)?fstat(at)?(64)?|statx)$" },
+	{ "%%stat", "^((old|new)?[fl]?stat(at)?(64)?|statx)$" },
+	{ "%statfs", "^statfs(64)?$" },
+	{ "%fstatfs", "^fstatfs(64)?$" },
+	{ "%%statfs", "^(f?statfs(64)?|ustat)$" },
+};
+
 int64_t syscall_number(enum syscall_abi abi, const char *name)
 {
 	for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
@@ -74,6 +87,15 @@ static void report_unknown_call(const char *word, GError **error)
 	struct suggestion suggestion = { word };
 	bool is_class = word[0] == '%';
 
+	if (word[0] == '/') {
+		g_autofree char *typed = g_strescape(word + 1, NULL);
+
+		g_set_error(
+			error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+			"'%s' is not a regular expression that matches a syscall, such as ^open",
+			typed);
+		return;
+	}
 	for (int abi = 0; !is_class && abi < ABI_COUNT; abi++) {
 		for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
 			const struct syscall_entry *entry = syscall_entry(abi, nr);
@@ -84,6 +106,8 @@ static void report_unknown_call(const char *word, GError **error)
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(classes); i++)
 		suggestion_consider(&suggestion, classes[i].name);
+	for (size_t i = 0; is_class && i < G_N_ELEMENTS(families); i++)
+		suggestion_consider(&suggestion, families[i].name);
 	report_unknown(is_class ? "syscall class" : "syscall", &suggestion,
 		       "give a name such as openat, or one of %file, %desc, %network, %process, "
 		       "%memory, %signal, %ipc, %creds and %clock",
@@ -115,11 +139,24 @@ static unsigned class_named(const char *word)
 	return 0;
 }
 
+/* NULL unless `word` is `/REGEX` or a family, and valid. */
+static GRegex *compile_word(const char *word)
+{
+	const char *pattern = word[0] == '/' ? word + 1 : NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
+		if (g_str_equal(word, families[i].name))
+			pattern = families[i].regex;
+	}
+	return pattern ? g_regex_new(pattern, G_REGEX_RAW, 0, NULL) : NULL;
+}
+
 /* Selects or deselects what one lower-case word stands for. False if that is nothing. */
 static bool apply_word(struct syscall_selection *selection, const char *word, bool selected)
 {
 	bool is_all = g_str_equal(word, "all");
 	unsigned class = class_named(word);
+	g_autoptr(GRegex) regex = compile_word(word);
 	bool found = false;
 
 	for (int abi = 0; abi < ABI_COUNT; abi++) {
@@ -128,8 +165,10 @@ static bool apply_word(struct syscall_selection *selection, const char *word, bo
 			uint64_t *bits = &selection->bits[abi][nr / 64];
 			uint64_t bit = UINT64_C(1) << (nr % 64);
 
-			if (is_all || (entry && ((entry->classes & class) ||
-						 fnmatch(word, entry->name, 0) == 0))) {
+			if (is_all ||
+			    (entry &&
+			     ((entry->classes & class) || fnmatch(word, entry->name, 0) == 0 ||
+			      (regex && g_regex_match(regex, entry->name, 0, NULL))))) {
 				*bits = selected ? *bits | bit : *bits & ~bit;
 				found = true;
 			}

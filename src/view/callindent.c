@@ -18,6 +18,7 @@ enum { MAX_INDENTED_DEPTH = 256 };
 
 struct callindent {
 	const struct timeline_facts *facts;
+	const struct wall_time *wall;
 	GString *out;
 	size_t name_width;
 	/* The columns up to the time, kept while they stay the same. */
@@ -56,10 +57,12 @@ static void update_prefix(struct callindent *view, const struct flow_event *even
 		view->cpu = event->cpu;
 	}
 	char *at = view->prefix + view->time_column;
-	if (is_timed)
+	if (view->wall->style)
+		at = put_string(put_wall_time(at, view->wall, event->time), ": ");
+	else if (is_timed)
 		at = put_string(put_seconds(at, event->time, 5), ": ");
 	view->prefix_length = (size_t)(at - view->prefix);
-	view->prefix_valid_until = event->time + (1000 - event->time % 1000);
+	view->prefix_valid_until = event->time + (1000 - (event->time + view->wall->offset) % 1000);
 }
 
 static inline char *begin_line(struct callindent *view, const struct flow_event *event, size_t size)
@@ -178,7 +181,7 @@ static void write_tracepoint(struct callindent *view, const struct flow_event *e
 static void format_callindent(const struct view_context *context, const struct flow_batch *batch,
 			      GString *out)
 {
-	struct callindent view = { .facts = context->facts, .out = out };
+	struct callindent view = { .facts = context->facts, .wall = &context->wall, .out = out };
 	/* perf has a line for each instruction, and none for a frame that changes otherwise. */
 	enum frame_kind shown = context->facts->has_branches ? FRAME_INSTRUCTION : FRAME_INFERRED;
 	for (size_t i = 0; i < batch->count; i++) {

@@ -53,7 +53,7 @@ const char *syscall_name_or_number(const struct syscall_call *call, char room[SY
 	return room;
 }
 
-static void append_syscall(GString *out, const struct syscall_record *syscall)
+void syscall_append_text(const struct syscall_record *syscall, GString *out)
 {
 	const struct syscall_call *call = &syscall->call;
 	char room[SYSCALL_NAME_SIZE];
@@ -72,6 +72,11 @@ static void append_syscall(GString *out, const struct syscall_record *syscall)
 		else
 			g_string_append_c(out, '?');
 	}
+}
+
+static void append_syscall(GString *out, const struct syscall_record *syscall)
+{
+	syscall_append_text(syscall, out);
 	if (syscall->is_blocked || syscall->is_resumed || syscall->stack.is_cut)
 		g_string_append_printf(out, "  <syscall%s%s%s>",
 				       syscall->is_blocked ? ", blocked" : "",

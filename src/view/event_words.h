@@ -13,4 +13,6 @@ void thread_append_ids(const struct thread_identity *thread, GString *out);
 void thread_append_heading(const struct thread_identity *thread, GString *out);
 /* The same without the pid, for a column. */
 void thread_append_label(const struct thread_identity *thread, GString *out);
+/* Appends `close(3) = 0`, without the tree's marks. */
+void syscall_append_text(const struct syscall_record *syscall, GString *out);
 void event_append_description(const struct flow_event *event, GString *out);

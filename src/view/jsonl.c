@@ -1,6 +1,7 @@
 /* One JSON object a line, for programs. docs/viewing.md lists the keys. */
 #include "symbols/source_place.h"
 #include "syscalls/describe.h"
+#include "view/event_words.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
 #include "view/text.h"
@@ -8,11 +9,13 @@
 
 #include <sys/wait.h>
 
-enum { COMMON_SIZE = 96 };
+enum { COMMON_SIZE = 112 };
 
 struct jsonl {
 	const struct timeline_facts *facts;
+	const struct wall_time *wall;
 	GString *out;
+	GString *text; /* room for a syscall's */
 	/* The keys that every event has, kept while they stay the same. */
 	const struct thread_identity *thread;
 	uint64_t time;
@@ -24,6 +27,10 @@ static void update_common(struct jsonl *view, const struct flow_event *event)
 {
 	char *at = put_string(view->common, "\",\"time_ns\":");
 	at = view->facts->is_timed ? put_unsigned(at, event->time) : put_string(at, "null");
+	if (G_UNLIKELY(view->wall->style)) {
+		at = put_wall_time(put_string(at, ",\"time\":\""), view->wall, event->time);
+		*at++ = '"';
+	}
 	at = put_signed(put_string(at, ",\"pid\":"), event->thread->pid);
 	at = put_signed(put_string(at, ",\"tid\":"), event->thread->tid);
 	view->common_length = (size_t)(at - view->common);
@@ -210,6 +217,9 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 	text_commit(out, begin_object(view, event, names[event->type], 0));
 	if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) {
 		append_syscall(out, event);
+		if (event->syscall)
+			syscall_append_text(event->syscall, g_string_truncate(view->text, 0));
+		text_append_json_value(out, ",\"text\":", event->syscall ? view->text->str : NULL);
 	} else if (event->type == FLOW_SIGNAL) {
 		append_signal(out, event->signal);
 	} else if (event->type == FLOW_SNAPSHOT) {
@@ -231,7 +241,10 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 static void format_jsonl(const struct view_context *context, const struct flow_batch *batch,
 			 GString *out)
 {
-	struct jsonl view = { .facts = context->facts, .out = out };
+	g_autoptr(GString) text = g_string_new(NULL);
+	struct jsonl view = {
+		.facts = context->facts, .wall = &context->wall, .out = out, .text = text
+	};
 	update_common(&view, batch->events);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];

@@ -4,6 +4,7 @@ view = declare_dependency(
     'by_thread.c',
     'callindent.c',
     'event_words.c',
+    'flat.c',
     'fold.c',
     'gap_words.c',
     'jsonl.c',
@@ -24,6 +25,7 @@ view = declare_dependency(
     'text.c',
     'tree.c',
     'tree_margin.c',
+    'wall_time.c',
     # A damaged recording's times can make a report's sums overflow.
     c_args: '-fwrapv',
     dependencies: flow))

@@ -76,7 +76,7 @@ int print_flow(struct flow *flow, const struct print_job *job)
 {
 	struct printer printer = { .pool = job->pool, .fd = job->fd };
 	printer.page_count = 1;
-	if (!job->context.line_times)
+	if (!job->context.line_times && !job->context.state)
 		printer.page_count += (size_t)(task_pool_size(job->pool) - 1) * PAGES_PER_WORKER;
 	printer.pages = g_new(struct page, printer.page_count);
 	for (size_t i = 0; i < printer.page_count; i++)

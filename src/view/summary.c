@@ -4,6 +4,7 @@
 #include "symbols/jit_file.h"
 
 #include <inttypes.h>
+#include <time.h>
 
 /* Everything is printed through this, which escapes what the file may hold. */
 G_GNUC_PRINTF(3, 4) static void field(FILE *out, const char *label, const char *format, ...)
@@ -43,6 +44,16 @@ static void print_command(FILE *out, const GPtrArray *words)
 	text_field(out, "command", line->str, NULL);
 }
 
+static void print_start(FILE *out, const struct perfdata_metadata *metadata)
+{
+	time_t seconds = (time_t)(metadata->start.since_1970 / 1000000000);
+	struct tm local;
+	char text[64] = "";
+	if (seconds && localtime_r(&seconds, &local))
+		strftime(text, sizeof(text), "%F %T %z", &local);
+	text_field(out, "started", text, NULL);
+}
+
 static void print_origin(FILE *out, const struct perfdata_file *file)
 {
 	const struct perfdata_metadata *metadata = &file->metadata;
@@ -56,6 +67,7 @@ static void print_origin(FILE *out, const struct perfdata_file *file)
 		field(out, "format", "perf's own perf.data");
 	}
 	print_command(out, metadata->command_line);
+	print_start(out, metadata);
 	text_field(out, "host", metadata->hostname, NULL);
 	text_field(out, "kernel", metadata->kernel, metadata->arch);
 	text_field(out, "processor", metadata->cpu_description, metadata->cpuid);

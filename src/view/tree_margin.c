@@ -15,11 +15,18 @@ static void paint_thread(const struct margin *margin, GString *out)
 	g_string_append_c(out, 'm');
 }
 
-static const char *column_heads(const struct view_context *context)
+static size_t time_width(const struct view_context *context)
+{
+	return context->wall.style ? wall_time_width(&context->wall) : SECONDS_WIDTH;
+}
+
+static void append_column_heads(const struct view_context *context, GString *out)
 {
 	if (context->hides_time)
-		return "# ";
-	return context->line_times ? "#     time     delta      took  " : "#     time      took  ";
+		g_string_append(out, "# ");
+	else
+		g_string_append_printf(out, "#%*s%s      took  ", (int)time_width(context) - 1,
+				       "time", context->line_times ? "     delta" : "");
 }
 
 void margin_init(struct margin *margin, const struct view_context *context,
@@ -31,11 +38,12 @@ void margin_init(struct margin *margin, const struct view_context *context,
 				   .label = g_string_new(NULL),
 				   .is_bare = !context->hides_time && !context->labels_threads,
 				   .is_time_dressed = context->has_colour || context->line_times };
-	if (!context->labels_threads)
+	if (!context->labels_threads) {
 		margin->thread = margin->named = context->previous_thread;
-	else if (!context->previous_thread || context->begins_labels)
-		g_string_append_printf(out, "%s%sthread\n", column_heads(context),
-				       context->hides_time ? "" : "  ");
+	} else if (!context->previous_thread || context->begins_labels) {
+		append_column_heads(context, out);
+		g_string_append(out, context->hides_time ? "thread\n" : "  thread\n");
+	}
 }
 
 void margin_deinit(struct margin *margin)
@@ -66,7 +74,7 @@ void margin_change_thread(struct margin *margin, const struct flow_event *event)
 	GString *out = is_label ? g_string_truncate(margin->label, 0) : margin->out;
 	paint_thread(margin, out);
 	if (!is_label)
-		g_string_append(out, column_heads(margin->context));
+		append_column_heads(margin->context, out);
 	size_t start = out->len;
 	(is_label ? thread_append_label : thread_append_heading)(named, out);
 	size_t width = out->len - start;
@@ -81,6 +89,13 @@ void margin_change_thread(struct margin *margin, const struct flow_event *event)
 
 void margin_update_time(struct margin *margin, uint64_t time)
 {
+	const struct wall_time *wall = &margin->context->wall;
+	if (G_UNLIKELY(wall->style)) {
+		margin->time_length =
+			(size_t)(put_wall_time(margin->time, wall, time) - margin->time);
+		margin->time_valid_until = time + (1000 - (time + wall->offset) % 1000);
+		return;
+	}
 	uint64_t elapsed = time - margin->context->start_time;
 	char *end = margin->context->facts->is_timed ? put_seconds(margin->time, elapsed, 3)
 						     : put_string(margin->time, "         -");
@@ -121,5 +136,6 @@ char *margin_put_dressed_time(struct margin *margin, char *at, uint64_t time)
 char *margin_begin_blank(struct margin *margin, const struct flow_event *event, size_t size)
 {
 	return put_spaces(margin_reserve(margin, event, size),
-			  SECONDS_WIDTH + (margin->context->line_times ? 2 : 1) * COLUMN_WIDTH);
+			  time_width(margin->context) +
+				  (size_t)(margin->context->line_times ? 2 : 1) * COLUMN_WIDTH);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/flow.h"
+#include "view/wall_time.h"
 
 /* All that a view may know beyond the batch. */
 struct view_context {
@@ -21,15 +22,23 @@ struct view_context {
 	 * thread. Formatting updates it, so batches are then formatted one at a time.
 	 */
 	GHashTable *line_times;
+	struct wall_time wall;
+	/* For the flat view, which otherwise has no durations, and only the caller. */
+	bool shows_durations, shows_whole_paths;
+	/* From the view's `create_state`. With one, too, batches are formatted one at a time. */
+	void *state;
 };
 
 struct view {
 	const char *name;
 	bool wants_raw, replaces_tail_callers; /* see flow_options */
 	bool renumbers;			       /* see flow_filter */
+	/* Both or neither. */
+	void *(*create_state)(void);
+	void (*destroy_state)(void *state);
 	/* Appends a batch, which is not empty, to `out`. Runs on any thread. */
 	void (*format)(const struct view_context *context, const struct flow_batch *batch,
 		       GString *out);
 };
 
-extern const struct view tree_view, callindent_view, jsonl_view;
+extern const struct view tree_view, flat_view, callindent_view, jsonl_view;

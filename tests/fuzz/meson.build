@@ -6,7 +6,7 @@ fuzz_targets = {
     'sources': files('../../src/timeline/jit_formats.c', '../../src/timeline/jit_index.c')},
   'options': {'dependencies': [record, flow], 'link_with': cli_version,
     'sources': files('../../src/cli/capture.c', '../../src/cli/command.c', '../../src/cli/flags.c',
-      '../../src/cli/filter_flags.c', '../../src/cli/output.c')},
+      '../../src/cli/filter_flags.c', '../../src/cli/habits.c', '../../src/cli/output.c')},
   'recording': {'dependencies': [browse, export, view], 'link_with': cli_version,
     'sources': cli_reading_sources},
 }

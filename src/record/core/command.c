@@ -8,7 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-G_GNUC_NORETURN static void run_child(int channel, char *const *argv, const struct signals *signals)
+G_GNUC_NORETURN static void run_child(int channel, char *const *argv, char *const *environment,
+				      const struct signals *signals)
 {
 	char go = 0;
 	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
@@ -17,8 +18,8 @@ G_GNUC_NORETURN static void run_child(int channel, char *const *argv, const stru
 		bool is_in_path = !strchr(argv[0], '/') && g_getenv("PATH");
 		g_autofree char *found = is_in_path ? g_find_program_in_path(argv[0]) : NULL;
 		if (found)
-			execv(found, argv);
-		execvp(argv[0], argv);
+			execve(found, argv, environment);
+		execvpe(argv[0], argv, environment);
 		int cause = errno;
 		send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
 	}
@@ -30,8 +31,8 @@ static bool fail_to_fork(const char *name, int cause, GError **error)
 	return record_fail(error, "cannot start a process for %s: %s", name, g_strerror(cause));
 }
 
-bool command_init(struct command *command, char *const *argv, const struct signals *signals,
-		  GError **error)
+bool command_init(struct command *command, char *const *argv, char *const *environment,
+		  const struct signals *signals, GError **error)
 {
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
@@ -39,7 +40,7 @@ bool command_init(struct command *command, char *const *argv, const struct signa
 	pid_t pid = fork();
 	if (pid == 0) {
 		close(ends[0]);
-		run_child(ends[1], argv, signals);
+		run_child(ends[1], argv, environment ?: environ, signals);
 	}
 	int cause = errno;
 	close(ends[1]);

@@ -15,9 +15,10 @@ struct command {
 	int wait_status;
 };
 
-/* The child gets the signal state that `signals` saved. Borrows `argv`. */
-bool command_init(struct command *command, char *const *argv, const struct signals *signals,
-		  GError **error);
+/* The child gets the signal state that `signals` saved. Borrows `argv`. `environment` may be NULL.
+ */
+bool command_init(struct command *command, char *const *argv, char *const *environment,
+		  const struct signals *signals, GError **error);
 /* A command that is still held is dismissed. One that was started runs on. */
 void command_deinit(struct command *command);
 

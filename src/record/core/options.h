@@ -31,6 +31,8 @@ struct record_options {
 	enum record_bpf bpf;
 	/* NULL-terminated. command[0] is looked up in PATH. With targets it may be empty. */
 	char *const *command;
+	/* The command's, or NULL for ptflow's own. Owned. */
+	char **environment;
 	struct record_targets targets;
 	/* The longest to record for, or 0. */
 	uint64_t duration_ns;
@@ -91,7 +93,7 @@ struct record_options {
 bool record_has_command(const struct record_options *options);
 /* Whether --snapshot is given or implied. */
 bool record_takes_snapshots(const struct record_options *options);
-/* Frees the arrays of the targets and triggers. */
+/* Frees the arrays of the targets, triggers and environment. */
 void record_options_deinit(struct record_options *options);
 typedef struct record_options RecordOptions;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_deinit)

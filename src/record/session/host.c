@@ -1,7 +1,10 @@
 #include "record/session/host.h"
 
+#include "base/clock.h"
+#include "perfdata/extension.h"
 #include "perfdata/writer_features.h"
 #include "record/core/processor.h"
+#include "record/trigger/perf_clock.h"
 
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -41,4 +44,15 @@ void host_describe(struct perfdata_writer *writer, char *const *argv)
 	if (argv)
 		perfdata_writer_add_feature(writer, PERFDATA_FEATURE_CMDLINE,
 					    perfdata_encode_cmdline(argv));
+}
+
+void host_save_start(struct perfdata_writer *writer, const struct engine_traits *traits)
+{
+	struct extension_start start = { .time = clock_now() };
+	/* The timestamps of virtual CPUs are converted to CLOCK_MONOTONIC. */
+	bool is_monotonic = traits->has_monotonic_clock || traits->has_virtual_cpus;
+	if (!is_monotonic && !perf_clock_read(&start.time))
+		return;
+	start.since_1970 = (uint64_t)g_get_real_time() * 1000;
+	perfdata_writer_add_extension(writer, EXTENSION_START, 0, &start, sizeof(start));
 }
