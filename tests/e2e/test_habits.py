@@ -52,10 +52,9 @@ def test_the_layout_is_that_of_strace(ptflow, flags):
 def test_the_caller_is_a_comment(ptflow):
     for recording in FOLDER.glob("v1/*.data"):
         flags = ["show", "--format=flat", "-e", "openat", recording]
-        assert re.search(r"ENOENT \(No such file or directory\) /\* load_config \*/\n",
+        assert re.search(r"ENOENT \(No such file or directory\) /\* system_call \*/\n",
                          ptflow(*flags).stdout)
-        assert re.search(r"/\* .*load_config.* \*/\n", ptflow(*flags, "-k").stdout)
-        assert ptflow(*flags, "-k").stdout != ptflow(*flags).stdout
+        assert re.search(r"/\* .*load_config > system_call \*/\n", ptflow(*flags, "-k").stdout)
 
 
 def test_signals_and_ends(ptflow):
@@ -145,7 +144,7 @@ def test_environment(ptflow, engine):
 
 @pytest.mark.parametrize("engine", ENGINES[:3])
 def test_a_command_reads_the_output_and_is_waited_for(ptflow, engine):
-    ptflow(f"--engine={engine}", "-o", "|sleep 0.3; grep -c 'kill(' >count", "sh", "-c", SCRIPT,
+    ptflow(f"--engine={engine}", "-o", "|sleep 0.3; grep -c 'killed by' >count", "sh", "-c", SCRIPT,
            status=-signal.SIGSEGV, stdout=None, stderr=None)
     assert (ptflow.folder / "count").read_text() == "1\n"
 
