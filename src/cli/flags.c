@@ -232,7 +232,7 @@ static int apply(const struct parser *parser, const struct bound_flag *bound, co
 		return FLAGS_PARSED;
 	/* In strace these two take no value, so what they got may be the command. */
 	char letter = bound->flag->letter;
-	const char *advice = (letter == 't' || letter == 'C') && !g_ascii_isdigit(*value)
+	const char *advice = (letter == 't' || letter == 'C') && value && !g_ascii_isdigit(*value)
 				     ? habit_advice(letter == 't' ? "-t" : "-C")
 				     : NULL;
 	return usage_error(parser->usage, "--%s: %s%s%s", bound->flag->name, error->message,

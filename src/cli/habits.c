@@ -3,16 +3,16 @@
 #include <glib.h>
 
 static const struct alias aliases[] = {
-	{ "follow-forks", 'f', "event", ALIAS_IS_DEFAULT },
-	{ "quiet", 'q', "event", ALIAS_IS_DEFAULT },
-	{ "summary-wall-clock", 'w', "summary-only", ALIAS_IS_DEFAULT },
-	{ "no-abbrev", 'v', "unfold", ALIAS_SETS },
-	{ "relative-timestamps", 0, "deltatime", ALIAS_SETS },
-	{ "failed-only", 'Z', "failed", ALIAS_SETS },
-	{ "successful-only", 0, "status", ALIAS_SETS, "successful" },
-	{ "trace", 0, "event", ALIAS_TAKES_VALUE },
-	{ "trace-path", 0, "path", ALIAS_TAKES_VALUE },
-	{ "attach", 0, "pid", ALIAS_TAKES_VALUE },
+	{ "follow-forks", 'f', ALIAS_IS_DEFAULT, "event" },
+	{ "quiet", 'q', ALIAS_IS_DEFAULT, "event" },
+	{ "summary-wall-clock", 'w', ALIAS_IS_DEFAULT, "summary-only" },
+	{ "no-abbrev", 'v', ALIAS_SETS, "unfold" },
+	{ "relative-timestamps", 0, ALIAS_SETS, "deltatime" },
+	{ "failed-only", 'Z', ALIAS_SETS, "failed" },
+	{ "successful-only", 0, ALIAS_SETS, "status", "successful" },
+	{ "trace", 0, ALIAS_TAKES_VALUE, "event" },
+	{ "trace-path", 0, ALIAS_TAKES_VALUE, "path" },
+	{ "attach", 0, ALIAS_TAKES_VALUE, "pid" },
 };
 
 const struct alias *habit_find_alias(const char *name, char letter)

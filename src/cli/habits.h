@@ -7,13 +7,12 @@
 struct alias {
 	const char *name; /* never abbreviated */
 	char letter;	  /* or 0 */
-	const char *flag;
 	enum {
 		ALIAS_SETS,	   /* `flag` to `value` */
 		ALIAS_TAKES_VALUE, /* and hands it to `flag` */
 		ALIAS_IS_DEFAULT,  /* asks for what ptflow does anyway */
 	} kind;
-	const char *value;
+	const char *flag, *value;
 };
 
 /* By its long name, or if that is NULL by its letter. NULL if there is none. */
