@@ -43,6 +43,8 @@ OUTPUTS = {
     "browse": r"(?s)\?: help.*main",
     "doctor": r"auto takes \w+",
     "jsonl": r'(?m)^\{"\w+":.*\}$',
+    "flat": r"(?m)^\d+ +\w+\(.*\) += .* /\* \w+ \*/$",
+    "summary-only": r"calls +errors +total +syscall\n +\d",
     "callindent": r" call +.* main",
     "flamegraph": r"(?is)<!doctype html>.*main",
     "folded": r"(?m);main;.* \d+$",
@@ -197,7 +199,7 @@ def file_written(call, folder):
 
 def check_output(call, output, ptflow):
     values, file = call.values, file_written(call, ptflow.folder)
-    kind = next((name for name in ("help", "version") if name in values),
+    kind = next((name for name in ("help", "version", "summary-only") if name in values),
                 values.get("format") or call.subcommand)
     if kind == "record":
         kinds = {event["event"] for event in ptflow.events(file)}
