@@ -49,12 +49,13 @@ def test_the_layout_is_that_of_strace(ptflow, flags):
     assert ours[0].index("= ") == theirs[0].index("= ")
 
 
-def test_the_caller_is_a_comment(ptflow):
-    for recording in FOLDER.glob("v1/*.data"):
-        flags = ["show", "--format=flat", "-e", "openat", recording]
-        assert re.search(r"ENOENT \(No such file or directory\) /\* system_call \*/\n",
-                         ptflow(*flags).stdout)
-        assert re.search(r"/\* .*load_config > system_call \*/\n", ptflow(*flags, "-k").stdout)
+@pytest.mark.parametrize("engine, caller, path", [
+    ("pt-simulated", "load_config", "main > load_config"),
+    ("ptrace", "system_call", "_start > run > load_config > system_call")])
+def test_the_caller_is_a_comment(ptflow, engine, caller, path):
+    flags = ["show", "--format=flat", "-e", "openat", FOLDER / f"v1/{engine}.data"]
+    assert f"ENOENT (No such file or directory) /* {caller} */\n" in ptflow(*flags).stdout
+    assert f" /* {path} */\n" in ptflow(*flags, "-k").stdout
 
 
 def test_signals_and_ends(ptflow):
