@@ -2,6 +2,7 @@
 
 #include "symbols/alias.h"
 #include "symbols/eh_frame.h"
+#include "symbols/go_table.h"
 #include "symbols/plt.h"
 #include "symbols/startup.h"
 #include "symbols/symtab.h"
@@ -37,6 +38,22 @@ static void add_main_if_unnamed(const struct image *image, GArray *symbols)
 	g_array_insert_val(symbols, extents_after(symbols, code.offset), symbol);
 }
 
+static void add_unlisted_go_functions(const struct image *image, GArray *symbols)
+{
+	struct go_table table = go_table_find(image);
+	if (!table.count)
+		return;
+	g_autoptr(GArray) functions = extents_create();
+	go_table_collect(&table, image, functions);
+	unsigned count = 0;
+	for (unsigned i = 0; i < functions->len; i++) {
+		if (!find_containing(symbols, extents_at(functions, i)->start))
+			*extents_at(functions, count++) = *extents_at(functions, i);
+	}
+	g_array_append_vals(symbols, functions->data, count);
+	extents_sort(symbols);
+}
+
 GArray *catalog_symbols(const struct image *image, const struct image *debug)
 {
 	struct symtab tables[] = {
@@ -48,6 +65,7 @@ GArray *catalog_symbols(const struct image *image, const struct image *debug)
 	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
 		symtab_collect(&tables[i], image, symbols);
 	extents_sort(symbols);
+	add_unlisted_go_functions(image, symbols);
 	add_main_if_unnamed(image, symbols);
 	return symbols;
 }

@@ -22,6 +22,8 @@ symbols_sources = files(
   'eh_frame.c',
   'extent.c',
   'function.c',
+  'go_table.c',
+  'go_unwind.c',
   'got.c',
   'ifunc.c',
   'image.c',

@@ -129,6 +129,20 @@ struct unwind_rule *unwind_rule_compile(Dwarf_Frame *frame, bool is_i386)
 	return g_realloc(rule, rule_size(rule->step_count));
 }
 
+struct unwind_rule *unwind_rule_for_frame_size(int32_t size, bool is_i386)
+{
+	int32_t word = is_i386 ? 4 : 8;
+	struct unwind_rule *rule = g_malloc0(rule_size(2));
+	rule->kind = UNWIND_CALL;
+	rule->is_i386 = is_i386;
+	rule->steps[rule->step_count++] =
+		(struct unwind_step){ UNWIND_CFA, UNWIND_SP, false, size + word };
+	rule->steps[rule->step_count++] =
+		(struct unwind_step){ UNWIND_IP, UNWIND_CFA, true, -word };
+	note_if_usual(rule);
+	return rule;
+}
+
 struct unwind_rule *unwind_rule_for_sigreturn(void)
 {
 	static const uint8_t places[] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,

@@ -70,6 +70,8 @@ struct unwind_memory {
 
 /* Never NULL. `frame` is NULL if there is no CFI. */
 struct unwind_rule *unwind_rule_compile(Dwarf_Frame *frame, bool is_i386);
+/* For a frame that is known only by how far its return address is above the stack pointer. */
+struct unwind_rule *unwind_rule_for_frame_size(int32_t size, bool is_i386);
 /* For the stack as Linux leaves it to an x86-64 signal trampoline. */
 struct unwind_rule *unwind_rule_for_sigreturn(void);
 void unwind_rule_destroy(struct unwind_rule *rule);

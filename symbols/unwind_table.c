@@ -2,6 +2,7 @@
 
 #include "symbols/cfi_table.h"
 #include "symbols/debugfile.h"
+#include "symbols/go_unwind.h"
 #include "symbols/unwind_idioms.h"
 
 #include <stdlib.h>
@@ -23,6 +24,7 @@ struct unwind_table {
 	char *path;
 	bool is_loaded, has_sought_debug_frame;
 	struct cfi_table *eh_frame, *debug_frame;
+	struct go_table go;
 	/* The addresses of entry code that its CFI does not mark as such. */
 	uint64_t entry_start, entry_end;
 };
@@ -89,6 +91,7 @@ static void load(struct unwind_table *table)
 	const struct image *image = table->image;
 	table->is_loaded = true;
 	table->eh_frame = cfi_table_open_eh_frame(image);
+	table->go = go_table_find(image);
 	if (!image->entry)
 		return;
 	enum unwind_kind kind = kind_from_cfi(table, image->entry);
@@ -115,7 +118,9 @@ static struct unwind_rule *compile(struct unwind_table *table, uint64_t offset)
 	if (!table->is_loaded)
 		load(table);
 	uint64_t address = image_address_of(image, offset);
-	struct unwind_rule *rule = rule_from_cfi(table, address);
+	struct unwind_rule *rule = go_unwind_rule(&table->go, image, address);
+	if (!rule)
+		rule = rule_from_cfi(table, address);
 	if (rule->kind != UNWIND_SIGNAL && unwind_idioms_is_sigreturn(image, offset)) {
 		unwind_rule_destroy(rule);
 		rule = unwind_rule_for_sigreturn();
@@ -125,7 +130,7 @@ static struct unwind_rule *compile(struct unwind_table *table, uint64_t offset)
 	}
 	if (address >= table->entry_start && address < table->entry_end)
 		rule->kind = UNWIND_OUTERMOST;
-	rule->ends_call = unwind_idioms_ends_call(image, offset);
+	rule->ends_call |= unwind_idioms_ends_call(image, offset);
 	rule->has_frame_pointer = rule->kind == UNWIND_UNKNOWN && rule->ends_call &&
 				  unwind_idioms_leaves_by_frame_pointer(image, address + 1);
 	return rule;

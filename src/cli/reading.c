@@ -215,6 +215,7 @@ bool reading_conclude(const struct reading *reading, GError **error)
 	g_autoptr(GPtrArray) summary =
 		gap_totals_summarise(flow_gap_totals(reading->flow), reading->facts);
 	flow_list_source_problems(reading->flow, summary);
+	flow_list_hints(reading->flow, summary);
 	flow_list_misses(reading->flow, summary);
 	say_all(summary);
 	if (flow_excess(reading->flow))

@@ -4,6 +4,7 @@
 #include "flow/inlining.h"
 #include "flow/last_events.h"
 #include "flow/lookahead.h"
+#include "flow/runtime_hints.h"
 #include "flow/stack_builder.h"
 #include "flow/tail_calls.h"
 #include "flow/time_window.h"
@@ -30,6 +31,7 @@ struct flow {
 	uint64_t start_time;
 	bool has_started, has_shown_any;
 	struct stack_builder builder;
+	struct runtime_hints hints;
 	bool wants_lines;
 	bool has_ended;
 	/* Why it ended early, or NULL. */
@@ -238,6 +240,9 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	if (flow->tail_calls)
 		tail_calls_nest(flow->tail_calls, batch);
 	apply_filter(flow, batch);
+	/* In a trace, generated code is a gap, which has advice of its own. */
+	if (flow->builder.is_sampled)
+		runtime_hints_add(&flow->hints, batch);
 	return true;
 }
 
@@ -270,6 +275,11 @@ void flow_list_source_problems(const struct flow *flow, GPtrArray *lines)
 {
 	if (flow->builder.sites)
 		call_sites_list_problems(flow->builder.sites, lines);
+}
+
+void flow_list_hints(const struct flow *flow, GPtrArray *lines)
+{
+	runtime_hints_list(&flow->hints, lines);
 }
 
 const struct gap_totals *flow_gap_totals(const struct flow *flow)

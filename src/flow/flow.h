@@ -48,6 +48,8 @@ bool flow_was_filtered_away(const struct flow *flow);
 
 /* Adds printable lines (char *, to be freed) on missing or broken debug data. */
 void flow_list_source_problems(const struct flow *flow, GPtrArray *lines);
+/* The same, on flags that would have named the frames of a language's runtime. */
+void flow_list_hints(const struct flow *flow, GPtrArray *lines);
 const struct gap_totals *flow_gap_totals(const struct flow *flow);
 /* After the end: a message, to be freed, if `from` matched no function that ran; else NULL. */
 char *flow_explain_miss(const struct flow *flow);

@@ -21,6 +21,7 @@ flow = declare_dependency(
     'origin.c',
     'path_filter.c',
     'ranges.c',
+    'runtime_hints.c',
     'samples.c',
     'stack.c',
     'stack_builder.c',

@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import struct
+import sys
 from pathlib import Path
 
 import pytest
@@ -123,3 +124,18 @@ def test_node(ptflow, flag):
     record(ptflow, "ptrace", "node", flag, "--interpreted-frames-native-stack", "-e", script)
     calls = select(ptflow.events("perf.data"), "call")
     assert any("greet" in (event["name"] or "") for event in calls)
+    assert "for the name" not in ptflow("show").stderr
+
+
+@pytest.mark.parametrize("command, flag", [
+    pytest.param(["node", "-e", "console.log(1)"], "--perf-basic-prof",
+                 marks=needs_program("node")),
+    pytest.param(["java", "-XX:-UsePerfData", "-version"], "-XX:+DumpPerfMapAtExit",
+                 marks=needs_program("java")),
+    ([sys.executable, "-c", "print(1)"], "-X perf"),
+], ids=["node", "java", "python"])
+def test_one_line_names_the_flag_that_gives_names(ptflow, command, flag):
+    ptflow("record", "--engine=ptrace", "-e", "write", *command)
+    hint, = [line for line in ptflow("show").stderr.splitlines() if "for the name" in line]
+    assert flag in hint
+    assert "for the name" not in ptflow("show", "--depth=1").stderr
