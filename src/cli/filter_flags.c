@@ -1,6 +1,7 @@
 #include "cli/filter_flags.h"
 
 #include "flow/filter.h"
+#include "flow/path_patterns.h"
 #include "syscalls/describe.h"
 
 #include <string.h>
@@ -24,6 +25,17 @@ static bool add_list(void *target, const char *value, GError **error)
 			return false;
 	}
 	return *words || command_fail(error, "a name is empty");
+}
+
+static bool add_path(void *target, const char *value, GError **error)
+{
+	if (!*value)
+		return command_fail(error, "a name is empty");
+	struct path_patterns **patterns = target;
+	if (!*patterns)
+		*patterns = path_patterns_create();
+	path_patterns_add(*patterns, value);
+	return true;
 }
 
 static bool add_functions(void *target, const char *value, GError **error)
@@ -194,7 +206,7 @@ const struct flag filter_flags[] = {
 	  add_statuses, FILTER(hidden_statuses) },
 	{ "signal", 0, "SIGNALS", "only these signals: INT,TERM; !CHLD; none", add_signals,
 	  FILTER(hidden_signals) },
-	{ "path", 'P', "GLOB", "only the call paths to syscalls on such a file", add_word,
+	{ "path", 'P', "GLOB", "only the call paths to syscalls on such a file", add_path,
 	  FILTER(paths) },
 	{ "slower", 0, "TIME", "only calls and syscalls that took this long: 1ms, 500us",
 	  flag_set_duration, FILTER(slower) },

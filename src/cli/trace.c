@@ -4,6 +4,7 @@
 #include "cli/habits.h"
 #include "cli/live.h"
 #include "cli/report.h"
+#include "flow/path_filter.h"
 
 #include <signal.h>
 #include <string.h>
@@ -125,6 +126,15 @@ static bool is_foreign_subcommand(const char *name)
 	return advice && !program;
 }
 
+/* --path needs more than is shown. */
+static void record_for_paths(struct record_options *options, struct flow_filter *filter)
+{
+	filter->hides_descriptor_paths = !options->decode_fds;
+	options->decode_fds = true;
+	if (options->selects_syscalls)
+		path_filter_add_needs(&options->selection);
+}
+
 int command_trace(const struct invocation *invocation)
 {
 	g_auto(RecordOptions) options = capture_defaults();
@@ -149,6 +159,8 @@ int command_trace(const struct invocation *invocation)
 		return EXIT_NOT_FOUND;
 	options.command = command;
 	adopt_recorder_flags(&display.reading, &options);
+	if (display.reading.filter.paths)
+		record_for_paths(&options, &display.reading.filter);
 
 	g_autoptr(GError) error = NULL;
 	options.output_fd = perfdata_create_temporary(&error);

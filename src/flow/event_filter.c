@@ -334,6 +334,19 @@ static void take_other(struct event_filter *stage, struct thread_filter_state *t
 	show(stage, thread, event);
 }
 
+static void hide_descriptor_paths(struct flow_batch *batch)
+{
+	for (size_t i = 0; i < batch->count; i++) {
+		struct flow_event *event = &batch->events[i];
+		if ((event->type != FLOW_SYSCALL && event->type != FLOW_SYSCALL_EXIT) ||
+		    !event->syscall)
+			continue;
+		struct syscall_record *copy = syscall_record_copy_without_paths(event->syscall);
+		event->syscall = flow_batch_keep_syscall(batch, copy);
+		syscall_record_unref(copy);
+	}
+}
+
 void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 {
 	stage->out.count = 0;
@@ -352,6 +365,8 @@ void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 			take_other(stage, thread, event);
 	}
 	flow_batch_swap_events(batch, &stage->out);
+	if (stage->filter->hides_descriptor_paths)
+		hide_descriptor_paths(batch);
 }
 
 char *event_filter_explain_miss(const struct event_filter *stage)

@@ -2,6 +2,7 @@
 
 #include "base/near_names.h"
 #include "base/printable.h"
+#include "flow/path_patterns.h"
 #include "syscalls/describe.h"
 
 #include <fnmatch.h>
@@ -14,7 +15,7 @@ void flow_filter_deinit(struct flow_filter *filter)
 	g_strfreev(filter->skipped);
 	g_strfreev(filter->libraries);
 	g_strfreev(filter->sources);
-	g_strfreev(filter->paths);
+	path_patterns_destroy(filter->paths);
 	g_clear_pointer(&filter->tids, g_array_unref);
 	g_clear_pointer(&filter->pids, g_array_unref);
 	g_clear_pointer(&filter->errors, g_array_unref);

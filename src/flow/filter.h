@@ -35,7 +35,9 @@ struct flow_filter {
 	GArray *errors;		  /* of int */
 	bool excludes_errors;	  /* `errors` are those not wanted */
 	unsigned hidden_statuses; /* a bit for each enum syscall_status */
-	char **paths;
+	struct path_patterns *paths;
+	/* The paths of descriptors were recorded for `paths` alone, and are not shown. */
+	bool hides_descriptor_paths;
 	uint64_t slower;
 
 	/* In nanoseconds from the first event, or on the recording's clock. */

@@ -20,6 +20,7 @@ flow = declare_dependency(
     'nonlocal.c',
     'origin.c',
     'path_filter.c',
+    'path_patterns.c',
     'ranges.c',
     'runtime_hints.c',
     'samples.c',

@@ -1,20 +1,36 @@
 #include "flow/path_filter.h"
 
+#include "base/cursor.h"
 #include "syscalls/describe.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <string.h>
+#include <linux/close_range.h>
+#include <sys/ioctl.h>
 
-enum lifetime { KEPT_AT_EXEC = 1, CLOSED_AT_EXEC };
+struct open_file {
+	char *path;
+	/* By `path`, or by the name under which it was opened, which may be a symbolic link. */
+	bool is_match;
+	bool closes_at_exec;
+};
 
 struct path_filter {
-	char **patterns;
-	/* By pid, and then by each descriptor that matches: its enum lifetime. */
+	const struct path_patterns *patterns;
+	/* By pid, and then by descriptor: struct open_file. AT_FDCWD has the current directory. */
 	GHashTable *processes;
 };
 
-struct path_filter *path_filter_create(char **patterns)
+/* One syscall, and the descriptors of its process. */
+struct job {
+	const struct path_patterns *patterns;
+	GHashTable *files;
+	const struct syscall_call *call;
+	const char *name;
+	struct syscall_value values[SYSCALL_MAX_ARGS];
+	size_t count;
+};
+
+struct path_filter *path_filter_create(const struct path_patterns *patterns)
 {
 	struct path_filter *filter = g_new(struct path_filter, 1);
 	*filter = (struct path_filter){ patterns,
@@ -31,108 +47,269 @@ void path_filter_destroy(struct path_filter *filter)
 	g_free(filter);
 }
 
-static bool matches(const struct path_filter *filter, const uint8_t *bytes, size_t size)
+void path_filter_add_needs(struct syscall_selection *selection)
 {
-	g_autofree char *path = g_strndup((const char *)bytes, size);
-	const char *slash = strrchr(path, '/');
-	for (char **pattern = filter->patterns; *pattern; pattern++) {
-		if (!fnmatch(*pattern, slash && !strchr(*pattern, '/') ? slash + 1 : path, 0) ||
-		    !fnmatch(*pattern, path, 0))
+	bool is_valid = syscall_selection_add(selection,
+					      "open,openat,openat2,creat,close,close_range,dup,"
+					      "dup2,dup3,fcntl,fcntl64,pipe,pipe2,"
+					      "socketpair,chdir,fchdir,exit_group",
+					      NULL);
+	g_assert(is_valid);
+}
+
+static void destroy_file(void *data)
+{
+	struct open_file *file = data;
+	g_free(file->path);
+	g_free(file);
+}
+
+static GHashTable *files_of(struct path_filter *filter, int32_t pid)
+{
+	GHashTable *files = g_hash_table_lookup(filter->processes, GINT_TO_POINTER(pid));
+	if (!files) {
+		files = g_hash_table_new_full(NULL, NULL, NULL, destroy_file);
+		g_hash_table_insert(filter->processes, GINT_TO_POINTER(pid), files);
+	}
+	return files;
+}
+
+static struct open_file *find_file(const struct job *job, uint64_t fd)
+{
+	return g_hash_table_lookup(job->files, GINT_TO_POINTER((int)fd));
+}
+
+static void forget_file(const struct job *job, uint64_t fd)
+{
+	g_hash_table_remove(job->files, GINT_TO_POINTER((int)fd));
+}
+
+static void set_file(GHashTable *files, uint64_t fd, struct open_file file)
+{
+	file.path = g_strdup(file.path);
+	g_hash_table_insert(files, GINT_TO_POINTER((int)fd), g_memdup2(&file, sizeof(file)));
+}
+
+static bool is(const struct job *job, const char *name)
+{
+	return g_str_equal(job->name, name);
+}
+
+static const struct syscall_capture *find_capture(const struct job *job, unsigned argument,
+						  bool is_descriptor_path)
+{
+	for (size_t i = 0; i < job->call->capture_count; i++) {
+		const struct syscall_capture *capture = &job->call->captures[i];
+		if (capture->argument == argument &&
+		    !(capture->flags & SYSCALL_CAPTURE_DESCRIPTOR_PATH) == !is_descriptor_path)
+			return capture;
+	}
+	return NULL;
+}
+
+static struct cursor memory_of(const struct job *job, unsigned argument)
+{
+	const struct syscall_capture *capture = find_capture(job, argument, false);
+	return capture ? cursor_over(capture->bytes, capture->size) : (struct cursor){ 0 };
+}
+
+/* What the kernel called the descriptor in an argument or the result; NULL if not recorded. */
+static char *kernel_path_of(const struct job *job, unsigned argument)
+{
+	static const char deleted[] = " (deleted)";
+	const struct syscall_capture *capture = find_capture(job, argument, true);
+	if (!capture || !capture->size)
+		return NULL;
+	char *path = g_strndup((const char *)capture->bytes, capture->size);
+	if (g_str_has_suffix(path, deleted))
+		path[strlen(path) - strlen(deleted)] = '\0';
+	return path;
+}
+
+/* The kernel's word outranks what was followed: the file may be older than that, or renamed. */
+static void learn_kernel_paths(const struct job *job)
+{
+	for (unsigned i = 0; i < SYSCALL_MAX_ARGS; i++) {
+		g_autofree char *path = kernel_path_of(job, i);
+		const struct open_file *file = path ? find_file(job, job->call->args[i]) : NULL;
+		if (path && (!file || !g_str_equal(file->path, path)))
+			set_file(job->files, job->call->args[i],
+				 (struct open_file){ path, path_patterns_match(job->patterns, path),
+						     file && file->closes_at_exec });
+	}
+}
+
+/* Not one that the kernel writes. */
+static bool is_given_path(const struct job *job, size_t index)
+{
+	bool is_output = is(job, "getcwd") || (is(job, "readlink") && index == 1) ||
+			 (is(job, "readlinkat") && index == 2);
+	return job->values[index].is_path && job->values[index].text && !is_output;
+}
+
+static char *resolve_argument(const struct job *job, size_t index)
+{
+	const struct syscall_value *value = &job->values[index];
+	bool has_directory = index && value[-1].is_descriptor && !is(job, "inotify_add_watch");
+	/* A link's target counts from the link. */
+	bool is_target = !index && g_str_has_prefix(job->name, "symlink");
+	const struct open_file *directory =
+		find_file(job, has_directory ? value[-1].number : (uint64_t)AT_FDCWD);
+	g_autofree char *path = g_strndup((const char *)value->text, value->text_size);
+	if (!*path && !(has_directory && directory))
+		return g_steal_pointer(&path);
+	return path_resolve(directory && !is_target ? directory->path : NULL, path);
+}
+
+static bool path_matches(const struct job *job, size_t index)
+{
+	const struct syscall_value *value = &job->values[index];
+	g_autofree char *spelling = g_strndup((const char *)value->text, value->text_size);
+	g_autofree char *path = resolve_argument(job, index);
+	return (*spelling && path_patterns_match_spelling(job->patterns, spelling)) ||
+	       (*path && path_patterns_match(job->patterns, path));
+}
+
+static bool descriptor_matches(const struct job *job, uint64_t fd)
+{
+	const struct open_file *file = (int)fd >= 0 ? find_file(job, fd) : NULL;
+	return file && file->is_match;
+}
+
+static bool polls_match(const struct job *job)
+{
+	if (!is(job, "poll") && !g_str_has_prefix(job->name, "ppoll"))
+		return false;
+	/* The descriptor is the lower half of a struct pollfd. */
+	for (struct cursor entries = memory_of(job, 0); entries.left >= sizeof(uint64_t);) {
+		if (descriptor_matches(job, cursor_u64(&entries)))
 			return true;
 	}
 	return false;
 }
 
-static GHashTable *find_descriptors(const struct path_filter *filter, int32_t pid)
+static bool arguments_match(const struct job *job)
 {
-	return g_hash_table_lookup(filter->processes, GINT_TO_POINTER(pid));
-}
-
-static void add_descriptor(struct path_filter *filter, int32_t pid, void *descriptor,
-			   void *lifetime)
-{
-	if (!find_descriptors(filter, pid))
-		g_hash_table_insert(filter->processes, GINT_TO_POINTER(pid),
-				    g_hash_table_new(NULL, NULL));
-	g_hash_table_insert(find_descriptors(filter, pid), descriptor, lifetime);
-}
-
-/* A path that is given beside a directory's descriptor names another file than that. */
-static bool refers_to_match(const struct path_filter *filter, GHashTable *descriptors,
-			    const struct syscall_call *call, size_t argument_limit)
-{
-	struct syscall_value values[SYSCALL_MAX_ARGS];
-	size_t count = syscall_values(call, values);
-	bool has_path = false;
-	bool has_descriptor = false;
-	for (size_t i = 0; i < count; i++) {
-		const struct syscall_value *value = &values[i];
-		if (value->is_path && value->text && value->text_size) {
-			has_path = true;
-			if (matches(filter, value->text, value->text_size))
-				return true;
-		}
-		has_descriptor |=
-			value->is_descriptor && descriptors && i < argument_limit &&
-			g_hash_table_contains(descriptors, GINT_TO_POINTER((int)value->number));
-	}
-	for (size_t i = 0; i < call->capture_count; i++) {
-		const struct syscall_capture *capture = &call->captures[i];
-		if (capture->flags & SYSCALL_CAPTURE_DESCRIPTOR_PATH &&
-		    (!has_path || capture->argument == SYSCALL_MAX_ARGS) &&
-		    matches(filter, capture->bytes, capture->size))
+	for (size_t i = 0; i < job->count; i++) {
+		if (job->values[i].is_descriptor ? descriptor_matches(job, job->values[i].number)
+						 : is_given_path(job, i) && path_matches(job, i))
 			return true;
 	}
-	return has_descriptor && !has_path;
+	return polls_match(job);
 }
 
-static bool duplicates_by_fcntl(const struct syscall_call *call)
+static bool is_fcntl(const struct job *job, uint32_t command)
 {
-	return (syscall_is(call, "fcntl") || syscall_is(call, "fcntl64")) &&
-	       (call->args[1] == F_DUPFD || call->args[1] == F_DUPFD_CLOEXEC);
+	return g_str_has_prefix(job->name, "fcntl") && (uint32_t)job->call->args[1] == command;
 }
 
-static enum lifetime lifetime_of_result(const struct syscall_call *call)
+static bool is_ioctl(const struct job *job, uint32_t request)
 {
-	bool closes = false;
-	if (duplicates_by_fcntl(call))
-		closes = call->args[1] == F_DUPFD_CLOEXEC;
-	else if (syscall_is(call, "openat") || syscall_is(call, "dup3"))
-		closes = call->args[2] & O_CLOEXEC;
-	else if (syscall_is(call, "open"))
-		closes = call->args[1] & O_CLOEXEC;
-	return closes ? CLOSED_AT_EXEC : KEPT_AT_EXEC;
+	return is(job, "ioctl") && (uint32_t)job->call->args[1] == request;
 }
 
-static gboolean is_in_closed_range(void *descriptor, G_GNUC_UNUSED void *lifetime, void *context)
+static bool result_closes_at_exec(const struct job *job)
+{
+	if (is(job, "openat2")) {
+		struct cursor how = memory_of(job, 2);
+		return cursor_u64(&how) & O_CLOEXEC;
+	}
+	if (is(job, "openat") || is(job, "dup3"))
+		return job->call->args[2] & O_CLOEXEC;
+	return is(job, "open") ? job->call->args[1] & O_CLOEXEC : is_fcntl(job, F_DUPFD_CLOEXEC);
+}
+
+/* Makes `fd` a copy of the call's first argument. */
+static void copy_file(const struct job *job, uint64_t fd)
+{
+	const struct open_file *file = find_file(job, job->call->args[0]);
+	if (!file)
+		forget_file(job, fd);
+	else if (file != find_file(job, fd))
+		set_file(job->files, fd,
+			 (struct open_file){ file->path, file->is_match,
+					     result_closes_at_exec(job) });
+}
+
+/* Makes `fd` the file that the call names or returns. Returns whether that matches. */
+static bool open_file(const struct job *job, uint64_t fd)
+{
+	g_autofree char *path = kernel_path_of(job, SYSCALL_MAX_ARGS);
+	bool is_match = path && path_patterns_match(job->patterns, path);
+	for (size_t i = 0; i < job->count; i++) {
+		if (!is_given_path(job, i))
+			continue;
+		is_match |= path_matches(job, i);
+		if (!path)
+			path = resolve_argument(job, i);
+	}
+	if (path && *path)
+		set_file(job->files, fd,
+			 (struct open_file){ path, is_match, result_closes_at_exec(job) });
+	else
+		forget_file(job, fd);
+	return is_match;
+}
+
+static gboolean close_if_in_range(void *fd, void *file, void *context)
 {
 	const struct syscall_call *call = context;
-	return GPOINTER_TO_UINT(descriptor) >= (uint32_t)call->args[0] &&
-	       GPOINTER_TO_UINT(descriptor) <= (uint32_t)call->args[1];
+	if (GPOINTER_TO_INT(fd) < 0 || GPOINTER_TO_UINT(fd) < (uint32_t)call->args[0] ||
+	    GPOINTER_TO_UINT(fd) > (uint32_t)call->args[1])
+		return false;
+	((struct open_file *)file)->closes_at_exec = true;
+	return !(call->args[2] & CLOSE_RANGE_CLOEXEC);
+}
+
+/* For a call that succeeded. Returns whether it opened a file that matches. */
+static bool follow_descriptors(const struct job *job)
+{
+	const struct syscall_call *call = job->call;
+	if (g_str_has_prefix(job->name, "dup") || is_fcntl(job, F_DUPFD) ||
+	    is_fcntl(job, F_DUPFD_CLOEXEC)) {
+		copy_file(job, (uint64_t)call->result);
+	} else if (syscall_returns_descriptor(call)) {
+		return open_file(job, (uint64_t)call->result);
+	} else if (is(job, "chdir")) {
+		open_file(job, (uint64_t)AT_FDCWD);
+	} else if (is(job, "fchdir")) {
+		copy_file(job, (uint64_t)AT_FDCWD);
+	} else if (is(job, "close_range")) {
+		g_hash_table_foreach_remove(job->files, close_if_in_range, (void *)call);
+	} else if (g_str_has_prefix(job->name, "pipe") || is(job, "socketpair")) {
+		for (struct cursor pair = memory_of(job, is(job, "socketpair") ? 3 : 0);
+		     pair.left >= sizeof(uint32_t);)
+			forget_file(job, cursor_u32(&pair));
+	} else if (is_fcntl(job, F_SETFD) || is_ioctl(job, FIOCLEX) || is_ioctl(job, FIONCLEX)) {
+		struct open_file *file = find_file(job, call->args[0]);
+		if (file)
+			file->closes_at_exec = is(job, "ioctl") ? is_ioctl(job, FIOCLEX)
+								: call->args[2] & FD_CLOEXEC;
+	}
+	return false;
 }
 
 bool path_filter_matches(struct path_filter *filter, int32_t pid, const struct syscall_call *call)
 {
-	if (!call->has_args)
+	const char *name = syscall_name(call->abi, call->nr);
+	if (!call->has_args || !name)
 		return false;
-	GHashTable *descriptors = find_descriptors(filter, pid);
-	bool is_match = refers_to_match(filter, descriptors, call, SYSCALL_MAX_ARGS);
-	if (!call->has_result || call->result < 0)
-		return is_match;
-	if (syscall_returns_descriptor(call) || duplicates_by_fcntl(call)) {
-		/* dup2's second descriptor is what it replaces. */
-		void *made = GINT_TO_POINTER((int)call->result);
-		if (is_match && refers_to_match(filter, descriptors, call, 1))
-			add_descriptor(filter, pid, made,
-				       GINT_TO_POINTER(lifetime_of_result(call)));
-		else if (descriptors)
-			g_hash_table_remove(descriptors, made);
-	} else if (descriptors && syscall_is(call, "close")) {
-		g_hash_table_remove(descriptors, GINT_TO_POINTER((int)call->args[0]));
-	} else if (descriptors && syscall_is(call, "close_range") && !call->args[2]) {
-		g_hash_table_foreach_remove(descriptors, is_in_closed_range, (void *)call);
-	}
+	struct job job = { filter->patterns, files_of(filter, pid), call, name };
+	job.count = syscall_values(call, job.values);
+	learn_kernel_paths(&job);
+	bool is_match = arguments_match(&job);
+	if (is(&job, "exit_group"))
+		g_hash_table_remove(filter->processes, GINT_TO_POINTER(pid));
+	else if (call->has_result && is(&job, "close") && (int)call->args[0] >= 0)
+		forget_file(&job, call->args[0]); /* which it does even if it fails */
+	else if (call->has_result && call->result >= 0)
+		is_match |= follow_descriptors(&job);
 	return is_match;
+}
+
+static void inherit_file(void *fd, void *file, void *files)
+{
+	set_file(files, GPOINTER_TO_UINT(fd), *(const struct open_file *)file);
 }
 
 void path_filter_fork(struct path_filter *filter, int32_t parent_pid, int32_t pid)
@@ -140,26 +317,15 @@ void path_filter_fork(struct path_filter *filter, int32_t parent_pid, int32_t pi
 	if (pid == parent_pid)
 		return;
 	g_hash_table_remove(filter->processes, GINT_TO_POINTER(pid));
-	GHashTable *inherited = find_descriptors(filter, parent_pid);
-	if (!inherited)
-		return;
-	GHashTableIter iterator;
-	void *descriptor = NULL;
-	void *lifetime = NULL;
-	g_hash_table_iter_init(&iterator, inherited);
-	while (g_hash_table_iter_next(&iterator, &descriptor, &lifetime))
-		add_descriptor(filter, pid, descriptor, lifetime);
+	g_hash_table_foreach(files_of(filter, parent_pid), inherit_file, files_of(filter, pid));
 }
 
-static gboolean is_closed_at_exec(G_GNUC_UNUSED void *descriptor, void *lifetime,
-				  G_GNUC_UNUSED void *context)
+static gboolean is_closed_at_exec(G_GNUC_UNUSED void *fd, void *file, G_GNUC_UNUSED void *context)
 {
-	return GPOINTER_TO_INT(lifetime) == CLOSED_AT_EXEC;
+	return ((const struct open_file *)file)->closes_at_exec;
 }
 
 void path_filter_exec(struct path_filter *filter, int32_t pid)
 {
-	GHashTable *descriptors = find_descriptors(filter, pid);
-	if (descriptors)
-		g_hash_table_foreach_remove(descriptors, is_closed_at_exec, NULL);
+	g_hash_table_foreach_remove(files_of(filter, pid), is_closed_at_exec, NULL);
 }

@@ -125,6 +125,25 @@ struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
 	return copy;
 }
 
+struct syscall_record *syscall_record_copy_without_paths(const struct syscall_record *syscall)
+{
+	struct syscall_record *copy = syscall_record_copy(syscall);
+	struct cursor bytes = cursor_over(syscall->captured, syscall->captured_size);
+	size_t count = 0;
+	copy->captured_size = 0;
+	for (size_t i = 0; i < syscall->call.capture_count; i++) {
+		const uint8_t *start = bytes.at;
+		if (take_capture(&bytes).flags & SYSCALL_CAPTURE_DESCRIPTOR_PATH)
+			continue;
+		memcpy(copy->captured + copy->captured_size, start, (size_t)(bytes.at - start));
+		copy->captured_size += (uint32_t)(bytes.at - start);
+		count++;
+	}
+	g_free((void *)copy->call.captures);
+	index_captures(copy, count);
+	return copy;
+}
+
 struct syscall_record *syscall_record_ref(struct syscall_record *syscall)
 {
 	syscall->references++;

@@ -54,6 +54,8 @@ void syscall_record_add_exit(struct syscall_record *syscall, const struct perfda
 			     const struct syscall_sample *sample);
 
 struct syscall_record *syscall_record_copy(const struct syscall_record *syscall);
+/* Leaves out the paths behind descriptors. */
+struct syscall_record *syscall_record_copy_without_paths(const struct syscall_record *syscall);
 
 /* References are taken and dropped by the timeline's thread only. */
 struct syscall_record *syscall_record_ref(struct syscall_record *syscall);

@@ -1,4 +1,5 @@
 /* What each member of a flow_filter leaves. script.h explains the notation. */
+#include "flow/path_patterns.h"
 #include "script.h"
 
 #include <errno.h>
@@ -111,9 +112,12 @@ static void selected_syscalls_bring_their_callers(G_GNUC_UNUSED void **state)
 
 static void a_path_is_followed_through_its_descriptors(G_GNUC_UNUSED void **state)
 {
+	struct path_patterns *paths = path_patterns_create();
+	path_patterns_add(paths, "a");
 	assert_flow("sys open /etc/a = 3, sys open /etc/b = 4, sys read 3, sys write 4, "
 		    "sys dup 3 = 5, sys close 3, sys write 3, fork 2, thread 2, sys fsync 5",
-		    "open read dup close [2] fsync", .paths = NAMES("a"));
+		    "open read dup close [2] fsync", .paths = paths);
+	path_patterns_destroy(paths);
 }
 
 static void slower_keeps_slow_calls_and_their_callers(G_GNUC_UNUSED void **state)
