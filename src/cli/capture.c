@@ -106,6 +106,8 @@ static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **
 const struct flag capture_flags[] = {
 	{ "pid", 'p', "PID,...", "trace these running processes", flag_add_ids,
 	  OPTION(targets.pids) },
+	{ "children", 0, NULL, "with -p, also the descendants that they have already",
+	  flag_set_true, OPTION(targets.children) },
 	{ "tid", 't', "TID,...", "trace these running threads", flag_add_ids,
 	  OPTION(targets.tids) },
 	{ "cgroup", 'G', "NAME,...", "trace whatever is in these cgroups", add_cgroups,

@@ -13,6 +13,8 @@ enum flow_type {
 	FLOW_EXIT,
 	FLOW_SIGNAL,
 	FLOW_SNAPSHOT,
+	/* Where a thread was on attaching, unless in a syscall. */
+	FLOW_FOUND,
 	/* Of a call that was shown as blocked; of every call with flow_options.wants_raw. */
 	FLOW_SYSCALL_EXIT,
 	/* With wants_raw: a branch that opens and closes no frame; `kind` is its branch_kind. */
@@ -62,6 +64,7 @@ struct flow_event {
 		uint64_t caller_address;
 		struct gap *gap;
 		const char *cause; /* of a snapshot */
+		const char *state; /* of a found thread: running, stopped or waiting */
 		struct signal_delivery *signal;
 		size_t brief_count;
 		int32_t wait_status;		      /* of an exit; -1 if not recorded */

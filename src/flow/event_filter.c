@@ -329,7 +329,7 @@ static void take_other(struct event_filter *stage, struct thread_filter_state *t
 		path_filter_exec(stage->paths, event->thread->pid);
 	if (!shows_other(stage, thread, event))
 		return;
-	if (event->type == FLOW_SNAPSHOT)
+	if (event->type == FLOW_SNAPSHOT || event->type == FLOW_FOUND)
 		show_held_frames(stage, thread);
 	show(stage, thread, event);
 }

@@ -177,6 +177,21 @@ static void join_in_mid_run(struct stack_builder *builder, struct call_stack *st
 	take_boundary(builder, stack, &sync);
 }
 
+/* Opens the frames in which a thread was found, unless its trace has begun. */
+static void take_found_stack(struct stack_builder *builder, struct call_stack *stack,
+			     const struct stack_sample *sample, bool is_in_syscall)
+{
+	if (!sample->size || (!builder->is_sampled && (stack->has_run || stack->depth)))
+		return;
+	if (is_in_syscall)
+		call_stack_match_sample(stack, sample, builder->time);
+	else
+		call_stack_start_from_sample(stack, sample, builder->time);
+	note_sample(builder, stack);
+	stack->is_rooted = !sample->is_cut && !builder->output.is_filtered;
+	stack->is_stale = !stack->is_rooted;
+}
+
 void stack_builder_take(struct stack_builder *builder, const struct timeline_item *item)
 {
 	struct call_stack *stack = stack_of(builder, item->thread);
@@ -200,6 +215,8 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 		    (item->syscall->stack.words || item->syscall->stack.is_cut)) {
 			call_stack_match_sample(stack, &item->syscall->stack, builder->time);
 			note_sample(builder, stack);
+		} else if (item->syscall->began_earlier) {
+			take_found_stack(builder, stack, &item->syscall->stack, true);
 		}
 		emit(builder, stack, FLOW_SYSCALL)->syscall =
 			flow_batch_keep_syscall(builder->output.batch, item->syscall);
@@ -234,6 +251,10 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 	case TIMELINE_STACK:
 		call_stack_start_from_sample(stack, &item->stack, builder->time);
 		note_sample(builder, stack);
+		break;
+	case TIMELINE_FOUND:
+		take_found_stack(builder, stack, &item->found.stack, false);
+		emit(builder, stack, FLOW_FOUND)->state = item->found.state;
 		break;
 	case TIMELINE_OVERHEAD:
 		call_stack_add_overhead(stack, item->overhead, builder->time);

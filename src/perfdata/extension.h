@@ -124,6 +124,25 @@ enum extension_event_type {
 	/* From here on the thread has syscalls and no trace. The cause follows, as for a snapshot.
 	 */
 	EXTENSION_EVENT_UNTRANSLATED = 14,
+	/*
+	 * Where the thread was found on attaching. `detail` is an extension_found_state; the rest
+	 * is as for EXTENSION_EVENT_STACK. For a syscall, its number and six arguments follow the
+	 * addresses as 64-bit words, and then a sample's tail. The event is void if the thread has
+	 * an earlier syscall on record, since it then moved while it was looked at.
+	 */
+	EXTENSION_EVENT_FOUND = 15,
+	/* Of no thread: tracing is about to stop, and calls that are open have lasted until now. */
+	EXTENSION_EVENT_END = 16,
+};
+
+enum extension_found_state {
+	EXTENSION_FOUND_IN_SYSCALL,
+	/* The same, where exits are not recorded, so that nothing tells how long it stays. */
+	EXTENSION_FOUND_IN_UNWATCHED_SYSCALL,
+	EXTENSION_FOUND_RUNNING,
+	EXTENSION_FOUND_STOPPED,
+	/* Asleep outside a syscall, as in a page fault, or in one that may not be read. */
+	EXTENSION_FOUND_WAITING,
 };
 
 struct extension_event {

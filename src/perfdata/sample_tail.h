@@ -16,6 +16,8 @@ enum sample_tail_flag {
 	SAMPLE_TAIL_I386 = 1 << 0,
 	/* The callchain stops short of the thread's entry point. */
 	SAMPLE_TAIL_STACK_CUT = 1 << 1,
+	/* Attaching interrupted the call, and this is where the thread takes it up again. */
+	SAMPLE_TAIL_BEGAN_EARLIER = 1 << 2,
 };
 
 /* Left out if it would say nothing. The captures follow unaligned, then zeros up to 8 bytes. */

@@ -27,6 +27,9 @@ static void take_event(struct first_pass *first_pass, const struct side_event *e
 		first_pass->syscalls_are_timed |= event->time != 0;
 		first_pass->has_cgroups |= event->syscall->cgroup != 0;
 		break;
+	case SIDE_FOUND:
+		first_pass->has_found_threads = true;
+		break;
 	case SIDE_OVERHEAD:
 		first_pass->overhead += event->overhead;
 		break;

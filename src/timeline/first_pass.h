@@ -27,6 +27,8 @@ struct first_pass {
 	uint64_t first_time, last_time;
 	bool syscalls_are_timed;
 	bool has_cgroups;
+	/* Some thread was found outside a syscall on attaching. */
+	bool has_found_threads;
 	bool was_suppressed_by_vmx;
 };
 

@@ -58,6 +58,8 @@ enum timeline_item_type {
 	TIMELINE_SNAPSHOT,
 	/* The frames that are open where the thread's trace is about to start. */
 	TIMELINE_STACK,
+	/* Where the thread was on attaching, unless in a syscall. */
+	TIMELINE_FOUND,
 	/* Tracing has held the thread up since its last item. */
 	TIMELINE_OVERHEAD,
 	/* A live recording has no more for now. It has no thread. */
@@ -81,6 +83,7 @@ struct timeline_item {
 		struct gap gap;
 		struct signal_delivery signal;
 		struct stack_sample stack;
+		struct found_thread found;
 		uint64_t overhead; /* nanoseconds */
 		const char *cause; /* of a snapshot; printable */
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */

@@ -30,6 +30,50 @@ static char *copy_text(const struct perfdata_record *record)
 	return raw ? printable_copy(raw) : NULL;
 }
 
+/* Takes the addresses of an EXTENSION_EVENT_STACK from `rest`. False if they are cut. */
+static bool take_stack(const struct perfdata_record *record, struct cursor *rest,
+		       struct stack_sample *ret)
+{
+	uint64_t count = record->event.value;
+	const uint8_t *words = cursor_take_array(rest, count, sizeof(uint64_t));
+	*ret = (struct stack_sample){
+		.words = g_memdup2(words, count * sizeof(uint64_t)),
+		.size = (uint32_t)count,
+		.is_cut = record->event.code & SAMPLE_TAIL_STACK_CUT,
+	};
+	return words;
+}
+
+static bool from_found(struct side_reader *reader, const struct perfdata_record *record,
+		       struct side_event *event)
+{
+	static const char *const states[] = { [EXTENSION_FOUND_RUNNING] = "running",
+					      [EXTENSION_FOUND_STOPPED] = "stopped",
+					      [EXTENSION_FOUND_WAITING] = "waiting" };
+	uint64_t state = record->event.detail;
+	struct cursor rest = record->event.rest;
+	struct stack_sample stack;
+	if (state >= G_N_ELEMENTS(states) ||
+	    syscall_pairing_has_seen(&reader->pairing, record->tid) ||
+	    !take_stack(record, &rest, &stack))
+		return false;
+	if (states[state]) {
+		event->type = SIDE_FOUND;
+		event->found = (struct found_thread){ states[state], stack };
+		return true;
+	}
+	struct syscall_record *syscall = syscall_record_create_found(record, stack, rest);
+	if (!syscall)
+		return false;
+	syscall->is_settled = state == EXTENSION_FOUND_IN_UNWATCHED_SYSCALL;
+	event->type = SIDE_SYSCALL;
+	event->record_size = record->size;
+	event->syscall =
+		syscall_pairing_add_found(&reader->pairing, record->tid, syscall, reader->position);
+	event->syscall->arrival = reader->waited;
+	return true;
+}
+
 static bool from_extension(struct side_reader *reader, const struct perfdata_record *record,
 			   struct side_event *event)
 {
@@ -51,15 +95,14 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 		return true;
 	case EXTENSION_EVENT_STACK: {
 		struct cursor rest = record->event.rest;
-		const uint8_t *words = cursor_take_array(&rest, value, sizeof(uint64_t));
 		event->type = SIDE_STACK;
-		event->stack = (struct stack_sample){
-			.words = g_memdup2(words, value * sizeof(uint64_t)),
-			.size = (uint32_t)value,
-			.is_cut = record->event.code & SAMPLE_TAIL_STACK_CUT,
-		};
-		return words;
+		return take_stack(record, &rest, &event->stack);
 	}
+	case EXTENSION_EVENT_FOUND:
+		return from_found(reader, record, event);
+	case EXTENSION_EVENT_END:
+		syscall_pairing_bound_all(&reader->pairing, record->time, reader->position);
+		return false;
 	case EXTENSION_EVENT_SNAPSHOT:
 		event->type = SIDE_SNAPSHOT;
 		event->cause = copy_text(record);
@@ -151,6 +194,8 @@ bool side_event_read(struct side_reader *reader, const struct perfdata_record *r
 		return true;
 	case PERF_RECORD_EXIT:
 		event->type = SIDE_EXIT;
+		syscall_pairing_bound(&reader->pairing, record->tid, record->time,
+				      reader->position);
 		syscall_pairing_end_thread(&reader->pairing, record->tid);
 		return true;
 	case PERF_RECORD_ITRACE_START:
@@ -176,12 +221,26 @@ bool side_event_read(struct side_reader *reader, const struct perfdata_record *r
 	}
 }
 
+bool side_event_take_unfinished(struct side_reader *reader, struct side_event *event)
+{
+	int32_t tid;
+	struct syscall_record *syscall = syscall_pairing_take_unfinished(&reader->pairing, &tid);
+	if (syscall)
+		*event = (struct side_event){
+			SIDE_SYSCALL_EXIT, syscall->pid,	tid,
+			PERFDATA_NO_ID,	   syscall->open_until, .syscall = syscall
+		};
+	return syscall;
+}
+
 void side_event_deinit(const struct side_event *event)
 {
 	if (event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT)
 		syscall_record_unref(event->syscall);
 	else if (event->type == SIDE_STACK)
 		g_free(event->stack.words);
+	else if (event->type == SIDE_FOUND)
+		g_free(event->found.stack.words);
 	else if (event->type == SIDE_SNAPSHOT)
 		g_free(event->cause);
 }

@@ -19,6 +19,8 @@ enum side_type {
 	SIDE_SIGNAL,
 	/* The frames that are open where the thread's trace starts. */
 	SIDE_STACK,
+	/* Where the thread was on attaching, unless in a syscall. */
+	SIDE_FOUND,
 	SIDE_EXIT_STATUS,
 	SIDE_SNAPSHOT,
 	/* Events of the thread up to here are in no snapshot. */
@@ -45,6 +47,11 @@ struct signal_delivery {
 	uint64_t detail; /* see EXTENSION_EVENT_SIGNAL */
 };
 
+struct found_thread {
+	const char *state; /* one static word */
+	struct stack_sample stack;
+};
+
 struct side_event {
 	enum side_type type;
 	int32_t pid, tid, cpu;
@@ -64,6 +71,7 @@ struct side_event {
 		} parent;
 		struct signal_delivery signal;
 		struct stack_sample stack;
+		struct found_thread found;
 		int32_t wait_status;
 		uint64_t cgroup;
 		uint64_t lost;
@@ -98,4 +106,6 @@ struct side_reader {
 /* False for a record that yields no event. */
 bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
 		     struct side_event *event);
+/* At the end of a live recording: yields, one at a time, the blocked calls that never returned. */
+bool side_event_take_unfinished(struct side_reader *reader, struct side_event *event);
 void side_event_deinit(const struct side_event *event);

@@ -32,6 +32,10 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->stack = event->stack;
 		thread->resume_address = 0;
 		return true;
+	case SIDE_FOUND:
+		ret->type = TIMELINE_FOUND;
+		ret->found = event->found;
+		return true;
 	case SIDE_SIGNAL:
 		ret->type = TIMELINE_SIGNAL;
 		ret->signal = event->signal;

@@ -53,7 +53,12 @@ static bool read_ahead(struct sideband *sideband)
 			return true;
 		}
 	}
-	return false;
+	bool has_unfinished =
+		sideband->side.pass == SIDEBAND_LIVE && sideband->count < CAPACITY &&
+		!sideband_expects_more(sideband) &&
+		side_event_take_unfinished(&sideband->side, ahead(sideband, sideband->count));
+	sideband->count += has_unfinished;
+	return has_unfinished;
 }
 
 /* If the exit is not within the window, the first pass has shown that none comes. */

@@ -18,12 +18,14 @@ void syscall_pairing_init(struct syscall_pairing *pairing, GHashTable *distant)
 {
 	pairing->open = g_hash_table_new_full(NULL, NULL, NULL, give_up);
 	pairing->distant = g_hash_table_ref(distant);
+	pairing->active = g_hash_table_new(NULL, NULL);
 }
 
 void syscall_pairing_deinit(struct syscall_pairing *pairing)
 {
 	g_hash_table_unref(pairing->open);
 	g_hash_table_unref(pairing->distant);
+	g_hash_table_unref(pairing->active);
 }
 
 static bool is_exec(const struct syscall_record *syscall)
@@ -40,17 +42,28 @@ static bool ends(const struct syscall_sample *exit, const struct syscall_record 
 				  syscall_is(&syscall->call, "sigreturn"));
 }
 
-static struct syscall_record *add_entry(struct syscall_pairing *pairing,
-					const struct perfdata_record *record,
-					const struct syscall_sample *sample, uint64_t position)
+/* Takes `syscall`. */
+static struct syscall_record *open_call(struct syscall_pairing *pairing, int32_t tid,
+					struct syscall_record *syscall, uint64_t position)
 {
 	struct syscall_record *distant =
 		g_hash_table_lookup(pairing->distant, GSIZE_TO_POINTER(position));
-	struct syscall_record *syscall =
-		distant ? syscall_record_copy(distant) : syscall_record_create(record, sample);
+	if (distant) {
+		syscall_record_unref(syscall);
+		syscall = syscall_record_copy(distant);
+	}
 	syscall->position = position;
-	g_hash_table_insert(pairing->open, GINT_TO_POINTER(record->tid), syscall);
+	g_hash_table_insert(pairing->open, GINT_TO_POINTER(tid), syscall);
 	return syscall_record_ref(syscall);
+}
+
+static void keep_if_distant(struct syscall_pairing *pairing, struct syscall_record *syscall,
+			    uint64_t position)
+{
+	void *key = GSIZE_TO_POINTER(syscall->position);
+	if (position - syscall->position >= SYSCALL_PAIRING_WINDOW && !syscall->is_resumed &&
+	    !g_hash_table_contains(pairing->distant, key))
+		g_hash_table_insert(pairing->distant, key, syscall_record_ref(syscall));
 }
 
 static struct syscall_record *add_exit(struct syscall_pairing *pairing,
@@ -65,11 +78,7 @@ static struct syscall_record *add_exit(struct syscall_pairing *pairing,
 		syscall_record_ref(syscall);
 		if (!syscall->is_settled) {
 			syscall_record_add_exit(syscall, record, sample);
-			if (position - syscall->position >= SYSCALL_PAIRING_WINDOW &&
-			    !syscall->is_resumed)
-				g_hash_table_insert(pairing->distant,
-						    GSIZE_TO_POINTER(syscall->position),
-						    syscall_record_ref(syscall));
+			keep_if_distant(pairing, syscall, position);
 		}
 	}
 	syscall_pairing_end_thread(pairing, record->tid);
@@ -80,7 +89,63 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
 					   const struct syscall_sample *sample, uint64_t position)
 {
-	return (sample->is_exit ? add_exit : add_entry)(pairing, record, sample, position);
+	if (record->tid != pairing->last_active)
+		g_hash_table_add(pairing->active, GINT_TO_POINTER(record->tid));
+	pairing->last_active = record->tid;
+	if (sample->is_exit)
+		return add_exit(pairing, record, sample, position);
+	return open_call(pairing, record->tid, syscall_record_create(record, sample), position);
+}
+
+bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid)
+{
+	return g_hash_table_contains(pairing->active, GINT_TO_POINTER(tid));
+}
+
+struct syscall_record *syscall_pairing_add_found(struct syscall_pairing *pairing, int32_t tid,
+						 struct syscall_record *syscall, uint64_t position)
+{
+	return open_call(pairing, tid, syscall, position);
+}
+
+/* A copy of a distant call has its bound already, and may have been handed out. */
+static void bound(struct syscall_pairing *pairing, struct syscall_record *syscall, uint64_t time,
+		  uint64_t position)
+{
+	if (!syscall || syscall->is_settled || syscall->open_until || time <= syscall->enter_time)
+		return;
+	syscall->open_until = time;
+	keep_if_distant(pairing, syscall, position);
+}
+
+void syscall_pairing_bound(struct syscall_pairing *pairing, int32_t tid, uint64_t time,
+			   uint64_t position)
+{
+	bound(pairing, g_hash_table_lookup(pairing->open, GINT_TO_POINTER(tid)), time, position);
+}
+
+void syscall_pairing_bound_all(struct syscall_pairing *pairing, uint64_t time, uint64_t position)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, pairing->open);
+	for (void *syscall; g_hash_table_iter_next(&iterator, NULL, &syscall);)
+		bound(pairing, syscall, time, position);
+}
+
+struct syscall_record *syscall_pairing_take_unfinished(struct syscall_pairing *pairing,
+						       int32_t *tid_ret)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, pairing->open);
+	for (void *tid, *value; g_hash_table_iter_next(&iterator, &tid, &value);) {
+		struct syscall_record *syscall = value;
+		if (!syscall->is_resumed || !syscall->open_until)
+			continue;
+		g_hash_table_iter_steal(&iterator);
+		*tid_ret = GPOINTER_TO_INT(tid);
+		return syscall;
+	}
+	return NULL;
 }
 
 void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall,

@@ -15,6 +15,8 @@ enum { SYSCALL_PAIRING_WINDOW = 1 << 14 };
 struct syscall_pairing {
 	GHashTable *open;    /* tid -> struct syscall_record that awaits its exit */
 	GHashTable *distant; /* position -> finished struct syscall_record; shared by all passes */
+	GHashTable *active;  /* the set of the tids that have made a syscall */
+	int32_t last_active;
 };
 
 GHashTable *syscall_pairing_create_distant(void);
@@ -26,6 +28,19 @@ void syscall_pairing_deinit(struct syscall_pairing *pairing);
 struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
 					   const struct syscall_sample *sample, uint64_t position);
+
+/* Whether a syscall of the thread has come yet. */
+bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid);
+/* Takes a call that was under way on attaching, and returns a reference to it or its equal. */
+struct syscall_record *syscall_pairing_add_found(struct syscall_pairing *pairing, int32_t tid,
+						 struct syscall_record *syscall, uint64_t position);
+/* Notes that the thread's open call, or every one, has lasted until `time`. */
+void syscall_pairing_bound(struct syscall_pairing *pairing, int32_t tid, uint64_t time,
+			   uint64_t position);
+void syscall_pairing_bound_all(struct syscall_pairing *pairing, uint64_t time, uint64_t position);
+/* In live output: takes out a call that was shown as blocked and has a bound since; or NULL. */
+struct syscall_record *syscall_pairing_take_unfinished(struct syscall_pairing *pairing,
+						       int32_t *tid_ret);
 
 /* In live output: leaves a thread's open call as it is, and gives its exit to a copy. */
 void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall,

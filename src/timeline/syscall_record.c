@@ -3,6 +3,9 @@
 #include "perfdata/sample_tail.h"
 #include "syscalls/describe.h"
 
+/* The kernel's results for a syscall that goes on once the thread does. */
+enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
+
 bool syscall_sample_parse(const struct syscall_layout *layout, const struct perfdata_record *record,
 			  struct syscall_sample *ret)
 {
@@ -100,7 +103,34 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 	if (flags & SAMPLE_TAIL_I386)
 		syscall->call.abi = SYSCALL_ABI_I386;
 	syscall->stack.is_cut = flags & SAMPLE_TAIL_STACK_CUT;
+	syscall->began_earlier = flags & SAMPLE_TAIL_BEGAN_EARLIER;
 	syscall->is_settled = !syscall_returns(syscall->call.abi, sample->nr);
+	return syscall;
+}
+
+struct syscall_record *syscall_record_create_found(const struct perfdata_record *record,
+						   struct stack_sample stack, struct cursor rest)
+{
+	struct syscall_record *syscall = g_new(struct syscall_record, 1);
+	*syscall = (struct syscall_record){
+		.call.abi = record->event.code & SAMPLE_TAIL_I386 ? SYSCALL_ABI_I386
+								  : SYSCALL_ABI_X86_64,
+		.call.has_args = true,
+		.call.nr = (int64_t)cursor_u64(&rest),
+		.enter_time = record->time,
+		.began_earlier = true,
+		.return_address = stack.size ? stack.words[0] : 0,
+		.stack = stack,
+		.pid = record->pid,
+		/* Its instruction ran before any trace. */
+		.is_claimed = true,
+		.references = 1,
+	};
+	cursor_copy(&rest, syscall->call.args, sizeof(syscall->call.args));
+	if (rest.overrun)
+		g_clear_pointer(&syscall, syscall_record_unref);
+	else
+		take_tail(syscall, rest);
 	return syscall;
 }
 
@@ -110,6 +140,8 @@ void syscall_record_add_exit(struct syscall_record *syscall, const struct perfda
 	syscall->call.has_result = true;
 	syscall->call.result = (int64_t)sample->values[0];
 	syscall->exit_time = record->time;
+	if (syscall->call.result < FIRST_RESTART || syscall->call.result > LAST_RESTART)
+		syscall->open_until = 0;
 	syscall->is_settled = true;
 	if ((take_tail(syscall, record->sample.tail) & SAMPLE_TAIL_I386) && !syscall->call.has_args)
 		syscall->call.abi = SYSCALL_ABI_I386;
@@ -160,9 +192,21 @@ void syscall_record_unref(struct syscall_record *syscall)
 	g_free(syscall);
 }
 
+bool syscall_record_is_partial(const struct syscall_record *syscall)
+{
+	return syscall->began_earlier || syscall->open_until;
+}
+
+bool syscall_record_least_duration(const struct syscall_record *syscall, uint64_t *ret)
+{
+	uint64_t end = MAX(syscall->exit_time, syscall->open_until);
+	bool is_timed = syscall->enter_time && end >= syscall->enter_time;
+	*ret = is_timed ? end - syscall->enter_time : 0;
+	return is_timed;
+}
+
 bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret)
 {
-	bool is_timed = syscall->enter_time && syscall->exit_time >= syscall->enter_time;
-	*ret = is_timed ? syscall->exit_time - syscall->enter_time : 0;
-	return is_timed;
+	*ret = 0;
+	return !syscall_record_is_partial(syscall) && syscall_record_least_duration(syscall, ret);
 }

@@ -16,6 +16,11 @@ struct stack_sample {
 struct syscall_record {
 	struct syscall_call call;
 	uint64_t enter_time, exit_time; /* 0 where not recorded */
+	/* Without an exit, or with one that detaching forced: it lasted at least until then; or 0.
+	 */
+	uint64_t open_until;
+	/* It was under way on attaching, which is what `enter_time` gives. */
+	bool began_earlier;
 	/* The address after the syscall instruction; 0 if not known. */
 	uint64_t return_address;
 
@@ -50,6 +55,9 @@ bool syscall_sample_parse(const struct syscall_layout *layout, const struct perf
 /* From an entry, or from an exit whose entry is not on record. */
 struct syscall_record *syscall_record_create(const struct perfdata_record *record,
 					     const struct syscall_sample *sample);
+/* From the `rest` of an EXTENSION_EVENT_FOUND, after its stack, which this takes. NULL if cut. */
+struct syscall_record *syscall_record_create_found(const struct perfdata_record *record,
+						   struct stack_sample stack, struct cursor rest);
 void syscall_record_add_exit(struct syscall_record *syscall, const struct perfdata_record *record,
 			     const struct syscall_sample *sample);
 
@@ -61,5 +69,10 @@ struct syscall_record *syscall_record_copy_without_paths(const struct syscall_re
 struct syscall_record *syscall_record_ref(struct syscall_record *syscall);
 void syscall_record_unref(struct syscall_record *syscall);
 
+/* It began before the recording or had not returned by its end, and so took longer than was seen.
+ */
+bool syscall_record_is_partial(const struct syscall_record *syscall);
+/* As much of its duration as was seen; false, and 0, if none was. */
+bool syscall_record_least_duration(const struct syscall_record *syscall, uint64_t *ret);
 /* False, and 0, unless both ends were timed. */
 bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret);

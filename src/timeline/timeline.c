@@ -139,16 +139,18 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 		return true;
 	}
 	facts->has_branches = facts->is_live || has_any_segment(timeline->streams);
-	facts->has_syscalls = facts->is_live || first_pass->syscalls;
-	facts->has_stacks = first_pass->syscalls_with_stack;
+	/* A target that made no syscall is shown as one that did, by its stacks. */
+	bool has_only_found = !facts->has_branches && first_pass->has_found_threads;
+	facts->has_syscalls = facts->is_live || first_pass->syscalls || has_only_found;
+	facts->has_stacks = first_pass->syscalls_with_stack || has_only_found;
 	facts->has_cgroups = first_pass->has_cgroups;
 	const GPtrArray *threads = threads_all(first_pass->threads);
 	for (guint i = 0, tasks = 0; i < threads->len && !facts->has_several_threads; i++) {
 		tasks += ((const struct recorded_thread *)threads->pdata[i])->identity->tid > 0;
 		facts->has_several_threads = tasks > 1;
 	}
-	facts->is_timed =
-		facts->has_branches ? timeline->setup.is_timed : first_pass->syscalls_are_timed;
+	facts->is_timed = facts->has_branches ? timeline->setup.is_timed
+					      : first_pass->syscalls_are_timed || has_only_found;
 	facts->tick = timeline->setup.tick;
 	facts->counts_instructions = timeline->setup.config.counts_instructions;
 	facts->has_cycles = timeline->setup.has_cycles;

@@ -53,6 +53,15 @@ const char *syscall_name_or_number(const struct syscall_call *call, char room[SY
 	return room;
 }
 
+static const char *progress_words(const struct syscall_record *syscall)
+{
+	if (syscall->is_blocked)
+		return ", blocked";
+	if (syscall->open_until)
+		return ", unfinished";
+	return syscall->is_resumed ? ", resumed" : "";
+}
+
 void syscall_append_text(const struct syscall_record *syscall, GString *out)
 {
 	const struct syscall_call *call = &syscall->call;
@@ -77,11 +86,11 @@ void syscall_append_text(const struct syscall_record *syscall, GString *out)
 static void append_syscall(GString *out, const struct syscall_record *syscall)
 {
 	syscall_append_text(syscall, out);
-	if (syscall->is_blocked || syscall->is_resumed || syscall->stack.is_cut)
-		g_string_append_printf(out, "  <syscall%s%s%s>",
-				       syscall->is_blocked ? ", blocked" : "",
-				       syscall->is_resumed ? ", resumed" : "",
-				       syscall->stack.is_cut ? ", stack cut" : "");
+	if (syscall->is_blocked || syscall->is_resumed || syscall->stack.is_cut ||
+	    syscall_record_is_partial(syscall))
+		g_string_append_printf(
+			out, "  <syscall%s%s%s>", syscall->began_earlier ? ", began earlier" : "",
+			progress_words(syscall), syscall->stack.is_cut ? ", stack cut" : "");
 }
 
 void event_append_description(const struct flow_event *event, GString *out)
@@ -110,6 +119,9 @@ void event_append_description(const struct flow_event *event, GString *out)
 		break;
 	case FLOW_SNAPSHOT:
 		g_string_append_printf(out, "=== snapshot: %s", event->cause);
+		break;
+	case FLOW_FOUND:
+		g_string_append_printf(out, "=== found %s", event->state);
 		break;
 	case FLOW_SIGNAL:
 		g_string_append(out, "--- ");

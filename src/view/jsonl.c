@@ -162,8 +162,13 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	if (error)
 		text_append_json_value(out, ",\"errno\":", error);
 	uint64_t duration = 0;
-	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
-	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed);
+	bool is_timed = syscall && syscall_record_least_duration(syscall, &duration);
+	bool is_partial = syscall && syscall_record_is_partial(syscall);
+	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed && !is_partial);
+	if (is_timed && is_partial)
+		append_number(out, ",\"min_duration_ns\":", (int64_t)duration, true);
+	if (syscall && syscall->began_earlier)
+		g_string_append(out, ",\"began_earlier\":true");
 	if (syscall && syscall->stack.is_cut)
 		g_string_append(out, ",\"stack_cut\":true");
 }
@@ -212,6 +217,7 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		[FLOW_FORK] = "fork",	      [FLOW_EXEC] = "exec",
 		[FLOW_EXIT] = "exit",	      [FLOW_SIGNAL] = "signal",
 		[FLOW_SNAPSHOT] = "snapshot", [FLOW_SYSCALL_EXIT] = "syscall_exit",
+		[FLOW_FOUND] = "found",
 	};
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));
@@ -224,6 +230,8 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		append_signal(out, event->signal);
 	} else if (event->type == FLOW_SNAPSHOT) {
 		text_append_json_value(out, ",\"cause\":", event->cause);
+	} else if (event->type == FLOW_FOUND) {
+		text_append_json_value(out, ",\"state\":", event->state);
 	} else if (event->type == FLOW_EXIT) {
 		append_exit(out, event->wait_status);
 	} else if (event->type == FLOW_GAP) {

@@ -157,7 +157,8 @@ static void take(struct path_fold *fold, struct thread_path *thread, const struc
 		thread->has_new_frame = event->type == FLOW_CALL;
 		return;
 	}
-	bool has_path = is_syscall(event) || (event->type == FOLD_SUMMARY && event->function);
+	bool has_path = is_syscall(event) || event->type == FLOW_FOUND ||
+			(event->type == FOLD_SUMMARY && event->function);
 	if (has_path)
 		show_path(fold, thread, event);
 	else if (event->type == FLOW_EXEC || event->type == FLOW_GAP)

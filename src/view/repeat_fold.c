@@ -47,7 +47,7 @@ static inline bool may_repeat(const struct flow_event *event)
 		       event->type == FOLD_PATH;
 	const struct syscall_record *syscall = event->syscall;
 	return syscall && syscall->call.has_args && syscall->call.has_result &&
-	       !syscall->is_blocked && !syscall->is_resumed;
+	       !syscall->is_blocked && !syscall->is_resumed && !syscall_record_is_partial(syscall);
 }
 
 static const GString *describe(const struct syscall_call *call, GString *words)

@@ -164,8 +164,9 @@ static void write_syscall(struct margin *margin, const struct flow_event *event,
 	if (repeat)
 		at = put_repeat_time(at, margin->context->facts, repeat);
 	else
-		at = event->syscall && syscall_record_duration(event->syscall, &duration)
-			     ? put_took(at, duration, ' ')
+		at = event->syscall && syscall_record_least_duration(event->syscall, &duration)
+			     ? put_took(at, duration,
+					syscall_record_is_partial(event->syscall) ? '>' : ' ')
 			     : put_mark(at, ' ');
 	text_commit(margin->out, margin_finish(margin, at, line_depth(margin, event)));
 	paint(margin, event->syscall && syscall_error(&event->syscall->call) ? RED : CYAN);

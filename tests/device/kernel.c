@@ -63,12 +63,21 @@ static bool is_forbidden(const struct kernel *kernel, const struct open_request 
 	       (paranoid > 0 && is_cpu_wide(request));
 }
 
+static bool has_pt_event(const struct kernel *kernel, int task)
+{
+	for (const struct event *event = kernel->events; event; event = event->next)
+		if (event->kind == EVENT_PT && !event->is_probe && event->pid == task)
+			return true;
+	return false;
+}
+
 bool kernel_handles(const struct kernel *kernel, const struct open_request *request)
 {
 	/* A breakpoint watches the real command. */
 	if (request->attr->type == PERF_TYPE_BREAKPOINT)
 		return false;
 	return is_pt(kernel, request->attr) || is_forbidden(kernel, request) ||
+	       (!is_cpu_wide(request) && has_pt_event(kernel, request->pid)) ||
 	       (kernel->replay.state != REPLAY_IDLE && task_of(request) == kernel->replay.pid);
 }
 

@@ -31,7 +31,7 @@ struct map_request {
 void kernel_init(struct kernel *kernel);
 
 /*
- * PT events are simulated, and so is any other event opened while the command has one. The rest,
+ * PT events are simulated, and so is any other event opened on a task that has one. The rest,
  * such as those of a fallback engine, are for the real kernel unless the scenario forbids them.
  */
 bool kernel_handles(const struct kernel *kernel, const struct open_request *request);

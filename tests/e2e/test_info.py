@@ -13,7 +13,7 @@ from support.perf import needs_perf_tracepoints, perf
 from support.scenarios import FOUR_THREADS
 from support.scenes import needs_bpf
 from support.synthetic import Fault, Settings, Thread, simulate, write_recording
-from support.targets import Attachee
+from support.targets import Attachee, scratch_cgroup
 from support.tracee import RECORD, select
 
 ENGINES = ["--engine=ptrace", pytest.param("--engine=syscalls", marks=needs_bpf)]
@@ -131,8 +131,9 @@ def test_a_selection_that_matched_nothing_is_named(ptflow, engine):
 
 @needs_bpf
 def test_an_idle_target_is_named(ptflow):
-    with Attachee(ptflow) as target:
+    with scratch_cgroup() as cgroup, Attachee(ptflow) as target:
         target.process.send_signal(signal.SIGSTOP)
         os.waitpid(target.pid, os.WUNTRACED)
-        ptflow("record", "--engine=syscalls", "-p", target.pid, "--duration=50ms")
+        cgroup.take(target.pid)
+        ptflow("record", "--engine=syscalls", "-G", cgroup.name, "--duration=50ms")
     assert ptflow("show", status=1).stderr.endswith("syscalls: the target was idle\n")

@@ -81,6 +81,11 @@ struct engine {
 	/* Borrows `sink`, and writes what must precede the first record. */
 	void (*begin)(void *state, struct sink *sink);
 	/*
+	 * Optional, and called only for -p and -t: says where their threads are. What it writes is
+	 * in one round with the first `collect`.
+	 */
+	void (*survey)(void *state, const struct target *target, struct sink *sink);
+	/*
 	 * Optional, and called only with a command, which is forked and held: releases it and sees
 	 * it through its exec, and so may set it up before its first instruction.
 	 */

@@ -12,6 +12,8 @@ enum record_bpf { RECORD_BPF_PREFERRED, RECORD_BPF_ONLY, RECORD_BPF_NEVER };
 struct record_targets {
 	/* Of pid_t: -p and -t. */
 	GArray *pids, *tids;
+	/* With the descendants that `pids` have already. */
+	bool children;
 	bool all_cpus;
 	/* Of int: -C. */
 	GArray *cpus;

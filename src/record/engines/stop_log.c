@@ -1,6 +1,8 @@
 #include "record/engines/stop_log.h"
 
+#include "record/engines/thread_survey.h"
 #include "record/ptrace/diagnosis.h"
+#include "record/ptrace/restart.h"
 #include "record/sink/sample_events.h"
 #include "record/sink/unwinder.h"
 
@@ -23,6 +25,16 @@ void stop_log_deinit(struct stop_log *log)
 	sideband_log_destroy(log->sideband);
 	tracee_memory_destroy(log->memory);
 	g_clear_pointer(&log->told, g_hash_table_unref);
+	g_clear_pointer(&log->slept_in, g_hash_table_unref);
+}
+
+void stop_log_survey(struct stop_log *log, const struct engine_request *request,
+		     const struct target *target)
+{
+	log->slept_in = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	thread_survey_uninterruptible(
+		&(struct thread_survey){ request, log->sink, .sees_exits = true }, target,
+		log->slept_in);
 }
 
 static struct task_event event_of(const struct tracer_stop *stop)
@@ -58,6 +70,7 @@ static void add_entry(struct stop_log *log, const struct tracer_stop *stop)
 	struct observation observation = observe(log, stop);
 	observation.user = &user;
 	observation.is_pathless = log->omits_paths;
+	observation.began_earlier = tracee->call_began_earlier;
 	sink_add_observation(log->sink, &observation);
 	tracee->stack_top = log->stack_top;
 	if (!log->told_of_denial && tracee_memory_was_denied(log->memory)) {
@@ -98,6 +111,43 @@ static void add_syscall(struct stop_log *log, const struct tracer_stop *stop)
 	}
 }
 
+/* A call that was under way before the thread was seized ends without a syscall stop. */
+static void end_sleep(struct stop_log *log, const struct tracer_stop *stop,
+		      const struct user_regs_struct *registers)
+{
+	struct syscall_call *call =
+		g_hash_table_lookup(log->slept_in, GINT_TO_POINTER(stop->tracee->tid));
+	if (!call)
+		return;
+	call->has_result = true;
+	call->result = (int64_t)registers->rax;
+	struct observation exit =
+		syscall_log_observe(&log->syscalls, event_of(stop), call, &log->source);
+	sink_add_observation(log->sink, &exit);
+	g_hash_table_remove(log->slept_in, GINT_TO_POINTER(stop->tracee->tid));
+}
+
+/* For the first pause of a thread that was there before. One in a syscall will enter it again. */
+static void add_found(struct stop_log *log, const struct tracer_stop *stop)
+{
+	const struct tracee *tracee = stop->tracee;
+	struct user_regs_struct registers;
+	if (!tracee_read_registers(tracee, &registers))
+		return;
+	struct user_state user = tracee_memory_user_state(log->memory, tracee, &registers);
+	end_sleep(log, stop, &registers);
+	if (log->omits_paths)
+		stop_log_add_frames(log, tracee, &registers, stop->time, false);
+	if (log->syscalls.selection || (restart_is_due(&registers) && !tracee->stop_signal))
+		return;
+	struct observation found = {
+		.pid = tracee->pid, .tid = tracee->tid, .cpu = stop->cpu, .user = &user
+	};
+	sink_add_found_thread(
+		log->sink, &found,
+		tracee->stop_signal ? EXTENSION_FOUND_STOPPED : EXTENSION_FOUND_RUNNING, 0);
+}
+
 static void note_lost_privileges(struct stop_log *log, pid_t pid)
 {
 	char *note = diagnosis_lost_privileges(pid);
@@ -134,6 +184,10 @@ void stop_log_add_sideband(struct stop_log *log, const struct tracer_stop *stop)
 
 void stop_log_add(struct stop_log *log, const struct tracer_stop *stop)
 {
+	if (log->slept_in && stop->kind == TRACER_PAUSE && stop->tracee->origin == TRACEE_FOUND &&
+	    (stop->is_first ||
+	     g_hash_table_contains(log->slept_in, GINT_TO_POINTER(stop->tracee->tid))))
+		add_found(log, stop);
 	/* An exec's entry precedes its effects. */
 	if (stop->kind == TRACER_EXEC)
 		add_syscall(log, stop);

@@ -23,12 +23,17 @@ struct stop_log {
 	/* The notes on lost privileges that have been given. */
 	GHashTable *told;
 	bool told_of_denial;
+	/* After stop_log_survey, by tid: the struct syscall_call that a thread slept in. */
+	GHashTable *slept_in;
 };
 
 /* Borrows `sink` and the request's selection. */
 void stop_log_init(struct stop_log *log, const struct engine_request *request, struct sink *sink);
 /* Accepts a zeroed log. */
 void stop_log_deinit(struct stop_log *log);
+/* Says where the threads are that cannot stop now. The others' first stops will tell of them. */
+void stop_log_survey(struct stop_log *log, const struct engine_request *request,
+		     const struct target *target);
 void stop_log_add(struct stop_log *log, const struct tracer_stop *stop);
 /* The same, without syscalls. */
 void stop_log_add_sideband(struct stop_log *log, const struct tracer_stop *stop);

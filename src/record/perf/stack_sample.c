@@ -65,6 +65,11 @@ static enum syscall_abi abi_of(const struct user_state *user, bool is_exit, int6
 		       : SYSCALL_ABI_I386;
 }
 
+void stack_sample_read_user(const uint64_t *words, struct user_state *ret)
+{
+	read_stack(read_registers(words, ret), ret);
+}
+
 void stack_sample_read(const struct perf_event_header *record, bool is_exit,
 		       struct stack_sample *ret)
 {

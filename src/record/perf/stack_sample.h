@@ -18,3 +18,5 @@ struct stack_sample {
 /* `ret` points into itself and into the record. */
 void stack_sample_read(const struct perf_event_header *record, bool is_exit,
 		       struct stack_sample *ret);
+/* From a sample's user registers and stack, which begin at `words`. `ret` points into them. */
+void stack_sample_read_user(const uint64_t *words, struct user_state *ret);

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 
 /* The kernel's own result for "restart, unless a handler runs". */
-enum { RESTART_UNLESS_HANDLED = -514, NR_EPOLL_PWAIT2 = 441 };
+enum { RESTART_UNLESS_HANDLED = -514, NR_EPOLL_PWAIT2 = 441, NR_RESTART_32 = 0 };
 
 /* All its results for a syscall that is to be restarted. */
 enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
@@ -79,4 +79,24 @@ bool restart_is_due(const struct user_regs_struct *registers)
 		tracee_is_32_bit(registers) ? (int32_t)registers->rax : (int64_t)registers->rax;
 	return (int32_t)registers->orig_rax >= 0 && result >= FIRST_RESTART &&
 	       result <= LAST_RESTART;
+}
+
+void restart_expect(struct tracee *tracee)
+{
+	struct user_regs_struct registers;
+	if (!tracee_read_registers(tracee, &registers) || !restart_is_due(&registers))
+		return;
+	tracee->interrupted_nr = (int32_t)registers.orig_rax;
+	tracee->interrupted_at = registers.rip;
+}
+
+void restart_recognise(struct tracee *tracee, const struct user_regs_struct *registers)
+{
+	struct syscall_call *call = &tracee->call;
+	int64_t restart_nr = call->abi == SYSCALL_ABI_I386 ? NR_RESTART_32 : SYS_restart_syscall;
+	tracee->call_began_earlier = registers->rip == tracee->interrupted_at &&
+				     (call->nr == tracee->interrupted_nr || call->nr == restart_nr);
+	if (tracee->call_began_earlier)
+		call->nr = tracee->interrupted_nr;
+	tracee->interrupted_at = 0;
 }

@@ -14,3 +14,7 @@ void restart_after_interrupt(const struct tracee *tracee);
 void restart_if_ignored(const struct tracee *tracee, int signal);
 /* Whether the kernel goes back to the syscall instruction, unless a handler runs. */
 bool restart_is_due(const struct user_regs_struct *registers);
+/* At a found thread's first stop: remembers the syscall that it will take up again, if any. */
+void restart_expect(struct tracee *tracee);
+/* At a syscall's entry: recognises that one, which the kernel may have made a restart_syscall. */
+void restart_recognise(struct tracee *tracee, const struct user_regs_struct *registers);

@@ -46,6 +46,11 @@ struct tracee {
 	bool is_in_syscall;
 	/* The latest syscall, without captures. A child starts with the one that made it. */
 	struct syscall_call call;
+	/* It is the one that attaching interrupted, under its own number. */
+	bool call_began_earlier;
+	/* Until the next entry: that syscall's number, and the address after it or 0. */
+	int64_t interrupted_nr;
+	uint64_t interrupted_at;
 
 	/* How far up the latest unwinding read the stack. */
 	uint64_t stack_top;

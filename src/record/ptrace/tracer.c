@@ -226,6 +226,8 @@ static void take_syscall(struct tracer *tracer, struct tracee *tracee)
 	if (!tracee_read_registers(tracee, &stop.registers))
 		return;
 	tracee_note_syscall(tracee, &stop.registers);
+	if (tracee->is_in_syscall)
+		restart_recognise(tracee, &stop.registers);
 	stop.kind = tracee->is_in_syscall ? TRACER_SYSCALL_ENTRY : TRACER_SYSCALL_EXIT;
 	present(tracer, &stop);
 }
@@ -273,8 +275,11 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 	int signal = WSTOPSIG(status);
 	tracee->motion = TRACEE_RUN;
 	tracee->stop_signal = 0;
-	if (tracer->is_detaching || (tracee->origin == TRACEE_FOUND && !tracee->has_stopped_before))
+	bool is_just_found = tracee->origin == TRACEE_FOUND && !tracee->has_stopped_before;
+	if (tracer->is_detaching || is_just_found)
 		restart_after_interrupt(tracee);
+	if (is_just_found)
+		restart_expect(tracee);
 	switch (status >> 16) {
 	case 0:
 		if (signal == SYSCALL_TRAP) {

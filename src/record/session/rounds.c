@@ -1,10 +1,12 @@
 #include "record/session/session.h"
 
+#include "base/clock.h"
 #include "record/session/output.h"
 #include "record/session/request.h"
 #include "record/sink/code/file_keeper.h"
 #include "record/sink/snapshot/snapshots.h"
 #include "record/target/target_choice.h"
+#include "record/trigger/perf_clock.h"
 #include "record/trigger/triggers.h"
 
 #include <poll.h>
@@ -93,6 +95,14 @@ static bool serve_snapshots(struct session *session, GError **error)
 	return save_snapshots(session, error);
 }
 
+/* Gives the calls that are still open a time up to which they have lasted. */
+static void mark_end(struct session *session)
+{
+	struct extension_event end = { clock_now(), -1, -1, -1 };
+	if (session->choice.engine->traits.has_monotonic_clock || perf_clock_read(&end.time))
+		sink_add_event(session->sink, EXTENSION_EVENT_END, &end);
+}
+
 static bool finish_engine(struct session *session, GError **error)
 {
 	const struct snapshots *snapshots = session->snapshots;
@@ -132,6 +142,7 @@ void session_await_command(struct session *session)
 /* The engine needs no more, so a command runs on at full speed. */
 static bool finish_early(struct session *session, GError **error)
 {
+	mark_end(session);
 	if (!finish_engine(session, error) || !session_end_round(session, error))
 		return false;
 	if (record_has_command(session->options))
@@ -202,5 +213,7 @@ bool session_follow(struct session *session, GError **error)
 	triggers_finish(session->request.triggers);
 	if (!tasks_remain && session->command.ended)
 		session->lifetime.signal = 0;
+	if (tasks_remain)
+		mark_end(session);
 	return finish_engine(session, error);
 }

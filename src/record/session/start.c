@@ -5,6 +5,7 @@
 #include "record/session/request.h"
 #include "record/sink/known_tasks.h"
 #include "record/sink/snapshot/snapshots.h"
+#include "record/target/children.h"
 #include "record/target/target_choice.h"
 #include "record/trigger/triggers.h"
 
@@ -19,6 +20,11 @@ static bool choose_target(struct session *session, GError **error)
 		target_init_command(&session->target, session->command.pid);
 	else if (!target_choice_resolve(&options->targets, &session->target, error))
 		return false;
+	g_autofree char *untraced = options->targets.pids && !options->targets.children
+					    ? children_describe_untraced(&session->target)
+					    : NULL;
+	if (untraced)
+		messages_say(&session->messages, "%s", untraced);
 	session->target.names_cgroups = options->all_cgroups;
 	return true;
 }
@@ -47,7 +53,11 @@ static bool begin(struct session *session, GError **error)
 			    error))
 		return false;
 	known_tasks_describe_target(session->sink->known_tasks, session->command.pid);
-	return perfdata_writer_end_round(session->messages.writer, error);
+	if (!perfdata_writer_end_round(session->messages.writer, error))
+		return false;
+	if (session->target.kind == TARGET_TASKS && choice->engine->survey)
+		choice->engine->survey(choice->state, &session->target, session->sink);
+	return true;
 }
 
 bool session_prepare(struct session *session, GError **error)

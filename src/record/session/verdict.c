@@ -21,7 +21,8 @@ static void judge_contents(struct session *session, GError **verdict)
 	bool awaits_from =
 		session->request.from && session->choice.engine->traits.from_keeps_callers;
 	if (!awaits_from && is_idle(session)) {
-		messages_note(&session->messages, EXTENSION_NOTE_EMPTY "%s", why);
+		if (!session->sink->counts.found_threads)
+			messages_note(&session->messages, EXTENSION_NOTE_EMPTY "%s", why);
 		return;
 	}
 	if (session->choice.engine->judge)

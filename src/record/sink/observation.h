@@ -57,4 +57,6 @@ struct observation {
 	const struct user_state *user;
 	/* The engine wants no call path, so its absence is no cut. */
 	bool is_pathless;
+	/* Of an entry: see SAMPLE_TAIL_BEGAN_EARLIER. */
+	bool began_earlier;
 };

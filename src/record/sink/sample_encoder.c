@@ -100,6 +100,8 @@ void sample_encode(const struct observation *observation, const struct call_path
 	const struct syscall_call *call = &observation->call;
 	bool is_entry = !observation->is_exit;
 	uint8_t flags = call->abi == SYSCALL_ABI_I386 ? SAMPLE_TAIL_I386 : 0;
+	if (observation->began_earlier)
+		flags |= SAMPLE_TAIL_BEGAN_EARLIER;
 	uint8_t *at = ret->bytes + sizeof(ret->header);
 	at = put_word(at, is_entry ? SAMPLE_EVENTS_ENTER_ID : SAMPLE_EVENTS_EXIT_ID);
 	if (is_entry)
@@ -120,4 +122,29 @@ void sample_encode(const struct observation *observation, const struct call_path
 	at = put_tail(put_raw(at, observation), call, flags);
 	ret->header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
 						  (uint16_t)(at - ret->bytes) };
+}
+
+size_t sample_encode_found(const struct observation *observation, enum extension_found_state state,
+			   const struct call_path *path, union sample_buffer *ret)
+{
+	const struct syscall_call *call = &observation->call;
+	/* An event is ordered by its time only if it fits in one record. */
+	size_t count = fitting_addresses(path, sizeof(*ret) - RESERVED_SIZE / 4 - tail_size(call));
+	bool is_cut = count < path->count || !path->is_complete;
+	const struct extension_event event = {
+		observation->time,
+		observation->pid,
+		observation->tid,
+		observation->cpu,
+		.code = (call->abi == SYSCALL_ABI_I386 ? SAMPLE_TAIL_I386 : 0) |
+			(is_cut ? SAMPLE_TAIL_STACK_CUT : 0),
+		.value = count,
+		.detail = state,
+	};
+	uint8_t *at = put(put(ret->bytes, &event, sizeof(event)), path->addresses, count * WORD);
+	if (call->has_args) {
+		at = put(put_word(at, (uint64_t)call->nr), call->args, sizeof(call->args));
+		at = put_tail(at, call, 0);
+	}
+	return (size_t)(at - ret->bytes);
 }

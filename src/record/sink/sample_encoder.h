@@ -1,6 +1,7 @@
 /* Lays an observation out as a sample of the events in record/sink/sample_events.h. */
 #pragma once
 
+#include "perfdata/extension.h"
 #include "record/sink/call_path.h"
 #include "record/sink/observation.h"
 
@@ -16,3 +17,6 @@ union sample_buffer {
 /* `path` is read for an entry only. Captures and frames that do not fit are cut, and marked so. */
 void sample_encode(const struct observation *observation, const struct call_path *path,
 		   union sample_buffer *ret);
+/* The payload of an EXTENSION_EVENT_FOUND, cut likewise. Returns its size. */
+size_t sample_encode_found(const struct observation *observation, enum extension_found_state state,
+			   const struct call_path *path, union sample_buffer *ret);

@@ -1,10 +1,12 @@
 #include "record/sink/sink.h"
 
+#include "base/clock.h"
 #include "base/proc_task.h"
 #include "record/sink/code/generated_code.h"
 #include "record/sink/code/jit_files.h"
 #include "record/sink/code/process_maps.h"
 #include "record/sink/known_tasks.h"
+#include "record/sink/stack_walker.h"
 #include "record/sink/unwinder.h"
 
 #include <sys/mman.h>
@@ -92,6 +94,28 @@ void sink_add_observation(struct sink *sink, const struct observation *observati
 	store_sample(&sink->store, observation, &sink->sample.header);
 	if (sink->observer)
 		sink->observer(observation, sink->observer_context);
+}
+
+void sink_add_found_thread(struct sink *sink, struct observation *observation,
+			   enum extension_found_state state, uint64_t clock_offset)
+{
+	observation->time = clock_now() + clock_offset;
+	if (!known_tasks_admit_observation(sink->known_tasks, observation))
+		return;
+	struct call_path *path = &sink->path;
+	path->count = 0;
+	path->is_complete = false;
+	if (observation->user)
+		stack_walk(sink_code_map(sink, observation->pid, observation->tid),
+			   observation->user,
+			   observation->call.has_args ? STACK_WALK_FROM_SYSCALL
+						      : STACK_WALK_FROM_INSTRUCTION,
+			   path);
+	observation->time = clock_now() + clock_offset;
+	size_t size = sample_encode_found(observation, state, path, &sink->sample);
+	sink->counts.found_threads++;
+	store_event(&sink->store, BACKLOG_EVENT, EXTENSION_EVENT_FOUND, (const void *)&sink->sample,
+		    (uint32_t)size);
 }
 
 void sink_add_event(struct sink *sink, enum extension_event_type type,

@@ -12,6 +12,7 @@
 
 struct sink_counts {
 	uint64_t samples;
+	uint64_t found_threads;
 	uint64_t lost_records;
 	uint64_t trace_bytes;
 	/* ITRACE_START records, and AUX records by flag. */
@@ -51,6 +52,13 @@ void sink_add_record(struct sink *sink, const struct perf_event_header *record);
  * in time order. The file must have the events of record/sink/sample_events.h.
  */
 void sink_add_observation(struct sink *sink, const struct observation *observation);
+/*
+ * Says where a thread was on attaching. The call has `has_args` only if the state is a syscall.
+ * The thread may move while its stack is read, so the event gets the time after that:
+ * CLOCK_MONOTONIC plus `clock_offset`.
+ */
+void sink_add_found_thread(struct sink *sink, struct observation *observation,
+			   enum extension_found_state state, uint64_t clock_offset);
 /* EXTENSION_EVENT_LOST adds to the count of lost records. */
 void sink_add_event(struct sink *sink, enum extension_event_type type,
 		    const struct extension_event *event);

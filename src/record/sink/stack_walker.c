@@ -1,5 +1,7 @@
 #include "record/sink/stack_walker.h"
 
+#include "record/sink/prologue.h"
+
 #include <string.h>
 
 G_STATIC_ASSERT((int)USER_IP == UNWIND_IP && (int)USER_SP == UNWIND_SP &&
@@ -10,6 +12,7 @@ enum { SEARCHED_FRAME_MAX = 16 << 10 };
 
 struct walk {
 	const struct code_map *map;
+	const struct user_state *user;
 	struct unwind_memory memory;
 	struct unwind_registers registers;
 	bool is_32_bit;
@@ -91,6 +94,19 @@ static bool follow_frame_pointer(struct walk *walk, bool is_known_to_have_one)
 	       unwind_memory_read(&walk->memory, frame + word, walk->is_32_bit, &values[UNWIND_IP]);
 }
 
+/* /proc does not give the frame pointer of a sleeping thread. True if it has been worked out. */
+static bool infer_frame_pointer(struct walk *walk, const struct unwind_rule *rule)
+{
+	uint64_t *values = walk->registers.values, size;
+	if (G_LIKELY(walk->registers.known >> UNWIND_BP & 1) || walk->is_32_bit ||
+	    !rule_needs_frame_pointer(rule) ||
+	    !prologue_frame_size(&walk->range, walk->user, values[UNWIND_IP], &size))
+		return false;
+	values[UNWIND_BP] = values[UNWIND_SP] + size;
+	walk->registers.known |= 1U << UNWIND_BP;
+	return true;
+}
+
 /* Only the innermost function, as vfork does, can have taken its return address off the stack. */
 static inline bool leave_frame(struct walk *walk, const struct unwind_rule *rule, bool is_innermost)
 {
@@ -105,11 +121,12 @@ static inline bool leave_frame(struct walk *walk, const struct unwind_rule *rule
 
 static void add_callers(struct walk *walk, const struct unwind_rule *rule, struct call_path *path)
 {
-	/* Frames beyond one that has no CFI are kept only if they lead to the entry point. */
+	/* Frames beyond one without CFI or frame pointer count only if they reach the entry point.
+	 */
 	size_t certain = SIZE_MAX;
 	bool is_innermost = true;
 	while (rule && rule->kind != UNWIND_OUTERMOST && path->count + 2 <= CALL_PATH_MAX) {
-		if (rule->kind == UNWIND_UNKNOWN)
+		if (rule->kind == UNWIND_UNKNOWN || infer_frame_pointer(walk, rule))
 			certain = MIN(certain, path->count);
 		if (!leave_frame(walk, rule, is_innermost))
 			break;
@@ -133,6 +150,7 @@ void stack_walk(const struct code_map *map, const struct user_state *user,
 	const struct memory_copy *stack = &user->copies[0];
 	struct walk walk = {
 		.map = map,
+		.user = user,
 		.memory = { stack->address, stack->bytes, stack->size, read_elsewhere, user },
 		.registers.known = user->known_registers,
 		.is_32_bit = user->is_32_bit,

@@ -4,12 +4,16 @@
 #include "base/proc_task.h"
 #include "record/core/signals.h"
 #include "record/target/cgroup_tree.h"
+#include "record/target/children.h"
 
 #include <errno.h>
 #include <unistd.h>
 
 bool target_choice_check(const struct record_targets *targets, GError **error)
 {
+	if (targets->children && !targets->pids)
+		return record_reject(error, "--children goes with -p; the children of a command "
+					    "are always traced");
 	if (!(targets->pids || targets->tids) ||
 	    !(targets->all_cpus || targets->cpus || targets->cgroups))
 		return true;
@@ -72,6 +76,20 @@ static bool add_thread(struct target *target, pid_t id, GError **error)
 	return true;
 }
 
+static bool add_children(struct target *target, GError **error)
+{
+	g_autoptr(GArray) children = children_list(target->pids);
+	for (unsigned i = 0; i < children->len; i++) {
+		pid_t child = g_array_index(children, pid_t, i);
+		g_autoptr(GError) refusal = NULL;
+		if (!add_process(target, child, &refusal) && !proc_is_dead(child)) {
+			g_propagate_error(error, g_steal_pointer(&refusal));
+			return false;
+		}
+	}
+	return true;
+}
+
 static bool resolve_tasks(const struct record_targets *targets, struct target *ret, GError **error)
 {
 	target_init(ret, TARGET_TASKS, target_online_cpus());
@@ -79,6 +97,8 @@ static bool resolve_tasks(const struct record_targets *targets, struct target *r
 		if (!add_process(ret, g_array_index(targets->pids, pid_t, i), error))
 			return false;
 	}
+	if (targets->children && !add_children(ret, error))
+		return false;
 	for (unsigned i = 0; targets->tids && i < targets->tids->len; i++) {
 		if (!add_thread(ret, g_array_index(targets->tids, pid_t, i), error))
 			return false;

@@ -131,7 +131,7 @@ static void add_syscall(struct builder *builder, const struct flow_event *event)
 	enum weight weight = builder->profile->weight;
 	uint64_t amount = weight == WEIGHT_CALLS, duration;
 	bool wants_time = weight == WEIGHT_TIME || weight == WEIGHT_SYSCALL_TIME;
-	if (wants_time && syscall && syscall_record_duration(syscall, &duration)) {
+	if (wants_time && syscall && syscall_record_least_duration(syscall, &duration)) {
 		amount = duration;
 		builder->path->clock =
 			MAX(builder->path->clock,

@@ -123,14 +123,16 @@ static void slice_syscall(struct slicer *slicer, const struct flow_event *event)
 		add_detail(&edge, "result", slicer->more_words->str, 0);
 	}
 	uint64_t duration;
-	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
+	bool is_timed = syscall && syscall_record_least_duration(syscall, &duration);
 	if (is_timed)
-		add_detail(&edge, "duration_ns", NULL, duration);
+		add_detail(&edge,
+			   syscall_record_is_partial(syscall) ? "min_duration_ns" : "duration_ns",
+			   NULL, duration);
 	if (syscall && syscall->stack.is_cut)
 		add_detail(&edge, "stack", "cut", 0);
 	emit(slicer, &edge, is_timed ? syscall->enter_time : event->time);
 	emit(slicer, &(struct slice_edge){ .phase = SLICE_END, .label = label },
-	     is_timed ? syscall->exit_time : event->time);
+	     is_timed ? syscall->enter_time + duration : event->time);
 }
 
 /* Appends the instant's name and returns its category, or NULL if the event makes none. */
@@ -146,6 +148,9 @@ static const char *describe_instant(const struct flow_event *event, GString *out
 	case FLOW_SNAPSHOT:
 		g_string_append_printf(out, "snapshot: %s", event->cause);
 		return "snapshot";
+	case FLOW_FOUND:
+		g_string_append_printf(out, "found %s", event->state);
+		return "process";
 	case FLOW_FORK:
 		g_string_append_printf(out, "started by %d", event->parent->tid);
 		return "process";

@@ -312,7 +312,7 @@ static struct report_row *find_path(struct tally *tally, const struct tallied_th
 static void count_syscall(struct report_row *row, const struct syscall_record *syscall)
 {
 	uint64_t duration;
-	bool is_timed = syscall && syscall_record_duration(syscall, &duration);
+	bool is_timed = syscall && syscall_record_least_duration(syscall, &duration);
 	if (!row->values[COLUMN_CALLS]++)
 		row->unknown = COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_ERRORS);
 	if (syscall) {
@@ -322,16 +322,24 @@ static void count_syscall(struct report_row *row, const struct syscall_record *s
 	if (is_timed) {
 		row->unknown &= ~COLUMN_BIT(COLUMN_TOTAL);
 		row->values[COLUMN_TOTAL] += (int64_t)duration;
-	} else {
-		row->partial |= COLUMN_BIT(COLUMN_TOTAL);
 	}
+	if (!is_timed || syscall_record_is_partial(syscall))
+		row->partial |= COLUMN_BIT(COLUMN_TOTAL);
+}
+
+/* The thread is in a syscall of which only a part was seen, and so are its open frames. */
+static void mark_lower_bounds(const struct tally *tally, const struct tallied_thread *thread)
+{
+	unsigned total = tally->facts->counts_instructions ? 0 : COLUMN_BIT(COLUMN_TOTAL);
+	for (uint32_t i = 1; i <= thread->depth; i++)
+		thread->frames[i].account->row->partial |= COLUMN_BIT(COLUMN_IN_SYSCALLS) | total;
 }
 
 static void charge_syscall(struct tally *tally, struct tallied_thread *thread,
 			   const struct flow_event *event)
 {
 	uint64_t duration;
-	if (!event->syscall || !syscall_record_duration(event->syscall, &duration))
+	if (!event->syscall || !syscall_record_least_duration(event->syscall, &duration))
 		duration = 0;
 	advance(tally, thread, flow_event_clock(event));
 	thread->spent.syscalls++;
@@ -340,12 +348,16 @@ static void charge_syscall(struct tally *tally, struct tallied_thread *thread,
 		thread->spent.total += (int64_t)duration;
 		thread->time += duration;
 	}
+	bool is_partial = event->syscall && syscall_record_is_partial(event->syscall);
+	if (is_partial)
+		mark_lower_bounds(tally, thread);
 	struct report_row *rows[] = { thread->process, &tally->nowhere };
 	if (!thread->depth && groups_threads(tally))
 		rows[1] = find_row(tally, thread->identity, NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
 		rows[i]->values[COLUMN_SYSCALLS]++;
 		rows[i]->values[COLUMN_IN_SYSCALLS] += (int64_t)duration;
+		rows[i]->partial |= is_partial ? COLUMN_BIT(COLUMN_IN_SYSCALLS) : 0;
 	}
 }
 

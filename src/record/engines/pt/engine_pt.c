@@ -4,6 +4,7 @@
 #include "record/engines/pt/pt_filter.h"
 #include "record/engines/pt/pt_probe.h"
 #include "record/engines/pt/pt_terms.h"
+#include "record/engines/thread_survey.h"
 #include "record/perf/perf_engine.h"
 
 #include <inttypes.h>
@@ -156,6 +157,15 @@ static void begin(void *state, struct sink *sink)
 				      : "the term tsc is off");
 }
 
+/* A running thread's trace shows where it is. */
+static void survey(void *state, const struct target *target, struct sink *sink)
+{
+	const struct perf_engine *engine = state;
+	thread_survey_all(
+		&(struct thread_survey){ &engine->request, sink, .sees_exits = engine->syscalls },
+		target);
+}
+
 static bool snapshot(void *state, GError **error)
 {
 	struct pt_engine *engine = state;
@@ -211,6 +221,7 @@ const struct engine engine_pt = {
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,
+	.survey = survey,
 	.wait = perf_engine_wait,
 	.is_pressed = perf_engine_is_pressed,
 	.collect = perf_engine_collect,

@@ -81,6 +81,12 @@ static void begin(void *state, struct sink *sink)
 	engine->watch = triggers_create_watch(engine->request.triggers, setup);
 }
 
+static void survey(void *state, const struct target *target, G_GNUC_UNUSED struct sink *sink)
+{
+	struct ptrace_engine *engine = state;
+	stop_log_survey(&engine->log, &engine->request, target);
+}
+
 static bool collect(G_GNUC_UNUSED void *state, G_GNUC_UNUSED GError **error)
 {
 	return true;
@@ -112,6 +118,7 @@ const struct engine engine_ptrace = {
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,
+	.survey = survey,
 	.launch = traced_job_launch,
 	.wait = traced_job_wait,
 	.collect = collect,

@@ -92,6 +92,14 @@ static void begin(void *state, struct sink *sink)
 	engine->watch = triggers_create_watch(request->triggers, setup);
 }
 
+/* With --from, nothing outside that function is recorded. */
+static void survey(void *state, const struct target *target, G_GNUC_UNUSED struct sink *sink)
+{
+	struct step_engine *engine = state;
+	if (!engine->from)
+		stepper_survey(engine->stepper, &engine->request, target);
+}
+
 static bool collect(void *state, G_GNUC_UNUSED GError **error)
 {
 	struct step_engine *engine = state;
@@ -173,6 +181,7 @@ const struct engine engine_step = {
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,
+	.survey = survey,
 	.launch = traced_job_launch,
 	.wait = traced_job_wait,
 	.collect = collect,

@@ -376,6 +376,12 @@ void stepper_take_stop(struct stepper *stepper, const struct tracer_stop *stop)
 		send_on(stepper, tracee, &registers);
 }
 
+void stepper_survey(struct stepper *stepper, const struct engine_request *request,
+		    const struct target *target)
+{
+	stop_log_survey(&stepper->log, request, target);
+}
+
 void stepper_end_round(struct stepper *stepper)
 {
 	virtual_cpus_flush(stepper->cpus);

@@ -51,3 +51,6 @@ void stepper_end_round(struct stepper *stepper);
 unsigned stepper_detach(struct stepper *stepper, tracer_handler *handler, void *context);
 
 uint64_t stepper_instruction_count(const struct stepper *stepper);
+/* As stop_log_survey. */
+void stepper_survey(struct stepper *stepper, const struct engine_request *request,
+		    const struct target *target);

@@ -1,4 +1,5 @@
 /* The syscalls engine: every syscall with its stack, and sideband. */
+#include "record/engines/thread_survey.h"
 #include "record/perf/perf_engine.h"
 
 /* The longest that a record waits in a ring, which is what live printing lags by. */
@@ -25,6 +26,14 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 	return engine->set ? perf_engine_list_events(engine) : NULL;
 }
 
+static void survey(void *state, const struct target *target, struct sink *sink)
+{
+	const struct perf_engine *engine = state;
+	thread_survey_all(&(struct thread_survey){ &engine->request, sink, .sees_exits = true,
+						   .samples_running = true },
+			  target);
+}
+
 static bool wait_briefly(void *state, int other_fd, int timeout_ms)
 {
 	return perf_engine_wait(state, other_fd, MIN(timeout_ms, WAIT_MS));
@@ -49,6 +58,7 @@ const struct engine engine_syscalls = {
 	.probe = probe,
 	.attach = attach,
 	.begin = perf_engine_begin,
+	.survey = survey,
 	.wait = wait_briefly,
 	.is_pressed = perf_engine_is_pressed,
 	.collect = perf_engine_collect,
