@@ -15,10 +15,10 @@ ENDS_EARLY = "the recording ends early"
 DD = "dd if=/dev/zero of=/dev/null status=none"
 
 
-def paced(bursts, block, count):
+def paced(bursts, block, count, pause=0.02):
     """A command that no engine can record in one round."""
     return ("sh", "-c", f"for i in $(seq {bursts}); do {DD} bs={block} count={count}; "
-            "sleep 0.02; done; echo done; exit 7")
+            f"sleep {pause}; done; echo done; exit 7")
 
 
 @pytest.mark.parametrize("engine", [SYSCALLS, PTRACE, "--engine=step"])
@@ -57,8 +57,10 @@ def test_an_attached_process_is_let_go(ptflow):
 
 @pytest.mark.parametrize("mode", [("record",), ()], ids=["record", "live"])
 def test_live_output_counts_only_what_is_unread(ptflow, mode):
+    """The pauses let a sanitized printer on a busy machine keep up with the recorder."""
+    pause = 0.02 if mode else 0.25
     result = ptflow(*mode, PTRACE, "--max-size=24M", "-s4K", "-eread", "-o/dev/null",
-                    *paced(60, "4K", 150), status=7)
+                    *paced(60, "4K", 150, pause), status=7)
     assert (ENDS_EARLY in result.stderr) == bool(mode)
 
 
