@@ -94,10 +94,14 @@ struct extension_file_piece {
 /* How the note begins that says why a recording holds neither trace nor syscalls. */
 #define EXTENSION_NOTE_EMPTY "nothing was recorded: "
 
+/* All that the kernel keeps of a siginfo. */
+enum { EXTENSION_SIGINFO_BYTES = 48 };
+
 enum extension_event_type {
 	/*
 	 * A signal is delivered. `value` is its number and `code` its si_code. `detail` is the
-	 * address of a fault, the sender's pid, the child's pid for SIGCHLD, or 0.
+	 * address of a fault, the sender's pid, the child's pid for SIGCHLD, or 0. The first
+	 * EXTENSION_SIGINFO_BYTES of its 64-bit siginfo follow, except in older files.
 	 */
 	EXTENSION_EVENT_SIGNAL = 1,
 	/* Just before the thread's EXIT record. `value` is its status, as waitpid gives it. */

@@ -3,6 +3,8 @@
 #include "base/printable.h"
 #include "perfdata/sample_tail.h"
 
+#include <signal.h>
+
 static bool from_sample(struct side_reader *reader, const struct perfdata_record *record,
 			struct side_event *event)
 {
@@ -74,6 +76,20 @@ static bool from_found(struct side_reader *reader, const struct perfdata_record 
 	return true;
 }
 
+static struct signal_delivery read_signal(const struct perfdata_record *record)
+{
+	struct signal_delivery signal = { (int32_t)record->event.value, record->event.code,
+					  record->event.detail };
+	struct cursor rest = record->event.rest;
+	const uint8_t *info = cursor_take(&rest, EXTENSION_SIGINFO_BYTES);
+	if (info) {
+		signal.has_info = true;
+		memcpy(&signal.error, info + offsetof(siginfo_t, si_errno), sizeof(signal.error));
+		memcpy(signal.fields, info + offsetof(siginfo_t, si_pid), sizeof(signal.fields));
+	}
+	return signal;
+}
+
 static bool from_extension(struct side_reader *reader, const struct perfdata_record *record,
 			   struct side_event *event)
 {
@@ -81,8 +97,7 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 	switch (record->event.type) {
 	case EXTENSION_EVENT_SIGNAL:
 		event->type = SIDE_SIGNAL;
-		event->signal = (struct signal_delivery){ (int32_t)value, record->event.code,
-							  record->event.detail };
+		event->signal = read_signal(record);
 		return true;
 	case EXTENSION_EVENT_EXIT_STATUS:
 		event->type = SIDE_EXIT_STATUS;

@@ -45,6 +45,10 @@ struct signal_delivery {
 	int32_t number;
 	int32_t code;	 /* si_code */
 	uint64_t detail; /* see EXTENSION_EVENT_SIGNAL */
+	/* The rest of the siginfo, which older recordings lack: si_errno, and its union. */
+	bool has_info;
+	int32_t error;
+	uint8_t fields[32];
 };
 
 struct found_thread {

@@ -141,49 +141,11 @@ static void append_caller(const struct view_context *context, const GArray *stac
 	g_string_append(out, syscall->stack.is_cut ? ", stack cut */" : " */");
 }
 
-/* NULL for a code that is printed as its number. */
-static const char *name_signal_code(const struct signal_delivery *signal)
-{
-	static const struct {
-		int signal; /* 0 for any */
-		int code;
-		const char *name;
-	} codes[] = {
-#define CODE(signal, code) { signal, code, #code }
-		CODE(0, SI_USER),	    CODE(0, SI_KERNEL),
-		CODE(0, SI_QUEUE),	    CODE(0, SI_TIMER),
-		CODE(0, SI_TKILL),	    CODE(SIGCHLD, CLD_EXITED),
-		CODE(SIGCHLD, CLD_KILLED),  CODE(SIGCHLD, CLD_DUMPED),
-		CODE(SIGCHLD, CLD_STOPPED), CODE(SIGCHLD, CLD_CONTINUED),
-		CODE(SIGSEGV, SEGV_MAPERR), CODE(SIGSEGV, SEGV_ACCERR),
-		CODE(SIGBUS, BUS_ADRERR),   CODE(SIGFPE, FPE_INTDIV),
-		CODE(SIGILL, ILL_ILLOPN),
-#undef CODE
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++) {
-		if (codes[i].code == signal->code &&
-		    (!codes[i].signal || codes[i].signal == signal->number))
-			return codes[i].name;
-	}
-	return NULL;
-}
-
 static void append_signal(const struct signal_delivery *signal, GString *out)
 {
 	signal_append_name(signal->number, g_string_append(out, "--- "));
-	signal_append_name(signal->number, g_string_append(out, " {si_signo="));
-	const char *code = name_signal_code(signal);
-	if (code)
-		g_string_append_printf(out, ", si_code=%s", code);
-	else
-		g_string_append_printf(out, ", si_code=%d", signal->code);
-	if (signal_detail_of(signal) == SIGNAL_HAS_PID)
-		g_string_append_printf(out, ", si_pid=%" PRIu64, signal->detail);
-	else if (signal_detail_of(signal) == SIGNAL_HAS_ADDRESS && signal->detail)
-		g_string_append_printf(out, ", si_addr=0x%" PRIx64, signal->detail);
-	else if (signal_detail_of(signal) == SIGNAL_HAS_ADDRESS)
-		g_string_append(out, ", si_addr=NULL");
-	g_string_append(out, "} ---");
+	signal_append_info(signal, g_string_append_c(out, ' '));
+	g_string_append(out, " ---");
 }
 
 static void write_line(const struct view_context *context, struct flat_thread *thread,

@@ -185,11 +185,20 @@ static void append_signal(GString *out, const struct signal_delivery *signal)
 	append_signal_name(out, "name", signal->number);
 	append_number(out, ",\"nr\":", signal->number, true);
 	append_number(out, ",\"code\":", signal->code, true);
-	if (signal_detail_of(signal) == SIGNAL_HAS_PID)
-		append_number(out, ",\"from_pid\":", (int64_t)signal->detail, true);
-	else if (signal_detail_of(signal) == SIGNAL_HAS_ADDRESS)
-		g_string_append_printf(out, ",\"address\":\"0x%" G_GINT64_MODIFIER "x\"",
-				       signal->detail);
+	struct signal_field fields[SIGNAL_FIELDS_MAX];
+	size_t count = signal_fields(signal, fields);
+	for (const struct signal_field *field = fields; field < fields + count; field++) {
+		if (!field->key)
+			continue;
+		g_string_append_printf(out, ",\"%s\":", field->key);
+		if (field->word)
+			g_string_append_printf(out, "\"%s\"", field->word);
+		else if (field->form == SIGNAL_FIELD_ADDRESS)
+			g_string_append_printf(out, "\"0x%" G_GINT64_MODIFIER "x\"",
+					       (uint64_t)field->number);
+		else
+			append_number(out, "", field->number, true);
+	}
 }
 
 static void append_exit(GString *out, int32_t status)

@@ -61,7 +61,7 @@ def test_the_caller_is_a_comment(ptflow, engine, caller, path):
 def test_signals_and_ends(ptflow):
     lines = [bare(line) for line in trace(ptflow, "-e", "none,kill", "sh", "-c", SCRIPT)]
     assert "+++ exited with 1 +++" in lines
-    assert re.fullmatch(r"--- SIGSEGV {si_signo=SIGSEGV, si_code=SI_USER, si_pid=\d+} ---",
+    assert re.fullmatch(r"--- SIGSEGV {si_signo=SIGSEGV, si_code=SI_USER, si_pid=\d+, .*} ---",
                         lines[-2])
     assert lines[-1].startswith("+++ killed by SIGSEGV ")
 

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/proc_task.h"
+#include "base/siginfo_layout.h"
 #include "record/sink/code/generated_code.h"
 #include "record/sink/code/jit_files.h"
 #include "record/sink/code/process_maps.h"
@@ -126,6 +127,27 @@ void sink_add_event(struct sink *sink, enum extension_event_type type,
 	if (type == EXTENSION_EVENT_LOST)
 		sink->counts.lost_records += event->value;
 	store_event(&sink->store, BACKLOG_EVENT, type, event, sizeof(*event));
+}
+
+void sink_add_signal(struct sink *sink, struct extension_event event, const void *siginfo)
+{
+	siginfo_t info = { 0 };
+	memcpy(&info, siginfo, EXTENSION_SIGINFO_BYTES);
+	enum siginfo_layout layout = siginfo_layout_of(info.si_signo, info.si_code);
+	event.value = (uint64_t)info.si_signo;
+	event.code = info.si_code;
+	if (layout == SIGINFO_FAULT)
+		event.detail = (uintptr_t)info.si_addr;
+	else if (layout == SIGINFO_SENDER || layout == SIGINFO_QUEUED || layout == SIGINFO_CHILD)
+		event.detail = (uint64_t)info.si_pid;
+	struct {
+		struct extension_event event;
+		uint8_t info[EXTENSION_SIGINFO_BYTES];
+	} payload = { event };
+	memcpy(payload.info, siginfo, sizeof(payload.info));
+	if (known_tasks_admit_event(sink->known_tasks, EXTENSION_EVENT_SIGNAL, &event))
+		store_event(&sink->store, BACKLOG_EVENT, EXTENSION_EVENT_SIGNAL, &payload.event,
+			    sizeof(payload));
 }
 
 void sink_add_text_event(struct sink *sink, enum extension_event_type type,

@@ -203,24 +203,11 @@ void sideband_log_add_clone(struct sideband_log *log, struct task_event at, pid_
 		 (struct task_event){ child_pid, child_tid, at.time, at.cpu }, at);
 }
 
-static uint64_t signal_detail(const siginfo_t *signal)
-{
-	int number = signal->si_signo;
-	if (signal->si_code == SI_USER || signal->si_code == SI_TKILL ||
-	    signal->si_code == SI_QUEUE || number == SIGCHLD)
-		return (uint64_t)signal->si_pid;
-	bool is_fault = number == SIGSEGV || number == SIGBUS || number == SIGILL ||
-			number == SIGFPE || number == SIGTRAP;
-	return is_fault && signal->si_code > 0 ? (uintptr_t)signal->si_addr : 0;
-}
-
 void sideband_log_add_signal(struct sideband_log *log, struct task_event at,
 			     const siginfo_t *signal)
 {
-	sink_add_event(log->sink, EXTENSION_EVENT_SIGNAL,
-		       &(struct extension_event){ at.time, at.pid, at.tid, at.cpu, signal->si_code,
-						  (uint64_t)signal->si_signo,
-						  signal_detail(signal) });
+	sink_add_signal(log->sink, (struct extension_event){ at.time, at.pid, at.tid, at.cpu },
+			signal);
 }
 
 void sideband_log_add_end(struct sideband_log *log, struct task_event at, int status)

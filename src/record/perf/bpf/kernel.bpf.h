@@ -165,15 +165,6 @@ enum {
 
 #define INITIAL_PID_NAMESPACE 0xeffffffcU
 
-/* The start of a siginfo, as 64-bit programs know it. */
-struct signal_details {
-	int number, error, code, padding;
-	union {
-		int pid;
-		__u64 address;
-	};
-};
-
 /* Keeps the compiler from moving a check to where the verifier cannot follow it. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
 

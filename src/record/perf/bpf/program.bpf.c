@@ -7,9 +7,7 @@
 const char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum { EXECVE = 59, RESULT_ARGUMENT = 6, ERROR_MAX = 4095 };
-enum { SIGILL = 4, SIGTRAP = 5, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGCHLD = 17, SIGSYS = 31 };
-enum { SIGABRT = 6 };
-enum { SI_KERNEL = 0x80, SI_TIMER = -2, SI_SIGIO = -5 };
+enum { SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGSYS = 31 };
 
 static __always_inline bool output(void *context, struct traced_thread *thread,
 				   struct syscall_bpf_header *header, __u64 size)
@@ -48,8 +46,8 @@ static __always_inline void report_cgroup(void *context, struct traced_thread *t
 	if (!settings.cgroup_changes)
 		return;
 	__u64 id = current_cgroup_id();
-	struct syscall_bpf_event event = { .header = { .kind = SYSCALL_BPF_CGROUP, .value = id } };
-	if (id != thread->cgroup && output(context, thread, &event.header, sizeof(event)))
+	struct syscall_bpf_header event = { .kind = SYSCALL_BPF_CGROUP, .value = id };
+	if (id != thread->cgroup && output(context, thread, &event, sizeof(event)))
 		thread->cgroup = id;
 }
 
@@ -244,27 +242,6 @@ int on_exec(__u64 *context)
 	return 0;
 }
 
-static __always_inline __u64 signal_detail(const struct signal_details *signal)
-{
-	if (signal->code <= 0)
-		return signal->code == SI_TIMER || signal->code == SI_SIGIO ? 0 : signal->pid;
-	if (signal->code == SI_KERNEL)
-		return 0;
-	switch (signal->number) {
-	case SIGCHLD:
-		return signal->pid;
-	case SIGILL:
-	case SIGTRAP:
-	case SIGBUS:
-	case SIGFPE:
-	case SIGSEGV:
-	case SIGSYS:
-		return signal->address;
-	default:
-		return 0;
-	}
-}
-
 /* `action` begins with the handler, which is 0 for the default. */
 static __always_inline bool is_crash(int number, const void *action)
 {
@@ -295,23 +272,17 @@ SEC("tp_btf/signal_deliver")
 int on_signal(__u64 *context)
 {
 	struct traced_thread *thread = traced_thread(false);
-	struct signal_details signal;
+	struct syscall_bpf_signal signal = { .header = { .kind = SYSCALL_BPF_SIGNAL } };
 	/* There are no details when the kernel ends the threads of a process that is exiting. */
-	if (!thread || bpf_probe_read_kernel(&signal, sizeof(signal), (void *)context[1]))
+	if (!thread || bpf_probe_read_kernel(&signal.info, sizeof(signal.info), (void *)context[1]))
 		return 0;
 	note_interruption(thread);
 	if (!is_recording_here())
 		return 0;
 	report_cgroup(context, thread);
-	if (settings.stacks && is_crash(signal.number, (void *)context[2]))
+	if (settings.stacks && is_crash(signal.info.number, (void *)context[2]))
 		report_crash(context, thread);
-	struct syscall_bpf_event event = {
-		.header = { .kind = SYSCALL_BPF_SIGNAL,
-			    .number = signal.code,
-			    .value = signal.number },
-		.detail = signal_detail(&signal),
-	};
-	emit(context, thread, &event.header, sizeof(event));
+	emit(context, thread, &signal.header, sizeof(signal));
 	return 0;
 }
 
@@ -325,8 +296,8 @@ int on_end(__u64 *context)
 	if (!is_recording_here())
 		return 0;
 	report_cgroup(context, thread);
-	struct syscall_bpf_event event = { .header = { .kind = SYSCALL_BPF_EXIT_STATUS } };
-	event.header.value = (__u32)bpf_get_current_task_btf()->exit_code;
-	emit(context, thread, &event.header, sizeof(event));
+	struct syscall_bpf_header event = { .kind = SYSCALL_BPF_EXIT_STATUS };
+	event.value = (__u32)bpf_get_current_task_btf()->exit_code;
+	emit(context, thread, &event, sizeof(event));
 	return 0;
 }

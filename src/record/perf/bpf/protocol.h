@@ -67,15 +67,19 @@ struct syscall_bpf_header {
 	__s32 pid, tid;
 	/* How many of this thread's records were dropped since its last. */
 	__u32 lost;
-	/* A syscall's number, or an event's code. */
+	/* A syscall's number. */
 	__s32 number;
 	/* A syscall's result, or an event's value. */
 	__u64 value;
 };
 
-struct syscall_bpf_event {
+/* Any other event is a header alone. */
+struct syscall_bpf_signal {
 	struct syscall_bpf_header header;
-	__u64 detail;
+	/* The kernel's siginfo, which is the start of the one that 64-bit programs know. */
+	struct {
+		__s32 number, rest[11];
+	} info;
 };
 
 /* The start of the kernel's struct pt_regs, whose layout ptrace has made an ABI. */

@@ -87,8 +87,6 @@ static void read_event(const struct ring_sample *sample, const struct syscall_bp
 		       enum extension_event_type type, struct sink *sink)
 {
 	struct extension_event event = event_at(sample, header, header->value);
-	event.code = header->number;
-	event.detail = ((const struct syscall_bpf_event *)header)->detail;
 	sink_add_event(sink, type, &event);
 }
 
@@ -106,7 +104,8 @@ void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink
 		unwinder_add_frames(sink, event_at(sample, header, 0), &user, false);
 		break;
 	case SYSCALL_BPF_SIGNAL:
-		read_event(sample, header, EXTENSION_EVENT_SIGNAL, sink);
+		sink_add_signal(sink, event_at(sample, header, 0),
+				&((const struct syscall_bpf_signal *)header)->info);
 		break;
 	case SYSCALL_BPF_EXIT_STATUS:
 		read_event(sample, header, EXTENSION_EVENT_EXIT_STATUS, sink);
