@@ -261,6 +261,55 @@ static int apply_with_value(const struct parser *parser, const struct bound_flag
 	return apply(parser, bound, value);
 }
 
+/* The long flags that each release added. An abbreviation keeps the meaning that it first had. */
+static const char *const releases[] = {
+	"all-cgroups all-cpus bundle by by-thread cgroup color count cpu decode-fds decoder "
+	"deltatime depth diff duration engine event failed filter format from help hide inline "
+	"input jobs last lib lines mmap-pages names no-libs no-pager output path pid slower "
+	"snapshot snapshots sort string-limit symfs table tid time timing top trigger unfold "
+	"version",
+};
+
+static size_t release_of(const struct flag *flag)
+{
+	size_t release = 0;
+	for (; release < G_N_ELEMENTS(releases); release++) {
+		g_auto(GStrv) names = g_strsplit(releases[release], " ", -1);
+		if (g_strv_contains((const char *const *)names, flag->name))
+			break;
+	}
+	return release;
+}
+
+/* For a long spelling that getopt has refused, since it fits several flags or none. */
+static int apply_abbreviation(const struct parser *parser, const char *spelling, const char *value)
+{
+	const struct bound_flag *oldest = NULL;
+	size_t first_release = SIZE_MAX;
+	g_autoptr(GString) fitting = g_string_new(NULL);
+	for (guint i = 0; spelling[2] && i < parser->bound->len; i++) {
+		const struct bound_flag *bound =
+			&g_array_index(parser->bound, struct bound_flag, i);
+		if (!g_str_has_prefix(bound->flag->name, spelling + 2))
+			continue;
+		g_string_append_printf(fitting, "%s--%s", fitting->len ? " or " : "",
+				       bound->flag->name);
+		size_t release = release_of(bound->flag);
+		if (release <= first_release)
+			oldest = release < first_release ? bound : NULL;
+		first_release = MIN(first_release, release);
+	}
+	if (!fitting->len)
+		return refuse_unknown(parser, spelling);
+	if (!oldest)
+		return usage_error(parser->usage, "%s may mean %s", spelling, fitting->str);
+	const struct flag *flag = oldest->flag;
+	if (!flag->value && value)
+		return usage_error(parser->usage, "--%s takes no value", flag->name);
+	return flag->value && *flag->value != '[' ? apply_with_value(parser, oldest, value)
+						  : apply(parser, oldest, value);
+}
+
 /* For a flag that the command does not have. `value` is what followed its `=`, or NULL. */
 static int apply_alias(struct parser *parser, const char *spelling, const char *value)
 {
@@ -268,7 +317,8 @@ static int apply_alias(struct parser *parser, const char *spelling, const char *
 		habit_find_alias(spelling[1] == '-' ? spelling + 2 : NULL, spelling[1]);
 	const struct bound_flag *bound = alias ? find_named(parser, alias->flag) : NULL;
 	if (!bound)
-		return refuse_unknown(parser, spelling);
+		return spelling[1] == '-' ? apply_abbreviation(parser, spelling, value)
+					  : refuse_unknown(parser, spelling);
 	if (alias->kind == ALIAS_TAKES_VALUE)
 		return apply_with_value(parser, bound, value);
 	if (value)
