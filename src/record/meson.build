@@ -32,6 +32,7 @@ record_sources = files(
   'engines/step/ignored_trap.c',
   'engines/step/stepper.c',
   'engines/stop_log.c',
+  'engines/stopping_engine.c',
   'engines/syscalls/engine_syscalls.c',
   'engines/thread_survey.c',
   'engines/translate/engine_translate.c',

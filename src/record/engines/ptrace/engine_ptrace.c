@@ -1,17 +1,13 @@
 /* The ptrace engine: every thread stops at each syscall, to be looked at. It needs no rights. */
 #include "base/clock.h"
-#include "record/breakpoints/crash_detach.h"
-#include "record/core/engine.h"
 #include "record/engines/stop_log.h"
-#include "record/ptrace/traced_job.h"
+#include "record/engines/stopping_engine.h"
 #include "record/sink/sample_events.h"
 #include "record/sink/snapshot/snapshots.h"
 #include "record/trigger/triggers.h"
 
 struct ptrace_engine {
-	struct traced_job base;
-	struct engine_request request;
-	struct crash_detach *crash_detach;
+	struct stopping_engine base;
 	struct stop_log log;
 	/* NULL unless a function or a line is a trigger. */
 	struct trigger_watch *watch;
@@ -21,7 +17,7 @@ struct ptrace_engine {
 static void log_stop(struct ptrace_engine *engine, const struct tracer_stop *stop)
 {
 	struct user_regs_struct registers;
-	if (engine->request.snapshot && stop->kind == TRACER_SIGNAL &&
+	if (engine->base.request.snapshot && stop->kind == TRACER_SIGNAL &&
 	    signal_is_crash(stop->signal.si_signo) &&
 	    tracee_read_registers(stop->tracee, &registers))
 		stop_log_add_frames(&engine->log, stop->tracee, &registers, stop->time - 1, false);
@@ -48,19 +44,14 @@ static uint64_t catch_up(G_GNUC_UNUSED void *context)
 static unsigned detach(struct ptrace_engine *engine)
 {
 	if (!engine->watch)
-		return tracer_detach(engine->base.tracer);
+		return tracer_detach(engine->base.job.tracer);
 	trigger_watch_disarm(engine->watch);
-	return tracer_detach_with(engine->base.tracer, take_last_stop, engine->watch);
+	return tracer_detach_with(engine->base.job.tracer, take_last_stop, engine->watch);
 }
 
 static void *probe(const struct engine_request *request, GError **error)
 {
-	g_autofree struct ptrace_engine *engine = g_new0(struct ptrace_engine, 1);
-	if (!traced_job_init(&engine->base, take_stop, error))
-		return NULL;
-	engine->request = *request;
-	engine->crash_detach = crash_detach_create(engine->base.tracer);
-	return g_steal_pointer(&engine);
+	return stopping_engine_create(sizeof(struct ptrace_engine), request, take_stop, error);
 }
 
 static GArray *attach(void *state, const struct target *target, GError **error)
@@ -75,16 +66,16 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 static void begin(void *state, struct sink *sink)
 {
 	struct ptrace_engine *engine = state;
-	engine->base.messages = sink->messages;
-	stop_log_init(&engine->log, &engine->request, sink);
+	engine->base.job.messages = sink->messages;
+	stop_log_init(&engine->log, &engine->base.request, sink);
 	struct trigger_watch_setup setup = { .sink = sink, .unwinds = true, .catch_up = catch_up };
-	engine->watch = triggers_create_watch(engine->request.triggers, setup);
+	engine->watch = triggers_create_watch(engine->base.request.triggers, setup);
 }
 
 static void survey(void *state, const struct target *target, G_GNUC_UNUSED struct sink *sink)
 {
 	struct ptrace_engine *engine = state;
-	stop_log_survey(&engine->log, &engine->request, target);
+	stop_log_survey(&engine->log, &engine->base.request, target);
 }
 
 static bool collect(G_GNUC_UNUSED void *state, G_GNUC_UNUSED GError **error)
@@ -102,8 +93,7 @@ static void destroy(void *state)
 {
 	struct ptrace_engine *engine = state;
 	detach(engine);
-	crash_detach_destroy(engine->crash_detach);
-	traced_job_deinit(&engine->base);
+	stopping_engine_deinit(&engine->base);
 	stop_log_deinit(&engine->log);
 	g_free(engine);
 }

@@ -1,9 +1,7 @@
 /* The step engine: threads run one instruction at a time, and that is written as Intel PT. */
-#include "record/breakpoints/crash_detach.h"
-#include "record/core/engine.h"
 #include "record/engines/step/from.h"
 #include "record/engines/step/stepper.h"
-#include "record/ptrace/traced_job.h"
+#include "record/engines/stopping_engine.h"
 #include "record/sink/sample_events.h"
 #include "record/synth/virtual_cpus.h"
 #include "record/trigger/triggers.h"
@@ -12,9 +10,7 @@
 enum { QUIET_INSTRUCTIONS = 30000 };
 
 struct step_engine {
-	struct traced_job base;
-	struct engine_request request;
-	struct crash_detach *crash_detach;
+	struct stopping_engine base;
 	const struct target *target;
 	/* NULL without --from. It owns the stepper. */
 	struct from *from;
@@ -29,7 +25,7 @@ struct step_engine {
 static void hide_progress(struct step_engine *engine)
 {
 	if (engine->is_progress_shown)
-		engine->request.show_steps(0);
+		engine->base.request.show_steps(0);
 	engine->is_progress_shown = false;
 }
 
@@ -54,19 +50,14 @@ static uint64_t catch_up(void *stepper)
 
 static void *probe(const struct engine_request *request, GError **error)
 {
-	g_autofree struct step_engine *engine = g_new0(struct step_engine, 1);
-	if (!traced_job_init(&engine->base, take_stop, error))
-		return NULL;
-	engine->request = *request;
-	engine->crash_detach = crash_detach_create(engine->base.tracer);
-	return g_steal_pointer(&engine);
+	return stopping_engine_create(sizeof(struct step_engine), request, take_stop, error);
 }
 
 static GArray *attach(void *state, const struct target *target, GError **error)
 {
 	struct step_engine *engine = state;
 	engine->target = target;
-	if (!traced_job_seize(&engine->base, target, error))
+	if (!traced_job_seize(&engine->base.job, target, error))
 		return NULL;
 	GArray *events = g_array_new(false, false, sizeof(struct perfdata_writer_event));
 	virtual_cpus_append_event(events, false);
@@ -77,14 +68,14 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 static void begin(void *state, struct sink *sink)
 {
 	struct step_engine *engine = state;
-	engine->base.messages = sink->messages;
-	const struct engine_request *request = &engine->request;
+	engine->base.job.messages = sink->messages;
+	const struct engine_request *request = &engine->base.request;
 	if (request->from) {
-		engine->from = from_create(request, engine->target, engine->base.tracer,
-					   engine->crash_detach, sink);
+		engine->from = from_create(request, engine->target, engine->base.job.tracer,
+					   engine->base.crash_detach, sink);
 		engine->stepper = from_stepper(engine->from);
 	} else {
-		engine->stepper = stepper_create(request, engine->base.tracer, sink, NULL);
+		engine->stepper = stepper_create(request, engine->base.job.tracer, sink, NULL);
 	}
 	struct trigger_watch_setup setup = {
 		.sink = sink, .compares = true, .catch_up = catch_up, .context = engine->stepper
@@ -97,7 +88,7 @@ static void survey(void *state, const struct target *target, G_GNUC_UNUSED struc
 {
 	struct step_engine *engine = state;
 	if (!engine->from)
-		stepper_survey(engine->stepper, &engine->request, target);
+		stepper_survey(engine->stepper, &engine->base.request, target);
 }
 
 static bool collect(void *state, G_GNUC_UNUSED GError **error)
@@ -107,8 +98,8 @@ static bool collect(void *state, G_GNUC_UNUSED GError **error)
 	uint64_t count = stepper_instruction_count(engine->stepper);
 	if (count == engine->instructions || count < QUIET_INSTRUCTIONS) {
 		hide_progress(engine);
-	} else if (engine->request.show_steps) {
-		engine->request.show_steps(count);
+	} else if (engine->base.request.show_steps) {
+		engine->base.request.show_steps(count);
 		engine->is_progress_shown = true;
 	}
 	engine->instructions = count;
@@ -156,8 +147,7 @@ static void destroy(void *state)
 	/* A thread that is simply let go in mid-step would die of its trap. */
 	if (engine->stepper)
 		detach(engine);
-	crash_detach_destroy(engine->crash_detach);
-	traced_job_deinit(&engine->base);
+	stopping_engine_deinit(&engine->base);
 	if (engine->from)
 		from_destroy(engine->from);
 	else
