@@ -90,13 +90,11 @@ static struct perfdata_writer_trailer trailer_of(struct task_event at)
 static void add_code(struct sideband_log *log, struct task_event at, uint64_t start, uint64_t size)
 {
 	const struct perfdata_writer_trailer trailer = trailer_of(at);
-	g_autoptr(GArray) mappings = proc_maps_read(at.tid, PROT_EXEC);
+	g_autoptr(GArray) mappings = proc_maps_read_range(at.tid, PROT_EXEC, start, size);
 	for (unsigned i = 0; mappings && i < mappings->len; i++) {
 		const struct proc_mapping *mapping =
 			&g_array_index(mappings, struct proc_mapping, i);
-		if (mapping->start - start < size || start - mapping->start < mapping->size)
-			sink_add_record(log->sink,
-					perfdata_build_mmap(mapping, &trailer, &log->record));
+		sink_add_record(log->sink, perfdata_build_mmap(mapping, &trailer, &log->record));
 	}
 }
 

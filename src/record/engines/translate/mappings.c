@@ -37,7 +37,8 @@ void mappings_follow_syscall(struct sink *sink, const struct perfdata_writer_tra
 	bool protects = call->nr == SYS_mprotect || call->nr == SYS_pkey_mprotect;
 	uint64_t start = protects ? call->args[0] : (uint64_t)call->result;
 	uint64_t size = (call->args[call->nr == SYS_mremap ? 2 : 1] + PAGE - 1) / PAGE * PAGE;
-	g_autoptr(GArray) mappings = proc_maps_read((pid_t)thread->tid, PROT_EXEC);
+	g_autoptr(GArray) mappings = proc_maps_read_range((pid_t)thread->tid, PROT_EXEC, start,
+							  call->nr == SYS_shmat ? 1 : size);
 	const struct proc_mapping *first = proc_maps_find(mappings, start);
 	if (call->nr == SYS_shmat)
 		size = first ? first->size : 0;
@@ -95,7 +96,8 @@ struct code_region mappings_find_region(struct sink *sink,
 					const struct perfdata_writer_trailer *thread,
 					uint64_t address)
 {
-	g_autoptr(GArray) mappings = proc_maps_read((pid_t)thread->tid, PROT_EXEC);
+	g_autoptr(GArray) mappings =
+		proc_maps_read_range((pid_t)thread->tid, PROT_EXEC, address, 1);
 	const struct proc_mapping *mapping = proc_maps_find(mappings, address);
 	if (!mapping)
 		return (struct code_region){ .kind = mappings ? REGION_NOT_CODE
