@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include "record/core/account.h"
 #include "record/core/byte_size.h"
 #include "record/core/signals.h"
 #include "record/session/engine_list.h"
@@ -101,6 +102,17 @@ static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **
 	return true;
 }
 
+static bool set_user(void *target, const char *value, GError **error)
+{
+	struct account **account = target;
+	if (geteuid() != 0)
+		return command_fail(error, "only root can run a command as another user; use sudo");
+	g_autofree char *name = g_strstrip(g_strdup(value));
+	g_free(*account);
+	*account = account_find(name, error);
+	return *account;
+}
+
 #define OPTION(member) offsetof(struct record_options, member)
 
 const struct flag capture_flags[] = {
@@ -116,6 +128,8 @@ const struct flag capture_flags[] = {
 	  OPTION(targets.all_cpus) },
 	{ "cpu", 'C', "CPU,...", "trace whatever runs on these CPUs, such as 0-3,8", add_cpus,
 	  OPTION(targets.cpus) },
+	{ "user", 'u', "USER", "as root, run COMMAND as USER with its groups, or as UID:GID",
+	  set_user, OPTION(account) },
 	{ "duration", 0, "TIME", "stop recording after TIME: 1.5, 500ms, 2m", flag_set_duration,
 	  OPTION(duration_ns) },
 	{ "max-size", 0, "SIZE", "stop recording at SIZE (500M, 2G, none); the program runs on",

@@ -41,7 +41,7 @@ static const struct {
 	{ "-z", "for the syscalls that succeeded, use --status=successful" },
 	{ "-v --no-abbrev --verbose --abbrev",
 	  "structures have one form, and 'ptflow show --unfold' prints every line" },
-	{ "-u --user", "ptflow has no equivalent; run ptflow itself as that user, or use -p" },
+	{ "-u --user", "it is for recording, as in 'sudo ptflow -u USER COMMAND'" },
 	{ "-x --strings-in-hex -X --const-print-style --raw",
 	  "ptflow has no equivalent; --format=jsonl has the plain numbers and strings" },
 	{ "--read --write", "to see more of the data, use -s" },

@@ -8,6 +8,7 @@ record_sources = files(
   'breakpoints/step_hiding.c',
   'breakpoints/trap_signals.c',
   'breakpoints/traps.c',
+  'core/account.c',
   'core/byte_size.c',
   'core/command.c',
   'core/error.c',

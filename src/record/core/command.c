@@ -1,5 +1,6 @@
 #include "record/core/command.h"
 
+#include "record/core/account.h"
 #include "record/core/error.h"
 
 #include <errno.h>
@@ -8,20 +9,35 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-G_GNUC_NORETURN static void run_child(int channel, char *const *argv, char *const *environment,
+/* What the child says if it does not get through its exec. */
+struct failure {
+	enum { FAILED_ACCOUNT, FAILED_EXEC } step;
+	int cause;
+};
+
+static struct failure start(const struct record_options *options)
+{
+	if (options->account && !account_become(options->account))
+		return (struct failure){ FAILED_ACCOUNT, errno };
+	char *const *argv = options->command;
+	char *const *environment = options->environment ?: environ;
+	/* Otherwise the trace begins with a failed exec for each folder in PATH. */
+	bool is_in_path = !strchr(argv[0], '/') && g_getenv("PATH");
+	g_autofree char *found = is_in_path ? g_find_program_in_path(argv[0]) : NULL;
+	if (found)
+		execve(found, argv, environment);
+	execvpe(argv[0], argv, environment);
+	return (struct failure){ FAILED_EXEC, errno };
+}
+
+G_GNUC_NORETURN static void run_child(int channel, const struct record_options *options,
 				      const struct signals *signals)
 {
 	char go = 0;
 	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
 		signals_restore(signals);
-		/* Otherwise the trace begins with a failed exec for each folder in PATH. */
-		bool is_in_path = !strchr(argv[0], '/') && g_getenv("PATH");
-		g_autofree char *found = is_in_path ? g_find_program_in_path(argv[0]) : NULL;
-		if (found)
-			execve(found, argv, environment);
-		execvpe(argv[0], argv, environment);
-		int cause = errno;
-		send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
+		struct failure failure = start(options);
+		send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
 	_exit(127);
 }
@@ -31,16 +47,17 @@ static bool fail_to_fork(const char *name, int cause, GError **error)
 	return record_fail(error, "cannot start a process for %s: %s", name, g_strerror(cause));
 }
 
-bool command_init(struct command *command, char *const *argv, char *const *environment,
+bool command_init(struct command *command, const struct record_options *options,
 		  const struct signals *signals, GError **error)
 {
+	char *const *argv = options->command;
 	int ends[2];
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return fail_to_fork(argv[0], errno, error);
 	pid_t pid = fork();
 	if (pid == 0) {
 		close(ends[0]);
-		run_child(ends[1], argv, environment ?: environ, signals);
+		run_child(ends[1], options, signals);
 	}
 	int cause = errno;
 	close(ends[1]);
@@ -78,6 +95,16 @@ static bool fail_to_exec(const char *name, int cause, GError **error)
 	return false;
 }
 
+static bool fail_to_start(const char *name, struct failure failure, GError **error)
+{
+	if (failure.step == FAILED_ACCOUNT)
+		return record_fail(error,
+				   "cannot run %s as that user: %s; -u needs CAP_SETUID and "
+				   "CAP_SETGID, and ids that exist in this user namespace",
+				   name, g_strerror(failure.cause));
+	return fail_to_exec(name, failure.cause, error);
+}
+
 bool command_release(struct command *command, GError **error)
 {
 	command->is_released = send(command->channel, "", 1, MSG_NOSIGNAL) == 1;
@@ -88,9 +115,9 @@ bool command_start(struct command *command, GError **error)
 {
 	if (!command->is_released && !command_release(command, error))
 		return false;
-	int cause = 0;
-	if (TEMP_FAILURE_RETRY(recv(command->channel, &cause, sizeof(cause), MSG_WAITALL)) > 0)
-		return fail_to_exec(command->name, cause, error);
+	struct failure failure;
+	if (TEMP_FAILURE_RETRY(recv(command->channel, &failure, sizeof(failure), MSG_WAITALL)) > 0)
+		return fail_to_start(command->name, failure, error);
 	close(command->channel);
 	command->channel = -1;
 	return true;

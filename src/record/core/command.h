@@ -1,12 +1,13 @@
 /* The traced command: forked and held, so that events can be opened on it before it calls exec. */
 #pragma once
 
+#include "record/core/options.h"
 #include "record/core/signals.h"
 
 struct command {
 	const char *name;
 	pid_t pid;
-	/* Carries the go-ahead to the child, and the errno of a failed exec back. -1 afterwards. */
+	/* Carries the go-ahead to the child, and the cause of a failure back. -1 afterwards. */
 	int channel;
 	bool is_released;
 	/* A tracer collects its statuses, and fills in the two fields below. */
@@ -15,9 +16,8 @@ struct command {
 	int wait_status;
 };
 
-/* The child gets the signal state that `signals` saved. Borrows `argv`. `environment` may be NULL.
- */
-bool command_init(struct command *command, char *const *argv, char *const *environment,
+/* The child gets the signal state that `signals` saved. Borrows the options' command. */
+bool command_init(struct command *command, const struct record_options *options,
 		  const struct signals *signals, GError **error);
 /* A command that is still held is dismissed. One that was started runs on. */
 void command_deinit(struct command *command);

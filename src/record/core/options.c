@@ -24,4 +24,5 @@ void record_options_deinit(struct record_options *options)
 bool record_has_command(const struct record_options *options)
 {
 	return options->command && options->command[0];
+	g_free(options->account);
 }

@@ -35,6 +35,8 @@ struct record_options {
 	char *const *command;
 	/* The command's, or NULL for ptflow's own. Owned. */
 	char **environment;
+	/* Whom the command runs as, or NULL for ptflow's user. Owned. */
+	struct account *account;
 	struct record_targets targets;
 	/* The longest to record for, or 0. */
 	uint64_t duration_ns;
@@ -95,7 +97,7 @@ struct record_options {
 bool record_has_command(const struct record_options *options);
 /* Whether --snapshot is given or implied. */
 bool record_takes_snapshots(const struct record_options *options);
-/* Frees the arrays of the targets, triggers and environment. */
+/* Frees the account, and the arrays of the targets, triggers and environment. */
 void record_options_deinit(struct record_options *options);
 typedef struct record_options RecordOptions;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_deinit)

@@ -131,8 +131,7 @@ static bool fork_command_and_record(void *context, struct record_result *ret, GE
 	struct session *session = context;
 	const struct record_options *options = session->options;
 	if (record_has_command(options) &&
-	    !command_init(&session->command, options->command, options->environment,
-			  &session->signals, error))
+	    !command_init(&session->command, options, &session->signals, error))
 		return false;
 	tracing_process_leave_job();
 	bool ok = run_session(session, ret, error);

@@ -24,6 +24,8 @@ bool request_parse(const struct record_options *options, struct engine_request *
 	};
 	if (!record_has_command(options) && !record_targets_any(&options->targets))
 		return record_reject(error, "no command to record");
+	if (options->account && !record_has_command(options))
+		return record_reject(error, "-u says whom a command runs as, and there is none");
 	if (options->pt_event && ret->by_name && !options->engine->takes_pt_options)
 		return record_reject(
 			error, "-e %s is for the pt engine; leave it out, or choose that engine",
