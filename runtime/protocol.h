@@ -44,7 +44,8 @@ struct runtime_setup {
 	uint32_t lock;
 	uint32_t mark_count;
 	uint32_t string_limit;
-	bool decodes_fds, stamps_calls;
+	uint8_t descriptor_detail; /* enum descriptor_detail */
+	bool stamps_calls;
 	/* The tracer can still read the process once that is not dumpable. */
 	bool tracer_is_root;
 	struct syscall_plan plans[2][SYSCALL_NR_LIMIT];
@@ -125,6 +126,8 @@ enum request {
 	REQUEST_REGION,
 	/* Take the process out of the cache, for `leave_cause`. */
 	REQUEST_LEAVE,
+	/* The tracer sets `peer_inode` for the Unix socket `socket_inode`. */
+	REQUEST_PEER,
 };
 
 enum ring_record_type {
@@ -240,6 +243,7 @@ struct runtime_thread {
 	uint64_t overhead;
 	uint32_t request, leave_cause;
 	struct code_region region;
+	uint64_t socket_inode, peer_inode;
 
 	/* The runtime's own. */
 	uint32_t epoch, bytes_since_sync, memory_version, comm_writes;

@@ -1,23 +1,9 @@
 #include "runtime/syscall_log.h"
 
+#include "runtime/descriptor_links.h"
 #include "runtime/program_memory.h"
 #include "runtime/ring.h"
 #include "runtime/system.h"
-
-#include <fcntl.h>
-
-static int64_t read_link(void *thread, int fd, void *ret, size_t size)
-{
-	(void)thread;
-	char path[40] = "/proc/thread-self/fd/";
-	size_t end = sizeof("/proc/thread-self/fd/") - 1;
-	for (int rest = fd; rest > 9; rest /= 10)
-		end++;
-	for (int rest = fd; fd >= 0 && !path[end]; rest /= 10)
-		path[end--] = (char)('0' + rest % 10);
-	return SYSTEM_CALL(readlink, (uintptr_t)(fd == AT_FDCWD ? "/proc/thread-self/cwd" : path),
-			   (uintptr_t)ret, size);
-}
 
 /* Returns the size of the record's payload. */
 static size_t take_captures(struct runtime_thread *thread)
@@ -26,7 +12,7 @@ static size_t take_captures(struct runtime_thread *thread)
 	struct captures *captures = &thread->captures;
 	const struct capture_source source = {
 		.read = program_memory_read,
-		.read_link = setup()->decodes_fds ? read_link : NULL,
+		.read_link = setup()->descriptor_detail ? descriptor_link_read : NULL,
 		.context = thread,
 		.string_limit = setup()->string_limit,
 	};

@@ -32,6 +32,14 @@ static bool set_event(void *target, const char *value, GError **error)
 	return syscall_selection_add(&options->selection, value, error);
 }
 
+static bool add_descriptor_detail(void *target, G_GNUC_UNUSED const char *value,
+				  G_GNUC_UNUSED GError **error)
+{
+	enum descriptor_detail *detail = target;
+	*detail = *detail ? DESCRIPTOR_ENDS : DESCRIPTOR_PATH;
+	return true;
+}
+
 static bool set_string_limit(void *target, const char *value, GError **error)
 {
 	uint64_t limit = 0;
@@ -140,8 +148,8 @@ const struct flag capture_flags[] = {
 	  set_event },
 	{ "string-limit", 's', "N", "keep N bytes of what is read or written (default 32)",
 	  set_string_limit, OPTION(string_limit) },
-	{ "decode-fds", 'y', NULL, "record the path behind each descriptor", flag_set_true,
-	  OPTION(decode_fds) },
+	{ "decode-fds", 'y', NULL, "record each descriptor's path; -yy adds sockets' ends",
+	  add_descriptor_detail, OPTION(decode_fds) },
 	{ "engine", 0, "NAME", "auto (the default), pt, syscalls, ptrace, translate or step",
 	  set_engine },
 	{ "calls", 0, NULL, "trace every call: with pt, else translate, else step", flag_set_true,

@@ -130,7 +130,7 @@ static bool is_foreign_subcommand(const char *name)
 static void record_for_paths(struct record_options *options, struct flow_filter *filter)
 {
 	filter->hides_descriptor_paths = !options->decode_fds;
-	options->decode_fds = true;
+	options->decode_fds = MAX(options->decode_fds, DESCRIPTOR_PATH);
 	if (options->selects_syscalls)
 		path_filter_add_needs(&options->selection);
 }

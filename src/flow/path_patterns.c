@@ -114,8 +114,21 @@ static bool matches_any(const GPtrArray *globs, const char *text)
 	return false;
 }
 
-bool path_patterns_match(const struct path_patterns *patterns, const char *path)
+/* Without the `<char 1:3>` that -yy puts after a device, or the ` (deleted)` before that. */
+static char *copy_without_device(const char *text)
 {
+	const char *end = g_str_has_suffix(text, ">") ? strrchr(text, '<') : NULL;
+	if (!end || !(g_str_has_prefix(end, "<char ") || g_str_has_prefix(end, "<block ")))
+		return g_strdup(text);
+	char *path = g_strndup(text, (size_t)(end - text));
+	if (g_str_has_suffix(path, " (deleted)"))
+		*strrchr(path, ' ') = '\0';
+	return path;
+}
+
+bool path_patterns_match(const struct path_patterns *patterns, const char *text)
+{
+	g_autofree char *path = copy_without_device(text);
 	const char *slash = strrchr(path, '/');
 	return matches_any(patterns->whole, path) ||
 	       matches_any(patterns->last_parts, slash ? slash + 1 : path);

@@ -11,7 +11,7 @@ void path_patterns_destroy(struct path_patterns *patterns);
 void path_patterns_add(struct path_patterns *patterns, const char *glob);
 
 /* For a path as path_resolve() gives it, or the kernel. */
-bool path_patterns_match(const struct path_patterns *patterns, const char *path);
+bool path_patterns_match(const struct path_patterns *patterns, const char *text);
 /* For a path as the program wrote it. */
 bool path_patterns_match_spelling(const struct path_patterns *patterns, const char *path);
 

@@ -12,7 +12,7 @@ from support.process import run
 
 
 def record(ptflow, engine):
-    ptflow("record", f"--engine={engine}", compile_fixture("signal_kinds.c", "-D_GNU_SOURCE"))
+    ptflow("record", f"--engine={engine}", compile_fixture("signal_kinds.c"))
 
 
 def first_threads_signals(text):
@@ -28,7 +28,7 @@ def first_threads_signals(text):
 def test_flat_agrees_with_strace(ptflow, engine):
     record(ptflow, engine)
     theirs = run("strace", "-f", "-o", "/dev/stdout",
-                 compile_fixture("signal_kinds.c", "-D_GNU_SOURCE")).stdout
+                 compile_fixture("signal_kinds.c")).stdout
     ours = first_threads_signals(ptflow("show", "--format=flat").stdout)
     assert len(ours) == 12 and ours == first_threads_signals(theirs)
 

@@ -42,7 +42,8 @@ def obstacle() -> Optional[str]:
 
 def guest_files() -> Files:
     programs = [PTFLOW, Path(shutil.which("setpriv") or ""),
-                *map(compile_fixture, ("demo.c", "guest/resident.c", "guest/inject.c"))]
+                *map(compile_fixture, ("demo.c", "guest/resident.c", "guest/inject.c",
+                                       "socket_kinds.c"))]
     busybox = Path(shutil.which("busybox") or "")
     sources = {"/init": HERE / "init.sh", "/scenarios.sh": HERE / "scenarios.sh",
                "/bin/busybox": busybox, "/bin/sh": busybox}

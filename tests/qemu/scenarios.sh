@@ -34,6 +34,12 @@ scenario_bpf() {
 	record -- demo
 }
 
+scenario_sockets() {
+	busybox ip link set lo up
+	record --engine=syscalls -yy -e fsync -- socket_kinds 127.0.0.1 ::1
+	ptflow show --format=flat >flat
+}
+
 # Root with CAP_PERFMON but not CAP_BPF. At Debian's level 3, perf events need CAP_SYS_ADMIN.
 give_up_bpf() {
 	echo 2 >/proc/sys/kernel/perf_event_paranoid

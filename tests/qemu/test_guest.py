@@ -7,6 +7,7 @@ import pytest
 import guest
 from support.paths import syscalls_with_paths
 from support.process import parse_jsonl
+from support.sockets import descriptors, expected_descriptors
 
 DEMO_PATH = ["main", "load_config", "read_file"]
 RESIDENT_PATH = ["main", "serve", "visit"]
@@ -80,6 +81,12 @@ def test_bpf_reads_strings(scenario):
     assert result.only("read", "Linux\n")["ret"] == 6
     write, = (call for call in result.syscalls if call["name"] == "write")
     assert write["args"][1].startswith("hello from the demo")
+
+
+def test_bpf_describes_sockets(scenario):
+    result = scenario("sockets")
+    assert descriptors(result.text("flat")) == expected_descriptors(result.text("stdout"),
+                                                                    ["127.0.0.1", "::1"])
 
 
 def test_syscalls_come_under_their_call_paths(scenario):

@@ -25,7 +25,7 @@ struct engine_request {
 	/* The syscalls to record; NULL for all. */
 	const struct syscall_selection *selection;
 	uint32_t string_limit;
-	bool decode_fds;
+	enum descriptor_detail decode_fds;
 	/* Record which cgroup each task is in. */
 	bool all_cgroups;
 	/* Only the latest events are kept, until a snapshot saves them. */

@@ -1,6 +1,7 @@
 /* What the user asks of the recorder. */
 #pragma once
 
+#include "base/descriptor_words.h"
 #include "syscalls/selection.h"
 
 #include <glib.h>
@@ -56,7 +57,7 @@ struct record_options {
 	struct syscall_selection selection;
 	/* The most bytes to keep of what is read or written. */
 	uint32_t string_limit;
-	bool decode_fds;
+	enum descriptor_detail decode_fds;
 	/* Save every mapped file and its debug file in the recording. */
 	bool bundles;
 	/* A level of zstd, or 0 for none. */

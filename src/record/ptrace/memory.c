@@ -1,7 +1,8 @@
 #include "record/ptrace/memory.h"
 
+#include "record/ptrace/descriptor_links.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <glib.h>
 #include <string.h>
 #include <sys/ptrace.h>
@@ -18,6 +19,7 @@ struct piece {
 
 struct tracee_memory {
 	pid_t tid;
+	enum descriptor_detail detail;
 	bool was_denied;
 	/* The first `fetched` have been read; the rest are expected. */
 	struct piece pieces[MAX_PIECES];
@@ -170,18 +172,14 @@ static void expect(void *memory, uint64_t address, size_t size)
 static int64_t read_link(void *context, int fd, void *ret, size_t size)
 {
 	const struct tracee_memory *memory = context;
-	char link[64];
-	if (fd == AT_FDCWD)
-		g_snprintf(link, sizeof(link), "/proc/%d/cwd", (int)memory->tid);
-	else
-		g_snprintf(link, sizeof(link), "/proc/%d/fd/%d", (int)memory->tid, fd);
-	return readlink(link, ret, size);
+	return descriptor_link_read(memory->tid, fd, memory->detail, ret, size);
 }
 
 struct capture_source tracee_memory_source(struct tracee_memory *memory, uint32_t string_limit,
-					   bool with_links)
+					   enum descriptor_detail detail)
 {
-	return (struct capture_source){ copy, expect, with_links ? read_link : NULL, memory,
+	memory->detail = detail;
+	return (struct capture_source){ copy, expect, detail ? read_link : NULL, memory,
 					string_limit };
 }
 

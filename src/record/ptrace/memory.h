@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/descriptor_words.h"
 #include "record/ptrace/tracee.h"
 #include "syscalls/captures.h"
 
@@ -18,7 +19,7 @@ void tracee_memory_expect(struct tracee_memory *memory, uint64_t address, size_t
 size_t tracee_memory_read(struct tracee_memory *memory, uint64_t address, void *ret, size_t size);
 /* For captures_take. It reads from the thread of the latest reset. */
 struct capture_source tracee_memory_source(struct tracee_memory *memory, uint32_t string_limit,
-					   bool with_links);
+					   enum descriptor_detail detail);
 /* Since the reset, the kernel has denied access: the process is not dumpable. */
 bool tracee_memory_was_denied(const struct tracee_memory *memory);
 

@@ -45,7 +45,7 @@ static void test_a_bad_hint_does_not_hide_the_next(G_GNUC_UNUSED void **state)
 	tracee_memory_reset(memory, getpid());
 	tracee_memory_expect(memory, (uintptr_t)bytes + SIZE - 8, 64);
 	tracee_memory_expect(memory, string, 64);
-	assert_int_equal(tracee_memory_source(memory, 0, false)
+	assert_int_equal(tracee_memory_source(memory, 0, DESCRIPTOR_NUMBER)
 				 .read(memory, string, copy, sizeof(copy), true),
 			 6);
 	assert_memory_equal(copy, bytes + PAGE - 3, 6);

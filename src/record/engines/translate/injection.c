@@ -25,7 +25,7 @@ struct runtime_setup *injection_prepare_setup(const struct engine_request *reque
 {
 	struct runtime_setup *setup = g_new0(struct runtime_setup, 1);
 	setup->string_limit = request->string_limit;
-	setup->decodes_fds = request->decode_fds;
+	setup->descriptor_detail = (uint8_t)request->decode_fds;
 	setup->stamps_calls = !g_strcmp0(request->timing, "fine");
 	setup->tracer_is_root = proc_has_capability(CAPABILITY_SYS_PTRACE);
 	for (enum syscall_abi abi = SYSCALL_ABI_X86_64; abi <= SYSCALL_ABI_I386; abi++)

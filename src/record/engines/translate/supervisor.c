@@ -5,6 +5,7 @@
 #include "record/engines/translate/leave_causes.h"
 #include "record/engines/translate/mappings.h"
 #include "record/engines/translate/signal_stops.h"
+#include "record/ptrace/socket_tables.h"
 
 #include <sys/ptrace.h>
 #include <x86intrin.h>
@@ -153,6 +154,8 @@ static void answer(struct supervisor *supervisor, struct translated_thread *thre
 		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
 		state->region = mappings_find_region(supervisor->output.stops.sink, &trailer,
 						     state->region.start);
+	} else if (thread->request == REQUEST_PEER) {
+		state->peer_inode = socket_tables_find_peer(state->socket_inode);
 	} else if (thread->request == REQUEST_LEAVE) {
 		uint32_t cause = state->leave_cause;
 		supervisor_start_leaving(supervisor, thread,

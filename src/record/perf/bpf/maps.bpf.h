@@ -11,6 +11,9 @@
 
 const volatile struct syscall_bpf_settings settings SEC(".rodata.settings");
 
+/* It reads `settings`. */
+#include "base/descriptor_words.h"
+
 /* Set by the recorder once it is ready for records. */
 volatile __u32 running SEC(".data.running");
 
@@ -54,6 +57,7 @@ struct workspace {
 	/* Offsets in `bytes`: the record's end so far, and the end of an unfinished argv. */
 	__u32 used, argv_end;
 	struct path_walk path;
+	struct descriptor_words words;
 	union {
 		struct syscall_bpf_header header;
 		struct syscall_bpf_entry entry;

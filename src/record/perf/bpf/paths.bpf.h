@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/perf/bpf/memory.bpf.h"
+#include "record/perf/bpf/sockets.bpf.h"
 
 #include <linux/magic.h>
 
@@ -84,6 +85,10 @@ static __always_inline long spell(struct workspace *space, __u32 index, __u8 *ro
 	__u64 name = (__u64)BPF_CORE_READ(dentry, d_name.name);
 	switch (BPF_CORE_READ(inode, i_sb, s_magic)) {
 	case SOCKFS_MAGIC:
+		if (settings.descriptor_paths >= DESCRIPTOR_ENDS) {
+			describe_socket(index);
+			return append_words(space, room, 0);
+		}
 		return bpf_snprintf((char *)room, NAME_BYTES, socket, &number, sizeof(number)) - 1;
 	case PIPEFS_MAGIC:
 		return bpf_snprintf((char *)room, NAME_BYTES, pipe, &number, sizeof(number)) - 1;
@@ -94,8 +99,13 @@ static __always_inline long spell(struct workspace *space, __u32 index, __u8 *ro
 	case NSFS_MAGIC:
 		return -1;
 	default:
-		return spell_path(space, index, room);
+		break;
 	}
+	long length = spell_path(space, index, room);
+	if (length <= 0 || settings.descriptor_paths < DESCRIPTOR_ENDS)
+		return length;
+	describe_device(space, inode);
+	return append_words(space, room, length);
 }
 
 static __always_inline struct path *path_of(int descriptor)
