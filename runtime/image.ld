@@ -3,7 +3,7 @@ SECTIONS
 {
 	. = 0x70000000;
 	.text : { KEEP(*(.header)) *(.text .text.*) *(.rodata .rodata.*) }
-	ASSERT(. <= 0x70010000, "the runtime runs into RUNTIME_SETUP")
+	ASSERT(. <= 0x70020000, "the runtime runs into RUNTIME_SETUP")
 	.data : { *(.data .data.* .bss .bss.* COMMON) }
 	ASSERT(SIZEOF(.data) == 0, "the runtime has a variable")
 	/DISCARD/ : { *(.note.* .eh_frame .comment .debug_*) }

@@ -10,7 +10,7 @@
 #define THREAD_EXIT 0x100a8
 #define THREAD_SIGNAL_FRAME 0x10400
 #define THREAD_STACK_END 0x30000
-#define SETUP_ORPHAN_PC 0x70010008
+#define SETUP_ORPHAN_PC 0x70020008
 
 /* SIGWINCH. A thread stops itself with it, since it does no harm if the tracer has died. */
 #define STOP_SIGNAL 28

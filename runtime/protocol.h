@@ -13,7 +13,7 @@
  */
 enum {
 	RUNTIME_BASE = 0x70000000,
-	RUNTIME_SETUP = RUNTIME_BASE + (64 << 10),
+	RUNTIME_SETUP = RUNTIME_BASE + (128 << 10),
 	RUNTIME_PROCESS = RUNTIME_BASE + (192 << 10),
 	RUNTIME_MARKS = RUNTIME_BASE + (80 << 20),
 	/* The ways from translated code into the runtime, and that code. */
@@ -48,7 +48,8 @@ struct runtime_setup {
 	bool stamps_calls;
 	/* The tracer can still read the process once that is not dumpable. */
 	bool tracer_is_root;
-	struct syscall_plan plans[2][SYSCALL_NR_LIMIT];
+	/* By ABI and number: the calls whose arguments are captured. */
+	bool is_selected[2][SYSCALL_NR_LIMIT];
 };
 
 enum mark_kind {
@@ -143,6 +144,8 @@ enum ring_record_type {
 	RING_SYSCALL_EXIT,
 	/* The bytes at `pc`. */
 	RING_CODE,
+	/* A struct ring_syscall, for a batch of captures that is not the last. It is untimed. */
+	RING_CAPTURES,
 };
 
 enum ring_record_flag {
@@ -165,17 +168,13 @@ struct ring_record {
 	uint64_t overhead;
 };
 
-/* Each capture follows as a struct ring_capture and its bytes. */
+/* A batch of captures follows. */
 struct ring_syscall {
 	uint64_t args[SYSCALL_MAX_ARGS];
 	int64_t result;
 	int32_t nr;
-	uint16_t abi, capture_count;
-};
-
-struct ring_capture {
-	uint16_t size;
-	uint8_t argument, flags;
+	uint8_t abi, capture_count;
+	uint16_t earlier_batches;
 };
 
 /* As instructions number them. */
@@ -259,7 +258,7 @@ struct runtime_thread {
 	_Alignas(128) uint32_t tail;
 	_Alignas(128) struct captures captures;
 	/* The runtime's stack grows down from the ring. */
-	_Alignas(4096) uint8_t stack[18 * 4096];
+	_Alignas(4096) uint8_t stack[25 * 4096];
 	uint8_t ring[RING_SIZE];
 };
 

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STRING_LIMIT_MAX = INT32_MAX, SMALLEST_MAX_SIZE = 64 << 10 };
+enum { SMALLEST_MAX_SIZE = 64 << 10 };
 
 static bool set_engine(void *target, const char *value, GError **error)
 {
@@ -43,8 +43,9 @@ static bool add_descriptor_detail(void *target, G_GNUC_UNUSED const char *value,
 static bool set_string_limit(void *target, const char *value, GError **error)
 {
 	uint64_t limit = 0;
-	if (!byte_size_parse(value, 1, STRING_LIMIT_MAX, &limit))
-		return command_fail(error, "'%s' is not a size below 2G, such as 256 or 4K", value);
+	if (!byte_size_parse(value, 1, CAPTURE_STRING_LIMIT_MAX, &limit))
+		return command_fail(error, "'%s' is not a size of at most 1M, such as 256 or 4K",
+				    value);
 	*(uint32_t *)target = (uint32_t)limit;
 	return true;
 }

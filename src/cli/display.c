@@ -20,6 +20,14 @@ static bool set_format(void *target, const char *value, GError **error)
 	return true;
 }
 
+static bool add_hex_strings(void *target, G_GNUC_UNUSED const char *value,
+			    G_GNUC_UNUSED GError **error)
+{
+	enum syscall_hex_strings *which = target;
+	*which = *which ? SYSCALL_HEX_ALWAYS : SYSCALL_HEX_IF_BINARY;
+	return true;
+}
+
 static const char *const colours[] = {
 	[COLOUR_AUTO] = "auto", [COLOUR_ALWAYS] = "always", [COLOUR_NEVER] = "never", NULL
 };
@@ -45,6 +53,8 @@ const struct flag display_flags[] = {
 	{ "stack-traces", 'k', NULL,
 	  "with --format=flat, show the call path and not just the caller", flag_set_true,
 	  offsetof(struct display, shows_whole_paths) },
+	{ "strings-in-hex", 'x', NULL, "show strings that are not ASCII text in hex; -xx, all",
+	  add_hex_strings, offsetof(struct display, reading.filter.hex_strings) },
 	{ "no-time", 0, NULL, "leave times out of the tree, as for a diff", flag_set_true,
 	  offsetof(struct display, hides_time) },
 	{ "color", 0, "WHEN", "auto (on a terminal; the default), always or never", NULL,

@@ -65,7 +65,7 @@ static void destroy_thread(void *data)
 
 struct event_filter *event_filter_create(const struct flow_filter *filter, bool times_frames)
 {
-	if (!flow_filter_is_selective(filter))
+	if (!flow_filter_is_selective(filter) && !filter->hex_strings)
 		return NULL;
 	struct event_filter *stage = g_new(struct event_filter, 1);
 	*stage = (struct event_filter){
@@ -334,14 +334,19 @@ static void take_other(struct event_filter *stage, struct thread_filter_state *t
 	show(stage, thread, event);
 }
 
-static void hide_descriptor_paths(struct flow_batch *batch)
+/* The timeline's own records must not change, so events get copies. */
+static void restyle_syscalls(const struct flow_filter *filter, struct flow_batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
 		struct flow_event *event = &batch->events[i];
 		if ((event->type != FLOW_SYSCALL && event->type != FLOW_SYSCALL_EXIT) ||
 		    !event->syscall)
 			continue;
-		struct syscall_record *copy = syscall_record_copy_without_paths(event->syscall);
+		struct syscall_record *copy =
+			filter->hides_descriptor_paths
+				? syscall_record_copy_without_paths(event->syscall)
+				: syscall_record_copy(event->syscall);
+		copy->call.hex_strings = filter->hex_strings;
 		event->syscall = flow_batch_keep_syscall(batch, copy);
 		syscall_record_unref(copy);
 	}
@@ -365,8 +370,8 @@ void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 			take_other(stage, thread, event);
 	}
 	flow_batch_swap_events(batch, &stage->out);
-	if (stage->filter->hides_descriptor_paths)
-		hide_descriptor_paths(batch);
+	if (stage->filter->hides_descriptor_paths || stage->filter->hex_strings)
+		restyle_syscalls(stage->filter, batch);
 }
 
 char *event_filter_explain_miss(const struct event_filter *stage)

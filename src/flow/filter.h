@@ -38,6 +38,7 @@ struct flow_filter {
 	struct path_patterns *paths;
 	/* The paths of descriptors were recorded for `paths` alone, and are not shown. */
 	bool hides_descriptor_paths;
+	enum syscall_hex_strings hex_strings;
 	uint64_t slower;
 
 	/* In nanoseconds from the first event, or on the recording's clock. */

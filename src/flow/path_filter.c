@@ -1,6 +1,6 @@
 #include "flow/path_filter.h"
 
-#include "base/cursor.h"
+#include "syscalls/decode.h"
 #include "syscalls/describe.h"
 
 #include <fcntl.h>
@@ -26,8 +26,10 @@ struct job {
 	GHashTable *files;
 	const struct syscall_call *call;
 	const char *name;
-	struct syscall_value values[SYSCALL_MAX_ARGS];
+	struct syscall_plain_arg values[SYSCALL_MAX_ARGS];
 	size_t count;
+	/* With the descriptors that are in memory, as those of poll and select are. */
+	const struct syscall_values *decoded;
 };
 
 struct path_filter *path_filter_create(const struct path_patterns *patterns)
@@ -95,32 +97,13 @@ static bool is(const struct job *job, const char *name)
 	return g_str_equal(job->name, name);
 }
 
-static const struct syscall_capture *find_capture(const struct job *job, unsigned argument,
-						  bool is_descriptor_path)
-{
-	for (size_t i = 0; i < job->call->capture_count; i++) {
-		const struct syscall_capture *capture = &job->call->captures[i];
-		if (capture->argument == argument &&
-		    !(capture->flags & SYSCALL_CAPTURE_DESCRIPTOR_PATH) == !is_descriptor_path)
-			return capture;
-	}
-	return NULL;
-}
-
-static struct cursor memory_of(const struct job *job, unsigned argument)
-{
-	const struct syscall_capture *capture = find_capture(job, argument, false);
-	return capture ? cursor_over(capture->bytes, capture->size) : (struct cursor){ 0 };
-}
-
-/* What the kernel called the descriptor in an argument or the result; NULL if not recorded. */
-static char *kernel_path_of(const struct job *job, unsigned argument)
+/* What the kernel called a descriptor; NULL if that was not recorded. */
+static char *kernel_path_of(const struct syscall_value *descriptor)
 {
 	static const char deleted[] = " (deleted)";
-	const struct syscall_capture *capture = find_capture(job, argument, true);
-	if (!capture || !capture->size)
+	if (!syscall_value_is_descriptor(descriptor) || !descriptor->bytes || !descriptor->size)
 		return NULL;
-	char *path = g_strndup((const char *)capture->bytes, capture->size);
+	char *path = g_strndup((const char *)descriptor->bytes, descriptor->size);
 	if (g_str_has_suffix(path, deleted))
 		path[strlen(path) - strlen(deleted)] = '\0';
 	return path;
@@ -129,11 +112,12 @@ static char *kernel_path_of(const struct job *job, unsigned argument)
 /* The kernel's word outranks what was followed: the file may be older than that, or renamed. */
 static void learn_kernel_paths(const struct job *job)
 {
-	for (unsigned i = 0; i < SYSCALL_MAX_ARGS; i++) {
-		g_autofree char *path = kernel_path_of(job, i);
-		const struct open_file *file = path ? find_file(job, job->call->args[i]) : NULL;
+	for (size_t i = 0; i < job->decoded->count; i++) {
+		const struct syscall_value *value = &job->decoded->items[i];
+		g_autofree char *path = kernel_path_of(value);
+		const struct open_file *file = path ? find_file(job, value->number) : NULL;
 		if (path && (!file || !g_str_equal(file->path, path)))
-			set_file(job->files, job->call->args[i],
+			set_file(job->files, value->number,
 				 (struct open_file){ path, path_patterns_match(job->patterns, path),
 						     file && file->closes_at_exec });
 	}
@@ -149,7 +133,7 @@ static bool is_given_path(const struct job *job, size_t index)
 
 static char *resolve_argument(const struct job *job, size_t index)
 {
-	const struct syscall_value *value = &job->values[index];
+	const struct syscall_plain_arg *value = &job->values[index];
 	bool has_directory = index && value[-1].is_descriptor && !is(job, "inotify_add_watch");
 	/* A link's target counts from the link. */
 	bool is_target = !index && g_str_has_prefix(job->name, "symlink");
@@ -163,7 +147,7 @@ static char *resolve_argument(const struct job *job, size_t index)
 
 static bool path_matches(const struct job *job, size_t index)
 {
-	const struct syscall_value *value = &job->values[index];
+	const struct syscall_plain_arg *value = &job->values[index];
 	g_autofree char *spelling = g_strndup((const char *)value->text, value->text_size);
 	g_autofree char *path = resolve_argument(job, index);
 	return (*spelling && path_patterns_match_spelling(job->patterns, spelling)) ||
@@ -176,26 +160,28 @@ static bool descriptor_matches(const struct job *job, uint64_t fd)
 	return file && file->is_match;
 }
 
-static bool polls_match(const struct job *job)
+static bool arguments_match(const struct job *job)
 {
-	if (!is(job, "poll") && !g_str_has_prefix(job->name, "ppoll"))
-		return false;
-	/* The descriptor is the lower half of a struct pollfd. */
-	for (struct cursor entries = memory_of(job, 0); entries.left >= sizeof(uint64_t);) {
-		if (descriptor_matches(job, cursor_u64(&entries)))
+	for (size_t i = 0; i < job->count; i++) {
+		if (is_given_path(job, i) && path_matches(job, i))
+			return true;
+	}
+	for (size_t i = 0; i < job->decoded->count; i++) {
+		const struct syscall_value *value = &job->decoded->items[i];
+		if (syscall_value_is_descriptor(value) && descriptor_matches(job, value->number))
 			return true;
 	}
 	return false;
 }
 
-static bool arguments_match(const struct job *job)
+/* Those that the call has put in memory: the numbers no longer stand for what they did. */
+static void forget_new_descriptors(const struct job *job)
 {
-	for (size_t i = 0; i < job->count; i++) {
-		if (job->values[i].is_descriptor ? descriptor_matches(job, job->values[i].number)
-						 : is_given_path(job, i) && path_matches(job, i))
-			return true;
+	for (size_t i = 0; i < job->decoded->count; i++) {
+		const struct syscall_value *value = &job->decoded->items[i];
+		if (syscall_value_is_descriptor(value) && value->is_output)
+			forget_file(job, value->number);
 	}
-	return polls_match(job);
 }
 
 static bool is_fcntl(const struct job *job, uint32_t command)
@@ -210,9 +196,9 @@ static bool is_ioctl(const struct job *job, uint32_t request)
 
 static bool result_closes_at_exec(const struct job *job)
 {
-	if (is(job, "openat2")) {
-		struct cursor how = memory_of(job, 2);
-		return cursor_u64(&how) & O_CLOEXEC;
+	for (size_t i = 0; is(job, "openat2") && i < job->decoded->count; i++) {
+		if (!g_strcmp0(job->decoded->items[i].name, "flags"))
+			return job->decoded->items[i].number & O_CLOEXEC;
 	}
 	if (is(job, "openat") || is(job, "dup3"))
 		return job->call->args[2] & O_CLOEXEC;
@@ -234,7 +220,9 @@ static void copy_file(const struct job *job, uint64_t fd)
 /* Makes `fd` the file that the call names or returns. Returns whether that matches. */
 static bool open_file(const struct job *job, uint64_t fd)
 {
-	g_autofree char *path = kernel_path_of(job, SYSCALL_MAX_ARGS);
+	g_auto(SyscallValues) outcome;
+	syscall_decode_outcome(job->call, SYSCALL_DETAIL_BRIEF, &outcome);
+	g_autofree char *path = kernel_path_of(outcome.items);
 	bool is_match = path && path_patterns_match(job->patterns, path);
 	for (size_t i = 0; i < job->count; i++) {
 		if (!is_given_path(job, i))
@@ -276,10 +264,6 @@ static bool follow_descriptors(const struct job *job)
 		copy_file(job, (uint64_t)AT_FDCWD);
 	} else if (is(job, "close_range")) {
 		g_hash_table_foreach_remove(job->files, close_if_in_range, (void *)call);
-	} else if (g_str_has_prefix(job->name, "pipe") || is(job, "socketpair")) {
-		for (struct cursor pair = memory_of(job, is(job, "socketpair") ? 3 : 0);
-		     pair.left >= sizeof(uint32_t);)
-			forget_file(job, cursor_u32(&pair));
 	} else if (is_fcntl(job, F_SETFD) || is_ioctl(job, FIOCLEX) || is_ioctl(job, FIONCLEX)) {
 		struct open_file *file = find_file(job, call->args[0]);
 		if (file)
@@ -295,7 +279,11 @@ bool path_filter_matches(struct path_filter *filter, int32_t pid, const struct s
 	if (!call->has_args || !name)
 		return false;
 	struct job job = { filter->patterns, files_of(filter, pid), call, name };
-	job.count = syscall_values(call, job.values);
+	g_auto(SyscallValues) decoded;
+	syscall_decode_args(call, SYSCALL_DETAIL_BRIEF, &decoded);
+	job.decoded = &decoded;
+	job.count = syscall_plain_args(call, job.values);
+	forget_new_descriptors(&job);
 	learn_kernel_paths(&job);
 	bool is_match = arguments_match(&job);
 	if (is(&job, "exit_group"))

@@ -137,6 +137,11 @@ enum extension_event_type {
 	EXTENSION_EVENT_FOUND = 15,
 	/* Of no thread: tracing is about to stop, and calls that are open have lasted until now. */
 	EXTENSION_EVENT_END = 16,
+	/*
+	 * Captures that did not fit in the thread's next syscall sample. A sample's tail follows
+	 * the event, and `value` counts that sample's batches from 0.
+	 */
+	EXTENSION_EVENT_CAPTURES = 17,
 };
 
 enum extension_found_state {

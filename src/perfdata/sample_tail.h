@@ -18,18 +18,16 @@ enum sample_tail_flag {
 	SAMPLE_TAIL_STACK_CUT = 1 << 1,
 	/* Attaching interrupted the call, and this is where the thread takes it up again. */
 	SAMPLE_TAIL_BEGAN_EARLIER = 1 << 2,
+	/* The first of its captures came in the thread's latest EXTENSION_EVENT_CAPTURES. */
+	SAMPLE_TAIL_FOLLOWS_BATCHES = 1 << 3,
 };
 
-/* Left out if it would say nothing. The captures follow unaligned, then zeros up to 8 bytes. */
+/*
+ * Left out if it would say nothing. A batch of captures follows, as syscalls/capture_plan.h
+ * describes it, and then zeros up to 8 bytes.
+ */
 struct sample_tail {
 	uint16_t magic;
 	uint8_t flags;
 	uint8_t capture_count;
-};
-
-/* `size` bytes follow. The fields are those of struct syscall_capture. */
-struct sample_tail_capture {
-	uint16_t size;
-	uint8_t argument;
-	uint8_t flags;
 };

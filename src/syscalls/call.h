@@ -1,28 +1,32 @@
 /* One system call, as far as it was recorded. */
 #pragma once
 
+#include "syscalls/capture_plan.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum syscall_abi { SYSCALL_ABI_X86_64, SYSCALL_ABI_I386 };
 
-enum { SYSCALL_MAX_ARGS = 6 };
-
-enum syscall_capture_flag {
-	/* There was more than was copied. */
-	SYSCALL_CAPTURE_CUT = 1 << 0,
-	/* The bytes are the path behind the descriptor in that argument, not memory. */
-	SYSCALL_CAPTURE_DESCRIPTOR_PATH = 1 << 1,
-};
-
-/* Bytes that were copied from the program for one argument. */
-struct syscall_capture {
+/* Captures as recorders pass them on: see struct capture_header. */
+struct capture_batch {
 	const uint8_t *bytes;
 	uint16_t size;
-	uint8_t argument; /* SYSCALL_MAX_ARGS stands for the result */
-	uint8_t flags;
+	uint8_t count;
 };
+
+/* Bytes that were copied from the program, as readers have them: whole, and without the address. */
+struct syscall_capture {
+	const uint8_t *bytes;
+	uint32_t size;
+	uint8_t argument; /* as in struct capture_header */
+	uint8_t flags;
+	uint64_t address;
+};
+
+/* Which strings print in hex, as with strace's -x and -xx. */
+enum syscall_hex_strings { SYSCALL_HEX_NEVER, SYSCALL_HEX_IF_BINARY, SYSCALL_HEX_ALWAYS };
 
 struct syscall_call {
 	enum syscall_abi abi;
@@ -30,7 +34,8 @@ struct syscall_call {
 	int64_t nr;
 	uint64_t args[SYSCALL_MAX_ARGS];
 	int64_t result;
-	/* Those taken at entry, then those taken at exit. */
+	/* For readers. Those taken at entry, then those taken at exit. */
 	const struct syscall_capture *captures;
 	size_t capture_count;
+	enum syscall_hex_strings hex_strings;
 };

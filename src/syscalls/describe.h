@@ -5,15 +5,14 @@
 
 #include <glib.h>
 
-/* An argument for programs to read. */
-struct syscall_value {
+/* An argument without its structure: a text or a number. */
+struct syscall_plain_arg {
 	/* The captured string or buffer, raw and without a final NUL; NULL for a number. */
 	const uint8_t *text;
 	size_t text_size;
 	/* Narrowed, and sign-extended if `is_signed`, as the argument's type demands. */
 	uint64_t number;
 	bool is_signed;
-	/* What the argument stands for, whether or not anything was captured. */
 	bool is_path, is_descriptor;
 };
 
@@ -41,5 +40,5 @@ void syscall_append_args(const struct syscall_call *call, GString *out);
 void syscall_append_result(const struct syscall_call *call, GString *out);
 /* Returns how many arguments the call has, even those that its operation ignores. A 64-bit value
  * in two registers is one argument; argv is one text with NULs between. Needs `has_args`. */
-size_t syscall_values(const struct syscall_call *call,
-		      struct syscall_value values_ret[SYSCALL_MAX_ARGS]);
+size_t syscall_plain_args(const struct syscall_call *call,
+			  struct syscall_plain_arg ret[SYSCALL_MAX_ARGS]);

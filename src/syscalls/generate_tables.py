@@ -1,195 +1,123 @@
 #!/usr/bin/env python3
-"""Turns the files in data/ into the tables that tables.h declares.
+"""Turns the files in data/ into the tables that tables.h and capture_plan.h declare.
 
-Usage: generate_tables.py DATA_FOLDER OUTPUT.c
+Usage: generate_tables.py DATA_FOLDER TABLES.c PLAN.inc
 """
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Optional
+from typing import Iterable, Iterator, Optional
 
 import table_data
-from table_data import ABIS, Argument, Condition, Constant, DataError, Signature
+from plan_data import Step, steps_of
+from table_data import ABIS, Constant, DataError
+from type_data import Condition, Field, Signature, Type, Types
 
-MAX_REGISTERS = 6
-MAX_STEPS = 4
-MAX_SIZE = 4096
-CONDITION_VALUE_LIMIT = 16
-
-# The types that take two registers.
-SPLIT_TYPES = {
-    "x86_64": ("offset_pair",),
-    "i386": ("offset_pair", "offset", "high_low_offset", "hex64"),
-}
-
-# The bytes to copy on x86-64 and on i386: a structure, or as much of its start as is printed.
-STRUCTURE_SIZES = {
-    "clone_args": (56, 56),
-    "epoll_event": (12, 12),
-    "fd_pair": (8, 8),
-    "int_at": (4, 4),
-    "int64_at": (8, 8),
-    "itimerspec": (32, 16),
-    "itimerspec64": (32, 32),
-    "itimerval": (32, 16),
-    "mmap_args": (24, 24),
-    "open_how": (24, 24),
-    "rlimit": (16, 8),
-    "rlimit64": (16, 16),
-    "sigaction": (32, 20),
-    "sigset": (8, 8),
-    "socketcall_args": (24, 24),
-    "stat": (56, 52),
-    "statx": (48, 48),
-    "timespec": (16, 8),
-    "timespec64": (16, 16),
-    "timeval": (16, 8),
-    "wait_status": (4, 4),
-}
+ALWAYS = Condition(0, 0, 0, 0)
 
 
-@dataclass(frozen=True)
-class Copy:
-    """How to copy one type. The names are those of enum syscall_step_how."""
-
-    at_entry: str
-    at_exit: str
-    size: int = MAX_SIZE
-    limited: bool = False
-    length_shift: int = 0
+def braces(items: Iterable[object]) -> str:
+    return "{ " + (", ".join(map(str, items)) or "0") + " }"
 
 
-VARIABLE_COPIES = {
-    "argv": Copy("ARGV", "ARGV"),
-    "buffer": Copy("LENGTH_IN_ARGUMENT", "LENGTH_IN_RESULT", limited=True),
-    "iovec": Copy("FIRST_IOVEC", "FIRST_IOVEC", limited=True),
-    "path": Copy("STRING", "STRING"),
-    "pollfds": Copy("LENGTH_IN_ARGUMENT", "LENGTH_IN_ARGUMENT", size=64, length_shift=3),
-    "sized_path": Copy("LENGTH_IN_ARGUMENT", "LENGTH_IN_RESULT"),
-    "sockaddr": Copy("LENGTH_IN_ARGUMENT", "LENGTH_BEHIND_POINTER", size=128),
-    "socket_option": Copy("LENGTH_IN_ARGUMENT", "LENGTH_BEHIND_POINTER", size=4),
-    "string": Copy("STRING", "STRING", size=256),
-    "task_name": Copy("STRING", "STRING", size=16),
-}
+def join_flags(prefix: str, names: Iterable[str]) -> str:
+    return " | ".join(prefix + name.upper() for name in sorted(names)) or "0"
 
 
-def copy_of(argument: Argument, abi: str) -> Optional[Copy]:
-    if argument.type in STRUCTURE_SIZES:
-        return Copy("FIXED", "FIXED", STRUCTURE_SIZES[argument.type][ABIS.index(abi)])
-    return VARIABLE_COPIES.get(argument.type)
+class TypeWriter:
+    """Defines each distinct type once, before its first use."""
 
+    def __init__(self) -> None:
+        self.names: dict[str, str] = {}
+        self.lines: list[str] = []
 
-def registers_of(signature: Signature, abi: str) -> list[int]:
-    """Returns the first register of each argument."""
-    registers = [0]
-    for argument in signature.arguments:
-        registers.append(registers[-1] + (2 if argument.type in SPLIT_TYPES[abi] else 1))
-    if registers.pop() > MAX_REGISTERS:
-        raise DataError(f"more than {MAX_REGISTERS} registers on {abi}")
-    return registers
+    def define(self, kind: str, value: str, suffix: str = "") -> str:
+        if kind + value not in self.names:
+            name = self.names[kind + value] = f"{kind}_{len(self.names)}"
+            self.lines.append(f"static const struct syscall_{kind} {name}{suffix} = {value};")
+        return self.names[kind + value]
 
+    def array(self, kind: str, items: list[str]) -> str:
+        return self.define(kind, braces(items), "[]") if items else "NULL"
 
-def braces(items: list[str]) -> str:
-    return "{ " + (", ".join(items) or "0") + " }"
+    def format_field(self, field: Field, owner: Type) -> str:
+        length = owner.field(field.length) if field.length else None
+        flags = {"hidden": field.is_hidden, "optional": field.is_optional,
+                 "needed": field.name in (owner.trait("needs") or ()), "has_length": length,
+                 "length_behind_pointer": length and length.type.kind == "pointer",
+                 "length_changes": length and length.direction == "in_out"}
+        return braces([f'"{field.name.rpartition(".")[2]}"' if field.name else "NULL",
+                       self.refer(field.type), field.offset, length.offset if length else 0,
+                       f"SYSCALL_{field.direction.upper()}",
+                       join_flags("SYSCALL_FIELD_", (name for name in flags if flags[name]))])
 
-
-def format_argument(argument: Argument, register: int, length_register: int) -> str:
-    constants = f"&syscall_set_{argument.constants}" if argument.constants else "NULL"
-    name = f"SYSCALL_TYPE_{argument.type.upper()}"
-    label = f'"{argument.label}="' if argument.label else "NULL"
-    return braces([constants, label, name, str(register), str(length_register)])
-
-
-def format_signature(signature: Signature, abi: str) -> str:
-    registers = registers_of(signature, abi)
-    arguments = [
-        format_argument(argument, register, registers[argument.length])
-        for argument, register in zip(signature.arguments, registers)
-    ]
-    result = format_argument(signature.result, MAX_REGISTERS, 0)
-    return braces([braces(arguments or ["{ 0 }"]), result, str(len(arguments))])
-
-
-def format_variants(signature: Signature, abi: str) -> list[str]:
-    registers = registers_of(signature, abi)
-    return [
-        braces([str(registers[when.argument]), hex(when.mask), hex(value),
-                format_signature(variant, abi)])
-        for when, variant in signature.variants
-        for value in when.values
-    ]
-
-
-def copied_arguments(signature: Signature) -> dict[tuple[int, Argument], Condition]:
-    """Returns each argument that any variant has, with the condition under which it has it."""
-    found = {item: Condition(0, 0, (0,)) for item in enumerate(signature.arguments)}
-    always = set(found)
-    for when, variant in signature.variants:
-        for item in enumerate(variant.arguments):
-            if item not in always:
-                earlier = found[item].values if item in found else ()
-                found[item] = Condition(when.argument, when.mask, earlier + when.values)
-    return found
-
-
-def format_steps(signature: Signature, abi: str) -> Iterator[str]:
-    registers = registers_of(signature, abi)
-    for (index, argument), when in copied_arguments(signature).items():
-        copy = copy_of(argument, abi)
-        if not copy:
-            continue
-        if max(when.values) >= CONDITION_VALUE_LIMIT:
-            raise DataError(f"only operations below {CONDITION_VALUE_LIMIT} can have a capture")
-        fields = {
-            "argument": registers[index],
-            "when": "SYSCALL_STEP_AT_" + ("EXIT" if argument.is_output else "ENTRY"),
-            "how": "SYSCALL_STEP_" + (copy.at_exit if argument.is_output else copy.at_entry),
-            "length_argument": registers[argument.length],
-            "size": copy.size,
-            "limited": int(copy.limited),
-            "length_shift": copy.length_shift,
-            "condition_mask": hex(when.mask),
-            "condition_values": hex(sum(1 << value for value in when.values)),
-            "condition_argument": registers[when.argument],
+    def refer(self, value: Type, call: Optional[Type] = None) -> str:
+        """The lengths of a call's notes are among the arguments of `call`."""
+        order = value.trait("order") or ()
+        fields = sorted((field for field in value.fields if field.name != "_"),
+                        key=lambda field: (*order, field.name).index(field.name) if order else 0)
+        required = [field.offset + field.type.size for field in fields
+                    if not field.is_hidden and not field.is_optional]
+        variants = [braces([braces(braces([when.mask, when.value, when.offset, when.size])
+                                   for when in variant.conditions), self.refer(variant.type)])
+                    for variant in value.variants]
+        record = value.trait("record")
+        members = {
+            "kind": f"SYSCALL_KIND_{value.kind.upper()}",
+            "format": f"SYSCALL_FORMAT_{value.format.upper()}",
+            "size": value.size,
+            "least_size": (max if value.trait("grows") is None else min)(required or [value.size]),
+            "set": value.constants and f"&syscall_set_{value.constants}",
+            "element": value.element and self.refer(value.element,
+                                                    value if value.kind == "struct" else None),
+            "fields": self.array("field", [self.format_field(field, call or value)
+                                           for field in fields]),
+            "field_count": len(fields),
+            "variants": self.array("variant", variants),
+            "variant_count": len(variants),
+            "record_length_offset": record and value.field(record[0]).offset,
+            "record_length_size": record and value.field(record[0]).type.size,
+            "alignment": record and value.alignment,
         }
-        yield braces([f".{name} = {value}" for name, value in fields.items()])
+        return "&" + self.define("type", braces(f".{name} = {text}" for name, text
+                                                in members.items() if text and text != "NULL"))
 
 
-def format_plan(signature: Signature, abi: str) -> str:
-    steps = list(format_steps(signature, abi))
-    if len(steps) > MAX_STEPS:
-        raise DataError(f"more than {MAX_STEPS} arguments to copy")
-    places = zip([*signature.arguments, signature.result],
-                 [*registers_of(signature, abi), MAX_REGISTERS])
-    descriptors = sum(1 << place for argument, place in places if argument.type in ("fd", "dirfd"))
-    return braces([braces(steps or ["{ 0 }"]), str(len(steps)), hex(descriptors)])
+class PlanWriter:
+    """Collects the steps and the choices of all calls, and shares those that are equal."""
 
+    def __init__(self) -> None:
+        self.steps: list[str] = []
+        self.choices = ["{ { { 0 } } }"]
+        self.step_runs: dict[tuple[Step, ...], int] = {(): 0}
+        self.choice_runs: dict[tuple[str, ...], int] = {}
 
-def format_entry(name: str, signature: Signature, abi: str) -> str:
-    variants = format_variants(signature, abi)
-    classes = [f"SYSCALL_CLASS_{member.upper()}" for member in sorted(signature.classes)]
-    return braces([
-        f'"{name}"',
-        format_signature(signature, abi),
-        f"(const struct syscall_variant[]){braces(variants)}" if variants else "NULL",
-        str(len(variants)),
-        " | ".join(classes) or "0",
-        format_plan(signature, abi),
-    ])
+    def format_step(self, step: Step) -> str:
+        return braces([step.pointer_at, step.length_at, step.total_at, step.element_size, step.most,
+                       self.add_steps(step.children), join_flags("CAPTURE_STEP_", step.flags),
+                       len(step.children), step.length_size, f"CAPTURE_{step.kind}",
+                       f"CAPTURE_{step.when}"])
 
+    def add_steps(self, steps: tuple[Step, ...]) -> int:
+        if steps not in self.step_runs:
+            lines = [self.format_step(step) for step in steps]
+            self.step_runs[steps] = len(self.steps)
+            self.steps += lines
+        return self.step_runs[steps]
 
-def format_abi(abi: str, names: dict[int, str], signatures: dict[str, Signature]) -> Iterator[str]:
-    yield f"const struct syscall_entry syscall_entries_{abi}[SYSCALL_NR_LIMIT] = {{"
-    for number, name in sorted(names.items()):
-        signature = signatures.get(f"{abi}:{name}") or signatures.get(name)
-        if not signature:
-            raise DataError(f"{name} has a number but no line in signatures.txt")
-        try:
-            yield f"\t[{number}] = {format_entry(name, signature, abi)},"
-        except DataError as error:
-            raise DataError(f"{name}: {error}") from error
-    yield "};"
+    def add_call(self, call: Type, word: int) -> int:
+        """Returns the first choice. The last one has no condition."""
+        options = [(variant.conditions, steps_of(variant.type, word)) for variant in call.variants]
+        options.append(((ALWAYS,), steps_of(call, word)))
+        while len(options) > 1 and options[-2][1] == options[-1][1]:
+            del options[-2]
+        run = tuple(braces([braces(braces([when.mask, when.value]) for when in conditions),
+                            braces(when.offset // word for when in conditions),
+                            self.add_steps(steps), len(steps)]) for conditions, steps in options)
+        if run not in self.choice_runs:
+            self.choice_runs[run] = len(self.choices)
+            self.choices += run
+        return self.choice_runs[run]
 
 
 def format_set(name: str, members: list[Constant]) -> Iterator[str]:
@@ -208,31 +136,59 @@ def format_index(name: str, members: list[Constant]) -> Iterator[str]:
     yield "};"
 
 
-def format_tables(folder: Path) -> Iterator[str]:
-    sets = table_data.read_constants(folder / "constants.txt")
-    signatures = table_data.read_signatures(folder / "signatures.txt", sets)
-    numbers = table_data.read_numbers(folder / "numbers.txt")
+def signatures_by_number(signatures: dict[str, Signature],
+                         numbers: dict[str, dict[int, str]], abi: str) -> dict[int, Signature]:
     numbered = {name for names in numbers.values() for name in names.values()}
-    if spare := {key.rpartition(":")[2] for key in signatures} - numbered:
+    if spare := signatures.keys() - numbered:
         raise DataError(f"{spare.pop()} has a signature but no line in numbers.txt")
-    yield "/* Generated by generate_tables.py. */"
-    yield '#include "syscalls/tables.h"'
-    for name, members in sets.items():
-        yield from format_set(name, members)
-    for name in ("error", "signal"):
-        yield from format_index(name, sets[name])
+    if missing := set(numbers[abi].values()) - signatures.keys():
+        raise DataError(f"{missing.pop()} has a number but no line in signatures.txt")
+    return {number: signatures[name] for number, name in sorted(numbers[abi].items())}
+
+
+def format_tables(folder: Path) -> tuple[str, str]:
+    """Returns the text of the tables for decoding, and that of the capture plan."""
+    sets = table_data.read_constants(folder / "constants.txt")
+    numbers = table_data.read_numbers(folder / "numbers.txt")
+    writer, plan = TypeWriter(), PlanWriter()
+    entries, first_choices = [], []
     for abi in ABIS:
-        yield from format_abi(abi, numbers[abi], signatures)
+        types = Types(abi, sets, folder / "structures.txt")
+        calls = signatures_by_number(types.read_signatures(folder / "signatures.txt"), numbers, abi)
+        entries.append(f"const struct syscall_entry syscall_entries_{abi}[SYSCALL_NR_LIMIT] = {{")
+        entries += [f'\t[{number}] = {{ "{numbers[abi][number]}", {writer.refer(call.type)}, '
+                    f'{join_flags("SYSCALL_CLASS_", call.classes)} }},'
+                    for number, call in calls.items()]
+        entries.append("};")
+        unknown = types.parse_call(["hexlong"] * 6, None)
+        entries.append(f"const struct syscall_type *const syscall_unknown_{abi} = "
+                       f"{writer.refer(unknown)};")
+        first_choices.append(braces(f"[{number}] = {plan.add_call(call.type, types.word)}"
+                                    for number, call in calls.items()))
+    tables = ['#include "syscalls/tables.h"',
+              *(line for name, members in sets.items() for line in format_set(name, members)),
+              *(line for name in ("error", "signal") for line in format_index(name, sets[name])),
+              *writer.lines, *entries]
+    plans = [f"enum {{ CAPTURE_STEPS = {len(plan.steps)}, "
+             f"CAPTURE_CHOICES = {len(plan.choices)} }};",
+             "static const struct capture_step capture_steps[] = {", ",\n".join(plan.steps), "};",
+             "static const struct capture_choice capture_choices[] = {",
+             ",\n".join(plan.choices), "};",
+             f"static const __u16 capture_first_choices[2][SYSCALL_NR_LIMIT] = "
+             f"{braces(first_choices)};"]
+    heading = "/* Generated by generate_tables.py. */"
+    return "\n".join([heading, *tables, ""]), "\n".join([heading, *plans, ""])
 
 
 def main() -> None:
-    if len(sys.argv) != 3:
+    if len(sys.argv) != 4:
         sys.exit(__doc__)
     try:
-        text = "\n".join(format_tables(Path(sys.argv[1])))
+        texts = format_tables(Path(sys.argv[1]))
     except DataError as error:
         sys.exit(f"generate_tables.py: {error}")
-    Path(sys.argv[2]).write_text(text + "\n")
+    for path, text in zip(sys.argv[2:], texts):
+        Path(path).write_text(text)
 
 
 if __name__ == "__main__":

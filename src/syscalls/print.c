@@ -133,3 +133,13 @@ void syscall_print_quoted(const uint8_t *bytes, size_t size, bool is_cut, GStrin
 	syscall_print_escaped(bytes, size, '"', out);
 	syscall_print(is_cut ? "\"..." : "\"", out);
 }
+
+void syscall_print_quoted_hex(const uint8_t *bytes, size_t size, bool is_cut, GString *out)
+{
+	syscall_print("\"", out);
+	for (size_t i = 0; i < size; i++) {
+		syscall_print("\\x", out);
+		print_digits(bytes[i], 16, 2, out);
+	}
+	syscall_print(is_cut ? "\"..." : "\"", out);
+}

@@ -40,3 +40,5 @@ void syscall_print_constants(const struct syscall_set *set, uint64_t value, GStr
 void syscall_print_escaped(const uint8_t *bytes, size_t size, uint8_t closer, GString *out);
 /* `"text"`, or `"text"...` if `is_cut`. */
 void syscall_print_quoted(const uint8_t *bytes, size_t size, bool is_cut, GString *out);
+/* The same with every byte as `\xff`. */
+void syscall_print_quoted_hex(const uint8_t *bytes, size_t size, bool is_cut, GString *out);

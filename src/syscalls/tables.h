@@ -2,70 +2,11 @@
 #pragma once
 
 #include "syscalls/call.h"
-#include "syscalls/capture_plan.h"
+#include "syscalls/value.h"
 
 enum { SYSCALL_ERROR_LIMIT = 532, SYSCALL_SIGNAL_LIMIT = 65 };
 /* A result from -1 down to minus this is an error. */
 enum { SYSCALL_MAX_ERROR = 4095 };
-
-/* The types that signatures.txt describes. */
-enum syscall_type {
-	SYSCALL_TYPE_UNUSED,
-	SYSCALL_TYPE_NEVER,
-	SYSCALL_TYPE_INT,
-	SYSCALL_TYPE_UINT,
-	SYSCALL_TYPE_LONG,
-	SYSCALL_TYPE_ULONG,
-	SYSCALL_TYPE_HEX,
-	SYSCALL_TYPE_HEXLONG,
-	SYSCALL_TYPE_HEX64,
-	SYSCALL_TYPE_OFFSET,
-	SYSCALL_TYPE_OFFSET_PAIR,
-	SYSCALL_TYPE_HIGH_LOW_OFFSET,
-	SYSCALL_TYPE_PAGE_OFFSET,
-	SYSCALL_TYPE_FD,
-	SYSCALL_TYPE_DIRFD,
-	SYSCALL_TYPE_ID,
-	SYSCALL_TYPE_ID16,
-	SYSCALL_TYPE_MODE,
-	SYSCALL_TYPE_FILE_MODE,
-	SYSCALL_TYPE_SIGNAL,
-	SYSCALL_TYPE_IOCTL_REQUEST,
-	SYSCALL_TYPE_CONSTANTS,
-	/* This and all that follow are addresses. */
-	SYSCALL_TYPE_POINTER,
-	SYSCALL_TYPE_PATH,
-	SYSCALL_TYPE_SIZED_PATH,
-	SYSCALL_TYPE_STRING,
-	SYSCALL_TYPE_TASK_NAME,
-	SYSCALL_TYPE_BUFFER,
-	SYSCALL_TYPE_IOVEC,
-	SYSCALL_TYPE_ARGV,
-	SYSCALL_TYPE_SOCKADDR,
-	SYSCALL_TYPE_SOCKET_OPTION,
-	SYSCALL_TYPE_POLLFDS,
-	SYSCALL_TYPE_CLONE_ARGS,
-	SYSCALL_TYPE_EPOLL_EVENT,
-	SYSCALL_TYPE_FD_PAIR,
-	SYSCALL_TYPE_INT_AT,
-	SYSCALL_TYPE_INT64_AT,
-	SYSCALL_TYPE_ITIMERSPEC,
-	SYSCALL_TYPE_ITIMERSPEC64,
-	SYSCALL_TYPE_ITIMERVAL,
-	SYSCALL_TYPE_MMAP_ARGS,
-	SYSCALL_TYPE_OPEN_HOW,
-	SYSCALL_TYPE_RLIMIT,
-	SYSCALL_TYPE_RLIMIT64,
-	SYSCALL_TYPE_SIGACTION,
-	SYSCALL_TYPE_SIGSET,
-	SYSCALL_TYPE_SOCKETCALL_ARGS,
-	SYSCALL_TYPE_STAT,
-	SYSCALL_TYPE_STATX,
-	SYSCALL_TYPE_TIMESPEC,
-	SYSCALL_TYPE_TIMESPEC64,
-	SYSCALL_TYPE_TIMEVAL,
-	SYSCALL_TYPE_WAIT_STATUS,
-};
 
 enum syscall_class {
 	SYSCALL_CLASS_FILE = 1 << 0,
@@ -91,45 +32,84 @@ struct syscall_set {
 	size_t count;
 };
 
-struct syscall_argument {
-	const struct syscall_set *set; /* for SYSCALL_TYPE_CONSTANTS */
-	const char *label;	       /* `flags=`, or NULL */
-	uint8_t type;
-	/* Indexes into the call's `args`. A split value also takes the one after `slot`. */
-	uint8_t slot, length_slot;
+enum syscall_kind {
+	SYSCALL_KIND_NUMBER,
+	SYSCALL_KIND_BYTES,
+	SYSCALL_KIND_POINTER,
+	SYSCALL_KIND_ARRAY,
+	SYSCALL_KIND_STRUCT,
 };
 
-struct syscall_signature {
-	struct syscall_argument arguments[SYSCALL_MAX_ARGS];
-	struct syscall_argument result;
-	size_t count;
+enum syscall_direction {
+	SYSCALL_IN,
+	SYSCALL_IN_OUT,
+	SYSCALL_OUT,
+	SYSCALL_OUT_IF_POSITIVE,
+	SYSCALL_OUT_IF_INTERRUPTED,
 };
 
-/* The signature that holds when (args[slot] & mask) == value. */
+/* data/structures.txt says what these mean. */
+enum syscall_field_flag {
+	SYSCALL_FIELD_HIDDEN = 1 << 0,
+	SYSCALL_FIELD_OPTIONAL = 1 << 1,
+	SYSCALL_FIELD_NEEDED = 1 << 2,
+	SYSCALL_FIELD_HAS_LENGTH = 1 << 3,
+	SYSCALL_FIELD_LENGTH_BEHIND_POINTER = 1 << 4,
+	/* The length is the room at entry, and at exit what the kernel had to give. */
+	SYSCALL_FIELD_LENGTH_CHANGES = 1 << 5,
+};
+
+struct syscall_field {
+	const char *name; /* or NULL */
+	const struct syscall_type *type;
+	uint16_t offset, length_offset;
+	uint8_t direction, flags;
+};
+
+/* The type that holds when the masked fields have the values. An unused condition is all 0. */
 struct syscall_variant {
-	uint32_t slot, mask, value;
-	struct syscall_signature signature;
+	struct syscall_condition {
+		uint32_t mask, value;
+		uint16_t offset, size;
+	} conditions[2];
+	const struct syscall_type *type;
+};
+
+/*
+ * A signature is a structure whose fields lie in the argument registers, a word each, with the
+ * result after them. Its `element` has the result as its first field, and then the notes.
+ */
+struct syscall_type {
+	const struct syscall_set *set; /* for SYSCALL_FORMAT_CONSTANTS */
+	/* What a pointer leads to, or an array holds. */
+	const struct syscall_type *element;
+	const struct syscall_field *fields;
+	const struct syscall_variant *variants;
+	uint16_t field_count, variant_count;
+	/* Bytes and arrays of size 0 take all that there is. With less than the least, none is
+	 * shown.
+	 */
+	uint16_t size, least_size;
+	/* For elements that vary in size; otherwise 0. */
+	uint8_t record_length_offset, record_length_size, alignment;
+	uint8_t kind, format;
 };
 
 struct syscall_entry {
 	const char *name; /* NULL for an unassigned number */
-	struct syscall_signature signature;
-	const struct syscall_variant *variants;
-	uint16_t variant_count;
+	const struct syscall_type *signature;
 	uint16_t classes;
-	struct syscall_plan plan;
 };
 
 extern const struct syscall_entry syscall_entries_x86_64[SYSCALL_NR_LIMIT];
 extern const struct syscall_entry syscall_entries_i386[SYSCALL_NR_LIMIT];
+extern const struct syscall_type *const syscall_unknown_x86_64, *const syscall_unknown_i386;
 extern const char *const syscall_error_names[SYSCALL_ERROR_LIMIT];
 extern const char *const syscall_signal_names[SYSCALL_SIGNAL_LIMIT];
 
 /* The sets that code refers to; the others are reached through signatures. */
-extern const struct syscall_set syscall_set_clone_flags, syscall_set_epoll_events,
-	syscall_set_error, syscall_set_family, syscall_set_file_type, syscall_set_ioctl_request,
-	syscall_set_open_flags, syscall_set_poll_events, syscall_set_resolve_flags,
-	syscall_set_sigaction_flags;
+extern const struct syscall_set syscall_set_error, syscall_set_file_type, syscall_set_ioctl_request,
+	syscall_set_open_flags;
 
 /* NULL for an unknown number. */
 static inline const struct syscall_entry *syscall_entry(enum syscall_abi abi, int64_t nr)

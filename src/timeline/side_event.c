@@ -115,6 +115,9 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 	}
 	case EXTENSION_EVENT_FOUND:
 		return from_found(reader, record, event);
+	case EXTENSION_EVENT_CAPTURES:
+		syscall_pairing_add_captures(&reader->pairing, record);
+		return false;
 	case EXTENSION_EVENT_END:
 		syscall_pairing_bound_all(&reader->pairing, record->time, reader->position);
 		return false;

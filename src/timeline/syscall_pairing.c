@@ -2,6 +2,18 @@
 
 #include "syscalls/describe.h"
 
+struct batches {
+	GByteArray *bytes;
+	uint64_t count;
+};
+
+static void destroy_batches(void *data)
+{
+	struct batches *batches = data;
+	g_byte_array_unref(batches->bytes);
+	g_free(batches);
+}
+
 static void give_up(void *data)
 {
 	struct syscall_record *syscall = data;
@@ -19,6 +31,7 @@ void syscall_pairing_init(struct syscall_pairing *pairing, GHashTable *distant)
 	pairing->open = g_hash_table_new_full(NULL, NULL, NULL, give_up);
 	pairing->distant = g_hash_table_ref(distant);
 	pairing->active = g_hash_table_new(NULL, NULL);
+	pairing->batches = g_hash_table_new_full(NULL, NULL, NULL, destroy_batches);
 }
 
 void syscall_pairing_deinit(struct syscall_pairing *pairing)
@@ -26,6 +39,7 @@ void syscall_pairing_deinit(struct syscall_pairing *pairing)
 	g_hash_table_unref(pairing->open);
 	g_hash_table_unref(pairing->distant);
 	g_hash_table_unref(pairing->active);
+	g_hash_table_unref(pairing->batches);
 }
 
 static bool is_exec(const struct syscall_record *syscall)
@@ -92,9 +106,40 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 	if (record->tid != pairing->last_active)
 		g_hash_table_add(pairing->active, GINT_TO_POINTER(record->tid));
 	pairing->last_active = record->tid;
-	if (sample->is_exit)
-		return add_exit(pairing, record, sample, position);
-	return open_call(pairing, record->tid, syscall_record_create(record, sample), position);
+	void *key = GINT_TO_POINTER(record->tid);
+	const struct batches *batches = g_hash_table_lookup(pairing->batches, key);
+	struct syscall_sample whole = *sample;
+	if (batches)
+		whole.earlier_batches = cursor_over(batches->bytes->data, batches->bytes->len);
+	struct syscall_record *syscall =
+		sample->is_exit ? add_exit(pairing, record, &whole, position)
+				: open_call(pairing, record->tid,
+					    syscall_record_create(record, &whole), position);
+	if (batches)
+		g_hash_table_remove(pairing->batches, key);
+	return syscall;
+}
+
+void syscall_pairing_add_captures(struct syscall_pairing *pairing,
+				  const struct perfdata_record *record)
+{
+	void *key = GINT_TO_POINTER(record->tid);
+	struct batches *batches = g_hash_table_lookup(pairing->batches, key);
+	if (!record->event.value) {
+		batches = g_new(struct batches, 1);
+		*batches = (struct batches){ g_byte_array_new() };
+		g_hash_table_insert(pairing->batches, key, batches);
+	}
+	struct cursor batch;
+	syscall_tail_parse(record->event.rest, &batch);
+	/* With one missing, the rest would be joined wrongly. No recorder exceeds the budget by
+	 * much.
+	 */
+	if (batches && batches->count++ == record->event.value &&
+	    batches->bytes->len <= 2 * capture_budget(CAPTURE_STRING_LIMIT_MAX))
+		g_byte_array_append(batches->bytes, batch.at, (guint)batch.left);
+	else
+		g_hash_table_remove(pairing->batches, key);
 }
 
 bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid)
@@ -162,6 +207,7 @@ void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_reco
 void syscall_pairing_end_thread(struct syscall_pairing *pairing, int32_t tid)
 {
 	g_hash_table_remove(pairing->open, GINT_TO_POINTER(tid));
+	g_hash_table_remove(pairing->batches, GINT_TO_POINTER(tid));
 }
 
 int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid)
@@ -189,4 +235,5 @@ int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid)
 void syscall_pairing_forget(struct syscall_pairing *pairing)
 {
 	g_hash_table_remove_all(pairing->open);
+	g_hash_table_remove_all(pairing->batches);
 }

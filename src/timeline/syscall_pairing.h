@@ -16,6 +16,7 @@ struct syscall_pairing {
 	GHashTable *open;    /* tid -> struct syscall_record that awaits its exit */
 	GHashTable *distant; /* position -> finished struct syscall_record; shared by all passes */
 	GHashTable *active;  /* the set of the tids that have made a syscall */
+	GHashTable *batches; /* tid -> the captures that have come ahead of its next sample */
 	int32_t last_active;
 };
 
@@ -28,6 +29,10 @@ void syscall_pairing_deinit(struct syscall_pairing *pairing);
 struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
 					   const struct syscall_sample *sample, uint64_t position);
+
+/* Keeps an EXTENSION_EVENT_CAPTURES for the sample that it precedes. */
+void syscall_pairing_add_captures(struct syscall_pairing *pairing,
+				  const struct perfdata_record *record);
 
 /* Whether a syscall of the thread has come yet. */
 bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid);

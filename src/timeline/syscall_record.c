@@ -10,6 +10,7 @@ bool syscall_sample_parse(const struct syscall_layout *layout, const struct perf
 			  struct syscall_sample *ret)
 {
 	const struct perf_event_attr *attr = record->attr;
+	ret->earlier_batches = (struct cursor){ 0 };
 	ret->is_exit = layout->exit.is_known && attr->config == layout->exit.id;
 	const struct syscall_tracepoint *tracepoint = ret->is_exit ? &layout->exit : &layout->enter;
 	if (attr->type != PERF_TYPE_TRACEPOINT || !tracepoint->is_known ||
@@ -39,44 +40,103 @@ static void take_user_stack(struct syscall_record *syscall, struct cursor callch
 }
 
 /* Passes over one capture. */
-static struct syscall_capture take_capture(struct cursor *bytes)
+static struct syscall_capture take_capture(struct cursor *batch)
 {
-	struct sample_tail_capture head;
-	cursor_copy(bytes, &head, sizeof(head));
-	return (struct syscall_capture){ cursor_take(bytes, head.size), head.size, head.argument,
-					 head.flags };
+	struct capture_header header;
+	cursor_copy(batch, &header, sizeof(header));
+	struct syscall_capture capture = { cursor_take(batch, header.size), header.size,
+					   header.argument, header.flags };
+	if (capture.bytes && capture.argument == CAPTURE_BY_ADDRESS &&
+	    !(capture.flags & SYSCALL_CAPTURE_CONTINUED) && capture.size >= sizeof(uint64_t)) {
+		memcpy(&capture.address, capture.bytes, sizeof(uint64_t));
+		capture.bytes += sizeof(uint64_t);
+		capture.size -= sizeof(uint64_t);
+	}
+	return capture;
 }
 
-static void index_captures(struct syscall_record *syscall, size_t count)
+uint8_t syscall_tail_parse(struct cursor tail, struct cursor *batch_ret)
 {
-	struct syscall_capture *captures = g_new(struct syscall_capture, count);
-	struct cursor bytes = cursor_over(syscall->captured, syscall->captured_size);
-	for (size_t i = 0; i < count; i++)
-		captures[i] = take_capture(&bytes);
+	struct sample_tail header;
+	cursor_copy(&tail, &header, sizeof(header));
+	*batch_ret = (struct cursor){ 0 };
+	if (header.magic != SAMPLE_TAIL_MAGIC)
+		return 0;
+	const uint8_t *start = tail.at;
+	for (size_t i = 0; i < header.capture_count; i++)
+		take_capture(&tail);
+	if (!tail.overrun)
+		*batch_ret = cursor_over(start, (size_t)(tail.at - start));
+	return header.flags;
+}
+
+/* Gives the record its own copy of its captures, but for those with any of the `unwanted` flags. */
+static void copy_captures(struct syscall_record *syscall, size_t more_captures, size_t more_bytes,
+			  unsigned unwanted)
+{
+	const struct syscall_call *call = &syscall->call;
+	size_t count = call->capture_count + more_captures;
+	size_t size = more_bytes;
+	for (size_t i = 0; i < call->capture_count; i++)
+		size += call->captures[i].size;
+	struct syscall_capture *captures = g_malloc(count * sizeof(*captures) + size);
+	syscall->captured_end = (uint8_t *)(captures + count);
+	count = 0;
+	for (size_t i = 0; i < call->capture_count; i++) {
+		const struct syscall_capture *capture = &call->captures[i];
+		if (capture->flags & unwanted)
+			continue;
+		captures[count] = *capture;
+		captures[count++].bytes = syscall->captured_end;
+		syscall->captured_end =
+			mempcpy(syscall->captured_end, capture->bytes, capture->size);
+	}
 	syscall->call.captures = captures;
 	syscall->call.capture_count = count;
 }
 
-/* Returns its sample_tail_flags. A tail that is not whole adds no captures. */
-static uint8_t take_tail(struct syscall_record *syscall, struct cursor bytes)
+/* Adds the captures of the earlier batches and of the last, and joins those that go on. */
+static void add_captures(struct syscall_record *syscall, const struct cursor batches[2])
 {
-	struct sample_tail tail;
-	cursor_copy(&bytes, &tail, sizeof(tail));
-	if (tail.magic != SAMPLE_TAIL_MAGIC)
-		return 0;
-	const uint8_t *start = bytes.at;
-	for (size_t i = 0; i < tail.capture_count; i++)
-		take_capture(&bytes);
-	if (bytes.overrun || !tail.capture_count)
-		return tail.flags;
+	size_t added = 0;
+	for (size_t i = 0; i < 2; i++) {
+		for (struct cursor rest = batches[i]; rest.left; added++)
+			take_capture(&rest);
+	}
+	if (!added)
+		return;
+	g_autofree const struct syscall_capture *former = syscall->call.captures;
+	copy_captures(syscall, added, batches[0].left + batches[1].left, 0);
+	struct syscall_capture *captures = (struct syscall_capture *)syscall->call.captures;
+	struct syscall_capture *last = NULL;
+	for (size_t i = 0; i < 2; i++) {
+		for (struct cursor rest = batches[i]; rest.left;) {
+			struct syscall_capture piece = take_capture(&rest);
+			if (!(piece.flags & SYSCALL_CAPTURE_CONTINUED)) {
+				last = &captures[syscall->call.capture_count++];
+				*last = (struct syscall_capture){ syscall->captured_end, 0,
+								  piece.argument,
+								  .address = piece.address };
+			} else if (!last) {
+				continue;
+			}
+			last->size += piece.size;
+			last->flags = piece.flags & ~SYSCALL_CAPTURE_CONTINUED;
+			syscall->captured_end =
+				mempcpy(syscall->captured_end, piece.bytes, piece.size);
+		}
+	}
+}
 
-	size_t size = (size_t)(bytes.at - start);
-	syscall->captured = g_realloc(syscall->captured, syscall->captured_size + size);
-	memcpy(syscall->captured + syscall->captured_size, start, size);
-	syscall->captured_size += (uint32_t)size;
-	g_free((void *)syscall->call.captures);
-	index_captures(syscall, syscall->call.capture_count + tail.capture_count);
-	return tail.flags;
+/* Returns its sample_tail_flags. */
+static uint8_t take_tail(struct syscall_record *syscall, struct cursor tail, struct cursor earlier)
+{
+	struct cursor batches[2] = { 0 };
+	uint8_t flags = syscall_tail_parse(tail, &batches[1]);
+	if (flags & SAMPLE_TAIL_FOLLOWS_BATCHES)
+		batches[0] = earlier;
+	add_captures(syscall, batches);
+	return flags;
 }
 
 struct syscall_record *syscall_record_create(const struct perfdata_record *record,
@@ -99,7 +159,7 @@ struct syscall_record *syscall_record_create(const struct perfdata_record *recor
 	syscall->enter_time = record->time;
 	syscall->return_address = record->sample.user_ip;
 	take_user_stack(syscall, record->sample.callchain);
-	uint8_t flags = take_tail(syscall, record->sample.tail);
+	uint8_t flags = take_tail(syscall, record->sample.tail, sample->earlier_batches);
 	if (flags & SAMPLE_TAIL_I386)
 		syscall->call.abi = SYSCALL_ABI_I386;
 	syscall->stack.is_cut = flags & SAMPLE_TAIL_STACK_CUT;
@@ -130,7 +190,7 @@ struct syscall_record *syscall_record_create_found(const struct perfdata_record 
 	if (rest.overrun)
 		g_clear_pointer(&syscall, syscall_record_unref);
 	else
-		take_tail(syscall, rest);
+		take_tail(syscall, rest, (struct cursor){ 0 });
 	return syscall;
 }
 
@@ -143,37 +203,29 @@ void syscall_record_add_exit(struct syscall_record *syscall, const struct perfda
 	if (syscall->call.result < FIRST_RESTART || syscall->call.result > LAST_RESTART)
 		syscall->open_until = 0;
 	syscall->is_settled = true;
-	if ((take_tail(syscall, record->sample.tail) & SAMPLE_TAIL_I386) && !syscall->call.has_args)
+	if ((take_tail(syscall, record->sample.tail, sample->earlier_batches) & SAMPLE_TAIL_I386) &&
+	    !syscall->call.has_args)
 		syscall->call.abi = SYSCALL_ABI_I386;
 }
 
-struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
+static struct syscall_record *copy_without(const struct syscall_record *syscall, unsigned unwanted)
 {
 	struct syscall_record *copy = g_memdup2(syscall, sizeof(*syscall));
 	copy->references = 1;
 	copy->stack.words = g_memdup2(syscall->stack.words, syscall->stack.size * sizeof(uint64_t));
-	copy->captured = g_memdup2(syscall->captured, syscall->captured_size);
-	index_captures(copy, syscall->call.capture_count);
+	if (syscall->call.captures)
+		copy_captures(copy, 0, 0, unwanted);
 	return copy;
+}
+
+struct syscall_record *syscall_record_copy(const struct syscall_record *syscall)
+{
+	return copy_without(syscall, 0);
 }
 
 struct syscall_record *syscall_record_copy_without_paths(const struct syscall_record *syscall)
 {
-	struct syscall_record *copy = syscall_record_copy(syscall);
-	struct cursor bytes = cursor_over(syscall->captured, syscall->captured_size);
-	size_t count = 0;
-	copy->captured_size = 0;
-	for (size_t i = 0; i < syscall->call.capture_count; i++) {
-		const uint8_t *start = bytes.at;
-		if (take_capture(&bytes).flags & SYSCALL_CAPTURE_DESCRIPTOR_PATH)
-			continue;
-		memcpy(copy->captured + copy->captured_size, start, (size_t)(bytes.at - start));
-		copy->captured_size += (uint32_t)(bytes.at - start);
-		count++;
-	}
-	g_free((void *)copy->call.captures);
-	index_captures(copy, count);
-	return copy;
+	return copy_without(syscall, SYSCALL_CAPTURE_DESCRIPTOR_PATH);
 }
 
 struct syscall_record *syscall_record_ref(struct syscall_record *syscall)
@@ -187,7 +239,6 @@ void syscall_record_unref(struct syscall_record *syscall)
 	if (!syscall || --syscall->references)
 		return;
 	g_free(syscall->stack.words);
-	g_free(syscall->captured);
 	g_free((void *)syscall->call.captures);
 	g_free(syscall);
 }

@@ -30,9 +30,8 @@ struct syscall_record {
 	bool is_blocked, is_resumed;
 
 	/* For the timeline alone. */
-	uint8_t *captured; /* the tails' captures, which those of `call` point into */
-	uint32_t captured_size;
-	int64_t arrival; /* when it was read live, by sideband_time_waited() */
+	uint8_t *captured_end; /* of the bytes that follow the array of captures in its block */
+	int64_t arrival;       /* when it was read live, by sideband_time_waited() */
 	int32_t pid;
 	uint64_t cgroup;   /* as the sample gave it, or 0 */
 	uint64_t position; /* of its entry among the recording's records */
@@ -46,11 +45,16 @@ struct syscall_sample {
 	bool is_exit;
 	int64_t nr;
 	uint64_t values[SYSCALL_MAX_ARGS]; /* the arguments, or the result */
+	/* The captures of the EXTENSION_EVENT_CAPTURES before it. Not set by parsing. */
+	struct cursor earlier_batches;
 };
 
 /* False for a sample of any other event. */
 bool syscall_sample_parse(const struct syscall_layout *layout, const struct perfdata_record *record,
 			  struct syscall_sample *ret);
+
+/* Returns its sample_tail_flags. The batch is empty if the tail is not whole. */
+uint8_t syscall_tail_parse(struct cursor tail, struct cursor *batch_ret);
 
 /* From an entry, or from an exit whose entry is not on record. */
 struct syscall_record *syscall_record_create(const struct perfdata_record *record,

@@ -4,6 +4,7 @@
 #include "view/event_words.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
+#include "view/syscall_json.h"
 #include "view/text.h"
 #include "view/view.h"
 
@@ -126,8 +127,8 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 
 static void append_args(GString *out, const struct syscall_call *call)
 {
-	struct syscall_value values[SYSCALL_MAX_ARGS];
-	size_t count = syscall_values(call, values);
+	struct syscall_plain_arg values[SYSCALL_MAX_ARGS];
+	size_t count = syscall_plain_args(call, values);
 	g_string_append_c(out, '[');
 	for (size_t i = 0; i < count; i++) {
 		if (i)
@@ -235,6 +236,8 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		if (event->syscall)
 			syscall_append_text(event->syscall, g_string_truncate(view->text, 0));
 		text_append_json_value(out, ",\"text\":", event->syscall ? view->text->str : NULL);
+		syscall_append_decoded(event->syscall ? &event->syscall->call : NULL, view->text,
+				       out);
 	} else if (event->type == FLOW_SIGNAL) {
 		append_signal(out, event->signal);
 	} else if (event->type == FLOW_SNAPSHOT) {

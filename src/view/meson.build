@@ -22,6 +22,7 @@ view = declare_dependency(
     'signal_words.c',
     'start_up_fold.c',
     'summary.c',
+  'syscall_json.c',
     'text.c',
     'tree.c',
     'tree_margin.c',

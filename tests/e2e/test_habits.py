@@ -173,7 +173,7 @@ def test_a_column_is_refused(ptflow, subcommand, arguments):
 @pytest.mark.parametrize("arguments, advice", [
     ("-ff true", "--by-thread"), ("-t true", "-tt"), ("-C true", "'report'"),
     ("-D 3 true", "--depth"), ("--inject=read true", "no equivalent"),
-    ("-e inject=read:error=EIO true", "no equivalent"), ("-ttx true", "no equivalent"),
+    ("-e inject=read:error=EIO true", "no equivalent"), ("-ttX true", "no equivalent"),
     ("record -c true", "ptflow -c"), ("record -tt true", "show -tt"),
     ("record -e status=failed true", "when printing"), ("--trace", "needs a value"),
     ("-tte", "needs a value"), ("--quiet=all true", "takes no value"),

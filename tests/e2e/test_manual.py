@@ -28,7 +28,7 @@ def unknown_flags(page):
     """Another program's flag is written after that program's name."""
     known = {spelling for subcommand in subcommands() for flag in flags_of(subcommand)
              for spelling in (f"-{flag.letter}", f"--{flag.name}")}
-    known.update(("-tt", "-ttt", "-yy"))
+    known.update(("-tt", "-ttt", "-xx", "-yy"))
     for tool in [*ROOT.glob("tests/bench/*.py"), *ROOT.glob("tests/fuzz/*.py")]:
         known.update(re.findall(r'add_argument\("(--[\w-]+)"', tool.read_text()))
     known.update(f"-D{name}" for name in re.findall(r"option\('(\w+)'",

@@ -46,7 +46,7 @@ def test_recording(ptflow, size):
 @pytest.mark.parametrize("arguments, advice", [
     (["show", "--slower=1,5ms"], "such as 1.5"), (["show", "--time=0x,"], "such as 1.5"),
     (["show", "--failed=,"], "empty"), (["report", "--table="], "empty"),
-    (["-s", "1.5", "true"], "256 or 4K"), (["-s", "2G", "true"], "below 2G"),
+    (["-s", "1.5", "true"], "256 or 4K"), (["-s", "1025K", "true"], "at most 1M"),
     (["-m", "4MM", "true"], "such as 4M"), (["--timing=x", "true"], "fine, normal, coarse"),
 ])
 def test_what_is_unclear_is_refused(ptflow, arguments, advice):

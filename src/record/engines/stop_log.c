@@ -14,6 +14,7 @@ void stop_log_init(struct stop_log *log, const struct engine_request *request, s
 	log->sink = sink;
 	log->sideband = sideband_log_create(sink);
 	log->syscalls.selection = request->selection;
+	log->syscalls.sink = sink;
 	log->memory = tracee_memory_create();
 	log->source = tracee_memory_source(log->memory, request->string_limit, request->decode_fds);
 	log->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

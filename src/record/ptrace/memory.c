@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 enum { PAGE_BYTES = 4096, MAX_PIECES = 32, ARENA_BYTES = 128 * 1024 };
+/* Most strings end within this many bytes. */
+enum { USUAL_STRING_BYTES = 256 };
 
 struct piece {
 	uint64_t address;
@@ -164,9 +166,11 @@ size_t tracee_memory_read(struct tracee_memory *memory, uint64_t address, void *
 	return copy(memory, address, ret, size, false);
 }
 
-static void expect(void *memory, uint64_t address, size_t size)
+static size_t read_for_capture(void *memory, uint64_t address, void *ret, size_t size,
+			       bool stops_at_nul)
 {
-	tracee_memory_expect(memory, address, size);
+	tracee_memory_expect(memory, address, stops_at_nul ? MIN(size, USUAL_STRING_BYTES) : size);
+	return copy(memory, address, ret, size, stops_at_nul);
 }
 
 static int64_t read_link(void *context, int fd, void *ret, size_t size)
@@ -179,7 +183,7 @@ struct capture_source tracee_memory_source(struct tracee_memory *memory, uint32_
 					   enum descriptor_detail detail)
 {
 	memory->detail = detail;
-	return (struct capture_source){ copy, expect, detail ? read_link : NULL, memory,
+	return (struct capture_source){ read_for_capture, detail ? read_link : NULL, memory,
 					string_limit };
 }
 

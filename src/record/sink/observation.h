@@ -51,8 +51,11 @@ struct observation {
 	uint64_t time;
 	int32_t pid, tid, cpu;
 	bool is_exit;
-	/* An entry has `args` and an exit `result`; each has the captures taken at that moment. */
+	/* An entry has `args` and an exit `result`. */
 	struct syscall_call call;
+	/* The captures of that moment, and how many batches of them sink_add_captures has had. */
+	struct capture_batch captures;
+	uint32_t earlier_batches;
 	/* Of an entry. Without a stack or `read`, only its address is written. */
 	const struct user_state *user;
 	/* The engine wants no call path, so its absence is no cut. */

@@ -6,8 +6,8 @@
 #include <string.h>
 
 enum {
-	/* What captures leave to the fixed fields and the innermost frames. */
-	RESERVED_SIZE = 2048,
+	/* For all of an EXTENSION_EVENT_FOUND but its addresses and its tail. */
+	FOUND_FIXED_SIZE = 512,
 	RAW_EXIT_SIZE = 28,
 	RAW_ENTER_SIZE = 68,
 	WORD = sizeof(uint64_t),
@@ -30,43 +30,17 @@ static uint8_t *put_halves(uint8_t *at, int32_t first, int32_t second)
 	return put_word(at, (uint32_t)first | (uint64_t)(uint32_t)second << 32);
 }
 
-static size_t capture_count(const struct syscall_call *call)
+static size_t tail_size(const struct observation *observation)
 {
-	return MIN(call->capture_count, UINT8_MAX);
+	return sizeof(struct sample_tail) + observation->captures.size;
 }
 
-/* The captures' bytes, without their headers, as far as they fit. */
-static size_t captured_size(const struct syscall_call *call)
+static uint8_t *put_tail(uint8_t *at, const struct capture_batch *captures, uint8_t flags)
 {
-	size_t size = 0;
-	for (size_t i = 0; i < capture_count(call); i++)
-		size += call->captures[i].size;
-	return MIN(size, sizeof(union sample_buffer) - RESERVED_SIZE);
-}
-
-static size_t tail_size(const struct syscall_call *call)
-{
-	return sizeof(struct sample_tail) +
-	       capture_count(call) * sizeof(struct sample_tail_capture) + captured_size(call);
-}
-
-static uint8_t *put_tail(uint8_t *at, const struct syscall_call *call, uint8_t flags)
-{
-	struct sample_tail tail = { SAMPLE_TAIL_MAGIC, flags, (uint8_t)capture_count(call) };
+	struct sample_tail tail = { SAMPLE_TAIL_MAGIC, flags, captures->count };
 	if (!tail.flags && !tail.capture_count)
 		return at;
-	at = put(at, &tail, sizeof(tail));
-	size_t room = captured_size(call);
-	for (size_t i = 0; i < tail.capture_count; i++) {
-		const struct syscall_capture *capture = &call->captures[i];
-		struct sample_tail_capture header = { (uint16_t)MIN(capture->size, room),
-						      capture->argument, capture->flags };
-		if (header.size < capture->size)
-			header.flags |= SYSCALL_CAPTURE_CUT;
-		room -= header.size;
-		at = put(at, &header, sizeof(header));
-		at = put(at, capture->bytes, header.size);
-	}
+	at = put(put(at, &tail, sizeof(tail)), captures->bytes, captures->size);
 	while ((uintptr_t)at % WORD)
 		*at++ = 0;
 	return at;
@@ -102,6 +76,8 @@ void sample_encode(const struct observation *observation, const struct call_path
 	uint8_t flags = call->abi == SYSCALL_ABI_I386 ? SAMPLE_TAIL_I386 : 0;
 	if (observation->began_earlier)
 		flags |= SAMPLE_TAIL_BEGAN_EARLIER;
+	if (observation->earlier_batches)
+		flags |= SAMPLE_TAIL_FOLLOWS_BATCHES;
 	uint8_t *at = ret->bytes + sizeof(ret->header);
 	at = put_word(at, is_entry ? SAMPLE_EVENTS_ENTER_ID : SAMPLE_EVENTS_EXIT_ID);
 	if (is_entry)
@@ -111,7 +87,7 @@ void sample_encode(const struct observation *observation, const struct call_path
 	at = put_halves(at, observation->cpu, 0);
 	if (is_entry) {
 		size_t room = sizeof(*ret) - (size_t)(at - ret->bytes) - sizeof(uint32_t) -
-			      RAW_ENTER_SIZE - tail_size(call);
+			      RAW_ENTER_SIZE - tail_size(observation);
 		size_t count = fitting_addresses(path, room);
 		at = put_word(at, count + 1);
 		at = put_word(at, PERF_CONTEXT_USER);
@@ -119,7 +95,7 @@ void sample_encode(const struct observation *observation, const struct call_path
 		if (count < path->count || !path->is_complete)
 			flags |= SAMPLE_TAIL_STACK_CUT;
 	}
-	at = put_tail(put_raw(at, observation), call, flags);
+	at = put_tail(put_raw(at, observation), &observation->captures, flags);
 	ret->header = (struct perf_event_header){ PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
 						  (uint16_t)(at - ret->bytes) };
 }
@@ -129,7 +105,8 @@ size_t sample_encode_found(const struct observation *observation, enum extension
 {
 	const struct syscall_call *call = &observation->call;
 	/* An event is ordered by its time only if it fits in one record. */
-	size_t count = fitting_addresses(path, sizeof(*ret) - RESERVED_SIZE / 4 - tail_size(call));
+	size_t count =
+		fitting_addresses(path, sizeof(*ret) - FOUND_FIXED_SIZE - tail_size(observation));
 	bool is_cut = count < path->count || !path->is_complete;
 	const struct extension_event event = {
 		observation->time,
@@ -144,7 +121,16 @@ size_t sample_encode_found(const struct observation *observation, enum extension
 	uint8_t *at = put(put(ret->bytes, &event, sizeof(event)), path->addresses, count * WORD);
 	if (call->has_args) {
 		at = put(put_word(at, (uint64_t)call->nr), call->args, sizeof(call->args));
-		at = put_tail(at, call, 0);
+		at = put_tail(at, &observation->captures, 0);
 	}
+	return (size_t)(at - ret->bytes);
+}
+
+size_t sample_encode_captures(const struct observation *observation, union sample_buffer *ret)
+{
+	const struct extension_event event = { observation->time, observation->pid,
+					       observation->tid, observation->cpu,
+					       .value = observation->earlier_batches };
+	uint8_t *at = put_tail(put(ret->bytes, &event, sizeof(event)), &observation->captures, 0);
 	return (size_t)(at - ret->bytes);
 }

@@ -14,9 +14,11 @@ union sample_buffer {
 	uint64_t alignment;
 };
 
-/* `path` is read for an entry only. Captures and frames that do not fit are cut, and marked so. */
+/* `path` is read for an entry only. Frames that do not fit are cut, and marked so. */
 void sample_encode(const struct observation *observation, const struct call_path *path,
 		   union sample_buffer *ret);
 /* The payload of an EXTENSION_EVENT_FOUND, cut likewise. Returns its size. */
 size_t sample_encode_found(const struct observation *observation, enum extension_found_state state,
 			   const struct call_path *path, union sample_buffer *ret);
+/* The payload of an EXTENSION_EVENT_CAPTURES. Returns its size. */
+size_t sample_encode_captures(const struct observation *observation, union sample_buffer *ret);

@@ -97,6 +97,15 @@ void sink_add_observation(struct sink *sink, const struct observation *observati
 		sink->observer(observation, sink->observer_context);
 }
 
+void sink_add_captures(struct sink *sink, const struct observation *observation)
+{
+	size_t size = sample_encode_captures(observation, &sink->sample);
+	const struct extension_event *event = (const void *)&sink->sample;
+	if (known_tasks_admit_event(sink->known_tasks, EXTENSION_EVENT_CAPTURES, event))
+		store_event(&sink->store, BACKLOG_EVENT, EXTENSION_EVENT_CAPTURES, event,
+			    (uint32_t)size);
+}
+
 void sink_add_found_thread(struct sink *sink, struct observation *observation,
 			   enum extension_found_state state, uint64_t clock_offset)
 {

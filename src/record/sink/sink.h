@@ -52,6 +52,8 @@ void sink_add_record(struct sink *sink, const struct perf_event_header *record);
  * in time order. The file must have the events of record/sink/sample_events.h.
  */
 void sink_add_observation(struct sink *sink, const struct observation *observation);
+/* Adds just the captures, as a batch that more will follow. */
+void sink_add_captures(struct sink *sink, const struct observation *observation);
 /*
  * Says where a thread was on attaching. The call has `has_args` only if the state is a syscall.
  * The thread may move while its stack is read, so the event gets the time after that:

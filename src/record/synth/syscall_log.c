@@ -14,11 +14,12 @@ struct observation syscall_log_observe(struct syscall_log *log, struct task_even
 		at.time, at.pid, at.tid, at.cpu, call->has_result, *call
 	};
 	observation.call.has_args = !call->has_result;
-	if (source) {
-		captures_take(&log->captures, call, syscall_capture_plan(call->abi, call->nr),
-			      source);
-		observation.call.captures = log->captures.items;
-		observation.call.capture_count = log->captures.count;
+	if (!source)
+		return observation;
+	captures_begin(&log->captures, call, source);
+	while (captures_take(&log->captures, source, &observation.captures) && log->sink) {
+		sink_add_captures(log->sink, &observation);
+		observation.earlier_batches++;
 	}
 	return observation;
 }

@@ -1,7 +1,7 @@
 /* Turns the syscalls that an engine saw into observations. */
 #pragma once
 
-#include "record/sink/observation.h"
+#include "record/sink/sink.h"
 #include "record/synth/task_event.h"
 #include "syscalls/captures.h"
 #include "syscalls/selection.h"
@@ -9,6 +9,8 @@
 struct syscall_log {
 	/* NULL for all. */
 	const struct syscall_selection *selection;
+	/* Gets all batches of captures but the last. Without it, only the first is taken. */
+	struct sink *sink;
 	/* Those of the latest observation. */
 	struct captures captures;
 };

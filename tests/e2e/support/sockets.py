@@ -6,7 +6,7 @@ from typing import Iterator, List
 
 def descriptors(trace: str) -> List[str]:
     """The text of each descriptor that fsync was called on, in strace's layout."""
-    return [re.sub(r"\\0?76", ">", text) for text in re.findall(r"fsync\(\d+<(.*)>\) ", trace)]
+    return re.findall(r"fsync\(\d+<(.*)>\) ", trace)
 
 
 def expected_descriptors(output: str, hosts: List[str]) -> List[str]:

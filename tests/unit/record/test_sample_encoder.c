@@ -56,9 +56,9 @@ static void an_exit_carries_its_abi_and_captures(void **state)
 	encode(bench, &exit);
 	assert_int_equal(bench->sample.header.size, EXIT_WORDS * 8);
 
-	struct syscall_capture capture = { (const uint8_t *)"abc", 3, 1, SYSCALL_CAPTURE_CUT };
-	exit.call =
-		(struct syscall_call){ SYSCALL_ABI_I386, .captures = &capture, .capture_count = 1 };
+	const uint8_t batch[] = { 3, 0, 1, SYSCALL_CAPTURE_CUT, 'a', 'b', 'c' };
+	exit.call.abi = SYSCALL_ABI_I386;
+	exit.captures = (struct capture_batch){ batch, sizeof(batch), 1 };
 	const uint8_t tail[16] = { 'P', 'T', SAMPLE_TAIL_I386, 1, 3, 0, 1, SYSCALL_CAPTURE_CUT, 'a',
 				   'b', 'c' };
 	assert_memory_equal(encode(bench, &exit) + EXIT_WORDS, tail, sizeof(tail));
@@ -87,21 +87,17 @@ static void a_path_that_does_not_fit_is_cut_before_a_marker(void **state)
 	assert_int_equal(encode(bench, &(struct observation){ 0 })[CHAIN_LENGTH_AT], length - 1);
 }
 
-static void captures_that_do_not_fit_are_cut(void **state)
+static void frames_give_way_to_a_full_batch(void **state)
 {
-	static const uint8_t bytes[40000];
+	static const uint8_t bytes[CAPTURE_BATCH_BYTES];
 	struct bench *bench = *state;
 	bench->path.count = CALL_PATH_MAX;
-	struct syscall_capture captures[] = { { bytes, sizeof(bytes) }, { bytes, sizeof(bytes) } };
-	struct observation entry = { .call = { .captures = captures, .capture_count = 2 } };
+	struct observation entry = { .captures = { bytes, sizeof(bytes), 1 } };
 	const uint64_t *words = encode(bench, &entry);
 	assert_true(words[CHAIN_LENGTH_AT] > 100);
-	const struct sample_tail_capture *first = (const void *)(tail_of_entry(words) + 1);
-	assert_int_equal(first->size, sizeof(bytes));
-	assert_int_equal(first->flags, 0);
-	const struct sample_tail_capture *second = first + 1 + sizeof(bytes) / sizeof(*first);
-	assert_int_equal(second->flags, SYSCALL_CAPTURE_CUT);
-	size_t end = (const uint8_t *)(second + 1) + second->size - bench->sample.bytes;
+	const struct sample_tail *tail = tail_of_entry(words);
+	assert_int_equal(tail->flags, SAMPLE_TAIL_STACK_CUT);
+	size_t end = (const uint8_t *)(tail + 1) + sizeof(bytes) - bench->sample.bytes;
 	assert_in_range(bench->sample.header.size, end, end + 7);
 }
 
@@ -125,7 +121,7 @@ int main(void)
 		TEST(a_plain_entry_has_no_tail),
 		TEST(an_exit_carries_its_abi_and_captures),
 		TEST(a_path_that_does_not_fit_is_cut_before_a_marker),
-		TEST(captures_that_do_not_fit_are_cut),
+		TEST(frames_give_way_to_a_full_batch),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

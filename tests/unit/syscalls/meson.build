@@ -26,5 +26,8 @@ test('syscalls/tables',
   executable('test_tables', 'test_tables.c', dependencies: [syscalls, cmocka]),
   args: kernel_macros, suite: 'unit', protocol: 'tap', env: unit_environment)
 
+test('syscalls/layouts', find_program('python3'), args: ['-B', files('test_layouts.py')],
+  env: {'PYTHONPATH': meson.project_source_root() / 'src/syscalls'}, suite: 'unit')
+
 test('syscalls/generator', find_program('python3'), args: ['-B', files('test_generator.py')],
   env: {'PYTHONPATH': meson.project_source_root() / 'src/syscalls'}, suite: 'unit')

@@ -82,9 +82,9 @@ static void test_i386_arguments_in_memory(G_GNUC_UNUSED void **state)
 	uint32_t send[] = { 3, POINTER, 5, MSG_NOSIGNAL, 9, 9 };
 
 	assert_args(with(CALL32("mmap", POINTER), OBJECT(0, map)),
-		    "[NULL, 4096, PROT_READ, MAP_PRIVATE, -1, 0]");
+		    "{addr=NULL, len=4096, prot=PROT_READ, flags=MAP_PRIVATE, fd=-1, offset=0}");
 	assert_args(with(CALL32("socketcall", 9, POINTER), OBJECT(1, send)),
-		    "SYS_SEND, [3, 0x1000, 5, MSG_NOSIGNAL]");
+		    "SYS_SEND, {fd=3, buf=0x1000, len=5, flags=MSG_NOSIGNAL}");
 	assert_args(with(CALL32("socketcall", 21, POINTER), OBJECT(1, send)), "0x15, 0x1000");
 }
 
@@ -166,6 +166,9 @@ static void test_descriptor_paths(G_GNUC_UNUSED void **state)
 	assert_args(with(CALL("close", 3), TEXT(0, "/etc/passwd", PATH)), "3</etc/passwd>");
 	assert_args(with(CALL("close", 3), TEXT(0, "/a>b", PATH | SYSCALL_CAPTURE_CUT)),
 		    "3</a\\76b...>");
+	assert_args(with(CALL("close", 3), TEXT(0, "UNIX:[1->2,\"\n\"]", PATH)),
+		    "3<UNIX:[1->2,\"\\n\"]>");
+	assert_args(with(CALL("close", 3), TEXT(0, "/a><char 1:3>", PATH)), "3</a\\76<char 1:3>>");
 	assert_args(with(CALL("chdir", POINTER), TEXT(0, "/x", PATH)), "0x1000");
 	assert_result(with(CALL("dup", 3), TEXT(SYSCALL_MAX_ARGS, "/x", PATH)), 4, "4</x>");
 }
@@ -174,9 +177,9 @@ static void test_values(G_GNUC_UNUSED void **state)
 {
 	struct syscall_call call =
 		with(CALL("openat", 0xffffff9c, POINTER, 0x100000002), TEXT(1, "/etc\0", 0));
-	struct syscall_value values[SYSCALL_MAX_ARGS];
+	struct syscall_plain_arg values[SYSCALL_MAX_ARGS];
 
-	assert_int_equal(syscall_values(&call, values), 4);
+	assert_int_equal(syscall_plain_args(&call, values), 4);
 	assert_true(values[0].is_signed && values[0].is_descriptor && !values[0].is_path);
 	assert_int_equal(values[0].number, -100);
 	assert_null(values[0].text);
@@ -209,12 +212,14 @@ static void describe_random_call(GRand *random, enum syscall_abi abi, int64_t nr
 					    ? g_rand_int_range(random, 0, range)
 					    : 0;
 		g_ptr_array_add(blocks, bytes);
+		uint64_t word = g_rand_boolean(random) ? bytes[0]
+						       : g_rand_int(random) * UINT64_C(0x100000001);
 		captures[i] =
-			(struct syscall_capture){ bytes, size, i, g_rand_int_range(random, 0, 3) };
+			(struct syscall_capture){ bytes, size,
+						  g_rand_boolean(random) ? i : CAPTURE_BY_ADDRESS,
+						  g_rand_int_range(random, 0, 6), word };
 		if (i < SYSCALL_MAX_ARGS)
-			call.args[i] = g_rand_boolean(random)
-					       ? bytes[0]
-					       : g_rand_int(random) * UINT64_C(0x100000001);
+			call.args[i] = word;
 	}
 	syscall_append_args(&call, out);
 	syscall_append_result(&call, out);

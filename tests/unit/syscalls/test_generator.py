@@ -9,7 +9,9 @@ from table_data import DataError
 
 GOOD = {
     "numbers": "read 0 3\n",
-    "signatures": "read fd >buffer:2 ulong\n",
+    "signatures": "read fd >buffer:2/ret long\n",
+    "structures": "fd number fd 4\nlong number signed word\nhexlong number hex word\n"
+                  "offset number signed 8\nbuffer bytes buffer 0 -s\n",
     "constants": "error\n\texact EPERM=1\nsignal\n\texact SIGHUP=1\n",
 }
 
@@ -18,12 +20,14 @@ MISTAKES = [
     ("numbers", "read 0 3\nwrite 1 3\n", "numbers.txt:2: i386 number 3 is taken"),
     ("numbers", "read 0 3\nwrite 1 4\n", "write has a number but no line in signatures.txt"),
     ("signatures", "read\nraed\n", "raed has a signature but no line in numbers.txt"),
-    ("signatures", "read\nread\n", "signatures.txt:2: read already has a signature"),
+    ("signatures", "read\nread\n", "signatures.txt:2: read is defined already"),
     ("signatures", "read @nope\n", "signatures.txt:1: constants.txt has no set nope"),
     ("signatures", "read %nope\n", "signatures.txt:1: unknown class %nope"),
-    ("signatures", "read offset offset offset fd\n", "read: more than 6 registers on i386"),
-    ("signatures", "read path path path path path\n", "read: more than 4 arguments to copy"),
-    ("signatures", "read buffer:1\n", "signatures.txt:1: a length is in an argument that"),
+    ("signatures", "read offset offset offset fd\n", ":1: more than 6 registers on i386"),
+    ("signatures", "read stat\n", "signatures.txt:1: structures.txt has no type stat"),
+    ("structures", "pair struct\n\ta=int\n", "structures.txt:2: structures.txt has no type int"),
+    ("structures", "pair union\n", "structures.txt:1: expected number, bytes or struct"),
+    ("signatures", "read buffer:1\n", "signatures.txt:1: there is no field or argument 1"),
     ("constants", "error\n\tfield 0x3 A=4\n", "constants.txt:2: A could never match"),
 ]
 

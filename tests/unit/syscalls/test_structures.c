@@ -86,7 +86,7 @@ static void test_processes(G_GNUC_UNUSED void **state)
 
 	assert_args(with(CALL("clone3", POINTER, 88), OBJECT(0, clone)),
 		    "{flags=CLONE_VM|CLONE_CLEAR_SIGHAND, exit_signal=SIGCHLD, stack=0x2000, "
-		    "stack_size=0x9000, ...}, 88");
+		    "stack_size=0x9000}, 88");
 	assert_args(with(CALL("prlimit64", 0, RLIMIT_STACK, 0, POINTER), OBJECT(3, limit)),
 		    "0, RLIMIT_STACK, NULL, {rlim_cur=8192*1024, rlim_max=RLIM64_INFINITY}");
 }

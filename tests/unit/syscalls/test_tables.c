@@ -77,6 +77,17 @@ static void check_set(const struct syscall_set *set, GHashTable *macros, GHashTa
 	}
 }
 
+static void check_type(const struct syscall_type *type, GHashTable *macros, GHashTable *checked)
+{
+	check_set(type->set, macros, checked);
+	if (type->element)
+		check_type(type->element, macros, checked);
+	for (size_t i = 0; i < type->field_count; i++)
+		check_type(type->fields[i].type, macros, checked);
+	for (size_t i = 0; i < type->variant_count; i++)
+		check_type(type->variants[i].type, macros, checked);
+}
+
 static void test_constants(void **state)
 {
 	g_autoptr(GHashTable) macros = read_macros(((char **)*state)[2], "");
@@ -85,14 +96,8 @@ static void test_constants(void **state)
 	check_set(&syscall_set_error, macros, checked);
 	check_set(&syscall_set_ioctl_request, macros, checked);
 	for (size_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
-		const struct syscall_entry *entry = &syscall_entries_x86_64[nr];
-
-		for (size_t i = 0; i < SYSCALL_MAX_ARGS; i++) {
-			check_set(entry->signature.arguments[i].set, macros, checked);
-			for (size_t j = 0; j < entry->variant_count; j++)
-				check_set(entry->variants[j].signature.arguments[i].set, macros,
-					  checked);
-		}
+		if (syscall_entries_x86_64[nr].name)
+			check_type(syscall_entries_x86_64[nr].signature, macros, checked);
 	}
 	assert_true(g_hash_table_size(checked) > 400);
 }

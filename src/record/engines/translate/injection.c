@@ -30,9 +30,9 @@ struct runtime_setup *injection_prepare_setup(const struct engine_request *reque
 	setup->tracer_is_root = proc_has_capability(CAPABILITY_SYS_PTRACE);
 	for (enum syscall_abi abi = SYSCALL_ABI_X86_64; abi <= SYSCALL_ABI_I386; abi++)
 		for (int nr = 0; nr < SYSCALL_NR_LIMIT; nr++)
-			if (!request->selection ||
-			    syscall_selection_has(request->selection, abi, nr))
-				setup->plans[abi][nr] = *syscall_capture_plan(abi, nr);
+			setup->is_selected[abi][nr] =
+				!request->selection ||
+				syscall_selection_has(request->selection, abi, nr);
 	return setup;
 }
 

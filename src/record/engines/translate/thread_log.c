@@ -81,7 +81,7 @@ static void start_trace(struct thread_log *log, uint64_t pc, uint64_t tsc, bool 
 }
 
 /* Writes the entry or the exit of `call`, with these captures, or with those from `source`. */
-static void add_syscall(struct thread_log *log, uint64_t tsc, const struct syscall_call *captured,
+static void add_syscall(struct thread_log *log, uint64_t tsc, const struct observation *captured,
 			const struct capture_source *source)
 {
 	struct stop_log *stops = &log->output->stops;
@@ -91,8 +91,8 @@ static void add_syscall(struct thread_log *log, uint64_t tsc, const struct sysca
 	struct observation observation =
 		syscall_log_observe(&stops->syscalls, event_at(log, tsc), &log->call, source);
 	if (captured) {
-		observation.call.captures = captured->captures;
-		observation.call.capture_count = captured->capture_count;
+		observation.captures = captured->captures;
+		observation.earlier_batches = captured->earlier_batches;
 	}
 	struct user_state user;
 	user.registers[USER_IP] = log->return_address;
@@ -108,29 +108,32 @@ static void enter_kernel(struct thread_log *log, uint64_t tsc)
 	pt_stream_disable(log->cpu->stream);
 }
 
-static bool parse_syscall(const uint8_t *payload, size_t size,
-			  struct syscall_capture captures[CAPTURES_MAX], struct syscall_call *ret)
+/* Fills in the call and the captures, whose own sizes are left for readers to check. */
+static bool parse_syscall(const uint8_t *payload, size_t size, struct observation *ret)
 {
 	struct cursor rest = cursor_over(payload, size);
 	struct ring_syscall header = { 0 };
 	cursor_copy(&rest, &header, sizeof(header));
-	if (header.abi > SYSCALL_ABI_I386 || header.capture_count > CAPTURES_MAX)
+	if (rest.overrun || header.abi > SYSCALL_ABI_I386 || rest.left > CAPTURE_BATCH_BYTES)
 		return false;
-	*ret = (struct syscall_call){
-		header.abi,	     true, false, header.nr, .result = header.result, captures,
-		header.capture_count
-	};
-	memcpy(ret->args, header.args, sizeof(ret->args));
-	for (size_t i = 0; i < header.capture_count; i++) {
-		struct ring_capture capture = { 0 };
-		cursor_copy(&rest, &capture, sizeof(capture));
-		if (capture.size > SYSCALL_PLAN_MAX_SIZE || capture.argument > SYSCALL_MAX_ARGS)
-			return false;
-		captures[i] =
-			(struct syscall_capture){ cursor_take(&rest, capture.size), capture.size,
-						  capture.argument, capture.flags };
-	}
-	return !rest.overrun;
+	ret->call = (struct syscall_call){ header.abi, true, false, header.nr,
+					   .result = header.result };
+	memcpy(ret->call.args, header.args, sizeof(header.args));
+	ret->captures =
+		(struct capture_batch){ rest.at, (uint16_t)rest.left, header.capture_count };
+	ret->earlier_batches = header.earlier_batches;
+	return true;
+}
+
+static bool take_captures(struct thread_log *log, const struct ring_record *record,
+			  const uint8_t *payload)
+{
+	struct task_event at = event_at(log, 0);
+	struct observation batch = { at.time, at.pid, at.tid, at.cpu };
+	if (!parse_syscall(payload, record->size, &batch))
+		return false;
+	sink_add_captures(log->output->stops.sink, &batch);
+	return true;
 }
 
 static void add_effects(struct thread_log *log, uint64_t tsc)
@@ -148,24 +151,21 @@ static void add_effects(struct thread_log *log, uint64_t tsc)
 static bool take_syscall(struct thread_log *log, const struct ring_record *record,
 			 const uint8_t *payload)
 {
-	struct syscall_capture captures[CAPTURES_MAX];
-	struct syscall_call call;
-	if (!parse_syscall(payload, record->size, captures, &call))
+	struct observation seen;
+	if (!parse_syscall(payload, record->size, &seen))
 		return false;
 	if (record->type == RING_SYSCALL_ENTRY) {
-		log->call = call;
-		log->call.captures = NULL;
-		log->call.capture_count = 0;
+		log->call = seen.call;
 		log->return_address = record->pc;
 		enter_kernel(log, record->tsc);
-		add_syscall(log, record->tsc, &call, NULL);
+		add_syscall(log, record->tsc, &seen, NULL);
 		return true;
 	}
 	log->call.has_result = true;
-	log->call.result = call.result;
+	log->call.result = seen.call.result;
 	if (record->flags & RING_HAS_EFFECTS)
 		add_effects(log, record->tsc);
-	add_syscall(log, record->tsc, &call, NULL);
+	add_syscall(log, record->tsc, &seen, NULL);
 	start_trace(log, record->pc, record->tsc, record->flags & RING_SYNC);
 	return true;
 }
@@ -205,6 +205,8 @@ static bool take_record(struct thread_log *log, const struct ring_record *record
 		return is_running && take_syscall(log, record, payload);
 	case RING_SYSCALL_EXIT:
 		return log->is_in_syscall && take_syscall(log, record, payload);
+	case RING_CAPTURES:
+		return take_captures(log, record, payload);
 	case RING_CODE: {
 		if ((record->size != CODE_PAGE && record->size != 2 * CODE_PAGE) ||
 		    record->pc > INT64_MAX)

@@ -25,8 +25,8 @@ struct traced_thread {
 	__s32 number;
 	__u64 args[6];
 	bool in_call, is_i386;
-	/* A bit for each step of the plan whose memory could not be read at the entry. */
-	__u8 unread_steps;
+	/* As in struct capture_state. */
+	__u32 unread_steps;
 	/* The call has replaced the program; and did so through an interpreter. */
 	bool has_execed, is_script;
 	bool is_hidden;
@@ -51,11 +51,9 @@ struct path_walk {
  * twice on one CPU, so one workspace for each program and CPU is enough.
  */
 struct workspace {
-	__u64 args[8];
-	__s64 result;
-	bool is_i386;
-	/* Offsets in `bytes`: the record's end so far, and the end of an unfinished argv. */
-	__u32 used, argv_end;
+	struct capture_state capture;
+	/* Offsets in `bytes`: where the captures begin, and the record's end so far. */
+	__u32 captures_at, used;
 	struct path_walk path;
 	struct descriptor_words words;
 	union {
@@ -83,7 +81,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, SYSCALL_BPF_RULES);
 	__type(key, __u32);
-	__type(value, struct syscall_bpf_rule);
+	__type(value, __u8);
 } rules SEC(".maps");
 
 /* The pids, tids or cgroup ids that the scope starts from. */

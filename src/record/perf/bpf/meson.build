@@ -7,9 +7,9 @@ bpf_sources = files('reader.c')
 if has_bpf
   # Debian keeps <asm/types.h> where a compiler for another target does not look.
   bpf_object = custom_target('program.bpf.o', input: 'program.bpf.c', output: 'program.bpf.o',
-    depfile: 'program.bpf.d',
+    depfile: 'program.bpf.d', depends: syscall_tables,
     command: [clang, '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-fno-stack-protector',
-      '-I', meson.project_source_root() / 'src',
+      '-I', meson.project_source_root() / 'src', '-I', meson.project_build_root() / 'src',
       '-idirafter', libbpf.get_variable('includedir'),
       '-idirafter', '/usr/include/x86_64-linux-gnu',
       '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'])

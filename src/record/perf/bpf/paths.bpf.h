@@ -1,7 +1,7 @@
 /* The path behind a descriptor, spelled as /proc/PID/fd spells it. */
 #pragma once
 
-#include "record/perf/bpf/memory.bpf.h"
+#include "record/perf/bpf/maps.bpf.h"
 #include "record/perf/bpf/sockets.bpf.h"
 
 #include <linux/magic.h>
@@ -121,20 +121,17 @@ static __always_inline struct path *path_of(int descriptor)
 	return file ? file + bpf_core_field_offset(struct file, f_path) : NULL;
 }
 
-__noinline int copy_descriptor_path(__u32 index, __u32 argument, int descriptor)
+/* Writes at offset `at` of the record. Returns the length, or 0. */
+__noinline int copy_descriptor_path(__u32 index, __u64 at, int descriptor)
 {
 	if (!settings.descriptor_paths)
-		return false;
+		return 0;
 	struct workspace *space = workspace_at(index);
-	__u8 *room = space ? capture_room(space) : NULL;
 	struct path *path = path_of(descriptor);
-	if (!room || !path)
-		return false;
+	if (!space || !path || at > SYSCALL_BPF_CAPTURES_MAX)
+		return 0;
 	space->path.dentry = BPF_CORE_READ(path, dentry);
 	space->path.mount = mount_of(BPF_CORE_READ(path, mnt));
-	long length = spell(space, index, room);
-	if (length <= 0 || length > PATH_BYTES)
-		return false;
-	keep_capture(space, room, length, argument, CAPTURE_DESCRIPTOR_PATH);
-	return true;
+	long length = spell(space, index, space->bytes + at);
+	return length > 0 && length <= PATH_BYTES ? length : 0;
 }

@@ -1,12 +1,11 @@
 /* The BPF program: syscalls, signals and exits of the traced tasks, as perf samples. */
-#include "record/perf/bpf/paths.bpf.h"
+#include "record/perf/bpf/memory.bpf.h"
 #include "record/perf/bpf/scope.bpf.h"
 #include "record/perf/bpf/stack.bpf.h"
 
 /* Only GPL-compatible programs may call the helpers that read memory. */
 const char licence[] SEC("license") = "Dual MIT/GPL";
 
-enum { EXECVE = 59, RESULT_ARGUMENT = 6, ERROR_MAX = 4095 };
 enum { SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGSYS = 31 };
 
 static __always_inline bool output(void *context, struct traced_thread *thread,
@@ -78,27 +77,33 @@ static __always_inline void begin_record(struct workspace *space,
 	space->header.kind = kind;
 	space->header.flags = thread->is_i386 ? SYSCALL_BPF_I386_CALL : 0;
 	space->header.number = thread->number;
-	space->is_i386 = thread->is_i386;
-	space->used = size;
+	space->header.capture_bytes = space->header.capture_count = 0;
+	space->header.earlier_batches = 0;
+	space->captures_at = space->used = size;
 }
 
-/* Returns a bit for each step that could not be taken. */
-__noinline int capture_at_entry(__u32 index, __u32 rule_index)
+/* Leaves the last batch in the record. If the ring is full, the rest is left out, as cut. */
+static __always_inline void add_captures(void *context, struct traced_thread *thread,
+					 struct workspace *space, __u32 index)
 {
-	const struct syscall_bpf_rule *rule = bpf_map_lookup_elem(&rules, &rule_index);
-	const struct workspace *space = workspace_at(index);
-	if (!rule || !space)
-		return 0;
-	int unread = 0;
-	for (__u32 i = 0; i < SYSCALL_PLAN_MAX_STEPS && i < rule->plan.step_count; i++) {
-		if (rule->plan.steps[i].when == SYSCALL_STEP_AT_ENTRY)
-			unread |= (take_step(index, rule_index, i) ^ 1) << i;
+	begin_captures(space, thread);
+	__u32 most = capture_budget(settings.string_limit) / CAPTURE_FULL_BYTES + 1;
+	for (__u32 i = 0; take_batch(index) && i < most; i++) {
+		space->header.flags |= SYSCALL_BPF_MORE_FOLLOWS;
+		bool is_sent = output(context, thread, &space->header, space->used);
+		space->header.flags &= ~SYSCALL_BPF_MORE_FOLLOWS;
+		if (!is_sent)
+			break;
+		space->header.earlier_batches++;
 	}
-	for (__u32 i = 0; settings.descriptor_paths && i < RESULT_ARGUMENT; i++) {
-		if (rule->plan.descriptors >> i & 1)
-			copy_descriptor_path(index, i, (int)space->args[i]);
-	}
-	return unread;
+	thread->unread_steps = space->capture.unread_steps;
+}
+
+static __always_inline bool is_selected(const struct traced_thread *thread)
+{
+	__u32 index = rule_index_of(thread);
+	const __u8 *rule = bpf_map_lookup_elem(&rules, &index);
+	return rule && *rule;
 }
 
 SEC("tp_btf/sys_enter")
@@ -109,10 +114,8 @@ int on_entry(__u64 *context)
 	if (!thread)
 		return 0;
 	note_call(thread, number);
-	__u32 rule_index = rule_index_of(thread);
-	const struct syscall_bpf_rule *rule = bpf_map_lookup_elem(&rules, &rule_index);
 	thread->in_call = is_recording_here();
-	if (!thread->in_call || !rule || !rule->selected)
+	if (!thread->in_call || !is_selected(thread))
 		return 0;
 	__u32 index = workspace_index(SYSCALL_BPF_ENTRY);
 	struct workspace *space = workspace_at(index);
@@ -125,12 +128,8 @@ int on_entry(__u64 *context)
 	bpf_probe_read_kernel(&entry->registers, sizeof(entry->registers), (void *)context[0]);
 	if ((__u16)entry->registers.cs == USER32_CS)
 		entry->header.flags |= SYSCALL_BPF_32_BIT_CODE;
-	if (rule->plan.step_count || rule->plan.descriptors) {
-		syscall_bpf_arguments(&entry->registers, thread->is_i386, thread->args);
-		__builtin_memcpy(space->args, thread->args, sizeof(thread->args));
-		thread->unread_steps = capture_at_entry(index, rule_index);
-	}
-	entry->header.capture_bytes = space->used - sizeof(*entry);
+	syscall_bpf_arguments(&entry->registers, thread->is_i386, thread->args);
+	add_captures(context, thread, space, index);
 	entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
 	if (settings.scope == SYSCALL_BPF_SCOPE_COMMAND && !thread->stack_top) {
 		entry->header.flags |= SYSCALL_BPF_LAUNCH;
@@ -140,22 +139,6 @@ int on_entry(__u64 *context)
 	}
 	emit(context, thread, &entry->header, space->used);
 	return 0;
-}
-
-/* A page that was not there at the entry has been brought in by the call itself. */
-static __always_inline void capture_at_exit(__u32 index, const struct traced_thread *thread,
-					    const struct syscall_plan *plan, bool succeeded)
-{
-	__u32 rule_index = rule_index_of(thread);
-	for (__u32 i = 0; i < SYSCALL_PLAN_MAX_STEPS && i < plan->step_count; i++) {
-		if (plan->steps[i].when == SYSCALL_STEP_AT_EXIT ? !succeeded
-								: !(thread->unread_steps >> i & 1))
-			continue;
-		if (thread->has_execed)
-			take_step_after_exec(index, rule_index, i, thread->is_script);
-		else
-			take_step(index, rule_index, i);
-	}
 }
 
 SEC("tp_btf/sys_exit")
@@ -170,9 +153,7 @@ int on_exit(__u64 *context)
 	if (!was_entered)
 		note_call(thread,
 			  (__s32)((const struct syscall_bpf_registers *)context[0])->orig_ax);
-	__u32 rule_index = rule_index_of(thread);
-	const struct syscall_bpf_rule *rule = bpf_map_lookup_elem(&rules, &rule_index);
-	if (!rule || !rule->selected || !is_recording_here())
+	if (!is_selected(thread) || !is_recording_here())
 		return 0;
 	__u32 index = workspace_index(SYSCALL_BPF_EXIT);
 	struct workspace *space = workspace_at(index);
@@ -181,17 +162,9 @@ int on_exit(__u64 *context)
 	report_cgroup(context, thread);
 
 	begin_record(space, thread, SYSCALL_BPF_EXIT, sizeof(space->header));
-	__s64 result = (__s64)context[1];
-	space->header.value = space->result = result;
-	bool succeeded = (__u64)result < (__u64)-ERROR_MAX;
-	if (was_entered && rule->plan.step_count) {
-		__builtin_memcpy(space->args, thread->args, sizeof(thread->args));
-		capture_at_exit(index, thread, &rule->plan, succeeded);
-	}
-	if (settings.descriptor_paths && succeeded &&
-	    rule->plan.descriptors & SYSCALL_PLAN_RESULT_DESCRIPTOR)
-		copy_descriptor_path(index, RESULT_ARGUMENT, (int)result);
-	space->header.capture_bytes = space->used - sizeof(space->header);
+	space->header.value = context[1];
+	if (was_entered)
+		add_captures(context, thread, space, index);
 	emit(context, thread, &space->header, space->used);
 	return 0;
 }
@@ -263,7 +236,7 @@ static __always_inline void report_crash(void *context, struct traced_thread *th
 	bpf_probe_read_kernel(&entry->registers, sizeof(entry->registers),
 			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
 	entry->header.flags = (__u16)entry->registers.cs == USER32_CS ? SYSCALL_BPF_32_BIT_CODE : 0;
-	entry->header.capture_bytes = entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
+	entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
 	copy_stack(space, index, thread);
 	emit(context, thread, &entry->header, space->used);
 }

@@ -89,15 +89,13 @@ static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, 
 
 static int set_rules(const struct syscall_bpf *bpf, const struct syscall_selection *selection)
 {
-	g_autofree struct syscall_bpf_rule *rules =
-		g_new0(struct syscall_bpf_rule, SYSCALL_BPF_RULES);
+	uint8_t rules[SYSCALL_BPF_RULES];
 	uint32_t keys[SYSCALL_BPF_RULES];
 	for (uint32_t i = 0; i < SYSCALL_BPF_RULES; i++) {
 		enum syscall_abi abi = i < SYSCALL_NR_LIMIT ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386;
 		int64_t nr = i == SYSCALL_BPF_OTHER_RULE ? SYSCALL_NR_LIMIT : i % SYSCALL_NR_LIMIT;
 		keys[i] = i;
-		rules[i].plan = *syscall_capture_plan(abi, nr);
-		rules[i].selected = !selection || syscall_selection_has(selection, abi, nr);
+		rules[i] = !selection || syscall_selection_has(selection, abi, nr);
 	}
 	uint32_t count = SYSCALL_BPF_RULES;
 	return bpf_map_update_batch(map_fd(bpf, "rules"), keys, rules, &count, NULL);

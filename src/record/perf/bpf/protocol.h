@@ -28,13 +28,8 @@ struct syscall_bpf_settings {
 	__u8 some_cpus;
 };
 
-/* The map `rules` has the x86-64 numbers, then the i386 ones, then one rule for all others. */
+/* The map `rules` says which calls to record: x86-64 numbers, i386 ones, then all others. */
 enum { SYSCALL_BPF_OTHER_RULE = 2 * SYSCALL_NR_LIMIT, SYSCALL_BPF_RULES };
-
-struct syscall_bpf_rule {
-	struct syscall_plan plan;
-	__u32 selected;
-};
 
 enum syscall_bpf_record_kind {
 	SYSCALL_BPF_ENTRY,
@@ -55,6 +50,8 @@ enum syscall_bpf_record_flag {
 	/* The exec that starts the command, whose caller is the recorder's own code. */
 	SYSCALL_BPF_LAUNCH = 1 << 2,
 	SYSCALL_BPF_STACK_WANTED = 1 << 3,
+	/* It brings just a batch of captures, and the entry or exit itself is still to come. */
+	SYSCALL_BPF_MORE_FOLLOWS = 1 << 4,
 };
 
 /* The raw part of a sample. */
@@ -62,13 +59,14 @@ struct syscall_bpf_header {
 	/* Filled in by the kernel. Counting it as ours aligns what follows. */
 	__u32 raw_size;
 	__u8 kind, flags;
-	/* Each is a struct sample_tail_capture and its bytes, unaligned. */
+	/* The size of a batch of captures. */
 	__u16 capture_bytes;
 	__s32 pid, tid;
 	/* How many of this thread's records were dropped since its last. */
 	__u32 lost;
 	/* A syscall's number. */
 	__s32 number;
+	__u32 capture_count, earlier_batches;
 	/* A syscall's result, or an event's value. */
 	__u64 value;
 };

@@ -1,29 +1,10 @@
 #include "record/perf/bpf/reader.h"
 
 #include "perfdata/record_layouts.h"
-#include "perfdata/sample_tail.h"
 #include "record/perf/bpf/protocol.h"
 #include "record/sink/unwinder.h"
 
 #include <string.h>
-
-/* Each step of a plan, each argument's descriptor, and the result's. */
-enum { CAPTURES_MAX = SYSCALL_PLAN_MAX_STEPS + SYSCALL_MAX_ARGS + 1 };
-
-static size_t read_captures(const uint8_t *bytes, size_t size,
-			    struct syscall_capture ret[CAPTURES_MAX])
-{
-	size_t count = 0;
-	for (size_t at = 0; at < size && count < CAPTURES_MAX; count++) {
-		struct sample_tail_capture header;
-		memcpy(&header, bytes + at, sizeof(header));
-		at += sizeof(header);
-		ret[count] = (struct syscall_capture){ bytes + at, header.size, header.argument,
-						       header.flags };
-		at += header.size;
-	}
-	return count;
-}
 
 static void read_user_state(const struct syscall_bpf_entry *entry, struct user_state *ret)
 {
@@ -45,7 +26,6 @@ static void read_syscall(const struct ring_sample *sample, const struct syscall_
 {
 	bool is_i386 = header->flags & SYSCALL_BPF_I386_CALL;
 	bool is_exit = header->kind == SYSCALL_BPF_EXIT;
-	struct syscall_capture captures[CAPTURES_MAX];
 	struct observation observation = {
 		.time = sample->time,
 		.pid = header->pid,
@@ -55,8 +35,8 @@ static void read_syscall(const struct ring_sample *sample, const struct syscall_
 		.call = { .abi = is_i386 ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64,
 			  .has_args = !is_exit,
 			  .has_result = is_exit,
-			  .nr = header->number,
-			  .captures = captures },
+			  .nr = header->number },
+		.earlier_batches = header->earlier_batches,
 	};
 	const void *rest = header + 1;
 	struct user_state user;
@@ -72,8 +52,12 @@ static void read_syscall(const struct ring_sample *sample, const struct syscall_
 		observation.is_pathless = !(header->flags & SYSCALL_BPF_STACK_WANTED);
 		rest = entry + 1;
 	}
-	observation.call.capture_count = read_captures(rest, header->capture_bytes, captures);
-	sink_add_observation(sink, &observation);
+	observation.captures = (struct capture_batch){ rest, header->capture_bytes,
+						       (uint8_t)header->capture_count };
+	if (header->flags & SYSCALL_BPF_MORE_FOLLOWS)
+		sink_add_captures(sink, &observation);
+	else
+		sink_add_observation(sink, &observation);
 }
 
 static struct extension_event event_at(const struct ring_sample *sample,
