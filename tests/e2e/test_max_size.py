@@ -15,10 +15,10 @@ ENDS_EARLY = "the recording ends early"
 DD = "dd if=/dev/zero of=/dev/null status=none"
 
 
-def paced(bursts, block, count, pause=0.02):
+def paced(bursts, block, count):
     """A command that no engine can record in one round."""
     return ("sh", "-c", f"for i in $(seq {bursts}); do {DD} bs={block} count={count}; "
-            f"sleep {pause}; done; echo done; exit 7")
+            "sleep 0.02; done; echo done; exit 7")
 
 
 @pytest.mark.parametrize("engine", [SYSCALLS, PTRACE, "--engine=step"])
@@ -55,13 +55,19 @@ def test_an_attached_process_is_let_go(ptflow):
         assert ENDS_EARLY in result.stderr and target.ask("t")
 
 
-@pytest.mark.parametrize("mode", [("record",), ()], ids=["record", "live"])
-def test_live_output_counts_only_what_is_unread(ptflow, mode):
-    """The pauses let a sanitized printer on a busy machine keep up with the recorder."""
-    pause = 0.02 if mode else 0.25
-    result = ptflow(*mode, PTRACE, "--max-size=24M", "-s4K", "-eread", "-o/dev/null",
-                    *paced(60, "4K", 150, pause), status=7)
-    assert (ENDS_EARLY in result.stderr) == bool(mode)
+def test_live_output_counts_only_what_is_unread(ptflow):
+    """After each burst of 3 MiB the program waits until that is printed, however long it takes."""
+    (ptflow.folder / "marker").write_text("burst-is-over")
+    command = (PTRACE, "--max-size=24M", "-s4K", "-eread", "sh", "-c",
+               f"for i in $(seq 12); do {DD} bs=4K count=750; cat marker >/dev/null; "
+               "read reply; echo $reply; done; exit 7")
+    assert ENDS_EARLY in ptflow("record", "-o/dev/null", *command, status=7).stderr
+
+    script = ('mkfifo replies; exec 4>&1; { "$@" <replies 3>&1 >&4; echo $? >&4; } | '
+              "grep --line-buffered -Fo burst-is-over >replies")
+    live = run("sh", "-c", script, "sh", ptflow.path, "-o/dev/fd/3", *command, cwd=ptflow.folder)
+    assert ENDS_EARLY not in live.stderr
+    assert live.stdout == "burst-is-over\n" * 12 + "7\n"
 
 
 @pytest.mark.parametrize("size", ["none", "Unlimited", "0", "1.5 GiB", "500mb", "2T", "10000000"])
