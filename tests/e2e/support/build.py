@@ -13,10 +13,12 @@ ROOT = Path(__file__).resolve().parents[3]
 FIXTURES = ROOT / "fixtures"
 BUILD = Path(os.environ.get("PTFLOW_BUILD", ROOT / "build")).resolve()
 PTFLOW = BUILD / "src/cli/ptflow"
+# What tests make on demand. It does not depend on ptflow, so ./dev has all builds share it.
+CACHE = Path(os.environ.get("PTFLOW_TEST_CACHE", BUILD / "fixtures")).resolve()
 
 
 def compile_fixture(source: str, *flags: str) -> Path:
-    """Builds fixtures/SOURCE (.c, .cpp or .S) with `-g -O0` and then FLAGS, once per build folder.
+    """Builds fixtures/SOURCE (.c, .cpp or .S) with `-g -O0` and then FLAGS, once, into CACHE.
 
     The program is named after its source and never has sanitizers. A test that needs a compiler
     or a 32-bit library which the machine lacks is skipped.
@@ -27,7 +29,7 @@ def compile_fixture(source: str, *flags: str) -> Path:
     digest = hashlib.sha256(repr(command).encode())
     for part in [path, *sorted(path.parent.glob("*.h"))]:
         digest.update(part.read_bytes())
-    program = BUILD / "fixtures" / digest.hexdigest()[:12] / path.stem
+    program = CACHE / digest.hexdigest()[:12] / path.stem
     if program.exists():
         return program
 
