@@ -115,7 +115,7 @@ def test_buffers_and_descriptors(user_ptflow, flags):
     for pattern in (r'write\(4<pipe:\[\d+\]>, "01234567"\.\.\., 10\) = 10',
                     r'read\(3<pipe:\[\d+\]>, "01234567"\.\.\., 64\) = 10',
                     r'writev\(.*iov_base="first", iov_len=5}, {iov_base="second", iov_len=6}\], 2\) = 11',
-                    r'readv\(.*iov_base="firstsec"\.\.\.}\], 1\) = 11',
+                    r'readv\(.*iov_base="firstsec"\.\.\., iov_len=\d+}\], 1\) = 11',
                     r'AT_FDCWD</.+>, "/dev/null", O_RDONLY\) = 5</dev/null>',
                     r"close\(5</dev/null>\)",
                     r'access\("/edge", F_OK\)', r"access\(0x\w+000, F_OK\) = -1 EFAULT"):

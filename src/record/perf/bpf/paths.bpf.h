@@ -128,10 +128,15 @@ __noinline int copy_descriptor_path(__u32 index, __u64 at, int descriptor)
 		return 0;
 	struct workspace *space = workspace_at(index);
 	struct path *path = path_of(descriptor);
-	if (!space || !path || at > SYSCALL_BPF_CAPTURES_MAX)
+	if (!space || !path)
 		return 0;
 	space->path.dentry = BPF_CORE_READ(path, dentry);
 	space->path.mount = mount_of(BPF_CORE_READ(path, mnt));
-	long length = spell(space, index, space->bytes + at);
+	OPAQUE(at);
+	if (at > SYSCALL_BPF_CAPTURES_MAX)
+		return 0;
+	__u8 *room = space->bytes + at;
+	OPAQUE(room);
+	long length = spell(space, index, room);
 	return length > 0 && length <= PATH_BYTES ? length : 0;
 }

@@ -87,8 +87,9 @@ static __always_inline void add_captures(void *context, struct traced_thread *th
 					 struct workspace *space, __u32 index)
 {
 	begin_captures(space, thread);
-	__u32 most = capture_budget(settings.string_limit) / CAPTURE_FULL_BYTES + 1;
-	for (__u32 i = 0; take_batch(index) && i < most; i++) {
+	/* This bound is for the verifier, which cannot follow a division. */
+	for (__u32 spent = 0; take_batch(index) && spent <= capture_budget(settings.string_limit);
+	     spent += CAPTURE_FULL_BYTES) {
 		space->header.flags |= SYSCALL_BPF_MORE_FOLLOWS;
 		bool is_sent = output(context, thread, &space->header, space->used);
 		space->header.flags &= ~SYSCALL_BPF_MORE_FOLLOWS;
