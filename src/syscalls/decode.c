@@ -68,7 +68,13 @@ static struct syscall_value *close_value(struct decoder *decoder, size_t index)
 static uint64_t load(const uint8_t *bytes, size_t size)
 {
 	uint64_t number = 0;
-	memcpy(&number, bytes, MIN(size, sizeof(number)));
+	/* The usual sizes are copied without a call. */
+	if (size >= sizeof(uint64_t))
+		memcpy(&number, bytes, sizeof(uint64_t));
+	else if (size == sizeof(uint32_t))
+		memcpy(&number, bytes, sizeof(uint32_t));
+	else
+		memcpy(&number, bytes, size);
 	return number;
 }
 
@@ -119,7 +125,7 @@ static const struct syscall_capture *find_by_address(struct decoder *decoder, ui
 static uint64_t number_of(const struct syscall_type *type, const uint8_t *bytes)
 {
 	uint64_t raw = load(bytes, type->size);
-	unsigned spare_bits = 64 - 8 * MIN(type->size, 8);
+	unsigned spare_bits = 64 - 8 * CLAMP(type->size, 1, 8);
 	switch (type->format) {
 	case SYSCALL_FORMAT_ID:
 		return raw == UINT64_MAX >> spare_bits ? UINT64_MAX : raw;

@@ -105,8 +105,9 @@ static void add_captures(struct syscall_record *syscall, const struct cursor bat
 	}
 	if (!added)
 		return;
-	g_autofree const struct syscall_capture *former = syscall->call.captures;
+	const struct syscall_capture *former = syscall->call.captures;
 	copy_captures(syscall, added, batches[0].left + batches[1].left, 0);
+	g_free((void *)former);
 	struct syscall_capture *captures = (struct syscall_capture *)syscall->call.captures;
 	struct syscall_capture *last = NULL;
 	for (size_t i = 0; i < 2; i++) {
@@ -117,9 +118,9 @@ static void add_captures(struct syscall_record *syscall, const struct cursor bat
 				*last = (struct syscall_capture){ syscall->captured_end, 0,
 								  piece.argument,
 								  .address = piece.address };
-			} else if (!last) {
-				continue;
 			}
+			if (!last || !piece.bytes)
+				continue;
 			last->size += piece.size;
 			last->flags = piece.flags & ~SYSCALL_CAPTURE_CONTINUED;
 			syscall->captured_end =
