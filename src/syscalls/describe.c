@@ -91,6 +91,24 @@ static void print_error(const struct syscall_call *call, int error, GString *out
 	syscall_print(")", out);
 }
 
+/* `0x1 (flags FD_CLOEXEC)`, or for a result with a label `10 (SIGUSR1)`. */
+static void print_named_result(const struct syscall_value *result, GString *out)
+{
+	const struct syscall_set *set = result->set;
+	bool has_names = false;
+	for (size_t i = 0; i < set->count; i++)
+		has_names |= (result->number & set->members[i].mask) == set->members[i].value;
+	if (set->members[0].mask == UINT64_MAX)
+		syscall_print_unsigned(result->number, out);
+	else
+		syscall_print_hex(result->number, out);
+	if (!has_names)
+		return;
+	syscall_print(result->name ? " (" : " (flags ", out);
+	syscall_print_constants(set, result->number, out);
+	syscall_print(")", out);
+}
+
 void syscall_append_result(const struct syscall_call *call, GString *out)
 {
 	int error = syscall_error(call);
@@ -102,12 +120,7 @@ void syscall_append_result(const struct syscall_call *call, GString *out)
 	syscall_decode_outcome(call, SYSCALL_DETAIL_BRIEF, &outcome);
 	const struct syscall_value *result = outcome.items;
 	if (result->format == SYSCALL_FORMAT_CONSTANTS) {
-		syscall_print_hex(result->number, out);
-		if (!result->number && result->set != &syscall_set_open_flags && !result->name)
-			return;
-		syscall_print(result->name ? " (" : " (flags ", out);
-		syscall_value_append(result, call->hex_strings, out);
-		syscall_print(")", out);
+		print_named_result(result, out);
 		return;
 	}
 	syscall_value_append(result, call->hex_strings, out);

@@ -39,7 +39,11 @@ def extent_of(struct: Type) -> int:
     """How much of a structure, in any of its variants, is worth copying."""
     ends = [field.offset + (field.type.size or SIZED_BYTES)
             for field in struct.fields if field.name != "_"]
-    return max(ends + [extent_of(variant.type) for variant in struct.variants])
+    return max(ends + [extent_of(variant.type) for variant in struct.variants], default=0)
+
+
+def counts_bytes(element: Type) -> bool:
+    return bool(element.trait("record")) or element.trait("counts_bytes") is not None
 
 
 def measure(field: Field) -> Step:
@@ -63,7 +67,7 @@ def measure(field: Field) -> Step:
             return replace(step, most=max(size, SIZED_BYTES))
         return replace(step, element_size=size, most=1)
     element = target.target
-    if element.trait("record"):
+    if counts_bytes(element):
         return replace(step, most=RECORDS_BYTES)
     if target.size:
         return replace(step, element_size=element.size, most=target.size // element.size)
@@ -78,7 +82,7 @@ def follow(field: Field, owner: Type, base: int, is_exit: bool, is_note: bool) -
     target = field.type.target
     element = target.target if target.kind == "array" else target
     # Where a length counts bytes, there is no element to look into.
-    is_whole = not element.trait("record") and (target.kind == "array" or not field.length)
+    is_whole = not counts_bytes(element) and (target.kind == "array" or not field.length)
     has_paths = copies and not is_note and not (is_exit and field.direction == "in_out")
     children = tuple(look_into(element, 0, is_exit, has_paths)) if is_whole else ()
     if not copies and not children:

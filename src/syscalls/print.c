@@ -79,9 +79,9 @@ void syscall_print_constants(const struct syscall_set *set, uint64_t value, GStr
 		out->str[--out->len] = '\0';
 }
 
-void syscall_print_file_mode(uint64_t mode, GString *out)
+void syscall_print_file_mode(const struct syscall_set *set, uint64_t mode, GString *out)
 {
-	syscall_print_mode(print_names(&syscall_set_file_type, mode, out), out);
+	syscall_print_mode(print_names(set, mode, out), out);
 }
 
 void syscall_print_signal(int64_t signal, GString *out)

@@ -31,7 +31,7 @@ void syscall_print_pointer(uint64_t value, GString *out);
 /* `0644`, `022`, `000`. */
 void syscall_print_mode(uint64_t mode, GString *out);
 /* `S_IFREG|0644`. */
-void syscall_print_file_mode(uint64_t mode, GString *out);
+void syscall_print_file_mode(const struct syscall_set *set, uint64_t mode, GString *out);
 /* `SIGINT`, or the number. */
 void syscall_print_signal(int64_t signal, GString *out);
 /* The names that match, joined by `|`, then any other bits in hex. */

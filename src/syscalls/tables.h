@@ -108,8 +108,7 @@ extern const char *const syscall_error_names[SYSCALL_ERROR_LIMIT];
 extern const char *const syscall_signal_names[SYSCALL_SIGNAL_LIMIT];
 
 /* The sets that code refers to; the others are reached through signatures. */
-extern const struct syscall_set syscall_set_error, syscall_set_file_type, syscall_set_ioctl_request,
-	syscall_set_open_flags;
+extern const struct syscall_set syscall_set_error, syscall_set_ioctl_request;
 
 /* NULL for an unknown number. */
 static inline const struct syscall_entry *syscall_entry(enum syscall_abi abi, int64_t nr)

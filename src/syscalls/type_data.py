@@ -12,10 +12,13 @@ from typing import Iterator, Optional
 from table_data import Constant, DataError, read_lines
 
 CLASSES = ("file", "desc", "network", "process", "memory", "signal", "ipc", "creds", "clock")
+TRAITS = ("packed", "grows", "partial", "order", "needs", "record", "counts_bytes", "total",
+          "most")
 MAX_REGISTERS = 6
 DIRECTIONS = {"": "in", ">": "out", ">+": "out_if_positive", ">!": "out_if_interrupted",
               "<>": "in_out"}
-FIELD = re.compile(r"(?P<hidden>~)?(?:(?P<name>[\w.]+)=)?(?P<direction><>|>[+!]?)?(?P<star>\*)?"
+FIELD = re.compile(r"(?P<overlays>\|)?(?P<hidden>~)?(?:(?P<name>[\w.]+)=)?"
+                   r"(?P<direction><>|>[+!]?)?(?P<star>\*)?"
                    r"(?P<type>\w+|@\w+(?:/\w+)?)(?:\[(?P<count>\d*)\])?"
                    r"(?::(?P<length>\w+)(?P<capped>/ret)?)?(?P<optional>\?)?")
 
@@ -59,6 +62,7 @@ class Field:
     is_capped: bool = False
     is_hidden: bool = False
     is_optional: bool = False
+    overlays: bool = False
     offset: int = 0
 
 
@@ -144,7 +148,7 @@ class Types:
             if first == "like":
                 model = self.parse_type(rest[0], None)
                 fields, traits = list(model.fields), traits + list(model.traits)
-            elif first in ("packed", "grows", "order", "needs", "record", "total", "most"):
+            elif first in TRAITS:
                 traits.append((first, *rest))
             elif first != "when":
                 fields = self.override(fields, line.split())
@@ -170,11 +174,13 @@ class Types:
         return fields
 
     def lay_out(self, fields: list[Field], traits: tuple[tuple[str, ...], ...]) -> Type:
-        placed, size, alignment = [], 0, 1
+        placed: list[Field] = []
+        size, alignment = 0, 1
         for field in fields:
             step = 1 if ("packed",) in traits else field.type.alignment
-            placed.append(replace(field, offset=round_up(size, step)))
-            size, alignment = placed[-1].offset + field.type.size, max(alignment, step)
+            offset = placed[-1].offset if field.overlays and placed else round_up(size, step)
+            placed.append(replace(field, offset=offset))
+            size, alignment = max(size, offset + field.type.size), max(alignment, step)
         return self.check(Type("struct", round_up(size, alignment), alignment,
                                fields=tuple(placed), traits=traits))
 
@@ -213,7 +219,8 @@ class Types:
             target = Type("pointer", self.word, self.word, "pointer", element=target)
         return Field(match["name"] or "", target, DIRECTIONS[match["direction"] or ""],
                      match["length"] or "", bool(match["capped"]),
-                     bool(match["hidden"]) or match["type"] == "unused", bool(match["optional"]))
+                     bool(match["hidden"]) or match["type"] == "unused", bool(match["optional"]),
+                     bool(match["overlays"]))
 
     @staticmethod
     def split_variant(line: str) -> tuple[str, list[str]]:

@@ -116,7 +116,7 @@ void syscall_value_append_number(const struct syscall_value *value, uint64_t num
 		syscall_print_mode(number, out);
 		break;
 	case SYSCALL_FORMAT_FILE_MODE:
-		syscall_print_file_mode(number, out);
+		syscall_print_file_mode(value->set, number, out);
 		break;
 	case SYSCALL_FORMAT_DEVICE:
 		print_device(number, out);

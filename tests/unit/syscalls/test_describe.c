@@ -31,7 +31,8 @@ static void test_flags_and_constants(G_GNUC_UNUSED void **state)
 	assert_args(CALL("lseek", 3, 0, 99), "3, 0, 0x63");
 	assert_args(CALL("kill", -1, 9), "-1, SIGKILL");
 	assert_args(CALL("kill", 7, 0), "7, 0");
-	assert_args(CALL("mknod", POINTER, 010600, 0), "0x1000, S_IFIFO|0600, 0");
+	assert_args(CALL("mknod", POINTER, 010600, 0), "0x1000, S_IFIFO|0600");
+	assert_args(CALL("msgget", 0, 01600), "IPC_PRIVATE, IPC_CREAT|0600");
 	assert_args(CALL("fchown", 3, 0xffffffff, 4000000000), "3, -1, 4000000000");
 	assert_args(CALL("getpid", 1, 2), "");
 }
@@ -114,6 +115,9 @@ static void test_results(G_GNUC_UNUSED void **state)
 	assert_result(CALL("umask", 0), 022, "022");
 	assert_result(CALL("fcntl", 3, F_GETFL), 0x802, "0x802 (flags O_RDWR|O_NONBLOCK)");
 	assert_result(CALL("fcntl", 3, F_GETFD), 0, "0");
+	assert_result(CALL("fcntl", 3, F_GETSIG), 10, "10 (SIGUSR1)");
+	assert_result(CALL("fcntl", 3, F_GETSIG), 0, "0");
+	assert_result(CALL("sched_getscheduler", 0), 0, "0 (SCHED_OTHER)");
 }
 
 static void test_facts_about_calls(G_GNUC_UNUSED void **state)

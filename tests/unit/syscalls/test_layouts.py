@@ -18,7 +18,8 @@ def assertions(name, struct, c_type):
     """Fields without a fixed size follow the C structure."""
     if all(field.type.size for field in struct.fields) and struct.trait("grows") is None:
         # Newer headers may add to a structure whose end is optional.
-        relation = ">=" if struct.fields[-1].is_optional else "=="
+        is_partial = struct.fields[-1].is_optional or struct.trait("partial") is not None
+        relation = ">=" if is_partial else "=="
         yield f'_Static_assert(sizeof({c_type}) {relation} {struct.size}, "size of {name}");'
     for field in struct.fields:
         if field.name not in UNCHECKED and field.type.size:

@@ -102,7 +102,8 @@ static void test_file_status(G_GNUC_UNUSED void **state)
 	assert_args(with(CALL("fstat", 3, POINTER), OBJECT(1, device)),
 		    "3, {st_mode=S_IFCHR|0666, st_rdev=makedev(0x1, 0x3), ...}");
 	assert_args(with(CALL("statx", 3, 0, 0, STATX_SIZE, POINTER), OBJECT(4, extended)),
-		    "3, NULL, AT_STATX_SYNC_AS_STAT, STATX_SIZE, {stx_size=42, ...}");
+		    "3, NULL, AT_STATX_SYNC_AS_STAT, STATX_SIZE, "
+		    "{stx_mask=STATX_SIZE, stx_attributes=0, stx_size=42, ...}");
 }
 
 int main(void)

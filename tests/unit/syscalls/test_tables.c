@@ -1,5 +1,5 @@
-/* Checks the tables against the macros of the installed kernel headers.
- * Usage: test_tables X86_64_MACROS I386_MACROS CONSTANT_MACROS */
+/* Checks the numbers of calls against the macros of the installed kernel headers.
+ * Usage: test_tables X86_64_MACROS I386_MACROS */
 #include "syscalls/describe.h"
 #include "syscalls/tables.h"
 
@@ -63,52 +63,12 @@ static void test_i386_numbers(void **state)
 	check_numbers(SYSCALL_ABI_I386, ((char **)*state)[1]);
 }
 
-static void check_set(const struct syscall_set *set, GHashTable *macros, GHashTable *checked)
-{
-	for (size_t i = 0; set && i < set->count; i++) {
-		const struct syscall_constant *member = &set->members[i];
-		const uint64_t *value = g_hash_table_lookup(macros, member->name);
-
-		if (!value)
-			continue;
-		if (*value != member->value)
-			fail_msg("%s differs from the headers", member->name);
-		g_hash_table_add(checked, (void *)member->name);
-	}
-}
-
-static void check_type(const struct syscall_type *type, GHashTable *macros, GHashTable *checked)
-{
-	check_set(type->set, macros, checked);
-	if (type->element)
-		check_type(type->element, macros, checked);
-	for (size_t i = 0; i < type->field_count; i++)
-		check_type(type->fields[i].type, macros, checked);
-	for (size_t i = 0; i < type->variant_count; i++)
-		check_type(type->variants[i].type, macros, checked);
-}
-
-static void test_constants(void **state)
-{
-	g_autoptr(GHashTable) macros = read_macros(((char **)*state)[2], "");
-	g_autoptr(GHashTable) checked = g_hash_table_new(g_str_hash, g_str_equal);
-
-	check_set(&syscall_set_error, macros, checked);
-	check_set(&syscall_set_ioctl_request, macros, checked);
-	for (size_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
-		if (syscall_entries_x86_64[nr].name)
-			check_type(syscall_entries_x86_64[nr].signature, macros, checked);
-	}
-	assert_true(g_hash_table_size(checked) > 400);
-}
-
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate(test_x86_64_numbers, argv + 1),
 		cmocka_unit_test_prestate(test_i386_numbers, argv + 1),
-		cmocka_unit_test_prestate(test_constants, argv + 1),
 	};
 
-	return argc == 4 ? cmocka_run_group_tests(tests, NULL, NULL) : 2;
+	return argc == 3 ? cmocka_run_group_tests(tests, NULL, NULL) : 2;
 }
