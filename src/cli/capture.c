@@ -111,6 +111,16 @@ static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **
 	return true;
 }
 
+static bool set_seccomp(void *target, const char *value, GError **error)
+{
+	static const char *const choices[] = { "auto", "always", "never", NULL };
+	size_t choice = RECORD_SECCOMP_ALWAYS;
+	if (value && !flag_parse_choice(value, choices, &choice, error))
+		return false;
+	*(enum record_seccomp *)target = (enum record_seccomp)choice;
+	return true;
+}
+
 static bool set_user(void *target, const char *value, GError **error)
 {
 	struct account **account = target;
@@ -147,6 +157,9 @@ const struct flag capture_flags[] = {
 	  OPTION(all_cgroups) },
 	{ "event", 'e', "WHAT", "syscalls (openat,read; !futex; %file), or intel_pt/TERMS/u",
 	  set_event },
+	{ "seccomp-bpf", 0, "[=WHEN]",
+	  "with ptrace, stop only for -e: always, never or auto (the default)", set_seccomp,
+	  OPTION(seccomp) },
 	{ "string-limit", 's', "N", "keep N bytes of what is read or written (default 32)",
 	  set_string_limit, OPTION(string_limit) },
 	{ "decode-fds", 'y', NULL, "record each descriptor's path; -yy adds sockets' ends",

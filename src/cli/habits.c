@@ -41,7 +41,8 @@ static const struct {
 	{ "-z", "for the syscalls that succeeded, use --status=successful" },
 	{ "-v --no-abbrev --verbose --abbrev",
 	  "--format=jsonl has whole structures, and 'ptflow show --unfold' prints every line" },
-	{ "-u --user", "it is for recording, as in 'sudo ptflow -u USER COMMAND'" },
+	{ "-u --user --seccomp-bpf",
+	  "it is for recording, with 'ptflow COMMAND' or 'ptflow record'" },
 	{ "-X --const-print-style --raw",
 	  "ptflow has no equivalent; --format=jsonl has the plain numbers and strings" },
 	{ "-x --strings-in-hex", "it applies when printing, as in 'ptflow show -x'" },
@@ -70,7 +71,7 @@ static const struct {
 	{ "-K --kernel --kernel-depth", "ptflow does not trace inside the kernel" },
 	{ "--no-signals", "use --signal=none" },
 	{ "--inject --fault", "ptflow has no equivalent: it does not tamper with syscalls" },
-	{ "-b --detach-on -I --interruptible --seccomp-bpf --kvm --tips --debug --columns --align "
+	{ "-b --detach-on -I --interruptible --kvm --tips --debug --columns --align "
 	  "--indent --config -W --watch --script --caller-filter --size-filter",
 	  "ptflow has no equivalent" },
 	{ "replay", "use 'ptflow show'" },

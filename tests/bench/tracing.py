@@ -50,7 +50,7 @@ def threads_load(scale: float) -> Command:
 
 
 LOADS = {"dd": dd_load, "find": find_load, "shell": shell_load, "threads": threads_load}
-PARTS = [*LOADS, "latency"]
+PARTS = [*LOADS, "selection", "mappings", "latency"]
 
 
 # The counts leave out futex, which varies from run to run, and execve, whose first call only some
@@ -166,6 +166,31 @@ def print_load(name: str, scale: float, runs: int, has_tracepoints: bool) -> Non
         print(f"  the ptrace engine is {peer / ours:.1f}x as fast as strace -f -k", flush=True)
 
 
+def print_times(load: Command, tracers: Dict[str, Command], runs: int) -> None:
+    """Whole commands, start-up included. Each tracer takes -o FILE -- COMMAND."""
+    with tempfile.TemporaryDirectory(prefix="ptflow-bench-") as folder:
+        commands = {"untraced": load, **{label: (*tracer, "-o", f"{folder}/out", "--", *load)
+                                         for label, tracer in tracers.items()}}
+        times = medians(commands.values(), runs)
+    print(f"\n{' '.join((Path(load[0]).name, *load[1:]))}")
+    for label, command in commands.items():
+        print(f"  {label:36}  {times[command]:7.3f} s  {times[command] / times[load]:6.1f}x",
+              flush=True)
+
+
+def print_selection(scale: float, runs: int) -> None:
+    tracers = {f"{tracer.label} {flag}".strip(): (*tracer.command, *flag.split(), "-e", "openat")
+               for tracer, flag in [(PTRACE, "--seccomp-bpf"), (STRACE, "--seccomp-bpf"),
+                                    (PTRACE, "--seccomp-bpf=never"), (STRACE, "")]}
+    for load in (dd_load, shell_load):
+        print_times(load(scale), tracers, runs)
+
+
+def print_mappings(scale: float, runs: int) -> None:
+    load = (str(compile_fixture("forker.c", "-O2")), str(round(10000 * scale)), "100")
+    print_times(load, {tracer.label: tracer.command for tracer in (PTRACE, STRACE)}, runs)
+
+
 def latencies(tracer: Command) -> List[float]:
     """Seconds from giving cat a line until the tracer prints the write that echoes it."""
     delays = []
@@ -204,5 +229,9 @@ def print_tables(parts: Sequence[str], scale: float, runs: int) -> None:
     for part in parts:
         if part in LOADS:
             print_load(part, scale, runs, has_tracepoints)
+        elif part == "selection":
+            print_selection(scale, runs)
+        elif part == "mappings":
+            print_mappings(scale, runs)
         else:
             print_latency(has_tracepoints)

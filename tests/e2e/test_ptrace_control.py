@@ -210,7 +210,8 @@ class Shell:
 @needs_program("bash")
 @pytest.mark.parametrize("mode", [
     "record --engine=ptrace", "-o trace.txt --engine=ptrace", "record --engine=step --from=main",
-    "record --engine=translate",
+    "record --engine=translate", "record --engine=ptrace -e read --seccomp-bpf",
+    "record --engine=ptrace -e read --seccomp-bpf --trigger=syscall:write",
     "record --engine=ptrace --trigger=main --snapshots=2"])
 def test_job_control_in_a_shell(user_ptflow, tracee, mode):
     command = f"./ptflow {mode} ./tracee editor\n"

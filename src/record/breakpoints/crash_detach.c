@@ -6,6 +6,7 @@
 
 #include <stddef.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
@@ -87,6 +88,48 @@ static void set_free(struct tracee *tracee, void *context)
 	}
 }
 
+/* Lets a thread go on, if it is at a stop. Returns the thread that it has just started, or 0. */
+static pid_t resume(pid_t tid)
+{
+	siginfo_t stop;
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop) < 0)
+		return 0;
+	int event = stop.si_code >> 8;
+	unsigned long child = 0;
+	if (event == PTRACE_EVENT_FORK || event == PTRACE_EVENT_VFORK ||
+	    event == PTRACE_EVENT_CLONE)
+		ptrace(PTRACE_GETEVENTMSG, tid, NULL, &child);
+	if (event == PTRACE_EVENT_STOP && stop.si_signo != SIGTRAP)
+		ptrace(PTRACE_LISTEN, tid, NULL, NULL);
+	else
+		ptrace(PTRACE_CONT, tid, NULL,
+		       event > 0 || stop.si_code == SYSCALL_TRAP ? 0L : stop.si_signo);
+	return (pid_t)child;
+}
+
+/* A new thread's first stop may have been collected before its parent's. */
+static void resume_with_child(pid_t tid)
+{
+	while (tid)
+		tid = resume(tid);
+}
+
+/* Its stop may have been collected and not yet served. */
+static void resume_kept(struct tracee *tracee, G_GNUC_UNUSED void *context)
+{
+	if (tracee->sandbox == SANDBOX_STRICT)
+		kill(tracee->pid, SIGKILL);
+	resume_with_child(tracee->tid);
+}
+
+/* Threads under our seccomp filter need a tracer to their end. */
+static void keep(const struct tracer *tracer)
+{
+	tracer_visit_all(tracer, resume_kept, NULL);
+	for (pid_t tid; (tid = waitpid(-1, NULL, __WALL)) > 0;)
+		resume_with_child(tid);
+}
+
 static void restore_actions(const struct crash_detach *handler)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(crashes); i++)
@@ -108,8 +151,12 @@ static void take_crash(int number, siginfo_t *cause, G_GNUC_UNUSED void *context
 	/* Closing the descriptors removes perf's breakpoints. */
 	closefrom(STDERR_FILENO + 1);
 	handler->deadline = g_get_monotonic_time() + PATIENCE_US;
-	tracer_visit(handler->tracer, interrupt, NULL);
-	tracer_visit(handler->tracer, set_free, handler);
+	if (tracer_is_keeper(handler->tracer)) {
+		keep(handler->tracer);
+	} else {
+		tracer_visit(handler->tracer, interrupt, NULL);
+		tracer_visit(handler->tracer, set_free, handler);
+	}
 	/* A faulting instruction repeats by itself, which keeps its address for the core. */
 	if (cause->si_code <= 0 || cause->si_code == SI_KERNEL || number == SIGSYS)
 		raise(number);

@@ -1,7 +1,7 @@
 /*
  * Detaches the traced threads if the tracing process crashes, and then dies of the same signal.
  * The state of the engines is not to be trusted by then, so it asks the kernel about each thread,
- * and allocates nothing.
+ * and allocates nothing. A keeper (see tracer_expect_filter) first sees its threads to their end.
  */
 #pragma once
 

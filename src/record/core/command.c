@@ -4,19 +4,32 @@
 #include "record/core/error.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* What the child says if it does not get through its exec. */
 struct failure {
-	enum { FAILED_ACCOUNT, FAILED_EXEC } step;
+	enum { FAILED_FILTER, FAILED_ACCOUNT, FAILED_EXEC } step;
 	int cause;
 };
 
-static struct failure start(const struct record_options *options)
+/* no_new_privs is set only if the kernel insists. */
+static bool install_filter(const struct sock_fprog *filter)
 {
+	return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, COMMAND_FILTER_FLAGS, filter) == 0 ||
+	       (errno == EACCES && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, COMMAND_FILTER_FLAGS, filter) == 0);
+}
+
+static struct failure start(const struct record_options *options, const struct sock_fprog *filter)
+{
+	if (filter->len && !install_filter(filter))
+		return (struct failure){ FAILED_FILTER, errno };
 	if (options->account && !account_become(options->account))
 		return (struct failure){ FAILED_ACCOUNT, errno };
 	char *const *argv = options->command;
@@ -30,13 +43,28 @@ static struct failure start(const struct record_options *options)
 	return (struct failure){ FAILED_EXEC, errno };
 }
 
+static bool receive(int channel, void *ret, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t count =
+			TEMP_FAILURE_RETRY(recv(channel, (char *)ret + done, size - done, 0));
+		if (count <= 0)
+			return false;
+		done += (size_t)count;
+	}
+	return true;
+}
+
+/* The go-ahead is the length of the filter, and then its instructions. */
 G_GNUC_NORETURN static void run_child(int channel, const struct record_options *options,
 				      const struct signals *signals)
 {
-	char go = 0;
-	if (TEMP_FAILURE_RETRY(recv(channel, &go, 1, 0)) == 1) {
+	struct sock_filter code[BPF_MAXINSNS];
+	struct sock_fprog filter = { 0, code };
+	if (receive(channel, &filter.len, sizeof(filter.len)) && filter.len <= BPF_MAXINSNS &&
+	    receive(channel, code, filter.len * sizeof(*code))) {
 		signals_restore(signals);
-		struct failure failure = start(options);
+		struct failure failure = start(options, &filter);
 		send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
 	}
 	_exit(127);
@@ -71,6 +99,7 @@ bool command_init(struct command *command, const struct record_options *options,
 
 void command_deinit(struct command *command)
 {
+	g_clear_pointer(&command->filter, g_array_unref);
 	if (command->channel < 0)
 		return;
 	close(command->channel);
@@ -97,6 +126,10 @@ static bool fail_to_exec(const char *name, int cause, GError **error)
 
 static bool fail_to_start(const char *name, struct failure failure, GError **error)
 {
+	if (failure.step == FAILED_FILTER)
+		return record_fail(error,
+				   "cannot give %s a seccomp filter: %s; use --seccomp-bpf=never",
+				   name, g_strerror(failure.cause));
 	if (failure.step == FAILED_ACCOUNT)
 		return record_fail(error,
 				   "cannot run %s as that user: %s; -u needs CAP_SETUID and "
@@ -107,7 +140,13 @@ static bool fail_to_start(const char *name, struct failure failure, GError **err
 
 bool command_release(struct command *command, GError **error)
 {
-	command->is_released = send(command->channel, "", 1, MSG_NOSIGNAL) == 1;
+	unsigned short length = command->filter ? (unsigned short)command->filter->len : 0;
+	struct iovec parts[] = { { &length, sizeof(length) },
+				 { length ? command->filter->data : NULL,
+				   length * sizeof(struct sock_filter) } };
+	const struct msghdr message = { .msg_iov = parts, .msg_iovlen = G_N_ELEMENTS(parts) };
+	command->is_released = sendmsg(command->channel, &message, MSG_NOSIGNAL) ==
+			       (ssize_t)(parts[0].iov_len + parts[1].iov_len);
 	return command->is_released || fail_to_fork(command->name, errno, error);
 }
 

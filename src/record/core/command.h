@@ -4,12 +4,22 @@
 #include "record/core/options.h"
 #include "record/core/signals.h"
 
+#include <linux/seccomp.h>
+
+/* Without it, kernels before 5.16 slow a filtered program down with guards against speculation. */
+#define COMMAND_FILTER_FLAGS SECCOMP_FILTER_FLAG_SPEC_ALLOW
+
 struct command {
 	const char *name;
 	pid_t pid;
 	/* Carries the go-ahead to the child, and the cause of a failure back. -1 afterwards. */
 	int channel;
 	bool is_released;
+	/* Of struct sock_filter: a seccomp filter that it takes on when released, or NULL. Owned.
+	 */
+	GArray *filter;
+	/* The tracer that must serve that filter's stops, even after the recording; or NULL. */
+	struct tracer *keeper;
 	/* A tracer collects its statuses, and fills in the two fields below. */
 	bool is_watched;
 	bool ended;

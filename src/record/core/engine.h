@@ -13,6 +13,13 @@
 struct sink;
 struct target;
 
+/* Whether the ptrace engine gives the command a seccomp filter. */
+struct filter_choice {
+	bool is_used;
+	/* What the user who asked for it should know, or NULL. */
+	const char *caveat;
+};
+
 /* The user's options, parsed. */
 struct engine_request {
 	const char *pt_event, *address_filter, *timing;
@@ -24,6 +31,7 @@ struct engine_request {
 	enum record_bpf bpf;
 	/* The syscalls to record; NULL for all. */
 	const struct syscall_selection *selection;
+	struct filter_choice filter;
 	uint32_t string_limit;
 	enum descriptor_detail decode_fds;
 	/* Record which cgroup each task is in. */

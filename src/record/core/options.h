@@ -9,6 +9,9 @@
 /* Whether syscalls come from the BPF program or from plain tracepoint events. */
 enum record_bpf { RECORD_BPF_PREFERRED, RECORD_BPF_ONLY, RECORD_BPF_NEVER };
 
+/* Whether the ptrace engine applies the selection with a seccomp filter. */
+enum record_seccomp { RECORD_SECCOMP_AUTO, RECORD_SECCOMP_ALWAYS, RECORD_SECCOMP_NEVER };
+
 /* What to trace in place of the command. Each array is NULL or not empty. */
 struct record_targets {
 	/* Of pid_t: -p and -t. */
@@ -32,6 +35,7 @@ struct record_options {
 	/* Of those that see every call. */
 	bool wants_calls;
 	enum record_bpf bpf;
+	enum record_seccomp seccomp;
 	/* NULL-terminated. command[0] is looked up in PATH. With targets it may be empty. */
 	char *const *command;
 	/* The command's, or NULL for ptflow's own. Owned. */

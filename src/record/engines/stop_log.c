@@ -151,7 +151,7 @@ static void add_found(struct stop_log *log, const struct tracer_stop *stop)
 
 static void note_lost_privileges(struct stop_log *log, pid_t pid)
 {
-	char *note = diagnosis_lost_privileges(pid);
+	char *note = diagnosis_lost_privileges(pid, log->has_filter);
 	if (note && g_hash_table_add(log->told, note))
 		messages_note(log->sink->messages, "%s", note);
 }

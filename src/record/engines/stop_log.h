@@ -15,6 +15,8 @@ struct stop_log {
 	struct capture_source source;
 	/* For an engine whose trace shows the callers. */
 	bool omits_paths;
+	/* The threads run under our seccomp filter. */
+	bool has_filter;
 
 	/* During an unwinding: the stack pointer, and the end of the highest read near it. */
 	uint64_t stack_pointer, stack_top;

@@ -106,13 +106,13 @@ static const char *lost_privilege(pid_t pid, const char *program)
 	return NULL;
 }
 
-char *diagnosis_lost_privileges(pid_t pid)
+char *diagnosis_lost_privileges(pid_t pid, bool has_our_filter)
 {
 	g_autofree char *program = g_strdup_printf("/proc/%d/exe", (int)pid);
 	const char *privilege = lost_privilege(pid, program);
 	struct statvfs mount;
-	/* In these two cases it would have had none anyway. */
-	if (!privilege || proc_status_number(pid, "NoNewPrivs", 0, 0) ||
+	/* In these two cases it would have had none anyway. Our filter brings the first about. */
+	if (!privilege || proc_status_number(has_our_filter ? getpid() : pid, "NoNewPrivs", 0, 0) ||
 	    (statvfs(program, &mount) == 0 && (mount.f_flag & ST_NOSUID)))
 		return NULL;
 	g_autofree char *path = g_file_read_link(program, NULL);

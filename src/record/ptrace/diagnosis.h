@@ -27,4 +27,4 @@ bool diagnosis_judge(const struct diagnosis_facts *facts, GError **error);
 bool diagnosis_explain(pid_t tid, bool is_command, int cause, GError **error);
 
 /* After an exec: a line that says which privileges being traced has cost, or NULL. */
-char *diagnosis_lost_privileges(pid_t pid);
+char *diagnosis_lost_privileges(pid_t pid, bool has_our_filter);

@@ -18,6 +18,15 @@ bool traced_job_init(struct traced_job *job, tracer_handler *take_stop, GError *
 	return true;
 }
 
+void traced_job_init_kept(struct traced_job *job, const struct command *command)
+{
+	*job = (struct traced_job){ .tracer = command->keeper,
+				    .command = command->pid,
+				    .watched = command,
+				    .take_stop = tracer_let_run };
+	job_control_init(&job->job_control);
+}
+
 void traced_job_deinit(struct traced_job *job)
 {
 	tracer_destroy(job->tracer);

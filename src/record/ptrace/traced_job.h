@@ -19,6 +19,8 @@ struct traced_job {
 
 /* Probes ptrace. On failure there is nothing to deinitialise. */
 bool traced_job_init(struct traced_job *job, tracer_handler *take_stop, GError **error);
+/* For a command's keeper, once its first job has ended. Needs no deinitialising. */
+void traced_job_init_kept(struct traced_job *job, const struct command *command);
 /* Detaches. */
 void traced_job_deinit(struct traced_job *job);
 

@@ -18,7 +18,7 @@ enum tracee_origin {
 /* How a thread goes on from a stop. */
 enum tracee_motion {
 	TRACEE_RUN,
-	/* Its syscalls make no stops, so `call` is not kept up. */
+	/* Its syscalls make no stops but a seccomp filter's, so `call` is not kept up. */
 	TRACEE_RUN_UNWATCHED,
 	/* One instruction. A syscall would make no stops. */
 	TRACEE_STEP,
@@ -26,6 +26,15 @@ enum tracee_motion {
 	TRACEE_STAY,
 	/* It runs, though the tracer is detaching or job control has stopped it: a trap is due. */
 	TRACEE_DRAIN,
+};
+
+/* What a thread under our seccomp filter has asked of seccomp itself. */
+enum tracee_sandbox {
+	SANDBOX_NONE,
+	/* Its denials outrank our filter's stops, so it stops at every syscall. */
+	SANDBOX_FILTER,
+	/* The same, and the tracer enforces it. */
+	SANDBOX_STRICT,
 };
 
 struct tracee {
@@ -36,6 +45,9 @@ struct tracee {
 	bool has_ended;
 	/* The signal with which job control has stopped it, or 0. */
 	int stop_signal;
+	enum tracee_sandbox sandbox;
+	/* The tracer has asked for a stop, which may cut a wait short. */
+	bool is_interrupted;
 
 	/* A handler may change these. Each stop presets them to run on, with its signal if any. */
 	enum tracee_motion motion;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/proc_task.h"
 #include "record/ptrace/diagnosis.h"
+#include "record/ptrace/filtered_calls.h"
 #include "record/ptrace/restart.h"
 #include "record/ptrace/waiter.h"
 
@@ -16,6 +17,7 @@
 enum {
 	OPTIONS = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
 		  PTRACE_O_TRACEVFORK | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT,
+	FILTER_OPTIONS = OPTIONS | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL,
 	SYSCALL_TRAP = SIGTRAP | 0x80,
 	/* How long a new thread waits for word from its parent, which may have been killed. */
 	ORPHAN_MS = 500,
@@ -36,7 +38,7 @@ struct tracer {
 	/* Of the tracees, those that have not ended. */
 	unsigned living;
 	struct command *command;
-	bool is_detaching, awaits_exec;
+	bool is_detaching, awaits_exec, expects_filter;
 	tracer_handler *handler;
 	void *context;
 };
@@ -53,9 +55,19 @@ struct tracer *tracer_create(GError **error)
 	return tracer;
 }
 
+void tracer_expect_filter(struct tracer *tracer)
+{
+	tracer->expects_filter = true;
+}
+
+bool tracer_is_keeper(const struct tracer *tracer)
+{
+	return tracer->command && tracer->command->keeper == tracer;
+}
+
 void tracer_destroy(struct tracer *tracer)
 {
-	if (!tracer)
+	if (!tracer || tracer_is_keeper(tracer))
 		return;
 	tracer_detach(tracer);
 	waiter_destroy(tracer->waiter);
@@ -97,7 +109,8 @@ static int seize(struct tracer *tracer, pid_t tid, enum tracee_origin origin)
 {
 	if (find(tracer, tid))
 		return 0;
-	if (ptrace(PTRACE_SEIZE, tid, NULL, (long)OPTIONS) < 0) {
+	long options = tracer->expects_filter ? FILTER_OPTIONS : OPTIONS;
+	if (ptrace(PTRACE_SEIZE, tid, NULL, options) < 0) {
 		int cause = errno;
 		return proc_status_number(tid, "TracerPid", 0, 0) == gettid() ? 0 : cause;
 	}
@@ -140,6 +153,7 @@ void tracer_watch_command(struct tracer *tracer, struct command *command)
 {
 	tracer->command = command;
 	command->is_watched = true;
+	command->keeper = tracer->expects_filter ? tracer : NULL;
 }
 
 static void present(struct tracer *tracer, struct tracer_stop *stop)
@@ -186,6 +200,7 @@ static void take_clone(struct tracer *tracer, struct tracee *parent)
 	child->call = parent->call;
 	child->call.has_result = true;
 	child->stack_top = parent->stack_top;
+	child->sandbox = parent->sandbox;
 	present(tracer,
 		&(struct tracer_stop){ .kind = TRACER_CLONE, .tracee = parent, .child = child });
 
@@ -230,6 +245,27 @@ static void take_syscall(struct tracer *tracer, struct tracee *tracee)
 		restart_recognise(tracee, &stop.registers);
 	stop.kind = tracee->is_in_syscall ? TRACER_SYSCALL_ENTRY : TRACER_SYSCALL_EXIT;
 	present(tracer, &stop);
+	if (tracee->is_in_syscall && tracee->sandbox == SANDBOX_STRICT)
+		filtered_call_enforce_strict(tracee);
+}
+
+static void share_sandbox(struct tracee *tracee, void *context)
+{
+	const struct tracee *giver = context;
+	if (tracee->pid != giver->pid || tracee->sandbox != SANDBOX_NONE)
+		return;
+	tracee->sandbox = giver->sandbox;
+	if (!tracee->is_in_syscall)
+		tracee->is_interrupted = ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL) == 0;
+}
+
+/* A thread that stops at every syscall has had this one's entry already. */
+static void take_filter_stop(struct tracer *tracer, struct tracee *tracee)
+{
+	if (!tracee->is_in_syscall)
+		take_syscall(tracer, tracee);
+	if (tracee->is_in_syscall && filtered_call_adjust(tracee))
+		tracer_visit(tracer, share_sandbox, tracee);
 }
 
 static void take_signal(struct tracer *tracer, struct tracee *tracee)
@@ -261,7 +297,7 @@ void tracer_resume(struct tracer *tracer, struct tracee *tracee)
 			forget(tracer, tracee);
 	} else if (tracee->stop_signal && motion != TRACEE_DRAIN) {
 		ptrace(PTRACE_LISTEN, tracee->tid, NULL, NULL);
-	} else if (motion == TRACEE_RUN_UNWATCHED) {
+	} else if (motion == TRACEE_RUN_UNWATCHED && tracee->sandbox == SANDBOX_NONE) {
 		tracee->call = (struct syscall_call){ .nr = -1 };
 		ptrace(PTRACE_CONT, tracee->tid, NULL, signal);
 	} else {
@@ -276,8 +312,10 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 	tracee->motion = TRACEE_RUN;
 	tracee->stop_signal = 0;
 	bool is_just_found = tracee->origin == TRACEE_FOUND && !tracee->has_stopped_before;
-	if (tracer->is_detaching || is_just_found)
+	if (tracer->is_detaching || is_just_found || tracee->is_interrupted)
 		restart_after_interrupt(tracee);
+	/* The wait may be the very syscall that begins here. */
+	tracee->is_interrupted &= status >> 16 == PTRACE_EVENT_SECCOMP;
 	if (is_just_found)
 		restart_expect(tracee);
 	switch (status >> 16) {
@@ -288,6 +326,9 @@ static void take_stop(struct tracer *tracer, struct tracee *tracee, int status)
 			tracee->signal_to_deliver = signal;
 			take_signal(tracer, tracee);
 		}
+		break;
+	case PTRACE_EVENT_SECCOMP:
+		take_filter_stop(tracer, tracee);
 		break;
 	case PTRACE_EVENT_FORK:
 	case PTRACE_EVENT_VFORK:
@@ -395,6 +436,12 @@ void tracer_run_to_exec(struct tracer *tracer, tracer_handler *handler, void *co
 		tracer_run(tracer, SLICE_MS, handler, context);
 }
 
+void tracer_let_run(const struct tracer_stop *stop, G_GNUC_UNUSED void *context)
+{
+	if (!stop->tracee->is_in_syscall)
+		stop->tracee->motion = TRACEE_RUN_UNWATCHED;
+}
+
 bool tracer_wake(struct tracer *tracer, bool is_new)
 {
 	return waiter_wake(tracer->waiter, is_new);
@@ -407,6 +454,8 @@ unsigned tracer_detach(struct tracer *tracer)
 
 unsigned tracer_detach_with(struct tracer *tracer, tracer_handler *handler, void *context)
 {
+	if (tracer_is_keeper(tracer))
+		return 0;
 	if (tracer->is_detaching)
 		return tracer->living;
 	tracer->is_detaching = true;
@@ -431,6 +480,15 @@ void tracer_visit(const struct tracer *tracer, void (*visit)(struct tracee *trac
 	for (void *tracee; g_hash_table_iter_next(&iterator, NULL, &tracee);)
 		if (!((const struct tracee *)tracee)->has_ended)
 			visit(tracee, context);
+}
+
+void tracer_visit_all(const struct tracer *tracer,
+		      void (*visit)(struct tracee *tracee, void *context), void *context)
+{
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, tracer->tracees);
+	for (void *tracee; g_hash_table_iter_next(&iterator, NULL, &tracee);)
+		visit(tracee, context);
 }
 
 static gboolean is_stopped_thread_of(G_GNUC_UNUSED void *key, void *value, void *pid)

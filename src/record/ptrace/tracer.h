@@ -3,6 +3,7 @@
  * presents their stops one at a time. It records nothing.
  *
  * It plants nothing itself, so a tracee that is not being stepped runs on if the tracer dies.
+ * Tracees under a seccomp filter cannot: see tracer_expect_filter.
  */
 #pragma once
 
@@ -46,8 +47,18 @@ typedef void tracer_handler(const struct tracer_stop *stop, void *context);
 
 /* All calls must come from one thread. */
 struct tracer *tracer_create(GError **error);
-/* Detaches first. */
+/* Detaches first. Leaves a keeper to its command. */
 void tracer_destroy(struct tracer *tracer);
+
+/*
+ * Before seizing a command that will have a filter of seccomp_filter.h, whose stops are presented
+ * as entries. Those syscalls would fail without a tracer. So once the command is watched, the
+ * tracer is its `keeper` and never detaches, and the threads are killed if it dies.
+ */
+void tracer_expect_filter(struct tracer *tracer);
+bool tracer_is_keeper(const struct tracer *tracer);
+/* The handler for a keeper whose recording has ended: lets the threads run as if untraced. */
+tracer_handler tracer_let_run;
 
 /* These follow the threads that are started later, too. A refusal is an obstacle. */
 bool tracer_seize_command(struct tracer *tracer, pid_t pid, GError **error);
@@ -74,6 +85,9 @@ void tracer_resume(struct tracer *tracer, struct tracee *tracee);
 /* Calls `visit` for each thread that has not ended. Allocates nothing. */
 void tracer_visit(const struct tracer *tracer, void (*visit)(struct tracee *tracee, void *context),
 		  void *context);
+/* The same, with those that have ended and are not yet released. */
+void tracer_visit_all(const struct tracer *tracer,
+		      void (*visit)(struct tracee *tracee, void *context), void *context);
 bool tracer_has_threads(const struct tracer *tracer);
 /* Whether job control has stopped this process. */
 bool tracer_is_stopped(const struct tracer *tracer, pid_t pid);

@@ -89,6 +89,16 @@ int lifetime_wait_ms(const struct lifetime *lifetime, int wanted_ms)
 	return lifetime->deadline ? ms_until(lifetime->deadline, wanted_ms) : wanted_ms;
 }
 
+void lifetime_pause(struct lifetime *lifetime, int most_ms)
+{
+	if (lifetime->command->keeper && !lifetime->kept.tracer)
+		traced_job_init_kept(&lifetime->kept, lifetime->command);
+	if (lifetime->kept.tracer)
+		traced_job_wait(&lifetime->kept, lifetime->signals->fd, most_ms);
+	else
+		poll(&(struct pollfd){ lifetime->signals->fd, POLLIN, 0 }, 1, most_ms);
+}
+
 bool lifetime_end_command(struct lifetime *lifetime)
 {
 	kill(lifetime->command->pid, SIGTERM);
@@ -97,6 +107,6 @@ bool lifetime_end_command(struct lifetime *lifetime)
 	for (int left; !signals_next(lifetime->signals, &request) &&
 		       !command_has_ended(lifetime->command) &&
 		       (left = ms_until(deadline, INT_MAX));)
-		poll(&(struct pollfd){ lifetime->signals->fd, POLLIN, 0 }, 1, left);
+		lifetime_pause(lifetime, left);
 	return lifetime->command->ended;
 }

@@ -11,6 +11,7 @@
 
 #include "record/core/command.h"
 #include "record/core/messages.h"
+#include "record/ptrace/traced_job.h"
 
 /* Times are in microseconds of the monotonic clock. */
 struct lifetime {
@@ -28,6 +29,8 @@ struct lifetime {
 	bool insisted;
 	int64_t command_end_time;
 	bool told_of_signal, told_of_descendants;
+	/* The job of the command's keeper, from the first pause on. */
+	struct traced_job kept;
 };
 
 /* Deals with pending signals and the command's exit. Hints for the user go to `messages`. */
@@ -37,3 +40,5 @@ bool lifetime_is_over(struct lifetime *lifetime, bool tasks_remain,
 int lifetime_wait_ms(const struct lifetime *lifetime, int wanted_ms);
 /* Sends the command SIGTERM, and gives it a moment. Returns whether it has ended. */
 bool lifetime_end_command(struct lifetime *lifetime);
+/* Once the engine has finished: waits for a signal or the command's end, and serves its keeper. */
+void lifetime_pause(struct lifetime *lifetime, int most_ms);

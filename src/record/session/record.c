@@ -2,6 +2,7 @@
 
 #include "record/sink/code/truncation.h"
 
+#include "record/session/filter_choice.h"
 #include "record/session/output.h"
 #include "record/session/request.h"
 #include "record/session/session.h"
@@ -141,9 +142,8 @@ static bool fork_command_and_record(void *context, struct record_result *ret, GE
 
 static bool needs_tracing_process(const struct session *session)
 {
-
 	return engine_may_need_tracing_process(session->options) ||
-	       triggers_watch_code(session->request.triggers);
+	       session->request.filter.is_used || triggers_watch_code(session->request.triggers);
 }
 
 bool record_run(const struct record_options *options, struct record_result *ret, GError **error)
@@ -154,6 +154,7 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 				   .command.channel = -1 };
 	if (!request_parse(options, &session.request, error))
 		return false;
+	session.request.filter = filter_choose(options, &session.request);
 	if (!signals_init(&session.signals, error)) {
 		triggers_destroy(session.request.triggers);
 		return false;
@@ -161,8 +162,8 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	bool ok = !session.request.snapshot ||
 		  signals_take_snapshot_requests(&session.signals, error);
 	if (ok && needs_tracing_process(&session))
-		ok = tracing_process_run(&session.signals, options, fork_command_and_record,
-					 &session, ret, error);
+		ok = tracing_process_run(&session.signals, options, &session.command,
+					 fork_command_and_record, &session, ret, error);
 	else if (ok)
 		ok = fork_command_and_record(&session, ret, error);
 	triggers_destroy(session.request.triggers);

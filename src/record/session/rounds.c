@@ -135,8 +135,7 @@ void session_await_command(struct session *session)
 	struct lifetime *lifetime = &session->lifetime;
 	triggers_finish(session->request.triggers);
 	while (!lifetime_is_over(lifetime, false, &session->messages))
-		poll(&(struct pollfd){ session->signals.fd, POLLIN, 0 }, 1,
-		     lifetime_wait_ms(lifetime, ROUND_MS));
+		lifetime_pause(lifetime, lifetime_wait_ms(lifetime, ROUND_MS));
 }
 
 /* The engine needs no more, so a command runs on at full speed. */

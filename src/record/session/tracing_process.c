@@ -1,9 +1,13 @@
 #include "record/session/tracing_process.h"
 
 #include "record/core/error.h"
+#include "record/core/messages.h"
 #include "record/ptrace/job_control.h"
+#include "record/ptrace/tracer.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,11 +19,13 @@
 /* Without "ptflow" in it, so that `pkill -9 ptflow` ends the recording cleanly too. */
 #define PROCESS_NAME "flow-tracer"
 
-enum { MESSAGE_SIZE = 16 << 10 };
+enum { MESSAGE_SIZE = 16 << 10, KEEP_ROUND_MS = 500 };
 
 /* In memory that both processes share. */
 struct outcome {
 	bool is_complete, ok;
+	/* All else is final, though the child does not exit. */
+	atomic_bool stays;
 	struct record_result result;
 	enum record_error code;
 	/* Of an obstacle, the message is its cause alone. */
@@ -49,8 +55,36 @@ static void store_error(struct outcome *outcome, const GError *error)
 		g_strlcpy(outcome->remedy, obstacle_remedy(error), sizeof(outcome->remedy));
 }
 
-G_GNUC_NORETURN static void run_child(tracing_process_work *work, void *context,
-				      struct outcome *outcome)
+/* So that nobody waits for the end of a pipe, or cannot unmount a file system, because of us. */
+static void drop_files(void)
+{
+	closefrom(0);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		open("/dev/null", O_RDWR);
+	G_GNUC_UNUSED int ignored = chdir("/");
+}
+
+static void stay_as_keeper(struct tracer *keeper, const struct signals *signals,
+			   const struct record_options *options, struct outcome *outcome)
+{
+	/* Its end or its stop would be the program's too. The tracer's waits end by SIGRTMIN. */
+	sigset_t set;
+	sigfillset(&set);
+	sigdelset(&set, SIGRTMIN);
+	pthread_sigmask(SIG_SETMASK, &set, NULL);
+	messages_say(&(struct messages){ .options = options },
+		     PROCESS_NAME " (pid %d) stays until the program and its descendants end, "
+				  "since their seccomp filter needs it; killing it kills them",
+		     (int)getpid());
+	drop_files();
+	outcome->stays = true;
+	if (!signals_front_has_gone(signals))
+		kill(signals->front, SIGCHLD);
+	while (tracer_has_threads(keeper))
+		tracer_run(keeper, KEEP_ROUND_MS, tracer_let_run, NULL);
+}
+
+static void run_work(tracing_process_work *work, void *context, struct outcome *outcome)
 {
 	prctl(PR_SET_PDEATHSIG, SIGNALS_ORPHAN_SIGNAL);
 	GError *error = NULL;
@@ -59,7 +93,6 @@ G_GNUC_NORETURN static void run_child(tracing_process_work *work, void *context,
 		store_error(outcome, error);
 	g_clear_error(&error);
 	outcome->is_complete = true;
-	exit(0);
 }
 
 /* Returns once the job is continued. */
@@ -74,11 +107,12 @@ static void stop_as(int number)
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
-/* Returns the child's last status. All of `awaited` are blocked. */
-static int stand_in(pid_t child, const sigset_t *awaited, const sigset_t *stops)
+/* Returns the child's last status, or 0 if it stays. All of `awaited` are blocked. */
+static int stand_in(pid_t child, const struct outcome *outcome, const sigset_t *awaited,
+		    const sigset_t *stops)
 {
 	int stop_request = 0;
-	for (;;) {
+	while (!outcome->stays) {
 		int status = 0;
 		pid_t changed = waitpid(child, &status, WNOHANG | WUNTRACED);
 		if (changed && !WIFSTOPPED(status))
@@ -100,15 +134,16 @@ static int stand_in(pid_t child, const sigset_t *awaited, const sigset_t *stops)
 			signals_relay(child, &signal);
 		}
 	}
+	return 0;
 }
 
-static int await_child(pid_t child, const struct signals *signals)
+static int await_child(pid_t child, const struct outcome *outcome, const struct signals *signals)
 {
 	struct job_control control;
 	job_control_init(&control);
 	sigset_t awaited;
 	sigorset(&awaited, &signals->taken, &control.held);
-	int status = stand_in(child, &awaited, &control.held);
+	int status = stand_in(child, outcome, &awaited, &control.held);
 	job_control_deinit(&control);
 	return status;
 }
@@ -139,8 +174,8 @@ static bool fail_to_fork(GError **error)
 }
 
 bool tracing_process_run(struct signals *signals, const struct record_options *options,
-			 tracing_process_work *work, void *context, struct record_result *ret,
-			 GError **error)
+			 struct command *command, tracing_process_work *work, void *context,
+			 struct record_result *ret, GError **error)
 {
 	struct outcome *outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE,
 				       MAP_SHARED | MAP_ANONYMOUS, -1, 0);
@@ -152,12 +187,17 @@ bool tracing_process_run(struct signals *signals, const struct record_options *o
 	pid_t child = fork();
 	if (child == 0) {
 		signals->front = front;
-		run_child(work, context, outcome);
+		run_work(work, context, outcome);
+		if (command->keeper && tracer_has_threads(command->keeper))
+			stay_as_keeper(command->keeper, signals, options, outcome);
+		tracer_destroy(g_steal_pointer(&command->keeper));
+		exit(0);
 	}
 	if (child > 0 && options->forked)
 		options->forked(options->context);
-	bool ok = child < 0 ? fail_to_fork(error)
-			    : take_outcome(outcome, await_child(child, signals), ret, error);
+	bool ok = child < 0
+			  ? fail_to_fork(error)
+			  : take_outcome(outcome, await_child(child, outcome, signals), ret, error);
 	munmap(outcome, sizeof(*outcome));
 	return ok;
 }

@@ -15,6 +15,8 @@
 
 /* After a thread has opened a comm file, the name is read again after this many of its writes. */
 enum { RENAME_WRITES = 8 };
+/* Where writes make no stop, they are looked for among this many of its next stops. */
+enum { RENAME_STOPS = 32 };
 
 /* How a syscall that succeeds may change code or names. */
 enum effect {
@@ -44,7 +46,7 @@ static const struct {
 /* The thread whose /proc comm file a thread has opened, and how many more writes to watch. */
 struct renaming {
 	pid_t tid;
-	unsigned writes;
+	unsigned writes, stops;
 };
 
 struct sideband_log {
@@ -121,7 +123,7 @@ static void watch_comm_file(struct sideband_log *log, struct task_event at, int 
 	/* In a pid namespace of its own, the program numbers its threads differently. */
 	if (proc_status_number(tid, "Tgid", 0, 0) != at.pid)
 		tid = at.tid;
-	const struct renaming renaming = { tid, RENAME_WRITES };
+	const struct renaming renaming = { tid, RENAME_WRITES, RENAME_STOPS };
 	g_hash_table_insert(log->renamings, GINT_TO_POINTER(at.tid),
 			    g_memdup2(&renaming, sizeof(renaming)));
 }
@@ -174,6 +176,28 @@ void sideband_log_add_syscall_effects(struct sideband_log *log, struct task_even
 	default:
 		break;
 	}
+}
+
+bool sideband_log_needs(const struct sideband_log *log, enum syscall_abi abi, int64_t nr,
+			unsigned *ret_argument, uint32_t *ret_bits)
+{
+	enum effect effect = log->effects[abi][nr];
+	*ret_argument = effect == EFFECT_OPEN ? 1 : 2;
+	*ret_bits = 0;
+	if (effect == EFFECT_OPEN || effect == EFFECT_OPEN_AT)
+		*ret_bits = O_ACCMODE;
+	else if ((effect == EFFECT_MAP || effect == EFFECT_PROTECT) && abi != SYSCALL_ABI_I386)
+		*ret_bits = PROT_EXEC;
+	return effect != EFFECT_NONE && effect != EFFECT_WRITE;
+}
+
+bool sideband_log_needs_next(struct sideband_log *log, pid_t tid)
+{
+	struct renaming *renaming = g_hash_table_lookup(log->renamings, GINT_TO_POINTER(tid));
+	if (!renaming || !renaming->writes || !renaming->stops)
+		return false;
+	renaming->stops--;
+	return true;
 }
 
 void sideband_log_add_exec(struct sideband_log *log, struct task_event at)

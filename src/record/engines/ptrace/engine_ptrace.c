@@ -1,7 +1,8 @@
-/* The ptrace engine: every thread stops at each syscall, to be looked at. It needs no rights. */
+/* The ptrace engine: threads stop at their syscalls, to be looked at. It needs no rights. */
 #include "base/clock.h"
 #include "record/engines/stop_log.h"
 #include "record/engines/stopping_engine.h"
+#include "record/ptrace/filtered_calls.h"
 #include "record/sink/sample_events.h"
 #include "record/sink/snapshot/snapshots.h"
 #include "record/trigger/triggers.h"
@@ -29,6 +30,10 @@ static void take_stop(const struct tracer_stop *stop, void *state)
 	struct ptrace_engine *engine = state;
 	if (!engine->watch || !trigger_watch_take_stop(engine->watch, stop))
 		log_stop(engine, stop);
+	struct tracee *tracee = stop->tracee;
+	if (engine->base.request.filter.is_used && !tracee->is_in_syscall &&
+	    !sideband_log_needs_next(engine->log.sideband, tracee->tid))
+		tracee->motion = TRACEE_RUN_UNWATCHED;
 }
 
 static void take_last_stop(const struct tracer_stop *stop, void *watch)
@@ -56,6 +61,9 @@ static void *probe(const struct engine_request *request, GError **error)
 
 static GArray *attach(void *state, const struct target *target, GError **error)
 {
+	struct ptrace_engine *engine = state;
+	if (engine->base.request.filter.is_used)
+		tracer_expect_filter(engine->base.job.tracer);
 	if (!traced_job_seize(state, target, error))
 		return NULL;
 	GArray *events = g_array_new(false, false, sizeof(struct perfdata_writer_event));
@@ -68,6 +76,10 @@ static void begin(void *state, struct sink *sink)
 	struct ptrace_engine *engine = state;
 	engine->base.job.messages = sink->messages;
 	stop_log_init(&engine->log, &engine->base.request, sink);
+	const struct filter_choice *filter = &engine->base.request.filter;
+	engine->log.has_filter = filter->is_used;
+	if (filter->caveat)
+		messages_note(sink->messages, "%s", filter->caveat);
 	struct trigger_watch_setup setup = { .sink = sink, .unwinds = true, .catch_up = catch_up };
 	engine->watch = triggers_create_watch(engine->base.request.triggers, setup);
 }
@@ -76,6 +88,33 @@ static void survey(void *state, const struct target *target, G_GNUC_UNUSED struc
 {
 	struct ptrace_engine *engine = state;
 	stop_log_survey(&engine->log, &engine->base.request, target);
+}
+
+static GArray *build_filter(const struct ptrace_engine *engine)
+{
+	g_autofree struct seccomp_rules *rules = g_new0(struct seccomp_rules, 1);
+	for (enum syscall_abi abi = SYSCALL_ABI_X86_64; abi <= SYSCALL_ABI_I386; abi++) {
+		for (int64_t nr = 0; nr <= SYSCALL_NR_LIMIT; nr++) {
+			struct seccomp_rule *rule = &rules->of[abi][nr];
+			rule->stops =
+				syscall_selection_has(engine->base.request.selection, abi, nr);
+			struct seccomp_rule need = { 0 };
+			need.stops = nr < SYSCALL_NR_LIMIT &&
+				     sideband_log_needs(engine->log.sideband, abi, nr,
+							&need.argument, &need.bits);
+			seccomp_rules_add(rules, abi, nr, need);
+		}
+	}
+	filtered_calls_add_rules(rules);
+	return seccomp_filter_build(rules);
+}
+
+static bool launch(void *state, struct command *command, GError **error)
+{
+	const struct ptrace_engine *engine = state;
+	if (engine->base.request.filter.is_used)
+		command->filter = build_filter(engine);
+	return traced_job_launch(state, command, error);
 }
 
 static bool collect(G_GNUC_UNUSED void *state, G_GNUC_UNUSED GError **error)
@@ -109,7 +148,7 @@ const struct engine engine_ptrace = {
 	.attach = attach,
 	.begin = begin,
 	.survey = survey,
-	.launch = traced_job_launch,
+	.launch = launch,
 	.wait = traced_job_wait,
 	.collect = collect,
 	.finish = finish,
