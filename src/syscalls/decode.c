@@ -303,7 +303,7 @@ static bool is_iovec_array(const struct syscall_type *type)
 	       type->element->fields[0].type->kind == SYSCALL_KIND_POINTER;
 }
 
-/* The kernel looks at only the first `count` bits of an fd_set. */
+/* The kernel looks at only the first `count` bits of an fd_set or a node mask. */
 static void drop_bits(struct decoder *decoder, size_t index, size_t count)
 {
 	struct syscall_values *values = decoder->values;
@@ -340,7 +340,7 @@ static bool follow(struct decoder *decoder, const struct syscall_field *field,
 	else if (!decode_value(decoder, field->name, type, &target, true) ||
 		 decoder->values->count == index)
 		return false;
-	if (type->format == SYSCALL_FORMAT_FD_SET)
+	if (type->format == SYSCALL_FORMAT_FD_SET || type->format == SYSCALL_FORMAT_NODE_SET)
 		drop_bits(decoder, index, given_length(decoder, field, owner));
 	decoder->values->items[index].address = address;
 	decoder->values->items[index].is_undecoded = is_undecoded;

@@ -55,7 +55,7 @@ def measure(field: Field) -> Step:
         flags = {"FOLLOWS_LIMIT"} if rest else set()
         if target.format not in ("buffer", "string", "path", "argv"):
             flags.add("BY_ADDRESS")
-        if target.format == "fd_set":
+        if target.format in ("fd_set", "node_set"):
             flags.add("LENGTH_IN_BITS")
         if field.length or target.size:
             return Step("BYTES", 0, flags=frozenset(flags), most=target.size or int(most))

@@ -39,6 +39,7 @@ enum syscall_format {
 	SYSCALL_FORMAT_ARGV,
 	SYSCALL_FORMAT_FD_SET,
 	SYSCALL_FORMAT_CPU_SET,
+	SYSCALL_FORMAT_NODE_SET,
 };
 
 enum syscall_value_kind {

@@ -25,14 +25,14 @@ SYSCALLS = pytest.param("syscalls", marks=needs_bpf)
 
 # What strace decodes and we do not. docs/limits.md states the same list.
 STATED = re.compile("|".join([
-    r"^getrandom 0|:TCP_FASTOPEN_KEY 3",
+    r"^getrandom 0|^mount 4|:TCP_FASTOPEN_KEY 3",
     r"^(rt_)?sigreturn 0",
     r"^clone3 0\.after",
     r"^msg(snd|rcv) 1\.mtext",
     r"^mincore 2",
     r"^rseq 0",
     r"^set_thread_area (0\.(?!base_addr)|note)",
-    r"\.ipi_ifindex",
+    r"\.(ipi6?_ifindex|sll_ifindex|sll_protocol)",
     r"^time note",
 ]))
 
@@ -52,6 +52,10 @@ SPELLINGS = [
     (r"UTIME_\w+", r"{tv_nsec=\g<0>}"),
     (r"child_stack=", "stack="),
     (r"child_tidptr=", "child_tid="),
+    (r'sin6_flowinfo=htonl\(0\), inet_pton\(AF_INET6, (".*?"), &sin6_addr\), sin6_scope_id=0',
+     r"sin6_addr=\1"),
+    (r"(mbind\(.*)\[0x0+1\]", r"\1[0]"),
+    (r"(io_submit\(.*?\[)(\{.*\})\]", r"\1{iocb=\2}]"),
     (r"(IOPRIO_CLASS_\w+,) ", r"\1"),
     (r"sa_data=(\w\w(?::\w\w)+)",
      lambda match: f"sa_data=[{match[1].replace('00', '0').replace(':', ', ')}]"),

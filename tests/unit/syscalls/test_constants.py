@@ -23,7 +23,7 @@ KERNEL_HEADERS = """
     linux/resource.h linux/sched.h linux/seccomp.h linux/securebits.h linux/sem.h linux/shm.h
     linux/signal.h linux/sockios.h linux/stat.h linux/tcp.h linux/time.h linux/timerfd.h
     linux/timex.h linux/tls.h linux/udp.h linux/userfaultfd.h linux/wait.h linux/xattr.h
-    linux/close_range.h linux/pidfd.h""".split()
+    linux/aio_abi.h linux/close_range.h linux/pidfd.h""".split()
 LIBRARY_HEADERS = """
     errno.h fcntl.h net/if.h net/if_arp.h netinet/in.h netinet/tcp.h netinet/udp.h sched.h
     sys/eventfd.h sys/mount.h sys/signalfd.h sys/socket.h sys/stat.h sys/statvfs.h sys/swap.h
@@ -32,8 +32,8 @@ LIBRARY_HEADERS = """
 SHIFTS = {"high_capabilities": 32}
 # The headers give these other values on x86-64.
 I386_ONLY = {("F_GETLK64", 12), ("F_SETLK64", 13), ("F_SETLKW64", 14), ("BLKGETSIZE64", 0x80041272)}
-# No installed header defines any member of these.
-PRIVATE_SETS = {"dumpable", "syslog_action"}
+# The headers of Linux 6.1 define no member of these.
+PRIVATE_SETS = {"dumpable", "futex_flags", "syslog_action"}
 
 
 def compile_checks(headers: list[str], checks: list[str]) -> tuple[set[str], set[str]]:
