@@ -157,6 +157,7 @@ def test_every_value_of_a_fixed_program(engine, bits):
     program = compile_fixture("everyday/calls.c", "-static", f"-m{bits}")
     ours, _ = trace(engine, [program])
     assert len(ours) > 250
+    assert [call.result for call in ours if "IPC_RMID" in call.line] == ["0"] * 3
     check(differences(strace(program), ours, VARYING))
 
 
