@@ -352,9 +352,10 @@ enum field_outcome { FIELD_DONE, FIELD_ABRIDGED, FIELD_MISSING, FIELD_VOIDS_OWNE
 static enum field_outcome decode_field(struct decoder *decoder, const struct syscall_field *field,
 				       const struct memory *owner)
 {
-	const struct syscall_type *type = field->type;
+	bool is_plain = field->plain_type && decoder->detail == SYSCALL_DETAIL_PLAIN;
+	const struct syscall_type *type = is_plain ? field->plain_type : field->type;
 	enum syscall_detail needed =
-		owner->is_registers ? SYSCALL_DETAIL_ALL_ARGUMENTS : SYSCALL_DETAIL_FULL;
+		owner->is_registers ? SYSCALL_DETAIL_PLAIN : SYSCALL_DETAIL_FULL;
 	if (field->flags & SYSCALL_FIELD_HIDDEN && decoder->detail != needed)
 		return FIELD_ABRIDGED;
 	if ((size_t)field->offset + MAX(type->size, 1) > owner->size)
@@ -466,7 +467,7 @@ void syscall_decode_args(const struct syscall_call *call, enum syscall_detail de
 	const struct syscall_type *used = choose_variant(full, &registers);
 	for (size_t i = 0; i < used->field_count; i++)
 		decode_field(&decoder, &used->fields[i], &registers);
-	if (detail != SYSCALL_DETAIL_ALL_ARGUMENTS)
+	if (detail != SYSCALL_DETAIL_PLAIN)
 		return;
 	for (size_t i = used->field_count; i < full->field_count; i++)
 		decode_field(&decoder, &full->fields[i], &registers);

@@ -8,8 +8,8 @@ enum syscall_detail {
 	SYSCALL_DETAIL_BRIEF,
 	/* Every field of each structure. */
 	SYSCALL_DETAIL_FULL,
-	/* As BRIEF, with the arguments that the call's operation ignores. */
-	SYSCALL_DETAIL_ALL_ARGUMENTS,
+	/* As BRIEF, with the arguments that the operation ignores, and as releases typed them. */
+	SYSCALL_DETAIL_PLAIN,
 };
 
 /* It points into the call's captures, and into itself, so it cannot be copied. */

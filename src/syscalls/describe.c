@@ -148,7 +148,7 @@ size_t syscall_plain_args(const struct syscall_call *call,
 			  struct syscall_plain_arg ret[SYSCALL_MAX_ARGS])
 {
 	g_auto(SyscallValues) args;
-	syscall_decode_args(call, SYSCALL_DETAIL_ALL_ARGUMENTS, &args);
+	syscall_decode_args(call, SYSCALL_DETAIL_PLAIN, &args);
 	size_t count = 0;
 	for (const struct syscall_value *value = args.items; value < args.items + args.count;
 	     value = syscall_value_next(value)) {

@@ -47,7 +47,8 @@ class TypeWriter:
                  "length_behind_pointer": length and length.type.kind == "pointer",
                  "length_changes": length and length.direction == "in_out"}
         return braces([f'"{field.name.rpartition(".")[2]}"' if field.name else "NULL",
-                       self.refer(field.type), field.offset, length.offset if length else 0,
+                       self.refer(field.type), self.refer(field.plain) if field.plain else "NULL",
+                       field.offset, length.offset if length else 0,
                        f"SYSCALL_{field.direction.upper()}",
                        join_flags("SYSCALL_FIELD_", (name for name in flags if flags[name]))])
 

@@ -62,6 +62,8 @@ enum syscall_field_flag {
 struct syscall_field {
 	const char *name; /* or NULL */
 	const struct syscall_type *type;
+	/* If not NULL, the number that stands for it with SYSCALL_DETAIL_PLAIN. */
+	const struct syscall_type *plain_type;
 	uint16_t offset, length_offset;
 	uint8_t direction, flags;
 };

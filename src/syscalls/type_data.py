@@ -20,7 +20,8 @@ DIRECTIONS = {"": "in", ">": "out", ">+": "out_if_positive", ">!": "out_if_inter
 FIELD = re.compile(r"(?P<overlays>\|)?(?P<hidden>~)?(?:(?P<name>[\w.]+)=)?"
                    r"(?P<direction><>|>[+!]?)?(?P<star>\*)?"
                    r"(?P<type>\w+|@\w+(?:/\w+)?)(?:\[(?P<count>\d*)\])?"
-                   r"(?::(?P<length>\w+)(?P<capped>/ret)?)?(?P<optional>\?)?")
+                   r"(?::(?P<length>\w+)(?P<capped>/ret)?)?(?P<optional>\?)?"
+                   r"(?:\^(?P<plain>\w+))?")
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Field:
     is_optional: bool = False
     overlays: bool = False
     offset: int = 0
+    plain: Optional[Type] = None
 
 
 @dataclass(frozen=True)
@@ -220,7 +222,8 @@ class Types:
         return Field(match["name"] or "", target, DIRECTIONS[match["direction"] or ""],
                      match["length"] or "", bool(match["capped"]),
                      bool(match["hidden"]) or match["type"] == "unused", bool(match["optional"]),
-                     bool(match["overlays"]))
+                     bool(match["overlays"]),
+                     plain=self.parse_type(match["plain"], None) if match["plain"] else None)
 
     @staticmethod
     def split_variant(line: str) -> tuple[str, list[str]]:

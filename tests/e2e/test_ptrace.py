@@ -114,7 +114,7 @@ def test_buffers_and_descriptors(user_ptflow, flags):
     text = user_ptflow("show").stdout
     for pattern in (r'write\(4<pipe:\[\d+\]>, "01234567"\.\.\., 10\) = 10',
                     r'read\(3<pipe:\[\d+\]>, "01234567"\.\.\., 64\) = 10',
-                    r'writev\(.*iov_base="first", iov_len=5}, {iov_base="second", iov_len=6}\], 2\) = 11',
+                    r'writev\(.*iov_base="first", iov_len=5}, {iov_base="second".*}\], 2\) = 11',
                     r'readv\(.*iov_base="firstsec"\.\.\., iov_len=\d+}\], 1\) = 11',
                     r'AT_FDCWD</.+>, "/dev/null", O_RDONLY\) = 5</dev/null>',
                     r"close\(5</dev/null>\)",

@@ -66,7 +66,7 @@ def plant(root, pid, how):
 
 
 def assert_verdict(result, cause):
-    assert ('"planted"' in result.stdout) == (not cause)
+    assert ('"name":"planted"' in result.stdout) == (not cause)
     assert re.search(f"is left out: .*{cause}", result.stderr) if cause else \
         "left out" not in result.stderr
 

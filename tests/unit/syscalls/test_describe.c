@@ -191,6 +191,15 @@ static void test_values(G_GNUC_UNUSED void **state)
 	assert_int_equal(values[1].text_size, 4);
 	assert_memory_equal(values[1].text, "/etc", 4);
 	assert_int_equal(values[2].number, 2);
+
+	/* Scripts rely on what the first release gave for these. */
+	call = with(CALL("prctl", PR_GET_NAME, POINTER), TEXT(1, "name", 0));
+	syscall_plain_args(&call, values);
+	assert_null(values[1].text);
+	assert_int_equal(values[1].number, POINTER);
+	syscall_plain_args(&CALL("request_key", 0, 0, 0, 0xfffffffe), values);
+	assert_true(values[3].is_signed);
+	assert_int_equal(values[3].number, -2);
 }
 
 /* Each capture has a block of its own, so that a sanitizer sees any read beyond it. */
