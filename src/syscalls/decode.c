@@ -371,7 +371,7 @@ static enum field_outcome decode_field(struct decoder *decoder, const struct sys
 			decode_number(decoder, field->name, type, &memory, false);
 		return FIELD_DONE;
 	}
-	if (field->direction >= SYSCALL_OUT && !owner->is_output)
+	if (field->direction >= SYSCALL_OUT && !owner->is_output && !is_plain)
 		return FIELD_ABRIDGED;
 	return decode_value(decoder, field->name, type, &memory, field->direction == SYSCALL_IN_OUT)
 		       ? FIELD_DONE
