@@ -3,6 +3,7 @@
 #include "base/kernel_file.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -30,7 +31,7 @@ static GArray *list_numbers(const char *path)
 	g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
 	for (const char *name; directory && (name = g_dir_read_name(directory));) {
 		guint64 number = 0;
-		if (!g_ascii_string_to_unsigned(name, 10, 1, INT32_MAX, &number, NULL))
+		if (!g_ascii_string_to_unsigned(name, 10, 0, INT32_MAX, &number, NULL))
 			continue;
 		pid_t id = (pid_t)number;
 		g_array_append_val(ids, id);
@@ -47,6 +48,11 @@ GArray *proc_list_threads(pid_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task", (int)pid);
 	return list_numbers(path);
+}
+
+GArray *proc_list_descriptors(void)
+{
+	return list_numbers("/proc/self/fd");
 }
 
 /* What follows the colon, in columns; NULL if the thread or the field is missing. */
@@ -79,6 +85,19 @@ char proc_state(pid_t tid)
 bool proc_is_dead(pid_t tid)
 {
 	return strchr("ZX", proc_state(tid));
+}
+
+bool proc_stays_stopped(pid_t pid)
+{
+	if (proc_status_has_signal(pid, "ShdPnd", SIGCONT) ||
+	    proc_status_has_signal(pid, "ShdPnd", SIGKILL))
+		return false;
+	g_autoptr(GArray) threads = proc_list_threads(pid);
+	for (unsigned i = 0; i < threads->len; i++) {
+		if (strchr("Tt", proc_state(g_array_index(threads, pid_t, i))))
+			return true;
+	}
+	return false;
 }
 
 bool proc_has_capability(unsigned number)

@@ -16,6 +16,8 @@ char *proc_read_name(pid_t tid);
 /* Arrays of pid_t, which are empty if there is nothing to list. */
 GArray *proc_list_processes(void);
 GArray *proc_list_threads(pid_t pid);
+/* Of int: those of this process, with one that the listing used and has closed. */
+GArray *proc_list_descriptors(void);
 
 /* The decimal number in a field's `column`, counted from 0 or -1 for the last; else `otherwise`. */
 int64_t proc_status_number(pid_t tid, const char *field, int column, int64_t otherwise);
@@ -25,6 +27,8 @@ bool proc_status_has_signal(pid_t tid, const char *field, int signal);
 char proc_state(pid_t tid);
 /* The thread is a zombie, or gone. */
 bool proc_is_dead(pid_t tid);
+/* A thread of the process is stopped, and no signal is pending that would end the stop. */
+bool proc_stays_stopped(pid_t pid);
 
 enum { CAPABILITY_SYS_PTRACE = 19, CAPABILITY_SYS_ADMIN = 21, CAPABILITY_PERFMON = 38 };
 /* Whether this process has it. One that is held only in a user namespace does not count. */

@@ -96,6 +96,7 @@ static bool record_and_print(struct record_options *options, const struct displa
 	if (!summarises)
 		live_init(&live, display, options);
 	options->started = empty_output;
+	options->uses_stdout = display->output.fd == STDOUT_FILENO;
 	/* The count would stand in the way of the lines. */
 	if (isatty(display->output.fd) && !record_takes_snapshots(options))
 		options->show_steps = NULL;

@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import pty
 import select as io
 import signal
 import subprocess
@@ -12,15 +11,11 @@ import pytest
 
 from support.needs import needs_program, needs_root
 from support.process import TIMEOUT_SECONDS
+from support.shell import Shell, heed_signals
 from support.tracee import (RECORD, as_user, install_tracee, markers, record, select, status_field,
                             wait_until)
 
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-
-
-def heed_signals():
-    for number in (signal.SIGINT, signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
-        signal.signal(number, signal.SIG_DFL)
 
 
 def so_far(ptflow):
@@ -180,31 +175,6 @@ def test_a_process_of_another_user_is_refused(user_ptflow):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as process:
         said = user_ptflow(*RECORD, "-p", process.pid, status=1).stderr
     assert "another user" in said and "as root" in said
-
-
-class Shell:
-    """An interactive bash on a terminal of its own."""
-
-    def __init__(self, ptflow):
-        self.pid, self.terminal = pty.fork()
-        if self.pid == 0:
-            heed_signals()
-            os.chdir(ptflow.folder)
-            command = as_user(ptflow, "bash", "--norc", "--noediting", "+o", "history", "-i")
-            os.execvp(command[0], command)
-        self.unread = b""
-
-    def type(self, keys, *answers):
-        os.write(self.terminal, keys.encode())
-        for answer in answers:
-            while answer.encode() not in self.unread:
-                assert io.select([self.terminal], [], [], TIMEOUT_SECONDS)[0], self.unread
-                self.unread += os.read(self.terminal, 4096)
-            self.unread = self.unread.split(answer.encode(), 1)[1]
-
-    def close(self):
-        os.close(self.terminal)
-        os.waitpid(self.pid, 0)
 
 
 @needs_program("bash")

@@ -1,5 +1,6 @@
 #include "record/core/command.h"
 
+#include "base/proc_task.h"
 #include "record/core/account.h"
 #include "record/core/error.h"
 
@@ -167,4 +168,19 @@ bool command_has_ended(struct command *command)
 	if (!command->ended && !command->is_watched)
 		command->ended = waitpid(command->pid, &command->wait_status, WNOHANG) > 0;
 	return command->ended;
+}
+
+struct command_stop command_find_stop(const struct command *command)
+{
+	if (command->is_watched) {
+		struct command_stop stop = command->stop;
+		/* The tracer hears of SIGCONT only in its next round. */
+		if (command->ended || (stop.signal && !proc_stays_stopped(command->pid)))
+			stop.signal = 0;
+		return stop;
+	}
+	siginfo_t report = { 0 };
+	if (!command->ended)
+		waitid(P_PID, (id_t)command->pid, &report, WSTOPPED | WNOHANG | WNOWAIT);
+	return (struct command_stop){ report.si_pid ? report.si_status : 0, .is_whole = true };
 }

@@ -9,6 +9,15 @@
 /* Without it, kernels before 5.16 slow a filtered program down with guards against speculation. */
 #define COMMAND_FILTER_FLAGS SECCOMP_FILTER_FLAG_SPEC_ALLOW
 
+/* How far job control has stopped a command. */
+struct command_stop {
+	/* What has stopped one of its threads, or 0; and whether all have stopped. */
+	int signal;
+	bool is_whole;
+	/* Some traced thread of the job may have yet to deal with its signal. */
+	bool is_busy;
+};
+
 struct command {
 	const char *name;
 	pid_t pid;
@@ -20,10 +29,11 @@ struct command {
 	GArray *filter;
 	/* The tracer that must serve that filter's stops, even after the recording; or NULL. */
 	struct tracer *keeper;
-	/* A tracer collects its statuses, and fills in the two fields below. */
+	/* A tracer collects its statuses, and fills in the three fields below. */
 	bool is_watched;
 	bool ended;
 	int wait_status;
+	struct command_stop stop;
 };
 
 /* The child gets the signal state that `signals` saved. Borrows the options' command. */
@@ -38,3 +48,4 @@ bool command_release(struct command *command, GError **error);
 bool command_start(struct command *command, GError **error);
 /* Collects the exit status if there is one, without blocking. */
 bool command_has_ended(struct command *command);
+struct command_stop command_find_stop(const struct command *command);

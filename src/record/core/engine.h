@@ -100,6 +100,8 @@ struct engine {
 	bool (*launch)(void *state, struct command *command, GError **error);
 	/* Sleeps until there is work, or `other_fd` is readable. False once no task is left. */
 	bool (*wait)(void *state, int other_fd, int timeout_ms);
+	/* Optional: about how many stops it awaits before it knows where each thread is. */
+	unsigned (*count_awaited)(const void *state);
 	/* Optional: it may lose records unless the recorder is given priority. */
 	bool (*is_pressed)(const void *state);
 	/* Hands the sink one round of records. */

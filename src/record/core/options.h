@@ -78,6 +78,8 @@ struct record_options {
 	const char *output_path;
 	/* Used if output_path is NULL: an empty, seekable, close-on-exec file. It stays open. */
 	int output_fd;
+	/* The caller prints to standard output, which must therefore stay open. */
+	bool uses_stdout;
 	/* ptflow's own arguments, NULL-terminated, to be saved in the file; or NULL. */
 	char *const *argv;
 	/* Receives one line for the user, without "ptflow: " and newline. May be NULL. */

@@ -491,13 +491,19 @@ void tracer_visit_all(const struct tracer *tracer,
 		visit(tracee, context);
 }
 
-static gboolean is_stopped_thread_of(G_GNUC_UNUSED void *key, void *value, void *pid)
+struct command_stop tracer_find_stop(const struct tracer *tracer, pid_t pid)
 {
-	const struct tracee *tracee = value;
-	return tracee->pid == GPOINTER_TO_INT(pid) && tracee->stop_signal;
-}
-
-bool tracer_is_stopped(const struct tracer *tracer, pid_t pid)
-{
-	return g_hash_table_find(tracer->tracees, is_stopped_thread_of, GINT_TO_POINTER(pid));
+	struct command_stop stop = { .is_whole = true };
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, tracer->tracees);
+	for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+		const struct tracee *tracee = value;
+		if (tracee->pid != pid || tracee->has_ended)
+			continue;
+		if (tracee->stop_signal)
+			stop.signal = tracee->stop_signal;
+		else
+			stop.is_whole = false;
+	}
+	return stop;
 }

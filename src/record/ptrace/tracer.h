@@ -89,5 +89,5 @@ void tracer_visit(const struct tracer *tracer, void (*visit)(struct tracee *trac
 void tracer_visit_all(const struct tracer *tracer,
 		      void (*visit)(struct tracee *tracee, void *context), void *context);
 bool tracer_has_threads(const struct tracer *tracer);
-/* Whether job control has stopped this process. */
-bool tracer_is_stopped(const struct tracer *tracer, pid_t pid);
+/* How far job control has stopped this process. Leaves `is_busy` to the caller. */
+struct command_stop tracer_find_stop(const struct tracer *tracer, pid_t pid);

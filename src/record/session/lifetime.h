@@ -10,6 +10,7 @@
 #pragma once
 
 #include "record/core/command.h"
+#include "record/core/job_control.h"
 #include "record/core/messages.h"
 #include "record/ptrace/traced_job.h"
 
@@ -20,12 +21,16 @@ struct lifetime {
 	/* If not, it only sets how long another target is recorded. */
 	bool command_is_target;
 	const struct signals *signals;
+	const struct witness *witness;
+	struct job_control job_control;
 	/* Or 0. */
 	int64_t deadline;
 	bool timed_out;
 	/* The latest signal, or 0, and when it came. */
 	int signal;
 	int64_t signal_time;
+	/* That signal, while it may have yet to be passed on; else its number is 0. */
+	struct signals_request undelivered;
 	bool insisted;
 	int64_t command_end_time;
 	bool told_of_signal, told_of_descendants;
@@ -33,10 +38,11 @@ struct lifetime {
 	struct traced_job kept;
 };
 
-/* Deals with pending signals and the command's exit. Hints for the user go to `messages`. */
+/* Deals with pending signals and the command's stops and exit. Hints for the user go to `messages`.
+ */
 bool lifetime_is_over(struct lifetime *lifetime, bool tasks_remain,
 		      const struct messages *messages);
-/* `wanted_ms`, or less if the deadline comes first. */
+/* `wanted_ms`, or less if the deadline or a signal's delivery comes first. */
 int lifetime_wait_ms(const struct lifetime *lifetime, int wanted_ms);
 /* Sends the command SIGTERM, and gives it a moment. Returns whether it has ended. */
 bool lifetime_end_command(struct lifetime *lifetime);

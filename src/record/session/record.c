@@ -2,12 +2,14 @@
 
 #include "record/sink/code/truncation.h"
 
+#include "record/core/inherited_files.h"
 #include "record/session/filter_choice.h"
 #include "record/session/output.h"
 #include "record/session/request.h"
 #include "record/session/session.h"
 #include "record/session/tracing_process.h"
 #include "record/sink/snapshot/snapshots.h"
+#include "record/target/proc_check.h"
 #include "record/trigger/triggers.h"
 
 /* Our failure is no reason to kill the command, or to leave it behind on the terminal. */
@@ -99,6 +101,7 @@ static void fill_result(const struct session *session, struct record_result *ret
 
 static bool run_session(struct session *session, struct record_result *ret, GError **error)
 {
+	g_autoptr(GArray) inherited = inherited_files_list(session->options);
 	resource_limits_raise(&session->resource_limits);
 	struct sigaction bus_action;
 	truncation_guard(&bus_action);
@@ -106,11 +109,17 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 		.command = record_has_command(session->options) ? &session->command : NULL,
 		.command_is_target = !record_targets_any(&session->options->targets),
 		.signals = &session->signals,
+		.witness = &session->witness,
 	};
 
 	bool ok = session_prepare(session, error);
 	if (session->choice.engine)
 		ret->engine = session->choice.engine;
+	/* Only now, since the output may be named as /dev/fd/N. */
+	inherited_files_release(inherited);
+	/* After the engine, which holds the signals itself if ptflow must not stop. */
+	if (session->lifetime.command)
+		job_control_init(&session->lifetime.job_control);
 	ok = ok && session_start_command(session, error) && record_target(session, error);
 	fill_result(session, ret);
 
@@ -122,6 +131,7 @@ static bool run_session(struct session *session, struct record_result *ret, GErr
 	perfdata_writer_destroy(session->messages.writer);
 	output_close(session->output);
 	target_deinit(&session->target);
+	job_control_deinit(&session->lifetime.job_control);
 	truncation_unguard(&bus_action);
 	resource_limits_restore(&session->resource_limits);
 	return ok;
@@ -152,7 +162,7 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	struct session session = { .options = options,
 				   .messages.options = options,
 				   .command.channel = -1 };
-	if (!request_parse(options, &session.request, error))
+	if (!proc_check_namespace(error) || !request_parse(options, &session.request, error))
 		return false;
 	session.request.filter = filter_choose(options, &session.request);
 	if (!signals_init(&session.signals, error)) {
@@ -161,12 +171,15 @@ bool record_run(const struct record_options *options, struct record_result *ret,
 	}
 	bool ok = !session.request.snapshot ||
 		  signals_take_snapshot_requests(&session.signals, error);
+	if (ok && record_has_command(options))
+		witness_init(&session.witness);
 	if (ok && needs_tracing_process(&session))
 		ok = tracing_process_run(&session.signals, options, &session.command,
 					 fork_command_and_record, &session, ret, error);
 	else if (ok)
 		ok = fork_command_and_record(&session, ret, error);
 	triggers_destroy(session.request.triggers);
+	witness_deinit(&session.witness);
 	signals_deinit(&session.signals);
 	return ok;
 }

@@ -28,6 +28,6 @@ struct record_result {
  *
  * The command inherits the caller's signal mask, dispositions, limits, environment and the
  * descriptors that are not close-on-exec, so call this before changing any, with one thread.
- * Descriptors 0 to 2 must be in use.
+ * Descriptors 0 to 2 must be in use. Those it inherits are then closed: see inherited_files.h.
  */
 bool record_run(const struct record_options *options, struct record_result *ret, GError **error);

@@ -16,6 +16,9 @@ enum { ROUND_MS = 100, LIVE_ROUND_MS = 25 };
 /* While the viewer is behind: how often that is checked, and the pace of rounds after a signal. */
 enum { BEHIND_POLL_MS = 1, SIGNAL_ROUND_US = 100000, SIGNAL_SERVICE_US = 1000000 };
 
+/* A thread in uninterruptible sleep may never stop, so attaching ends once none has for a while. */
+enum { ATTACH_PATIENCE_US = 500000, ATTACH_ROUND_MS = 2 };
+
 static bool is_live(const struct session *session)
 {
 	const struct engine_traits *traits = &session->choice.engine->traits;
@@ -180,15 +183,31 @@ static void keep_up(struct session *session)
 		resource_limits_raise_priority(&session->resource_limits);
 }
 
+/* --duration counts from when every thread has been heard from. */
+static void follow_attaching(struct session *session)
+{
+	const struct engine_choice *choice = &session->choice;
+	if (session->is_attached)
+		return;
+	unsigned awaited = triggers_count_awaited(session->request.triggers);
+	if (choice->engine->count_awaited)
+		awaited += choice->engine->count_awaited(choice->state);
+	int64_t now = g_get_monotonic_time();
+	if (awaited != session->awaited_stops)
+		session->attach_time = now;
+	session->awaited_stops = awaited;
+	session->is_attached = !awaited || now - session->attach_time > ATTACH_PATIENCE_US;
+	if (session->is_attached && session->options->duration_ns)
+		session->lifetime.deadline = now + (int64_t)(session->options->duration_ns / 1000);
+}
+
 bool session_follow(struct session *session, GError **error)
 {
 	const struct engine *engine = session->choice.engine;
 	void *state = session->choice.state;
 	bool tasks_remain = true;
 	int round_ms = is_live(session) ? LIVE_ROUND_MS : ROUND_MS;
-	if (session->options->duration_ns)
-		session->lifetime.deadline =
-			g_get_monotonic_time() + (int64_t)(session->options->duration_ns / 1000);
+	follow_attaching(session);
 	if (!record_has_command(session->options))
 		announce(session);
 	if (session->options->started)
@@ -199,12 +218,14 @@ bool session_follow(struct session *session, GError **error)
 			continue;
 		keep_up(session);
 		triggers_serve(session->request.triggers);
+		int wait_ms = session->is_attached ? round_ms : ATTACH_ROUND_MS;
 		tasks_remain = engine->wait(state, session->signals.fd,
-					    lifetime_wait_ms(&session->lifetime, round_ms));
+					    lifetime_wait_ms(&session->lifetime, wait_ms));
 		keep_up(session);
 		if (!engine->collect(state, error) || !serve_snapshots(session, error) ||
 		    !session_end_round(session, error))
 			return false;
+		follow_attaching(session);
 		if (session->is_unread || (engine->is_done && engine->is_done(state)) ||
 		    (session->snapshots && snapshots_are_enough(session->snapshots)))
 			return finish_early(session, error);

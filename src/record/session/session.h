@@ -14,6 +14,7 @@ struct session {
 	struct signals signals;
 	struct resource_limits resource_limits;
 	struct command command;
+	struct witness witness;
 	struct lifetime lifetime;
 	struct target target;
 	struct engine_choice choice;
@@ -29,6 +30,10 @@ struct session {
 	int64_t saved_signal_time;
 	/* When the last round began, in microseconds of the monotonic clock. */
 	int64_t round_time;
+	/* The stops that attaching to -p and -t still awaits, and when that number last changed. */
+	unsigned awaited_stops;
+	int64_t attach_time;
+	bool is_attached;
 	bool cut_command_short;
 	bool is_unread, is_cut_short;
 	/* The size limit or the disk ended the recording, and the command may still run. */

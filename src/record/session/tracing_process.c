@@ -1,8 +1,9 @@
 #include "record/session/tracing_process.h"
 
 #include "record/core/error.h"
+#include "record/core/inherited_files.h"
+#include "record/core/job_control.h"
 #include "record/core/messages.h"
-#include "record/ptrace/job_control.h"
 #include "record/ptrace/tracer.h"
 
 #include <errno.h>
@@ -95,31 +96,17 @@ static void run_work(tracing_process_work *work, void *context, struct outcome *
 	outcome->is_complete = true;
 }
 
-/* Returns once the job is continued. */
-static void stop_as(int number)
-{
-	sigset_t set;
-	sigset_t before;
-	sigemptyset(&set);
-	sigaddset(&set, number);
-	raise(number);
-	pthread_sigmask(SIG_UNBLOCK, &set, &before);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 /* Returns the child's last status, or 0 if it stays. All of `awaited` are blocked. */
 static int stand_in(pid_t child, const struct outcome *outcome, const sigset_t *awaited,
 		    const sigset_t *stops)
 {
-	int stop_request = 0;
 	while (!outcome->stays) {
 		int status = 0;
 		pid_t changed = waitpid(child, &status, WNOHANG | WUNTRACED);
 		if (changed && !WIFSTOPPED(status))
 			return status;
 		if (changed) {
-			stop_as(stop_request ?: WSTOPSIG(status));
-			stop_request = 0;
+			job_control_stop_as(WSTOPSIG(status));
 			kill(child, SIGCONT);
 		}
 		siginfo_t signal;
@@ -127,7 +114,6 @@ static int stand_in(pid_t child, const struct outcome *outcome, const sigset_t *
 		if (number < 0 || number == SIGCHLD)
 			continue;
 		if (sigismember(stops, number)) {
-			stop_request = number;
 			/* The child keeps SIGTTOU blocked. */
 			kill(child, number == SIGTTOU ? SIGTTIN : number);
 		} else {
@@ -192,6 +178,10 @@ bool tracing_process_run(struct signals *signals, const struct record_options *o
 			stay_as_keeper(command->keeper, signals, options, outcome);
 		tracer_destroy(g_steal_pointer(&command->keeper));
 		exit(0);
+	}
+	if (child > 0) {
+		g_autoptr(GArray) files = inherited_files_list(options);
+		inherited_files_release(files);
 	}
 	if (child > 0 && options->forked)
 		options->forked(options->context);

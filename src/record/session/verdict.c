@@ -53,6 +53,11 @@ static void note_mishaps(struct session *session)
 void session_judge(struct session *session, GError **verdict)
 {
 	note_mishaps(session);
-	if (triggers_judge(session->request.triggers, verdict))
+	/* A process is searched for a function only once it has stopped. */
+	const struct engine_request *request = &session->request;
+	if (!session->is_attached && (request->from || triggers_watch_code(request->triggers)))
+		messages_note(&session->messages,
+			      "the recording ended while ptflow was still attaching");
+	else if (triggers_judge(session->request.triggers, verdict))
 		judge_contents(session, verdict);
 }

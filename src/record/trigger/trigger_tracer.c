@@ -59,3 +59,8 @@ void trigger_tracer_serve(struct trigger_tracer *tracer)
 {
 	traced_job_wait(&tracer->base, -1, SERVE_MS);
 }
+
+unsigned trigger_tracer_count_awaited(const struct trigger_tracer *tracer)
+{
+	return traced_job_count_awaited(&tracer->base);
+}

@@ -18,3 +18,4 @@ void trigger_tracer_destroy(struct trigger_tracer *tracer);
 bool trigger_tracer_start(struct trigger_tracer *tracer, struct command *command, GError **error);
 /* Handles and resumes the threads that have stopped, as SIGCHLD announces. */
 void trigger_tracer_serve(struct trigger_tracer *tracer);
+unsigned trigger_tracer_count_awaited(const struct trigger_tracer *tracer);

@@ -244,6 +244,11 @@ void triggers_serve(struct triggers *triggers)
 	warn_of_misses(triggers);
 }
 
+unsigned triggers_count_awaited(const struct triggers *triggers)
+{
+	return triggers && triggers->tracer ? trigger_tracer_count_awaited(triggers->tracer) : 0;
+}
+
 void triggers_finish(struct triggers *triggers)
 {
 	if (triggers)

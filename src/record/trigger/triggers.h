@@ -26,6 +26,8 @@ bool triggers_begin(struct triggers *triggers, const struct engine_choice *choic
 bool triggers_start(struct triggers *triggers, struct command *command, GError **error);
 /* Before each of the engine's waits, and after pending signals have been read. */
 void triggers_serve(struct triggers *triggers);
+/* As `count_awaited` of an engine. */
+unsigned triggers_count_awaited(const struct triggers *triggers);
 /* Detaches from the target, before the engine finishes. */
 void triggers_finish(struct triggers *triggers);
 /* Fails if a trigger matched nothing, or could not be watched. */

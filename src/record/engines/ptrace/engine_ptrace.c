@@ -137,6 +137,20 @@ static void destroy(void *state)
 	g_free(engine);
 }
 
+static void count_if_restarting(struct tracee *tracee, void *count)
+{
+	*(unsigned *)count += tracee->interrupted_at && !tracee->stop_signal;
+}
+
+/* A blocked thread shows its place only when it enters its syscall again. */
+static unsigned count_awaited(const void *state)
+{
+	const struct traced_job *job = state;
+	unsigned count = 2 * traced_job_count_awaited(job);
+	tracer_visit(job->tracer, count_if_restarting, &count);
+	return count;
+}
+
 const struct engine engine_ptrace = {
 	.name = "ptrace",
 	.source = "ptrace",
@@ -150,6 +164,7 @@ const struct engine engine_ptrace = {
 	.survey = survey,
 	.launch = launch,
 	.wait = traced_job_wait,
+	.count_awaited = count_awaited,
 	.collect = collect,
 	.finish = finish,
 	.destroy = destroy,

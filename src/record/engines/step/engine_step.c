@@ -174,6 +174,7 @@ const struct engine engine_step = {
 	.survey = survey,
 	.launch = traced_job_launch,
 	.wait = traced_job_wait,
+	.count_awaited = traced_job_count_awaited,
 	.collect = collect,
 	.is_done = is_done,
 	.finish = finish,
