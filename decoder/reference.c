@@ -61,12 +61,15 @@ struct reference *reference_create(const struct trace_config *config)
 	struct pt_config *settings = &reference->config;
 
 	pt_config_init(settings);
-	if (config->family) {
+	if (config->family)
 		settings->cpu = (struct pt_cpu){ pcv_intel, config->family, config->model,
 						 config->stepping };
-		/* It fails for models newer than the library, which then has no errata to apply. */
-		(void)pt_cpu_errata(&settings->errata, &settings->cpu);
-	}
+	/*
+	 * A processor that libipt does not know gets the errata of Alder Lake, which its successors
+	 * share. Their workarounds change nothing in a trace that is free of them.
+	 */
+	if (pt_cpu_errata(&settings->errata, &settings->cpu) < 0)
+		settings->errata.apl11 = settings->errata.skd022 = 1;
 	/* The period's header has dealt with this one. */
 	settings->errata.bdm70 = 0;
 	settings->cpuid_0x15_eax = config->cpuid_0x15_eax;
