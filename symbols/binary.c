@@ -70,7 +70,8 @@ static struct binary *binary_create(struct image *image, const char *name,
 
 struct binary *binary_open(const char *path, const struct binary_options *options, GError **error)
 {
-	struct image *image = image_open(path, error);
+	struct image *image = options && options->accepts_raw ? image_open_code(path, error)
+							      : image_open(path, error);
 	if (!image)
 		return NULL;
 	struct binary *binary = binary_create(image, path, options);
@@ -81,7 +82,9 @@ struct binary *binary_open(const char *path, const struct binary_options *option
 struct binary *binary_open_memory(const char *name, const void *bytes, size_t size,
 				  const struct binary_options *options, GError **error)
 {
-	struct image *image = image_from_bytes(name, bytes, size, error);
+	struct image *image = options && options->accepts_raw
+				      ? image_from_code(name, bytes, size, error)
+				      : image_from_bytes(name, bytes, size, error);
 	if (!image)
 		return NULL;
 	struct binary *binary = binary_create(image, name, options);
@@ -141,6 +144,11 @@ const char *binary_path(const struct binary *binary)
 const char *binary_name(const struct binary *binary)
 {
 	return binary->name;
+}
+
+bool binary_is_raw(const struct binary *binary)
+{
+	return binary->image->is_raw;
 }
 
 const struct build_id *binary_build_id(const struct binary *binary)

@@ -27,6 +27,8 @@ struct binary_options {
 	/* Prefix under which separate debug files are looked for first, or NULL. */
 	const char *symfs;
 	enum name_style name_style;
+	/* Takes a file that is not ELF for code without names. */
+	bool accepts_raw;
 	/* Asked for the debug files that are not installed, or NULL. It must outlive the binary. */
 	struct debug_server *debug_server;
 	/* Called, from any thread, about debug data that cannot be used; or NULL. */
@@ -49,6 +51,8 @@ const uint8_t *binary_bytes(const struct binary *binary, uint64_t *size_ret);
 const char *binary_path(const struct binary *binary);
 /* The base name, ready to print. */
 const char *binary_name(const struct binary *binary);
+/* It is not ELF. */
+bool binary_is_raw(const struct binary *binary);
 const struct build_id *binary_build_id(const struct binary *binary);
 
 /* The function that contains `offset`. Never NULL: see FUNCTION_UNKNOWN. */

@@ -150,8 +150,6 @@ static bool fail_with_errno(const char *name, GError **error)
 
 static bool read_headers(struct image *image, const char *name, GError **error)
 {
-	if (image->size < SELFMAG || memcmp(image->bytes, ELFMAG, SELFMAG) != 0)
-		return refuse(name, "is not an ELF file", error);
 	elf_version(EV_CURRENT);
 	image->elf = elf_memory((char *)image->bytes, image->size);
 	GElf_Ehdr header;
@@ -216,22 +214,59 @@ static bool map_file(struct image *image, const char *path, GError **error)
 	return mapped;
 }
 
-struct image *image_open(const char *path, GError **error)
+/* libelf is given a header without tables, so that every query finds nothing. */
+static bool read_headers_if_any(struct image *image, const char *name, GError **error)
+{
+	if (image->size >= SELFMAG && !memcmp(image->bytes, ELFMAG, SELFMAG))
+		return read_headers(image, name, error);
+	image->is_raw = image->is_elf64 = true;
+	image->stand_in = (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
+			     EV_CURRENT },
+		.e_machine = EM_X86_64,
+		.e_version = EV_CURRENT,
+	};
+	elf_version(EV_CURRENT);
+	image->elf = elf_memory((char *)&image->stand_in, sizeof(image->stand_in));
+	return true;
+}
+
+struct image *image_open_code(const char *path, GError **error)
 {
 	g_autoptr(Image) image = image_create();
 	image->path = g_strdup(path);
-	if (!map_file(image, path, error) || !read_headers(image, path, error))
+	if (!map_file(image, path, error) || !read_headers_if_any(image, path, error))
 		return NULL;
 	return g_steal_pointer(&image);
 }
 
-struct image *image_from_bytes(const char *name, const void *bytes, size_t size, GError **error)
+struct image *image_from_code(const char *name, const void *bytes, size_t size, GError **error)
 {
 	g_autoptr(Image) image = image_create();
 	if (!map(image, name, -1, size, error))
 		return NULL;
 	memcpy((void *)image->bytes, bytes, size);
-	return read_headers(image, name, error) ? g_steal_pointer(&image) : NULL;
+	return read_headers_if_any(image, name, error) ? g_steal_pointer(&image) : NULL;
+}
+
+/* Takes `image`, which may be NULL. */
+static struct image *require_elf(struct image *image, const char *name, GError **error)
+{
+	if (!image || !image->is_raw)
+		return image;
+	image_close(image);
+	refuse(name, "is not an ELF file", error);
+	return NULL;
+}
+
+struct image *image_open(const char *path, GError **error)
+{
+	return require_elf(image_open_code(path, error), path, error);
+}
+
+struct image *image_from_bytes(const char *name, const void *bytes, size_t size, GError **error)
+{
+	return require_elf(image_from_code(name, bytes, size, error), name, error);
 }
 
 void image_close(struct image *image)

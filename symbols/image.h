@@ -28,6 +28,9 @@ struct image {
 	uid_t owner; /* of that file */
 	Elf *elf;
 	unsigned note_tables; /* searched for the build id so far */
+	/* The file is not ELF: it has bytes, and no tables. `elf` then reads `stand_in`. */
+	bool is_raw;
+	Elf64_Ehdr stand_in;
 	bool is_elf64;
 	bool is_i386; /* x32 is neither */
 	bool is_at_fixed_address;
@@ -45,6 +48,9 @@ struct image {
 struct image *image_open(const char *path, GError **error);
 /* Copies `bytes`. `name` is for messages. */
 struct image *image_from_bytes(const char *name, const void *bytes, size_t size, GError **error);
+/* As those two, for a file that a process ran code from, which need not be ELF. */
+struct image *image_open_code(const char *path, GError **error);
+struct image *image_from_code(const char *name, const void *bytes, size_t size, GError **error);
 void image_close(struct image *image);
 typedef struct image Image;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Image, image_close)

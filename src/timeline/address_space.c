@@ -64,8 +64,8 @@ bool address_space_find_soon(const struct address_space *space, uint64_t address
 static struct jit_function *find_generated(const struct address_space *space, struct module *module,
 					   uint64_t address, struct code_mapping *range)
 {
-	if (module && module_contents(module)->binary &&
-	    !jit_file_is_code_memory(module_path(module)))
+	const struct binary *binary = module ? module_contents(module)->binary : NULL;
+	if (binary && !binary_is_raw(binary) && !jit_file_is_code_memory(module_path(module)))
 		return NULL;
 	const struct jit_code *jit = space ? space->jit ?: space->later_jit : NULL;
 	if (!jit)

@@ -86,10 +86,19 @@ static bool accept_if_same(struct module *module, struct binary *binary)
 	return false;
 }
 
+/* Only an ELF file has a build id. */
+static struct binary_options options_for_file(const struct module *module)
+{
+	struct binary_options options = *module->options;
+	options.accepts_raw = !module->id.size;
+	return options;
+}
+
 static bool try_file(struct module *module, const char *path)
 {
 	g_autoptr(GError) error = NULL;
-	struct binary *binary = binary_open(path, module->options, &error);
+	const struct binary_options options = options_for_file(module);
+	struct binary *binary = binary_open(path, &options, &error);
 	if (!binary && !module->contents.problem)
 		set_problem(module, MODULE_MISSING, error->message);
 	return accept_if_same(module, binary);
@@ -143,9 +152,9 @@ static bool try_saved_copy(struct module *module)
 	g_autoptr(GError) error = NULL;
 	g_autoptr(GBytes) copy =
 		saved_files_unpack(files, module->file, EXTENSION_FILE_CODE, &error);
-	if (copy &&
-	    accept(module, binary_open_memory(module->path, g_bytes_get_data(copy, NULL),
-					      g_bytes_get_size(copy), module->options, &error))) {
+	const struct binary_options options = options_for_file(module);
+	if (copy && accept(module, binary_open_memory(module->path, g_bytes_get_data(copy, NULL),
+						      g_bytes_get_size(copy), &options, &error))) {
 		module->contents.is_saved_copy = true;
 		return true;
 	}
@@ -179,7 +188,8 @@ static bool search_files(struct module *module)
 	const char *symfs = module->options->symfs;
 	if (module->file && !module->file->facts.size && !module->id.size) {
 		g_autofree char *problem = g_strdup_printf(
-			"%s was out of the recorder's reach, or is not ELF", module->path);
+			"%s was out of the recorder's reach, or could change as it ran",
+			module->path);
 		set_problem(module, MODULE_MISSING, problem);
 		/* Without a build id or digest, a file under --symfs is taken on trust. */
 		if (!symfs)

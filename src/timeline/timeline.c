@@ -77,6 +77,9 @@ static void gather_notes(struct timeline *timeline, const struct perfdata_file *
 	if (timeline->first_pass.malformed_records)
 		note(timeline, "%" PRIu64 " malformed records were skipped",
 		     timeline->first_pass.malformed_records);
+	const char *obstacle = trace_setup_find_obstacle(&file->metadata);
+	if (obstacle)
+		note(timeline, "%s has only syscalls to show: %s", file->name, obstacle);
 	if (facts->has_branches && timeline->setup.config.has_kernel)
 		note(timeline, "kernel-mode stretches of the trace are skipped");
 	if (lacks_formats(file))
@@ -105,7 +108,9 @@ static void explain_emptiness(const struct timeline *timeline, const struct perf
 	const struct perfdata_metadata *metadata = &file->metadata;
 	const char *why = "record with 'ptflow record', or with 'perf record -e intel_pt//u' or "
 			  "'-e raw_syscalls:*'";
-	if (timeline->first_pass.was_suppressed_by_vmx)
+	if (trace_setup_find_obstacle(metadata))
+		why = trace_setup_find_obstacle(metadata);
+	else if (timeline->first_pass.was_suppressed_by_vmx)
 		why = "VT-x kept Intel PT from running; record with --engine=syscalls";
 	else if (file->is_cut_short || file->may_be_cut_short || file->damage_offset)
 		why = "it is cut short or damaged; copy or record it again";

@@ -24,6 +24,33 @@ static uint64_t mtc_nanoseconds(const struct trace_config *config)
 	return trace_clock_to_ns(&config->clock, cycles) - config->clock.zero;
 }
 
+static bool has_aux_samples(const struct perfdata_attrs *attrs)
+{
+	for (guint i = 0; i < attrs->all->len; i++) {
+		if (((const struct perf_event_attr *)attrs->all->pdata[i])->sample_type &
+		    PERF_SAMPLE_AUX)
+			return true;
+	}
+	return false;
+}
+
+const char *trace_setup_find_obstacle(const struct perfdata_metadata *metadata)
+{
+	/* Without the first bit the kernel sets the second by itself. */
+	const uint64_t pass_through = 1 << 0, branch = 1 << 13;
+	const struct perf_event_attr *attr =
+		perfdata_attrs_of_type(&metadata->attrs, metadata->pt[PERFDATA_PT_PMU_TYPE]);
+	if (!metadata->has_pt || !attr)
+		return NULL;
+	if ((attr->config & (pass_through | branch)) == pass_through)
+		return "Intel PT ran with branch=0, which traces no calls; record without that "
+		       "term";
+	if (!metadata->chunks->len && has_aux_samples(&metadata->attrs))
+		return "its trace is in AUX samples, which ptflow does not read; record without "
+		       "--aux-sample, or with --snapshot";
+	return NULL;
+}
+
 struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 {
 	const uint64_t max_mtc_period = 15;

@@ -24,3 +24,6 @@ struct trace_setup {
 };
 
 struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata);
+
+/* Why the PT settings give no branches that can be read, with the remedy; NULL if they do. */
+const char *trace_setup_find_obstacle(const struct perfdata_metadata *metadata);

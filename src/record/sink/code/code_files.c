@@ -1,11 +1,13 @@
 #include "record/sink/code/code_files.h"
 
 #include "record/sink/code/vdso.h"
+#include "symbols/jit_file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -164,6 +166,13 @@ static bool is_mapped_inode(const union mmap2_identity *identity, const char *pa
 	       !(identity->generation && is_other_generation(path, identity->generation));
 }
 
+/* A file that is not ELF may be a runtime's code cache, whose bytes are yet to be written. */
+static bool holds_fixed_code(const struct mmap2_record *mapping)
+{
+	return (mapping->protection & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC &&
+	       !jit_file_is_code_memory(mapping->path) && !jit_file_is_dump(mapping->path);
+}
+
 static struct code_file *try_path(struct code_files *files, const struct mmap2_record *mapping,
 				  const char *path, bool needs_device)
 {
@@ -173,7 +182,8 @@ static struct code_file *try_path(struct code_files *files, const struct mmap2_r
 	if (stat(path, &status) || !S_ISREG(status.st_mode) ||
 	    (!by_build_id && !is_mapped_inode(identity, path, &status, needs_device)))
 		return NULL;
-	g_autoptr(Image) image = image_open(path, NULL);
+	g_autoptr(Image) image =
+		holds_fixed_code(mapping) ? image_open_code(path, NULL) : image_open(path, NULL);
 	if (!image)
 		return NULL;
 	const struct build_id *id = &image->build_id;
