@@ -32,8 +32,8 @@ struct code_mapping {
  */
 struct code_source {
 	void *context;
-	/* The space running at `time`, or NULL. Asked at each enable and each sync. */
-	const void *(*space_at)(void *context, uint64_t time);
+	/* The space that runs `address` at `time` or soon after, or NULL. Asked at each start. */
+	const void *(*space_at)(void *context, uint64_t time, uint64_t address);
 	/* False if `address` has no bytes on record. */
 	bool (*mapping_at)(void *context, const void *space, uint64_t address,
 			   struct code_mapping *ret);

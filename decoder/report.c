@@ -53,7 +53,7 @@ void report_start(struct report *report, enum branch_kind kind, uint64_t to, uin
 {
 	struct branch branch = { .kind = kind, .flags = flags };
 
-	report->space = report->code->space_at(report->code->context, report->time);
+	report->space = report->code->space_at(report->code->context, report->time, to);
 	set_target(report, &branch, to);
 	append(report, branch);
 }

@@ -16,6 +16,7 @@ enum gap_reason {
 	GAP_SNAPSHOT,
 	GAP_CUT,
 	GAP_UNTRANSLATED,
+	GAP_UNPLACED,
 	GAP_REASONS,
 };
 

@@ -1,7 +1,10 @@
 #include "timeline/merge.h"
 
+#include "timeline/placement.h"
 #include "timeline/side_items.h"
 #include "timeline/tournament.h"
+
+#include <asm/unistd_64.h>
 
 /* Interpolated trace times may run ahead of the sideband's by up to this many nanoseconds. */
 enum { MAX_SKEW = 5000 };
@@ -15,6 +18,8 @@ struct trace_stream {
 	/* No branch from `next` up to here is later than `time`. */
 	const struct branch *later;
 	enum trace_hole hole; /* after `end` */
+	/* Another segment follows `end` directly. */
+	bool has_sequel;
 	/* The hole has begun, and the slices that it covers are being passed. */
 	bool is_in_hole;
 	bool has_ended;
@@ -25,6 +30,15 @@ struct trace_stream {
 	/* The thread that ran last; it still does if its `running_on` points here. */
 	struct recorded_thread *thread;
 	guint slice;
+	/* One more than the last slice that has been given any trace. */
+	guint slices_run;
+	/* The first branch with a later time of its own than `next`, if that is past `next`. */
+	const struct branch *next_tick;
+	/* The trace up to that branch has no known thread; the slices it covers are being passed.
+	 */
+	bool is_unplaced;
+	/* The trace's own time at the last gap. Syscalls from then may lack their instructions. */
+	uint64_t gap_time;
 };
 
 struct merge {
@@ -149,59 +163,126 @@ static uint64_t upper_bound(const struct merge *merge, struct trace_stream *stre
 	return MAX(time, stream->time) + merge->setup->tick + MAX_SKEW;
 }
 
-/*
- * Without MTC, a switch between threads of one process leaves no time in the trace. It shows
- * in that this slice's thread is still blocked, or that the next one's had stopped right here.
- */
-static bool slice_is_over(const struct merge *merge, struct trace_stream *stream)
+/* The stretch that starts with the stream's next branch. */
+static struct stretch measure_stretch(const struct merge *merge, struct trace_stream *stream)
 {
-	if (merge->setup->tick || merge->setup->traits.times_every_switch ||
+	const struct branch *enable = stream->next;
+	const struct branch *tick = MAX(stream->next_tick, enable);
+	while (tick < stream->end && tick->time <= enable->time)
+		tick++;
+	stream->next_tick = tick;
+
+	struct stretch stretch = { .enable = enable, .last = enable };
+	if (tick < stream->end)
+		stretch.latest = tick->time;
+	else
+		trace_streams_next_time(merge->traces, stream->index, &stretch.latest);
+	if (merge->setup->tick)
+		stretch.latest = MIN(stretch.latest, enable->time + merge->setup->tick);
+	return stretch;
+}
+
+/* Other gaps end at the next enable at the latest, so they hide no switch. */
+static bool may_hide_switch(const struct branch *branch)
+{
+	return branch->kind == BRANCH_GAP &&
+	       (branch->detail == BRANCH_GAP_OVERFLOW || branch->detail == BRANCH_GAP_BAD_PACKET);
+}
+
+/* The last branch of the stretch that starts at `first`; NULL if it runs past the next tick. */
+static const struct branch *find_last(const struct trace_stream *stream, const struct branch *first)
+{
+	const struct branch *branch = first + 1;
+	for (; branch < stream->end && branch->kind != BRANCH_ENABLE; branch++) {
+		if (may_hide_switch(branch))
+			return branch;
+		if (branch >= stream->next_tick)
+			return NULL;
+	}
+	uint8_t kind = branch[-1].kind;
+	bool has_stopped = kind == BRANCH_SYSCALL || kind == BRANCH_INTERRUPT ||
+			   kind == BRANCH_DISABLE || kind == BRANCH_GAP;
+	return branch < stream->end || has_stopped || !stream->has_sequel ? branch - 1 : NULL;
+}
+
+static bool has_lagging_clock(const struct merge *merge)
+{
+	return merge->setup->is_timed && !merge->setup->traits.times_every_switch;
+}
+
+static enum placement place(const struct merge *merge, struct trace_stream *stream)
+{
+	const struct trace_setup *setup = merge->setup;
+	if (!has_lagging_clock(merge) || stream->next->kind != BRANCH_ENABLE ||
 	    stream->slice + 1 == stream->source->slices->len)
+		return PLACEMENT_HERE;
+	struct stretch stretch = measure_stretch(merge, stream);
+	if (slice_at(stream, stream->slice + 1)->start > stretch.latest)
+		return PLACEMENT_HERE;
+	stretch.last = find_last(stream, stream->next);
+	bool has_every_syscall =
+		merge->has_syscalls && !setup->is_filtered && stream->gap_time < stream->next->time;
+	const struct witnesses witnesses = {
+		.threads = merge->threads,
+		.now = stream->time,
+		.slice_has_run = stream->slices_run > stream->slice,
+		.syscalls = has_every_syscall ? merge->sideband : NULL,
+	};
+	return placement_judge(&stretch, stream->source->slices, stream->slice, &witnesses);
+}
+
+/* The decoder had to choose a process before the thread was known. */
+static bool has_foreign_code(const struct merge *merge, const struct trace_stream *stream)
+{
+	const struct branch *start = stream->next;
+	if (!has_lagging_clock(merge) ||
+	    (start->kind != BRANCH_ENABLE && start->kind != BRANCH_SYNC))
 		return false;
-	const struct time_slice *slice = slice_at(stream, stream->slice);
-	const struct recorded_thread *thread = threads_find(merge->threads, slice->tid);
-	if (!thread || thread != stream->thread)
-		return false;
-	if (thread->resume_time > slice->end)
-		return true;
-	const struct recorded_thread *next = threads_find(merge->threads, slice[1].tid);
-	uint64_t address = stream->next->to;
-	return thread->resume_address && thread->resume_address != address && next &&
-	       (next->resume_address == address ||
-		(next->is_leaving_clone && !next->resume_address)) &&
-	       slice[1].start <= upper_bound(merge, stream);
+	const struct time_slice *decoded = placement_find_code(stream->source->slices, start->time,
+							       merge->setup->tick, start->to);
+	return !placement_shares_code(decoded, slice_at(stream, stream->slice), start->time,
+				      start->to);
+}
+
+/* NULL where records were lost, and for tid 0: the idle task, or one that is no target. */
+static struct recorded_thread *thread_of(struct merge *merge, const struct time_slice *slice)
+{
+	return slice->process && slice->tid
+		       ? threads_get(merge->threads, slice->process->pid, slice->tid)
+		       : NULL;
 }
 
 /*
- * Finds the thread whose trace starts here, or none if that cannot be known. False if the stream's
- * time moved forward, so that other streams may now come first.
+ * Finds the thread whose trace starts here, or none if that cannot be known. False if the stream
+ * moved forward, so that other streams may now come first, or if it has become unplaced.
  */
 static bool start_running(struct merge *merge, struct trace_stream *stream)
 {
 	stop_running(stream, 0);
 	stream->slice = MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
-	if (slice_is_over(merge, stream))
-		stream->slice++;
-
 	const struct time_slice *slice = slice_at(stream, stream->slice);
 	if (slice->start > stream->time) {
 		stream->time = slice->start;
 		return false;
 	}
-	/* In a CPU-wide trace, tid 0 stands for tasks that are not targets. */
-	if (!slice->process || !slice->tid) {
-		stream->thread = NULL;
-		return true;
-	}
-	struct recorded_thread *thread =
-		threads_get(merge->threads, slice->process->pid, slice->tid);
-	if (thread->resume_time > stream->time && thread->resume_time <= slice->end) {
-		stream->time = thread->resume_time;
+	const struct recorded_thread *known = threads_find(merge->threads, slice->tid);
+	if (known && known->resume_time > stream->time && known->resume_time <= slice->end) {
+		stream->time = known->resume_time;
 		return false;
 	}
-	stream->thread = thread;
-	thread->is_between_snapshots = false;
-	thread->running_on = stream;
+	enum placement placement = place(merge, stream);
+	if (placement != PLACEMENT_HERE) {
+		stream->is_unplaced = placement == PLACEMENT_UNKNOWN;
+		stream->slice += placement == PLACEMENT_LATER;
+		return false;
+	}
+	stream->slices_run = stream->slice + 1;
+	stream->thread = thread_of(merge, slice);
+	if (stream->thread) {
+		stream->thread->is_between_snapshots = false;
+		stream->thread->has_trace = true;
+		stream->thread->running_on = stream;
+	}
 	return true;
 }
 
@@ -224,6 +305,8 @@ static void take_syscall(struct merge *merge, struct trace_stream *stream,
 	}
 	syscall->call.abi = is_i386 ? SYSCALL_ABI_I386 : SYSCALL_ABI_X86_64;
 	syscall->return_address = branch->from + branch->size;
+	if (!is_i386 && syscall->call.nr == __NR_rt_sigreturn)
+		stop_running(stream, 0);
 	if (merge->setup->is_timed)
 		thread->resume_time = MAX(syscall->enter_time, syscall->exit_time);
 }
@@ -263,6 +346,8 @@ static void take_boundary(struct merge *merge, struct trace_stream *stream,
 			  struct timeline_item *item)
 {
 	struct branch *branch = stream->next;
+	if (branch->kind == BRANCH_GAP)
+		stream->gap_time = branch->time;
 	branch->time = item->time;
 	item->type = TIMELINE_BOUNDARY;
 	item->follows_skipped_trace = merge->has_skipped_trace;
@@ -356,6 +441,8 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 	struct recorded_thread *thread = threads_get(
 		merge->threads, slice->process ? slice->process->pid : PERFDATA_NO_ID, slice->tid);
 	enum gap_reason reason = reason_for(stream->hole);
+	thread->has_trace = true;
+	thread->resume_address = 0;
 	bool is_shown = reason != GAP_SNAPSHOT || opens_snapshot_gap(stream, thread);
 	merge->now = MAX(merge->now, stream->time);
 	*item = (struct timeline_item){
@@ -378,12 +465,58 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 	return is_shown;
 }
 
-/* Drops a stretch of trace whose thread is not known; the lost records are a gap of their own. */
+/* Up to where the decoder next chose its code. */
 static void skip_stretch(struct trace_stream *stream)
 {
 	do
 		stream->next++;
-	while (stream->next < stream->end && stream->next->kind != BRANCH_ENABLE);
+	while (stream->next < stream->end && stream->next->kind != BRANCH_ENABLE &&
+	       stream->next->kind != BRANCH_SYNC);
+}
+
+static void yield_unplaced(struct merge *merge, const struct trace_stream *stream,
+			   struct recorded_thread *thread, struct timeline_item *item)
+{
+	thread->resume_address = 0;
+	thread->has_trace = true;
+	merge->now = MAX(merge->now, stream->time);
+	*item = (struct timeline_item){
+		.type = TIMELINE_GAP,
+		.thread = thread,
+		.cpu = stream->source->cpu,
+		.time = merge->now,
+		.gap = { .reason = GAP_UNPLACED, .extent = GAP_IN_TRACE },
+	};
+}
+
+/* Yields a gap for each thread that ran before the next timing packet, and drops their trace. */
+static bool step_unplaced(struct merge *merge, struct trace_stream *stream,
+			  struct timeline_item *item)
+{
+	const struct time_slice *slice = slice_at(stream, stream->slice);
+	struct recorded_thread *thread = thread_of(merge, slice);
+	if (thread)
+		yield_unplaced(merge, stream, thread, item);
+
+	uint64_t latest = measure_stretch(merge, stream).latest;
+	if (stream->slice + 1 < stream->source->slices->len && slice[1].start <= latest) {
+		stream->slice++;
+		stream->time = MAX(stream->time, slice[1].start);
+		return thread;
+	}
+	stream->is_unplaced = false;
+	stream->slices_run = stream->slice + 1;
+	stream->gap_time = stream->next->time;
+	while (stream->next < stream->next_tick &&
+	       (stream->next->kind != BRANCH_ENABLE || find_last(stream, stream->next)))
+		stream->next++;
+	while (stream->next < stream->end && stream->next->kind != BRANCH_ENABLE &&
+	       stream->next->kind != BRANCH_SYNC)
+		stream->next++;
+	/* The syscalls of what was dropped must pass first, or later instructions claim them. */
+	if (latest != UINT64_MAX)
+		stream->time = MAX(stream->time, latest);
+	return thread;
 }
 
 /* False if the step yields no item. Nothing taken is given a time after `ceiling`. */
@@ -394,14 +527,27 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 		if (stream->hole)
 			return step_hole(merge, stream, item);
 		struct decoded_segment *segment = trace_streams_take(merge->traces, stream->index);
-		stream->later = stream->next = segment->batch.branches;
+		stream->later = stream->next_tick = stream->next = segment->batch.branches;
 		stream->end = stream->next ? stream->next + segment->batch.count : NULL;
 		stream->hole = segment->hole;
+		uint64_t time;
+		stream->has_sequel = !stream->hole &&
+				     trace_streams_next_time(merge->traces, stream->index, &time);
 		return false;
 	}
-	if ((stream->next->kind == BRANCH_ENABLE || !is_running(stream)) &&
-	    !start_running(merge, stream))
+	if (stream->is_unplaced)
+		return step_unplaced(merge, stream, item);
+	bool is_starting = stream->next->kind == BRANCH_ENABLE || !is_running(stream);
+	if (is_starting && !start_running(merge, stream))
 		return false;
+	if (is_starting && stream->thread && has_foreign_code(merge, stream)) {
+		stream->gap_time = stream->next->time;
+		stop_running(stream, 0);
+		yield_unplaced(merge, stream, stream->thread, item);
+		skip_stretch(stream);
+		return true;
+	}
+	/* Lost records are a gap of their own. */
 	if (!stream->thread) {
 		skip_stretch(stream);
 		merge->has_skipped_trace |= slice_at(stream, stream->slice)->tid != 0;

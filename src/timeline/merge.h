@@ -3,7 +3,8 @@
  *
  * A trace time is that of the last timing packet, so it lags behind the sideband's. Each
  * stretch of trace is therefore moved up to the moment before which it cannot have run: its
- * thread's switch-in, or the exit of the syscall that the thread last stopped for.
+ * thread's switch-in, or the exit of the syscall that the thread last stopped for. Where
+ * several threads ran before the next timing packet, timeline/placement.h decides.
  */
 #pragma once
 

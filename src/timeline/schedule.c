@@ -5,8 +5,14 @@ struct processor {
 	uint64_t last_record_time;
 };
 
+struct departure {
+	uint64_t time;
+	int32_t cpu;
+};
+
 struct schedule {
 	GHashTable *by_cpu;
+	GHashTable *departures; /* tid -> the last of a thread that is not running */
 	bool has_several_threads;
 };
 
@@ -21,6 +27,7 @@ struct schedule *schedule_create(void)
 {
 	struct schedule *schedule = g_new0(struct schedule, 1);
 	schedule->by_cpu = g_hash_table_new_full(NULL, NULL, NULL, destroy_processor);
+	schedule->departures = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	return schedule;
 }
 
@@ -29,6 +36,7 @@ void schedule_destroy(struct schedule *schedule)
 	if (!schedule)
 		return;
 	g_hash_table_unref(schedule->by_cpu);
+	g_hash_table_unref(schedule->departures);
 	g_free(schedule);
 }
 
@@ -71,6 +79,22 @@ static void switch_to(struct processor *processor, uint64_t time, const struct p
 	g_array_append_val(processor->slices, slice);
 }
 
+static void follow_migration(struct schedule *schedule, const struct side_event *event,
+			     struct time_slice *open)
+{
+	void *key = GINT_TO_POINTER(event->tid);
+	if (event->type == SIDE_SWITCH_OUT) {
+		const struct departure departure = { event->time, event->cpu };
+		g_hash_table_insert(schedule->departures, key,
+				    g_memdup2(&departure, sizeof(departure)));
+	} else if (event->type == SIDE_SWITCH_IN) {
+		const struct departure *last = g_hash_table_lookup(schedule->departures, key);
+		if (last && last->cpu != event->cpu)
+			open->migration_time = last->time;
+		g_hash_table_remove(schedule->departures, key);
+	}
+}
+
 void schedule_apply(struct schedule *schedule, const struct side_event *event,
 		    const struct recorded_thread *thread)
 {
@@ -92,6 +116,7 @@ void schedule_apply(struct schedule *schedule, const struct side_event *event,
 		   (is_syscall && open && !open->process)) {
 		switch_to(processor, event->time, thread->process, event->tid);
 	}
+	follow_migration(schedule, event, open_slice(processor));
 	processor->last_record_time = event->time;
 }
 
@@ -106,4 +131,9 @@ guint time_slices_find(const GArray *slices, uint64_t time)
 			low = middle + 1;
 	}
 	return low;
+}
+
+const struct address_space *time_slice_space(const struct time_slice *slice, uint64_t time)
+{
+	return slice->process ? process_space_at(slice->process, MAX(time, slice->start)) : NULL;
 }

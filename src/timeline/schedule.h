@@ -8,6 +8,8 @@ struct time_slice {
 	/* NULL where switch records were lost, so that any thread may have run. */
 	const struct process *process;
 	int32_t tid;
+	/* When the thread left another processor to come here; 0 if it last ran on this one. */
+	uint64_t migration_time;
 };
 
 struct schedule;
@@ -23,7 +25,10 @@ void schedule_apply(struct schedule *schedule, const struct side_event *event,
 GArray *schedule_slices(const struct schedule *schedule, int32_t cpu);
 
 /*
- * The index of the slice that user code with this trace time belongs to. The time that PT gives
- * on a restart is earlier than the switch-in record, so slices meet at the switch-out.
+ * The index of the first slice that user code with this trace time can belong to. The time that PT
+ * gives on a restart is earlier than the switch-in record, so slices meet at the switch-out.
  */
 guint time_slices_find(const GArray *slices, uint64_t time);
+
+/* The mappings that trace with this time ran with; NULL if the slice's thread is not known. */
+const struct address_space *time_slice_space(const struct time_slice *slice, uint64_t time);

@@ -161,6 +161,20 @@ struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t
 	return NULL;
 }
 
+bool sideband_has_unclaimed_syscall(struct sideband *sideband, int32_t tid, uint64_t earliest,
+				    uint64_t latest)
+{
+	for (size_t i = 0; i < sideband->count || read_ahead(sideband); i++) {
+		const struct side_event *event = ahead(sideband, i);
+		if (event->time > latest)
+			break;
+		if (event->type == SIDE_SYSCALL && event->tid == tid && event->time >= earliest &&
+		    !event->syscall->is_claimed)
+			return true;
+	}
+	return false;
+}
+
 uint64_t sideband_malformed_records(const struct sideband *sideband)
 {
 	return perfdata_reader_malformed(sideband->reader);

@@ -36,6 +36,9 @@ int64_t sideband_time_waited(const struct sideband *sideband);
 struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t tid,
 					      uint64_t return_address, uint64_t latest,
 					      uint64_t skew);
+/* Whether the thread enters a syscall between the two times that no instruction has claimed. */
+bool sideband_has_unclaimed_syscall(struct sideband *sideband, int32_t tid, uint64_t earliest,
+				    uint64_t latest);
 
 /* Printable, and lasting as the sideband does; NULL if no record so far has named it. */
 const char *sideband_cgroup_name(const struct sideband *sideband, uint64_t id);

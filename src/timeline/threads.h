@@ -41,6 +41,8 @@ struct recorded_thread {
 	bool has_exited;
 	/* It has a gap for trace that no snapshot holds, and no trace since. */
 	bool is_between_snapshots;
+	/* It has been given some trace, or a gap in its place. */
+	bool has_trace;
 
 	/* Where and when its trace last stopped; see timeline/merge.h. */
 	uint64_t resume_address, resume_time;

@@ -3,6 +3,7 @@
 #include "symbols/source_map.h"
 #include "timeline/brief_calls.h"
 #include "timeline/live_cutter.h"
+#include "timeline/placement.h"
 
 /* Segments without their brief calls take little memory, so more of them can wait. */
 enum { JOBS_PER_WORKER = 3, ABRIDGED_JOBS_PER_WORKER = 8 };
@@ -51,17 +52,18 @@ struct trace_streams {
 	bool is_final;
 };
 
-static const void *space_at(void *context, uint64_t time)
+static const void *space_at(void *context, uint64_t time, uint64_t address)
 {
 	const struct job *job = context;
+	const struct trace_setup *setup = job->streams->setup;
 	const GArray *slices = job->source->slices;
-	const struct time_slice *slice =
-		&g_array_index(slices, struct time_slice, time_slices_find(slices, time));
-	if (!slice->process)
-		return NULL;
-	if (!job->streams->setup->is_timed)
-		return process_space(slice->process);
-	return process_space_at(slice->process, MAX(time, slice->start));
+	if (!setup->is_timed)
+		return process_space(g_array_index(slices, struct time_slice, 0).process);
+	if (setup->traits.times_every_switch)
+		return time_slice_space(
+			&g_array_index(slices, struct time_slice, time_slices_find(slices, time)),
+			time);
+	return time_slice_space(placement_find_code(slices, time, setup->tick, address), time);
 }
 
 static bool mapping_at(G_GNUC_UNUSED void *context, const void *space, uint64_t address,
@@ -78,8 +80,8 @@ static void name_generated_targets(struct job *job, struct branch_batch *batch)
 		bool has_target = branch->kind <= BRANCH_JUMP || branch->kind == BRANCH_ENABLE ||
 				  branch->kind == BRANCH_SYNC;
 		if (has_target && branch->kind != BRANCH_CROSSING && !branch->to_owner)
-			branch->to_owner =
-				address_space_generated(space_at(job, branch->time), branch->to);
+			branch->to_owner = address_space_generated(
+				space_at(job, branch->time, branch->to), branch->to);
 	}
 }
 
@@ -309,7 +311,7 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 	};
 	if (metadata->has_pt)
 		streams->cache = decoder_cache_create();
-	if (metadata->has_pt && !setup->is_live)
+	if (metadata->has_pt && !setup->is_live && !trace_setup_find_obstacle(metadata))
 		gather_chunks(streams, metadata->chunks, first_pass);
 	for (guint i = 0; i < streams->all->len; i++) {
 		/* A ring that overwrites is never full, and its records' offsets repeat. */

@@ -23,6 +23,8 @@ static const struct {
 	[GAP_UNTRANSLATED] = { "untranslated", "only syscalls are traced from here on",
 			       "--engine=step can follow such code, slowly" },
 	[GAP_SNAPSHOT] = { "snapshot", "no snapshot holds what ran here", NULL },
+	[GAP_UNPLACED] = { "unplaced", "the trace's clock cannot tell which thread ran here",
+			   "record with --timing=normal, or with perf's mtc term" },
 	[GAP_CUT] = { "cut", "the file ends, and may lack what ran on this processor", NULL },
 	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",
 		      "stop virtual machines and unload kvm_intel while recording" },

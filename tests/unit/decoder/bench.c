@@ -17,7 +17,7 @@ static struct code_owner owner_at(const struct code_file *file, uint64_t offset)
 	return (struct code_owner){ file->bytes + start, start, start + BENCH_OWNER_SIZE };
 }
 
-static const void *space_at(void *context, uint64_t time)
+static const void *space_at(void *context, uint64_t time, G_GNUC_UNUSED uint64_t address)
 {
 	const struct bench *bench = context;
 

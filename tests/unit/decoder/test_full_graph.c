@@ -27,7 +27,8 @@ static struct code_owner whole_file(const struct code_file *file, G_GNUC_UNUSED 
 	return (struct code_owner){ file, 0, file->size };
 }
 
-static const void *only_space(void *file, G_GNUC_UNUSED uint64_t time)
+static const void *only_space(void *file, G_GNUC_UNUSED uint64_t time,
+			      G_GNUC_UNUSED uint64_t address)
 {
 	return file;
 }

@@ -161,7 +161,8 @@ static void render(GString *text, const struct timeline_item *item)
 	static const char *const gaps[] = { [GAP_OVERFLOW] = "overflow",
 					    [GAP_LOST] = "lost",
 					    [GAP_UNSTEPPED] = "unstepped",
-					    [GAP_SNAPSHOT] = "unsaved" };
+					    [GAP_SNAPSHOT] = "unsaved",
+					    [GAP_UNPLACED] = "unplaced" };
 	static const char *const others[] = { [TIMELINE_UNRECORDED_SYSCALL] = "unrecorded",
 					      [TIMELINE_SYSCALL] = "syscall",
 					      [TIMELINE_EXIT] = "exit",
@@ -298,9 +299,10 @@ static void without_mtc_the_resume_address_shows_the_switch(G_GNUC_UNUSED void *
 					   { ON(5, 1), OFF(5, 2), ON(10, 3), OFF(10, 4), ON(10, 4),
 					     OFF(10, 5), ON(10, 2) } } } };
 	assert_merged(recording, "2:on@5 2:off@5 1:on@10 1:off@10 1:on@10 1:off@10 2:on@21");
-	/* Where both threads have stopped at one address, the running one goes on. */
+	/* Where both threads have stopped at one address, either may have gone on. */
 	recording.cpus->branches[5].from = 2;
-	assert_merged(recording, "2:on@5 2:off@5 1:on@10 1:off@10 1:on@10 1:off@10 1:on@10");
+	assert_merged(recording, "2:on@5 2:off@5 1:on@10 1:off@10 1:on@10 1:off@10 "
+				 "1:unplaced@10 2:unplaced@21");
 }
 
 static void trace_of_an_unknown_thread_is_skipped_and_noted(G_GNUC_UNUSED void **state)

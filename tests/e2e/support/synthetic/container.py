@@ -39,7 +39,7 @@ def _ids(run: Run, source: Source) -> bytes:
 
 def _pt_config(settings: Settings) -> int:
     timing = {None: 0, "tsc": PT_TSC,
-              "mtc": PT_TSC | PT_MTC | packets.MTC_PERIOD << MTC_PERIOD_SHIFT}[settings.timing]
+              "mtc": PT_TSC | PT_MTC | settings.mtc_period << MTC_PERIOD_SHIFT}[settings.timing]
     return PT_ON | PT_BRANCH | timing | (0 if settings.compress_returns else PT_NORETCOMP)
 
 

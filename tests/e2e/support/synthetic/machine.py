@@ -3,16 +3,17 @@
 import errno
 import random
 from collections import defaultdict, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Dict, List, Optional, Sequence, Tuple
 
-from .packets import FUP, TIP, TIP_PGD, Encoder
+from .packets import FUP, MTC_PERIOD, TIP, TIP_PGD, Encoder
 from .program import PAGE, Interpreter, Program, branches_program
 from .records import KERNEL_TEXT, Context, Source, nanoseconds
 
 FIRST_TSC = 10**12
 INIT = 1
 INSTRUCTION_CYCLES, KERNEL_CYCLES, SWITCH_CYCLES = 10, 1000, 5000
+WAKE_CYCLES = 20000
 SYSCALL_NAMES = {3: "close", 39: "getpid", 60: "exit", 257: "openat"}
 ARGUMENT_REGISTERS = ("rdi", "rsi", "rdx", "r10", "r8", "r9")
 
@@ -23,6 +24,10 @@ class Settings:
     per_thread: bool = False  # a ring for each thread rather than for each CPU
     pinned: bool = False
     timing: Optional[str] = "mtc"  # "tsc", or None with per-thread rings
+    mtc_period: int = MTC_PERIOD
+    # What a switch does to the trace: "restart" it, "nothing" as between related threads, or
+    # "wake" an idle core, whose timestamp comes well before it.
+    switch: str = "restart"
     compress_returns: bool = True
     psb_period: int = 512  # bytes
     interrupt_period: int = 150  # instructions, on average; every other interrupt switches
@@ -180,11 +185,14 @@ class Task:
         self._switch_out()
 
     def _switch_in(self) -> None:
-        if self.encoder.data:
-            self.encoder.timestamp()
-        else:
+        if not self.encoder.data:
             self.write(self.context.trace_start())
             self.encoder.synchronize(None)
+        elif self.settings.switch != "nothing":
+            self.encoder.timestamp()
+        if self.settings.switch == "wake":
+            self.encoder.advance(WAKE_CYCLES)
+            self.write(replace(self.context, pid=0, tid=0).switch(out=True))
         if self.settings.kernel:
             self.encoder.enable(KERNEL_TEXT + 0x800)
         self.encoder.advance(KERNEL_CYCLES)
@@ -197,6 +205,8 @@ class Task:
             self.write(self.context.exit())
         elif not self.settings.per_thread:
             self.write(self.context.switch(out=True))
+        if self.settings.switch == "wake":
+            self.write(replace(self.context, pid=0, tid=0).switch(out=False))
         if self.settings.kernel:
             self.encoder.address(FUP, KERNEL_TEXT + 0x900)
             self.encoder.address(TIP_PGD, None)
@@ -339,7 +349,8 @@ class Task:
 def _create_rings(threads: Sequence[Thread], settings: Settings) -> List[Ring]:
     owners = ([(-1, thread.tid) for thread in threads] if settings.per_thread else
               [(cpu, threads[0].tid) for cpu in range(settings.cpus)])
-    return [Ring(index, cpu, tid, Encoder(settings.timing, settings.compress_returns))
+    return [Ring(index, cpu, tid,
+                 Encoder(settings.timing, settings.compress_returns, settings.mtc_period))
             for index, (cpu, tid) in enumerate(owners)]
 
 
@@ -365,7 +376,10 @@ def simulate(threads: Sequence[Thread], settings: Settings = Settings()) -> Run:
         index, task = queue.popleft()
         task.cpu = index % settings.cpus if settings.pinned else lots.randrange(settings.cpus)
         task.ring = rings[index if settings.per_thread else task.cpu]
-        task.encoder.tsc = max(idle_at[task.cpu], task.ready_at) + SWITCH_CYCLES
+        start = max(idle_at[task.cpu], task.ready_at) + SWITCH_CYCLES
+        if settings.switch == "nothing" and task.encoder.data:
+            task.encoder.advance(start - task.encoder.tsc)
+        task.encoder.tsc = start
         task.run_slice()
         idle_at[task.cpu] = task.ready_at
         if not task.exited:

@@ -9,13 +9,14 @@ MODE_64_BIT = b"\x99\x01"
 CORE_BUS_RATIO = 24
 CYCLES_PER_CRYSTAL_TICK = 100
 MTC_PERIOD = 3
-CYCLES_PER_MTC = CYCLES_PER_CRYSTAL_TICK << MTC_PERIOD
 
 
 class Encoder:
     """`timing` is "mtc", "tsc" or None. While `muted`, packets are dropped."""
 
-    def __init__(self, timing: Optional[str], compress_returns: bool) -> None:
+    def __init__(self, timing: Optional[str], compress_returns: bool,
+                 mtc_period: int = MTC_PERIOD) -> None:
+        self.cycles_per_mtc = CYCLES_PER_CRYSTAL_TICK << mtc_period
         self.timing = timing
         self.compress_returns = compress_returns
         self.data = bytearray()
@@ -42,7 +43,7 @@ class Encoder:
     def advance(self, cycles: int) -> None:
         before, self.tsc = self.tsc, self.tsc + cycles
         if self.timing == "mtc":
-            for count in range(before // CYCLES_PER_MTC, self.tsc // CYCLES_PER_MTC):
+            for count in range(before // self.cycles_per_mtc, self.tsc // self.cycles_per_mtc):
                 self._write(bytes([0x59, (count + 1) & 0xFF]))
 
     def timestamp(self) -> None:
