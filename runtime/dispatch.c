@@ -142,6 +142,17 @@ static void go_on(struct runtime_thread *thread, struct arrival arrival)
 	thread->target = thread->pc;
 }
 
+static void log_stack_move(struct runtime_thread *thread, unsigned kind)
+{
+	const struct ring_stack_move move = { kind, thread->earlier_stack_pointer,
+					      thread->registers[RSP] };
+	ring_flush(thread, RING_UNTIMED);
+	struct ring_record *record = ring_reserve(thread, RING_STACK_MOVE, sizeof(move));
+	record->flags = (uint16_t)ring_sync_if_due(thread);
+	__builtin_memcpy(record + 1, &move, sizeof(move));
+	ring_commit(thread, record, read_tsc());
+}
+
 /* Returns where the thread must jump, or 0 if it goes on at its `pc` in the cache. */
 static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit,
 			  struct arrival *arrival)
@@ -171,6 +182,9 @@ static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit
 			exit->detail);
 	case EXIT_TRAP:
 		return thread->pc;
+	case EXIT_STACK_MOVE:
+		log_stack_move(thread, exit->detail);
+		return 0;
 	case EXIT_LEAVE:
 		thread->leave_cause = exit->detail;
 		return 0;

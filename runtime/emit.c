@@ -45,6 +45,11 @@ void emit_restore(struct emitter *emitter, unsigned gpr)
 	emit_load(emitter, gpr, MEMBER(registers) + gpr * sizeof(uint64_t));
 }
 
+void emit_stack_pointer_copy(struct emitter *emitter)
+{
+	emit_store(emitter, RSP, MEMBER(earlier_stack_pointer));
+}
+
 void emit_constant(struct emitter *emitter, unsigned gpr, uint64_t value)
 {
 	emit_bytes(emitter, 0xb848 | gpr >> 3 | (gpr & 7) << 8, 2);

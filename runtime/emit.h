@@ -26,6 +26,8 @@ enum exit_kind {
 	EXIT_TRAP,
 	/* `detail` is an enum leave_cause. */
 	EXIT_LEAVE,
+	/* `detail` is the enum stack_move of the instruction before `pc`. */
+	EXIT_STACK_MOVE,
 };
 
 enum reach {
@@ -69,6 +71,7 @@ static inline void emit_bytes(struct emitter *emitter, uint64_t bytes, size_t si
 
 void emit_spill(struct emitter *emitter, unsigned gpr);
 void emit_restore(struct emitter *emitter, unsigned gpr);
+void emit_stack_pointer_copy(struct emitter *emitter);
 void emit_constant(struct emitter *emitter, unsigned gpr, uint64_t value);
 void emit_jump(struct emitter *emitter, uint32_t target);
 /* Pads until the next `size` bytes can be replaced while other threads run them. */

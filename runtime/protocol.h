@@ -146,6 +146,8 @@ enum ring_record_type {
 	RING_CODE,
 	/* A struct ring_syscall, for a batch of captures that is not the last. It is untimed. */
 	RING_CAPTURES,
+	/* A struct ring_stack_move, for the instruction before `pc`. */
+	RING_STACK_MOVE,
 };
 
 enum ring_record_flag {
@@ -175,6 +177,12 @@ struct ring_syscall {
 	int32_t nr;
 	uint8_t abi, capture_count;
 	uint16_t earlier_batches;
+};
+
+struct ring_stack_move {
+	uint64_t kind; /* enum stack_move */
+	/* The stack pointer, around the instruction. */
+	uint64_t before, after;
 };
 
 /* As instructions number them. */
@@ -219,6 +227,8 @@ struct runtime_thread {
 	uint8_t room[256];
 	/* Where the open calls return to, in the cache. The first entry is for an empty stack. */
 	uint32_t returns[RETURN_STACK_SIZE + 1];
+	/* Before the instruction of an EXIT_STACK_MOVE. */
+	uint64_t earlier_stack_pointer;
 	_Alignas(1024) uint64_t signal_frame[38];
 
 	/* Equal for threads that share memory. */

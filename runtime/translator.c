@@ -9,11 +9,13 @@
 #include "runtime/translator.h"
 
 #include "runtime/entry.h"
+#include "runtime/stack_moves.h"
 #include "runtime/system.h"
 #include "runtime/x86.h"
 
 enum {
 	POPF = 0x9d,
+	LEAVE = 0xc9,
 	CHECK_BLOCK = 1024,
 	/* Within reach of a one-byte displacement. */
 	COMPARED_MAX = 128 - X86_SIZE_MAX,
@@ -231,11 +233,59 @@ static void translate_popf(struct translation *t)
 	emit_bytes(t->emitter, 0x90, 1);
 }
 
+static size_t bytes_left(const struct translation *t)
+{
+	return t->source->size - (t->pc - t->source->pc);
+}
+
+/* `leave`, or a `mov` or `lea` from rbp to rsp. */
+static bool ends_frame(const struct x86_instruction *instruction, const uint8_t *bytes)
+{
+	uint8_t modrm = bytes[instruction->modrm_at];
+	return !instruction->map &&
+	       (instruction->opcode == LEAVE ||
+		(instruction->rex == 0x48 &&
+		 ((instruction->opcode == 0x89 && modrm == 0xec) ||
+		  ((instruction->opcode == 0x8b || instruction->opcode == 0x8d) &&
+		   (modrm & 0x3f) == 0x25))));
+}
+
+/* A switch runs straight on to its return or jump. After alloca, the frame is ended first. */
+static bool leads_to_switch(const struct translation *t)
+{
+	for (size_t at = t->instruction.size; at < bytes_left(t);) {
+		struct x86_instruction next = x86_decode(t->bytes + at, bytes_left(t) - at);
+		if (next.kind != X86_PLAIN)
+			return next.kind == X86_RETURN || next.kind == X86_INDIRECT_JUMP;
+		if (ends_frame(&next, t->bytes + at))
+			return false;
+		at += next.size;
+	}
+	return false;
+}
+
+/* False, with nothing emitted, unless the stack pointer is to be recorded here. */
+static bool translate_stack_move(struct translation *t)
+{
+	enum stack_move move = stack_move_of(t->bytes, t->instruction.size, bytes_left(t));
+	if (!move || (move == STACK_MOVE_COPY && !leads_to_switch(t)))
+		return false;
+	add_mark(t, MARK_SEQUENCE, 0);
+	emit_stack_pointer_copy(t->emitter);
+	translate_plain(t);
+	struct translation after = *t;
+	after.pc = next_pc(t);
+	hand_to_runtime(&after, EXIT_STACK_MOVE, move);
+	return true;
+}
+
 /* False if it ends the fragment. */
 static bool translate_instruction(struct translation *t)
 {
 	switch ((enum x86_kind)t->instruction.kind) {
 	case X86_PLAIN:
+		if (translate_stack_move(t))
+			break;
 		if (is_popf(&t->instruction))
 			translate_popf(t);
 		else

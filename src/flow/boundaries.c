@@ -101,6 +101,8 @@ void call_stack_cross_boundary(struct call_stack *stack, const struct branch *br
 {
 	stack->instructions += branch->instructions;
 	stack->first_branch = branch;
+	/* A pause between a load and its jump does not part them. */
+	stack->load.branch_index += stack->load.branch_index == stack->branch_index;
 	if (stack->output->is_filtered && cross_range(stack, branch)) {
 		stack->is_in_gap = false;
 		stack->branch_index++;
@@ -148,6 +150,7 @@ void call_stack_add_gap(struct call_stack *stack, const struct gap *gap, uint64_
 	if (gap->extent == GAP_IN_TRACE) {
 		call_stack_forget_resumption(stack);
 		stack->is_stale = stack->has_run = stack->has_had_gap = true;
+		stack->load = (struct stack_load){ 0 };
 		stack->output->trace_gaps++;
 	}
 	if (stack->is_in_gap && continues(gap, &stack->gap))

@@ -97,6 +97,8 @@ void call_stack_follow_jump(struct call_stack *stack, const struct branch *branc
 	struct frame *top = call_stack_top(stack);
 	const struct function *target = branch->to_owner;
 	bool is_indirect = branch->flags & BRANCH_INDIRECT;
+	if (is_indirect && nonlocal_reaches_handler(stack, branch))
+		return;
 	if (is_indirect && leaves_stack_switcher(branch)) {
 		nonlocal_follow_switch(stack, branch);
 		return;
@@ -123,27 +125,22 @@ static void follow_return_as_jump(struct call_stack *stack, const struct branch 
 	call_stack_follow_jump(stack, branch);
 }
 
-/* The depth of the innermost frame that was called from `function`, or 0. */
-static uint32_t find_callee(const struct call_stack *stack, const struct function *function)
-{
-	uint32_t depth = function ? stack->depth : 0;
-	while (depth && stack->frames[depth - 1].caller != function)
-		depth--;
-	return depth;
-}
-
 static void follow_return_without_call(struct call_stack *stack, const struct branch *branch)
 {
 	const struct frame *top = call_stack_top(stack);
 	if (stack->output->is_lookahead_pass && lookahead_note_return(stack, branch))
 		return;
-	uint32_t depth = find_callee(stack, branch->to_owner);
+	uint32_t outermost = 0;
+	uint32_t depth =
+		branch->to_owner ? nonlocal_find_callee(stack, branch->to_owner, &outermost) : 0;
 	if (!depth && (!top || (top->return_address && top->function != branch->from_owner))) {
 		const struct branch unseen = { .time = branch->time,
 					       .to_owner = branch->from_owner };
 		call_stack_open(stack, &unseen, FRAME_INFERRED);
 	}
 	call_stack_return_from(stack, depth ? depth : stack->depth, branch);
+	if (depth)
+		nonlocal_doubt(stack, depth - 1, outermost - 1);
 }
 
 /* Whether it is the return of a retpoline that stands for a jump, or of a lazy binder. */
@@ -175,7 +172,9 @@ static void follow_mismatched_return(struct call_stack *stack, const struct bran
 {
 	const struct frame *top = call_stack_top(stack);
 	call_stack_charge_search(stack);
-	if (leaves_stack_switcher(branch))
+	if (nonlocal_reaches_handler(stack, branch))
+		call_stack_emit_raw(stack, branch);
+	else if (leaves_stack_switcher(branch))
 		nonlocal_follow_switch(stack, branch);
 	else if (is_disguised_jump(stack, branch))
 		follow_return_as_jump(stack, branch);

@@ -77,11 +77,6 @@ static struct interval *open_interval(const struct call_stack *stack)
 	return &g_array_index(intervals, struct interval, intervals->len - 1);
 }
 
-static uint64_t index_of(const struct call_stack *stack, const struct branch *branch)
-{
-	return stack->branch_index + (uint64_t)(branch - stack->first_branch);
-}
-
 static struct inferred_frame *add_frame(struct call_stack *stack, const struct branch *branch)
 {
 	struct inferred_frame *frame = g_new(struct inferred_frame, 1);
@@ -103,7 +98,7 @@ static void begin_interval(struct call_stack *stack, const struct branch *branch
 	}
 	stack->is_rooted = false;
 	struct inferred_frame *frame = add_frame(stack, branch);
-	const struct interval interval = { index_of(stack, branch), frame, frame };
+	const struct interval interval = { call_stack_index_of(stack, branch), frame, frame };
 	g_array_append_val(intervals_of(stack), interval);
 }
 
@@ -173,7 +168,7 @@ const struct inferred_frame *lookahead_frames(struct call_stack *stack, const st
 	if (lookahead->run_pass)
 		fill(lookahead);
 	const GArray *intervals = intervals_of(stack);
-	uint64_t branch_index = index_of(stack, branch);
+	uint64_t branch_index = call_stack_index_of(stack, branch);
 	const struct interval *interval =
 		intervals->len ? bsearch(&branch_index, intervals->data, intervals->len,
 					 sizeof(*interval), compare_index)

@@ -40,6 +40,7 @@ struct flow_output {
 	struct gap_totals gaps;
 	struct stack_costs costs;
 	struct fibers *fibers;
+	const GPtrArray *stacks; /* of every thread; some are NULL */
 	struct lookahead *lookahead;
 	struct inlining *inlining; /* NULL unless inlined functions are wanted */
 	/* This pass only fills `lookahead`; it restarts a stack where the main pass asks that. */
@@ -51,6 +52,22 @@ struct pending_sigreturn {
 	uint64_t address;
 	const struct function *function;
 	uint32_t depth;
+};
+
+/* A load of the stack pointer, where the engine records those. */
+struct stack_load {
+	uint64_t before, pointer;
+	/* Of the branch that follows it. */
+	uint64_t branch_index;
+	/* It has closed the frames above a handler, so the branch there does nothing more. */
+	bool has_unwound;
+};
+
+/* The running frame may really be an outer call of the same function. */
+struct depth_doubt {
+	/* The depth in use, or 0 for no doubt, and the least that would fit. */
+	uint32_t depth, least;
+	uint64_t next_event; /* the number of the first that is yet to be marked */
 };
 
 struct call_stack {
@@ -69,6 +86,13 @@ struct call_stack {
 	bool is_outside;
 	/* The running fiber was picked from several candidates. */
 	bool is_guessed_fiber;
+	struct stack_load load;
+	struct depth_doubt doubt;
+	/* The frame that has moved to another stack, by its serial, and the pointer that it left.
+	 */
+	uint64_t hop_serial, hop_pointer;
+	/* The serial of such a frame, once the fiber below it waits for any thread to resume it. */
+	uint64_t parked_serial;
 	/* How many branches came before `first_branch`, the first of the current item. */
 	uint64_t branch_index;
 	const struct branch *first_branch;
@@ -110,6 +134,22 @@ void call_stack_grow(struct call_stack *stack);
 static inline struct frame *call_stack_top(const struct call_stack *stack)
 {
 	return stack->depth ? &stack->frames[stack->depth - 1] : NULL;
+}
+
+/* How many of the thread's branches came before this one, which is of the current item. */
+static inline uint64_t call_stack_index_of(const struct call_stack *stack,
+					   const struct branch *branch)
+{
+	return stack->branch_index + (uint64_t)(branch - stack->first_branch);
+}
+
+/* The load of the stack pointer since the branch before this one; zeros if none is on record. */
+static inline struct stack_load call_stack_load_before(const struct call_stack *stack,
+						       const struct branch *branch)
+{
+	return stack->load.branch_index == call_stack_index_of(stack, branch)
+		       ? stack->load
+		       : (struct stack_load){ 0 };
 }
 
 /* Before work that may visit every frame. */

@@ -4,6 +4,7 @@
 #include "flow/branches.h"
 #include "flow/fibers.h"
 #include "flow/inlining.h"
+#include "flow/nonlocal.h"
 #include "flow/samples.h"
 
 enum { BRANCHES_AT_ONCE = 256 };
@@ -29,6 +30,7 @@ void stack_builder_init(struct stack_builder *builder, const struct timeline *ti
 		.output.fibers = fibers_create(),
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 	};
+	builder->output.stacks = builder->stacks;
 	if (builder->output.finds_sites)
 		builder->sites = call_sites_create();
 	if (options->wants_inlined)
@@ -64,6 +66,7 @@ static void close_all(struct stack_builder *builder, struct call_stack *stack)
 {
 	call_stack_close_inferred(stack, 0, builder->time);
 	call_stack_forget_resumption(stack);
+	stack->doubt.depth = 0;
 }
 
 static struct flow_event *emit(struct stack_builder *builder, struct call_stack *stack,
@@ -198,6 +201,7 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 	stack->cpu = (int16_t)item->cpu;
 	builder->time = MAX(builder->time, item->time);
 	builder->output.switches_lost += item->follows_skipped_trace;
+	stack->doubt.next_event = builder->output.first_event + builder->output.batch->count;
 	switch (item->type) {
 	case TIMELINE_BRANCHES:
 		if (stack->is_stale && !stack->has_had_gap && builder->is_ending)
@@ -259,9 +263,14 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 	case TIMELINE_OVERHEAD:
 		call_stack_add_overhead(stack, item->overhead, builder->time);
 		return;
+	case TIMELINE_STACK_MOVE:
+		nonlocal_take_move(stack, &item->move, builder->time);
+		break;
 	case TIMELINE_IDLE:
 		break;
 	}
+	if (stack->doubt.depth)
+		nonlocal_mark_doubted(stack);
 	stack->last_clock = builder->time - stack->overhead;
 }
 

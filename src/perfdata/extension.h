@@ -142,6 +142,19 @@ enum extension_event_type {
 	 * the event, and `value` counts that sample's batches from 0.
 	 */
 	EXTENSION_EVENT_CAPTURES = 17,
+	/*
+	 * The thread's trace is interrupted after an instruction that saved or loaded the stack
+	 * pointer `value`. `code` is an extension_stack_move, and `detail` the pointer before.
+	 */
+	EXTENSION_EVENT_STACK_MOVE = 30,
+};
+
+enum extension_stack_move {
+	EXTENSION_STACK_LOADED,
+	/* By the running function, for a handler of its own. */
+	EXTENSION_STACK_SAVED_FOR_HANDLER,
+	/* By setjmp, for its caller. */
+	EXTENSION_STACK_SAVED_FOR_CALLER,
 };
 
 enum extension_found_state {

@@ -30,6 +30,7 @@ record_sources = files(
   'engines/ptrace/engine_ptrace.c',
   'engines/step/call_window.c',
   'engines/step/clock_watch.c',
+  'engines/step/code_lookup.c',
   'engines/step/engine_step.c',
   'engines/step/fetch.c',
   'engines/step/from.c',

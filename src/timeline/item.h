@@ -63,6 +63,8 @@ enum timeline_item_type {
 	TIMELINE_FOUND,
 	/* Tracing has held the thread up since its last item. */
 	TIMELINE_OVERHEAD,
+	/* The thread has just saved or loaded its stack pointer. */
+	TIMELINE_STACK_MOVE,
 	/* A live recording has no more for now. It has no thread. */
 	TIMELINE_IDLE,
 };
@@ -85,6 +87,7 @@ struct timeline_item {
 		struct signal_delivery signal;
 		struct stack_sample stack;
 		struct found_thread found;
+		struct stack_pointer_move move;
 		uint64_t overhead; /* nanoseconds */
 		const char *cause; /* of a snapshot; printable */
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */

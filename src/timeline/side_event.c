@@ -140,6 +140,14 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 		event->type = SIDE_OVERHEAD;
 		event->overhead = value;
 		return true;
+	case EXTENSION_EVENT_STACK_MOVE:
+		event->type = SIDE_STACK_MOVE;
+		event->move =
+			(struct stack_pointer_move){ record->event.code == EXTENSION_STACK_LOADED,
+						     record->event.code ==
+							     EXTENSION_STACK_SAVED_FOR_CALLER,
+						     record->event.detail, value };
+		return (uint32_t)record->event.code <= EXTENSION_STACK_SAVED_FOR_CALLER;
 	case EXTENSION_EVENT_CGROUP:
 		event->type = SIDE_CGROUP;
 		event->cgroup = value;

@@ -31,6 +31,7 @@ enum side_type {
 	SIDE_CGROUP,
 	/* See EXTENSION_EVENT_OVERHEAD. */
 	SIDE_OVERHEAD,
+	SIDE_STACK_MOVE,
 	/* Records of a processor were dropped. */
 	SIDE_LOST,
 	/* Records of one thread were dropped. */
@@ -49,6 +50,13 @@ struct signal_delivery {
 	bool has_info;
 	int32_t error;
 	uint8_t fields[32];
+};
+
+/* See EXTENSION_EVENT_STACK_MOVE. */
+struct stack_pointer_move {
+	/* If neither, it was saved for a handler. */
+	bool is_load, is_for_caller;
+	uint64_t before, pointer;
 };
 
 struct found_thread {
@@ -80,6 +88,7 @@ struct side_event {
 		uint64_t cgroup;
 		uint64_t lost;
 		uint64_t overhead;
+		struct stack_pointer_move move;
 		char *cause;
 		const char *problem;
 		bool lacks_trace;

@@ -44,6 +44,10 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->type = TIMELINE_OVERHEAD;
 		ret->overhead = event->overhead;
 		return true;
+	case SIDE_STACK_MOVE:
+		ret->type = TIMELINE_STACK_MOVE;
+		ret->move = event->move;
+		return true;
 	case SIDE_SNAPSHOT:
 		ret->type = TIMELINE_SNAPSHOT;
 		ret->cause = event->cause;

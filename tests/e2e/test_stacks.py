@@ -11,10 +11,10 @@ BIND_NOW = "-Wl,-z,now"
 BUILDS = ["-O0", "-O2", "-O2 -static", "-O0 -static stripped", "-O2 stripped"]
 
 
-def trace(ptflow, source, case, build):
+def trace(ptflow, source, case, build, **options):
     flags = [word for word in build.split() if word != "stripped"]
     program = compile_fixture(f"stacks/{source}", BIND_NOW, *flags)
-    return trace_scene(ptflow, program, case, stripped="stripped" in build)
+    return trace_scene(ptflow, program, case, stripped="stripped" in build, **options)
 
 
 def trace_true(ptflow, source, case, build):
@@ -40,8 +40,13 @@ def test_a_long_jump_resumes_the_activation_that_called_setjmp(ptflow, build):
 
 
 @pytest.mark.parametrize("build", ["-O0", "-O2 -static stripped"])
+def test_the_stack_pointer_chooses_among_several_activations(ptflow, build):
+    trace_true(ptflow, "long_jumps.c", "outermost", build)
+
+
+@pytest.mark.parametrize("build", ["-O0", "-O2 -static stripped"])
 def test_of_several_activations_the_innermost_is_taken_as_a_guess(ptflow, build):
-    scene = trace(ptflow, "long_jumps.c", "innermost", build)
+    scene = trace(ptflow, "long_jumps.c", "innermost", build, branches_only=True)
     assert scene.openings == scene.truth
     unwound = [event for event in scene.events if event.get("kind") == "unwound"]
     assert unwound and all(event.get("uncertain") for event in unwound)
@@ -49,7 +54,7 @@ def test_of_several_activations_the_innermost_is_taken_as_a_guess(ptflow, build)
 
 @pytest.mark.parametrize("build", ["-O0", "-O2 -static stripped"])
 def test_a_later_return_corrects_a_wrong_guess(ptflow, build):
-    scene = trace(ptflow, "long_jumps.c", "outermost", build)
+    scene = trace(ptflow, "long_jumps.c", "outermost", build, branches_only=True)
     errors = [ours.depth - true.depth for ours, true in zip(scene.openings, scene.truth)]
     # The resumed activation, its caller and scene() each make one more call.
     assert errors == [0] * (len(scene.truth) - 3) + [3, 0, 0]

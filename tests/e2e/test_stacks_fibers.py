@@ -8,7 +8,7 @@ from support.build import BUILD, FIXTURES, compile_fixture
 from support.compare import of_type
 from support.needs import needs_program
 from support.process import run
-from support.reports import FRAME_POINTERS, misplaced, reports, root_depth
+from support.reports import FRAME_POINTERS, drop_stack_pointers, misplaced, reports, root_depth
 
 FIBERS = {1: "first", 2: "second", 3: "third"}
 WORKER = 4
@@ -65,6 +65,11 @@ def test_a_fiber_may_resume_on_another_thread(ptflow, switch):
 @every_switch
 def test_fibers_that_run_the_same_code_are_right_or_marked_uncertain(ptflow, switch):
     found = reports(play_fibers(ptflow, "alike", switch, "-O2"))
+    assert misplaced(found, roots(found)) == []
+    assert not any(report.uncertain for report in found)
+
+    drop_stack_pointers(ptflow.folder / "perf.data")
+    found = reports(ptflow.events("perf.data"))
     assert any(report.uncertain for report in found)
     assert [report for report in misplaced(found, roots(found)) if not report.uncertain] == []
     assert not [report for report in found if report.uncertain and not report.stack]

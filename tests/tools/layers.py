@@ -19,7 +19,7 @@ BUILDS_ON: Dict[str, List[str]] = {
     "record/sink/code": ["record/core"],
     "record/sink/snapshot": ["record/core"],
     "record/sink": ["record/target", "record/sink/code", "record/sink/snapshot"],
-    "record/synth": ["record/sink"],
+    "record/synth": ["record/sink", "runtime"],
     "record/perf/bpf": ["record/sink"],
     "record/perf": ["record/perf/bpf"],
     "record/ptrace": ["record/sink"],

@@ -159,6 +159,21 @@ void virtual_cpus_retire(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
 	cpu->tid = -1;
 }
 
+void virtual_cpus_add_stack_move(struct virtual_cpus *cpus, struct virtual_cpu *cpu,
+				 enum stack_move move, uint64_t before, uint64_t after)
+{
+	pt_stream_interrupt(cpu->stream);
+	struct extension_event event = { virtual_cpus_now(cpus), cpu->pid, cpu->tid, cpu->number,
+					 EXTENSION_STACK_LOADED, after,	   before };
+	if (move == STACK_MOVE_HANDLER) {
+		event.code = EXTENSION_STACK_SAVED_FOR_HANDLER;
+	} else if (move == STACK_MOVE_SETJMP) {
+		event.code = EXTENSION_STACK_SAVED_FOR_CALLER;
+		event.value += sizeof(uint64_t);
+	}
+	sink_add_event(cpus->sink, EXTENSION_EVENT_STACK_MOVE, &event);
+}
+
 void virtual_cpus_interrupt(struct virtual_cpus *cpus)
 {
 	for (guint i = 0; i < cpus->all->len; i++)

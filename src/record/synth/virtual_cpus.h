@@ -7,6 +7,7 @@
 #include "decoder/config.h"
 #include "record/sink/sink.h"
 #include "record/synth/pt_stream.h"
+#include "runtime/stack_moves.h"
 
 struct virtual_cpu {
 	int32_t number;
@@ -45,6 +46,10 @@ void virtual_cpus_release(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
 
 /* In place of a release, for a thread that ended nobody knows where. Its processor stays unused. */
 void virtual_cpus_retire(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
+
+/* Interrupts the trace after such an instruction, and records the stack pointer around it. */
+void virtual_cpus_add_stack_move(struct virtual_cpus *cpus, struct virtual_cpu *cpu,
+				 enum stack_move move, uint64_t before, uint64_t after);
 
 /* These write out the trace so far. */
 void virtual_cpus_write(struct virtual_cpus *cpus, struct virtual_cpu *cpu);

@@ -6,6 +6,7 @@ from typing import List, NamedTuple, Optional
 
 from support.build import compile_fixture
 from support.process import Event, Ptflow, run
+from support.reports import drop_stack_pointers
 
 PAGE_SIZE = 4096
 
@@ -59,13 +60,16 @@ def check_nesting(events: List[Event]) -> None:
     assert depth == 0
 
 
-def trace_scene(ptflow: Ptflow, program: Path, *arguments: str, stripped: bool = False) -> Scene:
+def trace_scene(ptflow: Ptflow, program: Path, *arguments: str, stripped: bool = False,
+                branches_only: bool = False) -> Scene:
     """--from needs the symbol, so a program is stripped between recording and reading."""
     program = ptflow.install(program)
     truth = true_openings(program, *arguments)
     ptflow("record", "--engine=step", "--from=scene", program, *arguments)
     if stripped:
         run("strip", program)
+    if branches_only:
+        drop_stack_pointers(ptflow.folder / "perf.data")
     events = ptflow.events("perf.data")
     first = next(event for event in events if event["event"] == "call" and "kind" not in event)
     events = [event for event in events if event["tid"] == first["tid"]]

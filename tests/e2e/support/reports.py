@@ -1,7 +1,9 @@
 """The depths that a fixture reports through fixtures/fibers/report.h, beside those shown."""
 
+import struct
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Dict, Iterable, List, Optional
 
 from .process import Event
@@ -53,3 +55,12 @@ def root_depth(found: Iterable[Report], stack: int) -> int:
     """Where the stack's first report was shown."""
     first = next(report for report in found if report.stack == stack)
     return len(first.path) - 1 - first.depth
+
+
+def drop_stack_pointers(recording: Path) -> None:
+    """Leaves only what a processor records, by giving those events a type that readers skip."""
+    event, stack_move, unknown = 5, 30, 9999
+    old, new = (b"PTFL" + struct.pack("<II", event, key) for key in (stack_move, unknown))
+    contents = recording.read_bytes()
+    assert old in contents
+    recording.write_bytes(contents.replace(old, new))

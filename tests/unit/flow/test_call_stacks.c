@@ -81,7 +81,7 @@ static void longjmp_into_a_recursion_is_a_guess_that_a_return_corrects(G_GNUC_UN
 {
 	assert_flow("start main, call a, call setjmp @2, ret a @2, call a, call setjmp @2, "
 		    "ret a @2, call longjmp, goto a @2, ret main",
-		    "a( setjmp( ) a( setjmp( ) longjmp( )unwound? )unwound )");
+		    "a( setjmp( ) a( setjmp( ) longjmp( )unwound? )unwound? )?");
 }
 
 static void longjmp_without_a_seen_setjmp_goes_to_the_open_function(G_GNUC_UNUSED void **state)

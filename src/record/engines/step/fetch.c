@@ -80,5 +80,9 @@ struct fetched fetch_instruction(const struct fetcher *fetcher, const struct tra
 				(size == 1 || bytes[0] == OPERAND_SIZE_PREFIX),
 		.reads_clock = reads_clock(bytes, size),
 		.is_in_vdso = in_vdso,
+		.stack_move =
+			position.mode == ptem_64bit
+				? stack_move_of(bytes, size, live_size ? live_size : recorded_size)
+				: STACK_MOVE_NONE,
 	};
 }

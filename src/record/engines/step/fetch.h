@@ -9,6 +9,7 @@ struct fetched {
 	/* Its size is 0 if it cannot be read or is invalid. */
 	struct instruction instruction;
 	bool pushes_flags, reads_clock, is_in_vdso;
+	enum stack_move stack_move;
 };
 
 struct fetcher {

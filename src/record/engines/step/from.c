@@ -39,7 +39,8 @@ struct from {
 	const char *name;
 	/* 0 for no limit. */
 	uint64_t call_limit;
-	uint64_t calls, late_calls;
+	uint64_t calls, late_calls, suspended_calls;
+	struct code_lookup *code;
 	unsigned recorded_threads;
 	bool is_finishing, has_warned;
 	struct sink *sink;
@@ -60,6 +61,7 @@ static void leave_call(struct from *from, struct from_thread *thread)
 {
 	if (!thread->call)
 		return;
+	from->suspended_calls += thread->has_window && thread->window.suspended_at;
 	/* Threads that `main` started are still recorded after it returns. */
 	if (thread->has_window && !g_str_equal(from->name, "main"))
 		thread->call->is_over = true;
@@ -91,9 +93,8 @@ static void refresh(struct from *from, struct from_thread *thread, bool describe
 	breakpoint_set_refresh(from->breakpoints, &thread->base, &trailer, describes);
 }
 
-/* Returns whether one of the frames is a signal handler's. */
-static bool write_stack(struct from *from, struct from_thread *thread,
-			const struct user_regs_struct *registers)
+static const struct call_path *write_stack(struct from *from, struct from_thread *thread,
+					   const struct user_regs_struct *registers)
 {
 	struct perfdata_writer_trailer trailer = trailer_of(from, thread);
 	sink_describe_thread(from->sink, &trailer);
@@ -101,11 +102,7 @@ static bool write_stack(struct from *from, struct from_thread *thread,
 		tracee_memory_user_state(from->memory, thread->base.tracee, registers);
 	struct extension_event event = { stepper_now(from->stepper), (int32_t)trailer.pid,
 					 (int32_t)trailer.tid };
-	const struct call_path *path = unwinder_add_frames(from->sink, event, &user, false);
-	for (size_t i = 0; i < path->count; i++)
-		if (path->addresses[i] == PERF_CONTEXT_USER)
-			return true;
-	return false;
+	return unwinder_add_frames(from->sink, event, &user, false);
 }
 
 static void open_window(struct from *from, struct from_thread *thread,
@@ -151,7 +148,7 @@ static void before_step(void *context, struct tracee *tracee,
 	struct from_thread *thread = breakpoint_set_find(from->breakpoints, tracee);
 	if (!thread || !thread->call)
 		return;
-	if (thread->has_window ? call_window_is_left(&thread->window, tracee->tid, registers)
+	if (thread->has_window ? call_window_is_left(&thread->window, from->code, tracee, registers)
 			       : thread->call->is_over) {
 		leave_call(from, thread);
 		stepper_release(from->stepper, tracee);
@@ -268,6 +265,7 @@ struct from *from_create(const struct engine_request *request, const struct targ
 	from->name = request->from;
 	from->call_limit = request->from_count;
 	from->sink = sink;
+	from->code = code_lookup_create(sink);
 	from->lookup = lookup_create(request->from);
 	from->breakpoints = breakpoint_set_create(&(struct breakpoint_set_setup){
 		.sink = sink,
@@ -297,6 +295,7 @@ void from_destroy(struct from *from)
 	tracee_memory_destroy(from->memory);
 	breakpoint_set_destroy(from->breakpoints);
 	lookup_destroy(from->lookup);
+	code_lookup_destroy(from->code);
 	g_free(from);
 }
 
@@ -406,6 +405,13 @@ bool from_judge(const struct from *from, GError **error)
 			      "%" G_GUINT64_FORMAT " breakpoints reported too late, so calls of %s "
 			      "may be missing",
 			      from->late_calls, from->name);
+	if (from->suspended_calls)
+		messages_note(from->sink->messages,
+			      "%" G_GUINT64_FORMAT
+			      " of the calls of %s switched stacks and did not "
+			      "resume on their thread; to see what other threads ran of them, use "
+			      "--engine=translate",
+			      from->suspended_calls, from->name);
 	if (from->calls)
 		return true;
 	g_autofree char *cause = NULL;

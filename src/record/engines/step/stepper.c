@@ -33,6 +33,7 @@ struct stepped_thread {
 	struct virtual_cpu *cpu;
 	enum pending_action pending;
 	struct fetched next;
+	uint64_t stack_pointer; /* before that instruction */
 	struct trap_mask mask;
 	struct clock_watch clock;
 };
@@ -146,6 +147,9 @@ static void retire(struct stepper *stepper, const struct tracee *tracee,
 		pt_stream_enable(stream, thread->next.position, virtual_cpus_now(stepper->cpus));
 	pt_stream_retire(stream, thread->next.instruction, position_of(registers));
 	stepper->instructions++;
+	if (thread->next.stack_move)
+		virtual_cpus_add_stack_move(stepper->cpus, thread->cpu, thread->next.stack_move,
+					    thread->stack_pointer, registers->rsp);
 }
 
 /* After such a syscall, the mask in force may be a temporary one, which setting it would fix. */
@@ -168,6 +172,7 @@ static void advance(struct stepper *stepper, struct tracee *tracee,
 		return;
 	const struct fetched previous = thread->next;
 	thread->next = fetch_instruction(&stepper->fetcher, tracee, position);
+	thread->stack_pointer = registers->rsp;
 	uint64_t way_out = clock_watch_follow(&thread->clock, tracee, &previous, &thread->next,
 					      registers->rsp);
 	if (is_syscall(&thread->next)) {

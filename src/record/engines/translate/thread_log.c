@@ -186,6 +186,21 @@ static void take_trace(struct thread_log *log, const struct ring_record *record,
 		pt_stream_interrupt(stream);
 }
 
+static bool take_stack_move(struct thread_log *log, const struct ring_record *record,
+			    const uint8_t *payload)
+{
+	struct ring_stack_move move;
+	if (record->size != sizeof(move))
+		return false;
+	memcpy(&move, payload, sizeof(move));
+	pt_stream_move(log->cpu->stream, record->pc);
+	stamp(log, record->tsc);
+	virtual_cpus_add_stack_move(log->output->cpus, log->cpu, (enum stack_move)move.kind,
+				    move.before, move.after);
+	start_trace(log, record->pc, record->tsc, record->flags & RING_SYNC);
+	return true;
+}
+
 static bool take_record(struct thread_log *log, const struct ring_record *record,
 			const uint8_t *payload)
 {
@@ -207,6 +222,8 @@ static bool take_record(struct thread_log *log, const struct ring_record *record
 		return log->is_in_syscall && take_syscall(log, record, payload);
 	case RING_CAPTURES:
 		return take_captures(log, record, payload);
+	case RING_STACK_MOVE:
+		return is_running && take_stack_move(log, record, payload);
 	case RING_CODE: {
 		if ((record->size != CODE_PAGE && record->size != 2 * CODE_PAGE) ||
 		    record->pc > INT64_MAX)
