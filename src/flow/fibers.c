@@ -262,10 +262,10 @@ static GList *guess(struct call_stack *stack, const struct waiters *waiters,
 /* Removes the fiber that the branch resumes; NULL if it is not known. */
 static struct fiber *take_fiber(struct call_stack *stack, const struct branch *branch)
 {
-	GList *link = find_exact(stack, branch);
 	struct waiters *waiters = find_waiters(stack, branch->to);
-	if (waiters && !link)
-		link = guess(stack, waiters, branch);
+	if (!waiters)
+		return NULL;
+	GList *link = find_exact(stack, branch) ?: guess(stack, waiters, branch);
 	return link ? remove_waiter(waiters, link) : NULL;
 }
 
