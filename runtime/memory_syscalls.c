@@ -72,7 +72,7 @@ bool memory_syscalls_prepare(struct runtime_thread *thread)
 		touch(thread, args[0], args[1]);
 		if (args[3] & MREMAP_FIXED)
 			touch(thread, args[4], args[2]);
-		return is_code;
+		return is_code || args[3] & MREMAP_FIXED;
 	}
 	case SYS_shmat:
 		if (args[2] & SHMAT_REMAP)

@@ -10,10 +10,9 @@
 
 struct dwarf_file {
 	Elf *elf;
-	/* What `elf` reads, and edits as it decompresses: one of these. */
-	int fd;
+	/* What `elf` reads, and edits as it decompresses, unless it has mapped the file. */
 	char *copy;
-	char *folder; /* of `fd`, or NULL */
+	char *folder; /* of the mapped file, or NULL */
 	Dwarf *dwarf;
 	struct dwarf_file *supplement;
 };
@@ -31,25 +30,26 @@ static bool has_build_id(const struct image *image, const void *id, ssize_t size
 }
 
 /* libdw finds a .dwo file beside the program only if it can ask a descriptor for its folder. */
-static bool reopen(struct dwarf_file *file, const struct image *image)
+static int reopen(struct dwarf_file *file, const struct image *image)
 {
-	if (!image->path)
-		return false;
-	file->fd = open(image->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-	file->elf = file->fd < 0 ? NULL : elf_begin(file->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+	int fd = image->path ? open(image->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) : -1;
+	if (fd < 0)
+		return -1;
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
 	const void *id = NULL;
 	ssize_t size = file->elf ? dwelf_elf_gnu_build_id(file->elf, &id) : 0;
 	if (has_build_id(image, id, size))
-		return true;
+		return fd;
 	elf_end(file->elf);
-	return false;
+	close(fd);
+	return -1;
 }
 
 static struct dwarf_file *open_alone(const struct image *image, GError **error)
 {
 	g_autoptr(DwarfFile) file = g_new0(struct dwarf_file, 1);
-	file->fd = -1;
-	if (reopen(file, image)) {
+	int fd = reopen(file, image);
+	if (fd >= 0) {
 		g_autofree char *real_path = realpath(image->path, NULL);
 		file->folder = g_path_get_dirname(real_path ? real_path : image->path);
 	} else {
@@ -57,6 +57,11 @@ static struct dwarf_file *open_alone(const struct image *image, GError **error)
 		file->elf = elf_memory(file->copy, image->size);
 	}
 	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	/* libdw has asked by now, and a recording may have more binaries than we may keep open. */
+	if (fd >= 0) {
+		elf_cntl(file->elf, ELF_C_FDREAD);
+		close(fd);
+	}
 	if (file->dwarf)
 		return g_steal_pointer(&file);
 	g_set_error_literal(error, G_FILE_ERROR, G_FILE_ERROR_INVAL, dwarf_errmsg(-1));
@@ -118,8 +123,6 @@ void dwarf_file_close(struct dwarf_file *file)
 		struct dwarf_file *supplement = file->supplement;
 		dwarf_end(file->dwarf);
 		elf_end(file->elf);
-		if (file->fd >= 0)
-			close(file->fd);
 		g_free(file->copy);
 		g_free(file->folder);
 		g_free(file);

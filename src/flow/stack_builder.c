@@ -134,7 +134,10 @@ static void take_exec(struct stack_builder *builder, struct call_stack *stack,
 static void take_exit(struct stack_builder *builder, struct call_stack *stack)
 {
 	close_all(builder, stack);
-	emit(builder, stack, FLOW_EXIT)->wait_status = stack->thread->wait_status;
+	if (stack->thread->is_loading)
+		call_stack_add_gap(stack, &(struct gap){ GAP_HIDDEN, GAP_IN_TRACE }, builder->time);
+	else
+		emit(builder, stack, FLOW_EXIT)->wait_status = stack->thread->wait_status;
 	if (stack->thread->identity->tid == stack->thread->identity->pid)
 		fibers_forget_process(builder->output.fibers, stack->thread->process);
 	builder->stacks->pdata[stack->thread->index] = NULL;
@@ -221,6 +224,10 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 			note_sample(builder, stack);
 		} else if (item->syscall->began_earlier) {
 			take_found_stack(builder, stack, &item->syscall->stack, true);
+		} else if ((builder->is_sampled || stack->is_untranslated) &&
+			   !item->syscall->call.has_args) {
+			/* Only an entry has a stack, and the open frames are an earlier call's. */
+			close_all(builder, stack);
 		}
 		emit(builder, stack, FLOW_SYSCALL)->syscall =
 			flow_batch_keep_syscall(builder->output.batch, item->syscall);

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #define MMAP2_VDSO_NAME "[vdso]"
+/* Ours, for code that a lost record may have replaced. */
+#define MMAP2_LOST_NAME "[lost mapping]"
 
 struct mmap2_record {
 	struct perf_event_header header;

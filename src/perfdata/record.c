@@ -114,9 +114,10 @@ static void read_mmap(struct cursor *body, struct perfdata_record *record)
 		uint32_t protection = cursor_u32(body);
 		/* Tools that make up records may leave the protection out. */
 		mmap->is_user_code &= !protection || (protection & PROT_EXEC);
-		cursor_u32(body);
+		mmap->is_copy = cursor_u32(body) & MAP_ANONYMOUS;
 	}
 	mmap->path = cursor_string(body);
+	mmap->is_copy &= mmap->path && mmap->path[0] == '/' && mmap->path[1] != '/';
 	record->type = PERF_RECORD_MMAP2;
 }
 

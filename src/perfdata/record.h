@@ -18,6 +18,8 @@ struct perfdata_sample {
 struct perfdata_mmap {
 	uint64_t start, size, offset;
 	bool is_user_code;
+	/* Anonymous memory that was seen to hold the bytes of the file, which it had covered. */
+	bool is_copy;
 	struct cursor identity; /* the field that holds an inode or a build id, if any */
 	struct cursor build_id;
 	const char *path;

@@ -56,8 +56,17 @@ bool address_space_find(const struct address_space *space, uint64_t address, str
 bool address_space_find_soon(const struct address_space *space, uint64_t address,
 			     struct mapping *ret)
 {
-	return address_space_find(space, address, ret) ||
-	       (space && search_ahead(space->next, address, ret));
+	if (!address_space_find(space, address, ret))
+		return space && search_ahead(space->next, address, ret);
+	/* A copy may be recognised only once the branch into it has been taken. */
+	const struct mapping *next = space->next ? &space->next->mapping : NULL;
+	if (next && next->is_copy && module_contents(ret->module)->state == MODULE_ANONYMOUS) {
+		if (contains(next, address))
+			*ret = clip(next, ret);
+		else
+			exclude(ret, next, address);
+	}
+	return true;
 }
 
 /* `module` is what is mapped at `address`, or NULL. Narrows `range` as jit_index_find does. */

@@ -13,6 +13,8 @@ struct mapping {
 	struct module *module;
 	/* Set in a mapping of a jitdump or of generated code; NULL in lookup results. */
 	const struct jit_code *jit;
+	/* As in perfdata_mmap; false in lookup results. */
+	bool is_copy;
 };
 
 struct address_space {

@@ -176,6 +176,7 @@ static bool from_mmap(struct side_reader *reader, const struct perfdata_record *
 		.end = mmap->start + mmap->size,
 		.offset = mmap->offset,
 		.module = modules_of_mapping(reader->modules, mmap),
+		.is_copy = mmap->is_copy,
 		.jit = jit_catalog_add_mapping(modules_jit(reader->modules), record),
 	};
 	return true;

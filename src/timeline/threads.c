@@ -281,6 +281,9 @@ struct recorded_thread *threads_apply(struct threads *threads, const struct side
 
 	struct recorded_thread *thread = get_living(threads, event);
 	follow_jit(threads, thread->process, event->time);
+	if (event->type == SIDE_MAP || event->type == SIDE_SYSCALL ||
+	    event->type == SIDE_SYSCALL_EXIT || event->type == SIDE_EXIT_STATUS)
+		thread->is_loading = false;
 	switch (event->type) {
 	case SIDE_MAP:
 		apply_map(threads, thread->process, event);
@@ -291,6 +294,7 @@ struct recorded_thread *threads_apply(struct threads *threads, const struct side
 		/* A thread that is not the first takes the place of the first, which has exited. */
 		thread->process->living_threads += thread->has_exited;
 		thread->has_exited = false;
+		thread->is_loading = true;
 		thread->wait_status = -1;
 		thread->resume_address = 0;
 		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));

@@ -39,6 +39,11 @@ struct recorded_thread {
 	/* It has yet to leave the clone or fork that made it. */
 	bool is_leaving_clone;
 	bool has_exited;
+	/*
+	 * Nothing has followed its exec yet. An EXIT record then is no exit: it is how the kernel
+	 * reports that it has taken the events from a program that gains privileges.
+	 */
+	bool is_loading;
 	/* It has a gap for trace that no snapshot holds, and no trace since. */
 	bool is_between_snapshots;
 	/* It has been given some trace, or a gap in its place. */

@@ -19,6 +19,10 @@ static const struct {
 	[GAP_MISMATCH] = { "mismatch", "the trace and the code disagree",
 			   "the code changed as it ran, or the file is not the one that ran" },
 	[GAP_BAD_PACKET] = { "bad-packet", "the trace is damaged", NULL },
+	[GAP_HIDDEN] = { "hidden",
+			 "traced no further: the kernel hides a program that changes user or gains "
+			 "privileges",
+			 "record as root, with --engine=ptrace" },
 	[GAP_UNSTEPPED] = { "unstepped", "some instructions could not be stepped", NULL },
 	[GAP_UNTRANSLATED] = { "untranslated", "only syscalls are traced from here on",
 			       "--engine=step can follow such code, slowly" },

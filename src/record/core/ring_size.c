@@ -79,9 +79,10 @@ struct ring_sizes ring_sizes_for_snapshots(struct ring_sizes wish, unsigned ring
 	return sizes;
 }
 
-struct ring_sizes ring_sizes_for_sideband(unsigned ring_count)
+struct ring_sizes ring_sizes_for_sideband(struct ring_sizes asked, unsigned ring_count)
 {
 	struct ring_sizes wish = { .data = share(16 * MIB, ring_count, 512 * KIB, MIB) };
+	wish.data = MAX(wish.data, asked.data / SIDEBAND_RING_SHARE);
 	return ring_sizes_choose(wish, ring_count, false);
 }
 

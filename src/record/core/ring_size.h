@@ -23,6 +23,8 @@ struct ring_sizes ring_sizes_for_stacks(struct ring_sizes wish, unsigned ring_co
 /* The same, with an AUX ring that overwrites. */
 struct ring_sizes ring_sizes_for_snapshots(struct ring_sizes wish, unsigned ring_count);
 /* For rings that hold only mappings, names, forks and exits. */
-struct ring_sizes ring_sizes_for_sideband(unsigned ring_count);
+struct ring_sizes ring_sizes_for_sideband(struct ring_sizes asked, unsigned ring_count);
+/* Those grow to this fraction of the data ring that was asked for. */
+enum { SIDEBAND_RING_SHARE = 16 };
 /* Halves the larger ring. False if both are as small as is useful. */
 bool ring_sizes_shrink(struct ring_sizes *sizes);

@@ -1,7 +1,9 @@
 #include "record/perf/drain.h"
 
 #include "perfdata/record_layouts.h"
+#include "record/perf/loss_watch.h"
 #include "record/perf/ring_merge.h"
+#include "record/sink/known_tasks.h"
 #include "record/sink/sample_events.h"
 
 #include <poll.h>
@@ -22,6 +24,7 @@ struct ring_state {
 	/* Of the newest record. */
 	uint64_t time;
 	uint64_t announced_lost;
+	struct loss_watch losses;
 	/* How far AUX records account for the trace. */
 	uint64_t announced_trace;
 	unsigned rearm_passes;
@@ -37,6 +40,7 @@ struct drain {
 	/* One for each slot, negative once its tasks have gone; the feed's slots; the caller's. */
 	struct pollfd *watched;
 	unsigned watched_count, live_slots;
+	unsigned newest_ring;
 	pid_t own_pid;
 	/* Those that have started since the beginning, less those that have ended. */
 	int64_t new_tasks;
@@ -157,17 +161,6 @@ static void take_fed_record(const struct perf_event_header *record, struct ring_
 	}
 }
 
-static void take_merged(const struct perf_event_header *record, uint64_t time, unsigned ring,
-			void *context)
-{
-	struct drain *drain = context;
-	drain->rings[ring].time = time;
-	if (ring < drain->set->target->ring_count)
-		take_record(record, &drain->rings[ring]);
-	else
-		take_fed_record(record, &drain->rings[ring]);
-}
-
 /* For a record that the kernel could not write. */
 static struct perfdata_writer_trailer trailer_for(const struct drain *drain, unsigned ring)
 {
@@ -179,6 +172,42 @@ static struct perfdata_writer_trailer trailer_for(const struct drain *drain, uns
 		.cpu = (uint32_t)drain->set->target->slots[ring < own ? ring : ring - own].cpu,
 		.id = ring < own ? event_set_owner(drain->set)->ids[ring] : SAMPLE_EVENTS_ENTER_ID,
 	};
+}
+
+/*
+ * With a trace, the kernel's LOST record stays where it is, since it ends the stretch in which
+ * switches are unknown. And the decoder finds out by itself if code is not what ran.
+ */
+static void take_own_record(struct drain *drain, const struct perf_event_header *record,
+			    unsigned ring)
+{
+	struct ring_state *state = &drain->rings[ring];
+	bool has_trace = drain->set->sizes.aux;
+	if (has_trace || record->type != PERF_RECORD_LOST)
+		take_record(record, state);
+	uint64_t count = loss_watch_take(&state->losses, drain->set, ring, record);
+	if (!count)
+		return;
+	const struct {
+		struct lost_record lost;
+		struct perfdata_writer_trailer trailer;
+	} made = { { { PERF_RECORD_LOST, 0, sizeof(made) }, trailer_for(drain, ring).id, count },
+		   trailer_for(drain, ring) };
+	if (!has_trace)
+		take_record(&made.lost.header, state);
+	known_tasks_doubt_code(drain->sink->known_tasks, made.trailer, has_trace);
+}
+
+static void take_merged(const struct perf_event_header *record, uint64_t time, unsigned ring,
+			void *context)
+{
+	struct drain *drain = context;
+	drain->rings[ring].time = time;
+	drain->newest_ring = ring;
+	if (ring < drain->set->target->ring_count)
+		take_own_record(drain, record, ring);
+	else
+		take_fed_record(record, &drain->rings[ring]);
 }
 
 /*
@@ -259,6 +288,9 @@ bool drain_pass(struct drain *drain, GError **error)
 	bool streams = drain->set->sizes.aux && !drain->set->sizes.overwrites;
 	for (unsigned i = 0; ok && streams && i < drain->set->target->ring_count; i++)
 		ok = drain_aux(drain, i);
+	struct perfdata_writer_trailer now = trailer_for(drain, drain->newest_ring);
+	now.time++;
+	known_tasks_settle_code(drain->sink->known_tasks, now);
 	if (!ok)
 		record_fail(error, "one of the kernel's rings is corrupt");
 	return ok;
@@ -288,6 +320,7 @@ static void mark_final_losses(struct drain *drain, const struct event_set *set, 
 		struct perfdata_writer_trailer trailer = trailer_for(drain, first + i);
 		if (lost > announced)
 			sink_add_lost(drain->sink, lost - announced, &trailer);
+		drain->rings[first + i].announced_lost = MAX(lost, announced);
 	}
 }
 
@@ -308,4 +341,12 @@ bool drain_finish(struct drain *drain, GError **error)
 	if (feed->finish)
 		feed->finish(feed->context);
 	return true;
+}
+
+uint64_t drain_own_losses(const struct drain *drain)
+{
+	uint64_t lost = 0;
+	for (unsigned i = 0; i < drain->set->target->ring_count; i++)
+		lost += drain->rings[i].announced_lost;
+	return lost;
 }

@@ -36,3 +36,5 @@ bool drain_pass(struct drain *drain, GError **error);
 bool drain_snapshot(struct drain *drain, GError **error);
 /* Stops the events, reads what is left, and marks losses that the kernel has yet to announce. */
 bool drain_finish(struct drain *drain, GError **error);
+/* How many records the rings of the set have lost, without those of the feed. */
+uint64_t drain_own_losses(const struct drain *drain);

@@ -70,6 +70,18 @@ bool perf_engine_finish(void *state, GError **error)
 void perf_engine_report_loss(const struct perf_engine *engine, const struct sink *sink)
 {
 	uint64_t lost = sink->counts.lost_records;
+	bool has_two_rings = engine->syscalls && syscall_source_ring_size(engine->syscalls);
+	uint64_t own = has_two_rings ? MIN(lost, drain_own_losses(engine->drain)) : 0;
+	if (own) {
+		size_t size = engine->set->sizes.data;
+		size_t wish = engine->set->sizes.aux ? 2 * size : 2 * size * SIDEBAND_RING_SHARE;
+		messages_say(sink->messages,
+			     "%" PRIu64 " record%s lost to a full ring of %zu KiB for mappings and "
+			     "tasks, so names may be missing; -m %zuK enlarges it",
+			     own, own == 1 ? " was" : "s were", size >> 10,
+			     MAX(wish, data_ring_size(engine)) >> 10);
+	}
+	lost -= own;
 	if (lost)
 		messages_say(sink->messages,
 			     "%" PRIu64

@@ -4,6 +4,8 @@
 #include "perfdata/record_layouts.h"
 #include "record/sink/cgroup_log.h"
 #include "record/sink/code/code_map.h"
+#include "record/sink/moved_code.h"
+#include "record/sink/stale_code.h"
 #include "record/target/cgroup_tree.h"
 
 #include <errno.h>
@@ -16,6 +18,8 @@ struct process {
 	/* A set of the pages that its maps have been searched for. */
 	GHashTable *searched_pages;
 	GHashTable *tids;
+	/* It has called exec, and has neither mapped anything nor given an exit status since. */
+	bool is_loading;
 };
 
 struct known_tasks {
@@ -32,6 +36,8 @@ struct known_tasks {
 	/* The records that arrive are our own. */
 	bool is_describing;
 	bool has_noted_denial;
+	/* Records of mappings and forks may have been lost: at any time, and in this pass. */
+	bool has_lost_records, doubts_code;
 };
 
 static void destroy_process(void *pointer)
@@ -132,7 +138,7 @@ static bool is_described(const struct known_tasks *tasks,
 			 const struct proc_mapping *mapping)
 {
 	const struct code_range *range = find_code(tasks, thread, mapping->start);
-	return range && range->start == mapping->start &&
+	return range && !range->is_doubted && range->start == mapping->start &&
 	       range->end == mapping->start + mapping->size && range->offset == mapping->offset;
 }
 
@@ -158,6 +164,8 @@ static bool describe_code(struct known_tasks *tasks, const struct perfdata_write
 		sink_add_record(tasks->sink, perfdata_build_mmap(mapping, thread, &record));
 		found = true;
 	}
+	if (found)
+		moved_code_survey(tasks->sink, thread, mappings);
 	tasks->is_describing = false;
 	return found;
 }
@@ -178,7 +186,7 @@ static bool describe_if_new(struct known_tasks *tasks, struct perfdata_writer_tr
 	bool process_is_new = !find_process(tasks, thread.pid);
 	if (!add_thread(tasks, thread.pid, thread.tid))
 		return false;
-	if (tasks->target->kind == TARGET_COMMAND)
+	if (tasks->target->kind == TARGET_COMMAND && !tasks->has_lost_records)
 		return true;
 	thread = just_before(tasks, thread);
 	describe_name(tasks, &thread);
@@ -233,6 +241,49 @@ void known_tasks_describe_target(struct known_tasks *tasks, pid_t held)
 	for (unsigned i = 0; i < threads->len; i++) {
 		if (is_member(tasks, &tree, g_array_index(threads, pid_t, i)))
 			describe_existing(tasks, g_array_index(threads, pid_t, i));
+	}
+}
+
+/* Any thread will do, but the first may have exited. */
+static struct perfdata_writer_trailer thread_of_process(void *pid, const struct process *process,
+							struct perfdata_writer_trailer moment)
+{
+	void *tid = pid;
+	GHashTableIter threads;
+	g_hash_table_iter_init(&threads, process->tids);
+	if (!g_hash_table_contains(process->tids, pid))
+		g_hash_table_iter_next(&threads, &tid, NULL);
+	moment.pid = GPOINTER_TO_UINT(pid);
+	moment.tid = GPOINTER_TO_UINT(tid);
+	return moment;
+}
+
+void known_tasks_doubt_code(struct known_tasks *tasks, struct perfdata_writer_trailer moment,
+			    bool needs_proof)
+{
+	if (tasks->doubts_code)
+		return;
+	tasks->doubts_code = tasks->has_lost_records = tasks->is_describing = true;
+	GHashTableIter processes;
+	g_hash_table_iter_init(&processes, tasks->processes);
+	for (void *pid, *process; g_hash_table_iter_next(&processes, &pid, &process);) {
+		struct perfdata_writer_trailer thread = thread_of_process(pid, process, moment);
+		stale_code_cover(tasks->sink, &thread, needs_proof);
+	}
+	tasks->is_describing = false;
+}
+
+void known_tasks_settle_code(struct known_tasks *tasks, struct perfdata_writer_trailer moment)
+{
+	if (!tasks->doubts_code)
+		return;
+	tasks->doubts_code = false;
+	GHashTableIter processes;
+	g_hash_table_iter_init(&processes, tasks->processes);
+	for (void *pid, *process; g_hash_table_iter_next(&processes, &pid, &process);) {
+		struct perfdata_writer_trailer thread = thread_of_process(pid, process, moment);
+		if (describe_code(tasks, &thread))
+			describe_name(tasks, &thread);
 	}
 }
 
@@ -300,6 +351,22 @@ static void take_record(struct known_tasks *tasks, const struct perf_event_heade
 	}
 }
 
+/*
+ * An exec that gains privileges takes the task's own events away, and the kernel reports that as
+ * an exit. Events that belong to a CPU go on seeing the task.
+ */
+static bool is_false_exit(const struct known_tasks *tasks, const struct perf_event_header *record,
+			  uint32_t pid)
+{
+	struct process *process =
+		target_is_cpu_wide(tasks->target) ? find_process(tasks, pid) : NULL;
+	if (!process || (record->type != PERF_RECORD_EXIT && record->type != PERF_RECORD_MMAP2))
+		return false;
+	bool was_loading = process->is_loading;
+	process->is_loading = false;
+	return was_loading && record->type == PERF_RECORD_EXIT;
+}
+
 bool known_tasks_admit_record(struct known_tasks *tasks, const struct perf_event_header *record)
 {
 	if (tasks->is_describing || !record_has_origin(record))
@@ -309,8 +376,11 @@ bool known_tasks_admit_record(struct known_tasks *tasks, const struct perf_event
 		if (thread.pid == tasks->held)
 			tasks->held = 0;
 		start_process(tasks, thread.pid);
+		find_process(tasks, thread.pid)->is_loading = true;
 	}
 	if (!is_ours(tasks, thread.pid)) {
+		if (is_false_exit(tasks, record, thread.pid))
+			return false;
 		take_record(tasks, record, thread);
 		return true;
 	}
@@ -330,7 +400,7 @@ bool known_tasks_seek_code(struct known_tasks *tasks, const struct observation *
 			   const struct call_path *path)
 {
 	/* Events that follow a task see every mapping that it makes. */
-	if (!target_is_cpu_wide(tasks->target))
+	if (!target_is_cpu_wide(tasks->target) || tasks->doubts_code)
 		return false;
 	struct perfdata_writer_trailer thread =
 		just_before(tasks, thread_of_observation(observation));
@@ -364,6 +434,9 @@ bool known_tasks_admit_event(struct known_tasks *tasks, enum extension_event_typ
 		type == EXTENSION_EVENT_CGROUP && (uint32_t)event->pid == tasks->held;
 	if (is_ours(tasks, (uint32_t)event->pid) && !is_commands_cgroup)
 		return false;
+	struct process *process = find_process(tasks, (uint32_t)event->pid);
+	if (process && type == EXTENSION_EVENT_EXIT_STATUS)
+		process->is_loading = false;
 	if (type == EXTENSION_EVENT_SIGNAL)
 		describe_if_new(tasks, (struct perfdata_writer_trailer){
 					       (uint32_t)event->pid, (uint32_t)event->tid,

@@ -33,3 +33,9 @@ bool known_tasks_admit_event(struct known_tasks *tasks, enum extension_event_typ
 /* Reads the maps again if a call path is cut or starts in unknown code. True if they have grown. */
 bool known_tasks_seek_code(struct known_tasks *tasks, const struct observation *observation,
 			   const struct call_path *path);
+
+/* Records are lost from `moment` on, so any process may have changed: see stale_code_cover(). */
+void known_tasks_doubt_code(struct known_tasks *tasks, struct perfdata_writer_trailer moment,
+			    bool needs_proof);
+/* Once the records up to the present have been added: describes anew whatever was in doubt. */
+void known_tasks_settle_code(struct known_tasks *tasks, struct perfdata_writer_trailer moment);

@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/proc_task.h"
 #include "base/siginfo_layout.h"
+#include "perfdata/record_layouts.h"
 #include "record/sink/code/generated_code.h"
 #include "record/sink/code/jit_files.h"
 #include "record/sink/code/process_maps.h"
 #include "record/sink/known_tasks.h"
+#include "record/sink/moved_code.h"
 #include "record/sink/stack_walker.h"
 #include "record/sink/unwinder.h"
 
@@ -84,6 +86,11 @@ void sink_add_record(struct sink *sink, const struct perf_event_header *record)
 		store_record(&sink->store, record);
 	}
 	jit_files_add_record(sink->jit, record);
+	const struct mmap2_record *mapping =
+		record->type == PERF_RECORD_MMAP2 && !file ? mmap2_record_from(record) : NULL;
+	if (mapping && !(record->misc & PERF_RECORD_MISC_MMAP_DATA))
+		moved_code_check_range(sink, record_trailer(record), mapping->address,
+				       mapping->address + mapping->length);
 }
 
 void sink_add_observation(struct sink *sink, const struct observation *observation)
@@ -184,6 +191,8 @@ void sink_add_lost(struct sink *sink, uint64_t count, const struct perfdata_writ
 void sink_add_generated_code(struct sink *sink, const struct perfdata_writer_trailer *trailer,
 			     uint64_t address, const void *code, size_t size)
 {
+	if (moved_code_offer(sink, trailer, address, code, size))
+		return;
 	g_autofree char *name = g_strdup_printf("[generated-%u]", ++sink->generated_images);
 	g_autoptr(GByteArray) image = g_byte_array_new();
 	generated_code_wrap(address, code, size, image);

@@ -2,6 +2,7 @@
 
 #include "perfdata/sample_tail.h"
 #include "record/sink/known_tasks.h"
+#include "record/sink/moved_code.h"
 #include "record/sink/stack_walker.h"
 
 enum { STACK_EVENT_FRAMES_MAX = 4000 };
@@ -13,7 +14,8 @@ static void walk_stack(struct sink *sink, const struct observation *observation)
 	do
 		stack_walk(sink_code_map(sink, observation->pid, observation->tid),
 			   observation->user, STACK_WALK_FROM_SYSCALL, path);
-	while (known_tasks_seek_code(sink->known_tasks, observation, path));
+	while (known_tasks_seek_code(sink->known_tasks, observation, path) ||
+	       moved_code_check_path(sink, observation, path));
 }
 
 static void take_address(struct sink *sink, const struct observation *observation)

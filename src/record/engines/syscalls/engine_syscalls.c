@@ -21,8 +21,9 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 		return NULL;
 	struct perf_event_attr sideband = event_sideband_attr();
 	sideband.disabled = target->kind != TARGET_TASKS;
-	engine->set = event_set_create(EVENT_SIDEBAND_NAME, &sideband, target,
-				       ring_sizes_for_sideband(target->ring_count), error);
+	engine->set = event_set_create(
+		EVENT_SIDEBAND_NAME, &sideband, target,
+		ring_sizes_for_sideband(engine->request.ring_sizes, target->ring_count), error);
 	return engine->set ? perf_engine_list_events(engine) : NULL;
 }
 

@@ -110,7 +110,7 @@ struct fs_struct {
 };
 
 struct mm_struct {
-	unsigned long start_stack, arg_start, arg_end, env_end;
+	unsigned long start_code, end_code, start_stack, arg_start, arg_end, env_end;
 };
 
 struct linux_binprm {
@@ -133,11 +133,16 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct seccomp {
+	int mode;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	struct thread_struct thread;
 	struct mm_struct *mm;
 	int exit_code;
+	struct seccomp seccomp;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct signal_struct *signal;

@@ -25,6 +25,8 @@ struct traced_thread {
 	__s32 number;
 	__u64 args[6];
 	bool in_call, is_i386;
+	/* An exit has been seen, and no entry since. */
+	bool is_between_calls;
 	/* As in struct capture_state. */
 	__u32 unread_steps;
 	/* The call has replaced the program; and did so through an interpreter. */

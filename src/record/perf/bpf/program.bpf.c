@@ -7,6 +7,7 @@
 const char licence[] SEC("license") = "Dual MIT/GPL";
 
 enum { SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGSYS = 31 };
+enum { MPROTECT = 10, PROT_EXEC = 4, OWN_CODE_PAGES_MAX = 64 };
 
 static __always_inline bool output(void *context, struct traced_thread *thread,
 				   struct syscall_bpf_header *header, __u64 size)
@@ -107,21 +108,12 @@ static __always_inline bool is_selected(const struct traced_thread *thread)
 	return rule && *rule;
 }
 
-SEC("tp_btf/sys_enter")
-int on_entry(__u64 *context)
+/* `index` is a workspace of the calling program, which no other can be using. */
+static __always_inline void report_entry(__u64 *context, struct traced_thread *thread, __u32 index)
 {
-	__s32 number = (__s32)context[1];
-	struct traced_thread *thread = traced_thread(number == EXECVE);
-	if (!thread)
-		return 0;
-	note_call(thread, number);
-	thread->in_call = is_recording_here();
-	if (!thread->in_call || !is_selected(thread))
-		return 0;
-	__u32 index = workspace_index(SYSCALL_BPF_ENTRY);
 	struct workspace *space = workspace_at(index);
 	if (!space)
-		return 0;
+		return;
 	report_cgroup(context, thread);
 
 	struct syscall_bpf_entry *entry = &space->entry;
@@ -139,7 +131,57 @@ int on_entry(__u64 *context)
 		copy_stack(space, index, thread);
 	}
 	emit(context, thread, &entry->header, space->used);
+}
+
+SEC("tp_btf/sys_enter")
+int on_entry(__u64 *context)
+{
+	__s32 number = (__s32)context[1];
+	struct traced_thread *thread = traced_thread(number == EXECVE);
+	if (!thread)
+		return 0;
+	note_call(thread, number);
+	thread->is_between_calls = false;
+	thread->in_call = is_recording_here();
+	if (thread->in_call && is_selected(thread))
+		report_entry(context, thread, workspace_index(SYSCALL_BPF_ENTRY));
 	return 0;
+}
+
+/* A call that seccomp denies passes only the exit's tracepoint, with its arguments intact. */
+static __always_inline bool was_denied(const struct traced_thread *thread)
+{
+	struct task_struct *task = (void *)bpf_get_current_task();
+	return thread->is_between_calls && bpf_core_field_exists(task->seccomp) &&
+	       BPF_CORE_READ(task, seccomp.mode);
+}
+
+/*
+ * A program that moves its own code to anonymous memory ends by making that executable. The
+ * recorder compares it with the file, but a brief program has gone before it can look.
+ */
+static __always_inline void report_own_code(__u64 *context, struct traced_thread *thread)
+{
+	const struct syscall_bpf_registers *registers = (const void *)context[0];
+	if (thread->number != MPROTECT || thread->is_i386 || context[1] ||
+	    !(registers->dx & PROT_EXEC))
+		return;
+	const struct mm_struct *memory = bpf_get_current_task_btf()->mm;
+	__u64 start = memory->start_code & -(__u64)PAGE_BYTES;
+	if (start < registers->di)
+		start = registers->di;
+	__u64 end = smaller(registers->di + registers->si, memory->end_code);
+	struct workspace *space = workspace_at(workspace_index(SYSCALL_BPF_EXIT));
+	if (!space || !is_recording_here())
+		return;
+	for (int i = 0; i < OWN_CODE_PAGES_MAX && start < end; i++, start += PAGE_BYTES) {
+		const __u32 size = sizeof(space->header);
+		begin_record(space, thread, SYSCALL_BPF_CODE_PAGE, size);
+		space->header.value = start;
+		if (bpf_probe_read_user(space->bytes + size, PAGE_BYTES, (void *)start) ||
+		    !output(context, thread, &space->header, size + PAGE_BYTES))
+			break;
+	}
 }
 
 SEC("tp_btf/sys_exit")
@@ -149,14 +191,18 @@ int on_exit(__u64 *context)
 	if (!thread)
 		return 0;
 	/* The entry's number is kept, since exec and sigreturn replace the one in the registers. */
-	bool was_entered = thread->in_call;
+	bool was_entered = thread->in_call, is_denied = was_denied(thread);
 	thread->in_call = false;
+	thread->is_between_calls = true;
 	if (!was_entered)
 		note_call(thread,
 			  (__s32)((const struct syscall_bpf_registers *)context[0])->orig_ax);
+	report_own_code(context, thread);
 	if (!is_selected(thread) || !is_recording_here())
 		return 0;
 	__u32 index = workspace_index(SYSCALL_BPF_EXIT);
+	if (is_denied)
+		report_entry(context, thread, index);
 	struct workspace *space = workspace_at(index);
 	if (!space)
 		return 0;
@@ -164,7 +210,7 @@ int on_exit(__u64 *context)
 
 	begin_record(space, thread, SYSCALL_BPF_EXIT, sizeof(space->header));
 	space->header.value = context[1];
-	if (was_entered)
+	if (was_entered || is_denied)
 		add_captures(context, thread, space, index);
 	emit(context, thread, &space->header, space->used);
 	return 0;

@@ -41,6 +41,8 @@ enum syscall_bpf_record_kind {
 	SYSCALL_BPF_CGROUP,
 	/* The thread has gained privileges, and is traced no further. */
 	SYSCALL_BPF_HIDDEN,
+	/* The page at `value` has been made executable. Its bytes follow the header. */
+	SYSCALL_BPF_CODE_PAGE,
 };
 
 enum syscall_bpf_record_flag {

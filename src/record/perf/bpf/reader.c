@@ -2,6 +2,8 @@
 
 #include "perfdata/record_layouts.h"
 #include "record/perf/bpf/protocol.h"
+#include "record/sink/moved_code.h"
+#include "record/sink/sample_events.h"
 #include "record/sink/unwinder.h"
 
 #include <string.h>
@@ -96,6 +98,13 @@ void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink
 		break;
 	case SYSCALL_BPF_CGROUP:
 		read_event(sample, header, EXTENSION_EVENT_CGROUP, sink);
+		break;
+	case SYSCALL_BPF_CODE_PAGE:
+		moved_code_offer(sink,
+				 &(struct perfdata_writer_trailer){ header->pid, header->tid,
+								    sample->time, sample->cpu,
+								    .id = SAMPLE_EVENTS_ENTER_ID },
+				 header->value, header + 1, MOVED_CODE_PAGE);
 		break;
 	case SYSCALL_BPF_HIDDEN:
 		messages_note(

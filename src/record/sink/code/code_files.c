@@ -23,6 +23,7 @@ struct code_file {
 	GBytes *key; /* NULL once no new mapping can match it */
 	char *path;  /* by which it was opened; NULL for a vDSO */
 	struct stat status;
+	struct mmap2_record *mapping;
 };
 
 struct code_files {
@@ -57,6 +58,7 @@ static void file_destroy(struct code_file *file)
 	unlist(file);
 	unwind_table_destroy(file->table);
 	g_free(file->path);
+	g_free(file->mapping);
 	g_free(file);
 }
 
@@ -192,6 +194,7 @@ static struct code_file *try_path(struct code_files *files, const struct mmap2_r
 		return NULL;
 	struct code_file *file = file_create(files, g_steal_pointer(&image), path);
 	file->status = status;
+	file->mapping = g_memdup2(mapping, sizeof(*mapping) + strlen(mapping->path) + 1);
 	return file;
 }
 
@@ -250,6 +253,16 @@ bool code_file_is_vdso(const struct code_file *file)
 const char *code_file_path(const struct code_file *file)
 {
 	return file->path;
+}
+
+const struct mmap2_record *code_file_mapping(const struct code_file *file)
+{
+	return file->mapping;
+}
+
+bool code_file_is_current(const struct code_file *file)
+{
+	return file->key && !was_overwritten(file);
 }
 
 const struct stat *code_file_status(const struct code_file *file)

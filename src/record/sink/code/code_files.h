@@ -27,6 +27,10 @@ const struct image *code_file_image(const struct code_file *file);
 bool code_file_is_vdso(const struct code_file *file);
 /* The path by which it was opened; NULL for a vDSO. */
 const char *code_file_path(const struct code_file *file);
+/* The record for which it was opened, up to the end of its path; NULL if it has no file. */
+const struct mmap2_record *code_file_mapping(const struct code_file *file);
+/* Whether that record would lead to this very file again. */
+bool code_file_is_current(const struct code_file *file);
 /* As it was when it was opened. */
 const struct stat *code_file_status(const struct code_file *file);
 /* As unwind_table_rule, but NULL if the rule is new and the file has been overwritten. */

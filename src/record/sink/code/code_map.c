@@ -72,7 +72,7 @@ static unsigned split_at(struct code_map *map, uint64_t address)
 		return index;
 	struct code_range *lower = range_at(map, index);
 	struct code_range upper = { address, lower->end, lower->offset + (address - lower->start),
-				    code_file_ref(lower->file) };
+				    code_file_ref(lower->file), lower->is_doubted };
 	lower->end = address;
 	g_array_insert_val(map->ranges, index + 1, upper);
 	return index + 1;
@@ -97,6 +97,12 @@ const struct code_range *code_map_find(const struct code_map *map, uint64_t addr
 	if (index == map->ranges->len || range_at(map, index)->start > address)
 		return NULL;
 	return range_at(map, index);
+}
+
+const struct code_range *code_map_next(const struct code_map *map, uint64_t address)
+{
+	unsigned index = first_ending_after(map, address);
+	return index < map->ranges->len ? range_at(map, index) : NULL;
 }
 
 size_t code_map_read(const struct code_map *map, uint64_t address, uint8_t *ret, size_t size)

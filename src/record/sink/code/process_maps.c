@@ -4,6 +4,8 @@
 
 struct process {
 	struct code_map *map;
+	/* The parts of files that code without a file has covered; NULL until there is one. */
+	struct code_map *covered;
 	GHashTable *tids;    /* the leader may be the first to exit */
 	uint32_t parent_pid; /* 0 if its fork was not seen */
 };
@@ -20,6 +22,7 @@ static void process_destroy(void *pointer)
 {
 	struct process *process = pointer;
 	code_map_unref(process->map);
+	code_map_unref(process->covered);
 	g_hash_table_unref(process->tids);
 	g_free(process);
 }
@@ -50,7 +53,7 @@ static struct process *find(const struct process_maps *maps, uint32_t pid)
 static struct process *start(struct process_maps *maps, uint32_t pid, struct code_map *map)
 {
 	struct process *process = g_new(struct process, 1);
-	*process = (struct process){ map, g_hash_table_new(NULL, NULL) };
+	*process = (struct process){ .map = map, .tids = g_hash_table_new(NULL, NULL) };
 	g_hash_table_insert(maps->by_pid, GUINT_TO_POINTER(pid), process);
 	return process;
 }
@@ -64,6 +67,27 @@ static struct process *note_thread(struct process_maps *maps, uint32_t pid, uint
 	return process;
 }
 
+static void add_covered(struct process *process, struct code_range range)
+{
+	if (!process->covered)
+		process->covered = code_map_create();
+	code_map_add(&process->covered, range);
+}
+
+static void note_covered(struct process *process, uint64_t start, uint64_t end)
+{
+	for (const struct code_range *old;
+	     start < end && (old = code_map_next(process->map, start)) && old->start < end;
+	     start = old->end) {
+		start = MAX(start, old->start);
+		if (old->file && code_file_mapping(old->file))
+			add_covered(process,
+				    (struct code_range){ start, MIN(end, old->end),
+							 old->offset + (start - old->start),
+							 code_file_ref(old->file) });
+	}
+}
+
 static const struct code_file *add_mapping(struct process_maps *maps,
 					   const struct mmap2_record *mapping)
 {
@@ -73,7 +97,10 @@ static const struct code_file *add_mapping(struct process_maps *maps,
 	struct process *process = note_thread(maps, mapping->pid, mapping->tid);
 	struct code_range range = { mapping->address, mapping->address + mapping->length,
 				    mapping->offset,
-				    code_files_open(maps->files, mapping, process->parent_pid) };
+				    code_files_open(maps->files, mapping, process->parent_pid),
+				    g_str_equal(mapping->path, MMAP2_LOST_NAME) };
+	if (!range.file && !range.is_doubted)
+		note_covered(process, range.start, range.end);
 	code_map_add(&process->map, range);
 	return range.file;
 }
@@ -92,7 +119,11 @@ static void add_fork(struct process_maps *maps, const struct task_record *task)
 	if (task->pid == task->tid && task->pid != task->parent_pid) {
 		const struct process *parent = find(maps, task->parent_pid);
 		struct code_map *map = parent ? code_map_ref(parent->map) : code_map_create();
-		start(maps, task->pid, map)->parent_pid = task->parent_pid;
+		struct code_map *covered =
+			parent && parent->covered ? code_map_ref(parent->covered) : NULL;
+		struct process *child = start(maps, task->pid, map);
+		child->parent_pid = task->parent_pid;
+		child->covered = covered;
 	}
 	note_thread(maps, task->pid, task->tid);
 }
@@ -137,4 +168,28 @@ const struct code_map *process_maps_of_thread(struct process_maps *maps, uint32_
 		maps->recent_tid = tid;
 	}
 	return maps->recent;
+}
+
+const struct code_map *process_maps_covered(const struct process_maps *maps, uint32_t pid)
+{
+	const struct process *process = find(maps, pid);
+	return process ? process->covered : NULL;
+}
+
+void process_maps_suppose_covered(struct process_maps *maps, const struct mmap2_record *mapping)
+{
+	struct code_file *file = code_files_open(maps->files, mapping, 0);
+	if (file)
+		add_covered(note_thread(maps, mapping->pid, mapping->tid),
+			    (struct code_range){ mapping->address,
+						 mapping->address + mapping->length,
+						 mapping->offset, file });
+}
+
+void process_maps_forget_covered(struct process_maps *maps, uint32_t pid, uint64_t start,
+				 uint64_t end)
+{
+	struct process *process = find(maps, pid);
+	if (process)
+		add_covered(process, (struct code_range){ start, end });
 }

@@ -16,3 +16,10 @@ void process_maps_add_image(struct process_maps *maps, const struct mmap2_record
  */
 const struct code_map *process_maps_of_thread(struct process_maps *maps, uint32_t pid,
 					      uint32_t tid);
+
+/* What files had been mapped where code without a file has come since. NULL if nothing. */
+const struct code_map *process_maps_covered(const struct process_maps *maps, uint32_t pid);
+/* Adds to that a mapping that may have been covered before the recording began. */
+void process_maps_suppose_covered(struct process_maps *maps, const struct mmap2_record *mapping);
+void process_maps_forget_covered(struct process_maps *maps, uint32_t pid, uint64_t start,
+				 uint64_t end);
