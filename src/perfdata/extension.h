@@ -76,7 +76,7 @@ struct extension_file {
 	 * bits; in the upper half, both records count how often the contents have changed.
 	 */
 	uint8_t identity[24];
-	uint64_t size; /* 0 if the file could not be reached, or is writable and not ELF */
+	uint64_t size; /* 0 if the file could not be reached, or is changeable and not ELF */
 	uint8_t build_id_size, reserved[3], build_id[20];
 };
 

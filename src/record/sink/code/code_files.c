@@ -172,7 +172,8 @@ static bool is_mapped_inode(const union mmap2_identity *identity, const char *pa
 static bool holds_fixed_code(const struct mmap2_record *mapping)
 {
 	return (mapping->protection & (PROT_EXEC | PROT_WRITE)) == PROT_EXEC &&
-	       !jit_file_is_code_memory(mapping->path) && !jit_file_is_dump(mapping->path);
+	       !(mapping->flags & MAP_SHARED) && !jit_file_is_code_memory(mapping->path) &&
+	       !jit_file_is_dump(mapping->path);
 }
 
 static struct code_file *try_path(struct code_files *files, const struct mmap2_record *mapping,

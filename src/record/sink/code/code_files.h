@@ -11,8 +11,8 @@ struct code_files *code_files_create(void);
 void code_files_destroy(struct code_files *files);
 
 /*
- * A reference to the very file that was mapped. NULL if it is out of reach, or is writable
- * and not ELF. The parent, if not 0, may still see a file of a process that has gone.
+ * A reference to the very file that was mapped. NULL if it is out of reach, or is not ELF
+ * and may change. The parent, if not 0, may still see a file of a process that has gone.
  */
 struct code_file *code_files_open(struct code_files *files, const struct mmap2_record *mapping,
 				  uint32_t parent_pid);
