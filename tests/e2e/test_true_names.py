@@ -41,6 +41,7 @@ def paths(events, name):
 
 @pytest.mark.parametrize("engine, how", [
     pytest.param("syscalls", "mprotect", marks=needs_bpf),
+    ("ptrace", "file"), ("step", "file"),
     *((engine, how) for engine in TRACERS for how in ("mprotect", "writable", "mremap"))])
 def test_moved_code_keeps_its_names_where_its_bytes_are_the_files(ptflow, engine, how):
     same, changed = paths(record(ptflow, engine, scenes(), "move", how), "getpgrp")

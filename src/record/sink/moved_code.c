@@ -148,7 +148,7 @@ void moved_code_survey(struct sink *sink, const struct perfdata_writer_trailer *
 		const struct proc_mapping *mapping = &g_array_index(code, struct proc_mapping, i);
 		const struct code_range *range = code_map_find(
 			sink_code_map(sink, thread->pid, thread->tid), mapping->start);
-		if (!range || range->file || mapping->path[0] != '/')
+		if (!range || code_file_is_elf(range->file) || mapping->path[0] != '/')
 			continue;
 		if (!all)
 			all = proc_maps_read((pid_t)thread->tid, PROT_NONE);

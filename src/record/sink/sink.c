@@ -87,7 +87,9 @@ void sink_add_record(struct sink *sink, const struct perf_event_header *record)
 	}
 	jit_files_add_record(sink->jit, record);
 	const struct mmap2_record *mapping =
-		record->type == PERF_RECORD_MMAP2 && !file ? mmap2_record_from(record) : NULL;
+		record->type == PERF_RECORD_MMAP2 && !code_file_is_elf(file)
+			? mmap2_record_from(record)
+			: NULL;
 	if (mapping && !(record->misc & PERF_RECORD_MISC_MMAP_DATA))
 		moved_code_check_range(sink, record_trailer(record), mapping->address,
 				       mapping->address + mapping->length);

@@ -261,6 +261,11 @@ const struct mmap2_record *code_file_mapping(const struct code_file *file)
 	return file->mapping;
 }
 
+bool code_file_is_elf(const struct code_file *file)
+{
+	return file && !file->image->is_raw;
+}
+
 bool code_file_is_current(const struct code_file *file)
 {
 	return file->key && !was_overwritten(file);

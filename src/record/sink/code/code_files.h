@@ -24,6 +24,8 @@ struct code_file *code_file_ref(struct code_file *file);
 void code_file_unref(struct code_file *file);
 
 const struct image *code_file_image(const struct code_file *file);
+/* Accepts NULL. */
+bool code_file_is_elf(const struct code_file *file);
 bool code_file_is_vdso(const struct code_file *file);
 /* The path by which it was opened; NULL for a vDSO. */
 const char *code_file_path(const struct code_file *file);

@@ -80,7 +80,7 @@ static void note_covered(struct process *process, uint64_t start, uint64_t end)
 	     start < end && (old = code_map_next(process->map, start)) && old->start < end;
 	     start = old->end) {
 		start = MAX(start, old->start);
-		if (old->file && code_file_mapping(old->file))
+		if (code_file_is_elf(old->file) && code_file_mapping(old->file))
 			add_covered(process,
 				    (struct code_range){ start, MIN(end, old->end),
 							 old->offset + (start - old->start),
@@ -99,7 +99,7 @@ static const struct code_file *add_mapping(struct process_maps *maps,
 				    mapping->offset,
 				    code_files_open(maps->files, mapping, process->parent_pid),
 				    g_str_equal(mapping->path, MMAP2_LOST_NAME) };
-	if (!range.file && !range.is_doubted)
+	if (!code_file_is_elf(range.file) && !range.is_doubted)
 		note_covered(process, range.start, range.end);
 	code_map_add(&process->map, range);
 	return range.file;
@@ -179,7 +179,9 @@ const struct code_map *process_maps_covered(const struct process_maps *maps, uin
 void process_maps_suppose_covered(struct process_maps *maps, const struct mmap2_record *mapping)
 {
 	struct code_file *file = code_files_open(maps->files, mapping, 0);
-	if (file)
+	if (!code_file_is_elf(file))
+		code_file_unref(file);
+	else
 		add_covered(note_thread(maps, mapping->pid, mapping->tid),
 			    (struct code_range){ mapping->address,
 						 mapping->address + mapping->length,
