@@ -1,6 +1,7 @@
 /* To check the entry that libdw is about to run, this finds the table and the entry as it does. */
 #include "symbols/cfi_table.h"
 
+#include "symbols/dwarf_memory.h"
 #include "symbols/eh_frame.h"
 
 #include <dwarf.h>
@@ -114,7 +115,7 @@ struct cfi_table *cfi_table_open_debug_frame(const struct image *image)
 	Elf_Scn *section = image ? single_out_debug_frame(image) : NULL;
 	if (!section)
 		return NULL;
-	struct cfi_table table = { .dwarf = dwarf_begin_elf(image->elf, DWARF_C_READ, NULL) };
+	struct cfi_table table = { .dwarf = dwarf_memory_begin(image->elf) };
 	table.rules = dwarf_getcfi(table.dwarf);
 	table.entries = (struct frame_entries){ image, elf_getdata(section, NULL) };
 	if (table.rules && table.entries.data && frame_entries_are_cheap(&table.entries))

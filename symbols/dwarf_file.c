@@ -1,6 +1,7 @@
 #include "symbols/dwarf_file.h"
 
 #include "symbols/debugfile.h"
+#include "symbols/dwarf_memory.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -56,7 +57,7 @@ static struct dwarf_file *open_alone(const struct image *image, GError **error)
 		file->copy = g_memdup2(image->bytes, image->size);
 		file->elf = elf_memory(file->copy, image->size);
 	}
-	file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+	file->dwarf = dwarf_memory_begin(file->elf);
 	/* libdw has asked by now, and a recording may have more binaries than we may keep open. */
 	if (fd >= 0) {
 		elf_cntl(file->elf, ELF_C_FDREAD);

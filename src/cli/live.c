@@ -1,5 +1,6 @@
 #include "cli/live.h"
 
+#include "base/crash_stack.h"
 #include "record/core/signals.h"
 
 #include <sys/resource.h>
@@ -23,6 +24,8 @@ static struct perfdata_file *await_file(const struct live *live)
 
 static void *print(void *context)
 {
+	g_auto(CrashStack) crash_stack;
+	crash_stack_init(&crash_stack);
 	struct live *live = context;
 	/* Signals are the recorder's, and a closed pipe ends the printing alone. */
 	signals_block_for_thread(NULL);

@@ -1,4 +1,6 @@
+#include "base/crash_stack.h"
 #include "cli/command.h"
+#include "cli/out_of_memory.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -41,6 +43,9 @@ static void survive_file_size_limit(void)
 
 int main(int argc, char **argv)
 {
+	g_auto(CrashStack) crash_stack;
+	crash_stack_init(&crash_stack);
+	explain_out_of_memory();
 	reserve_standard_descriptors();
 	survive_file_size_limit();
 	for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++) {

@@ -2,8 +2,7 @@
 
 #include "perfdata/format.h"
 #include "perfdata/input_limits.h"
-
-#include <zstd.h>
+#include "perfdata/zstd_result.h"
 
 bool perfdata_chunk_parse(struct cursor record, struct cursor payload, struct perfdata_chunk *ret)
 {
@@ -31,6 +30,7 @@ const uint8_t *perfdata_chunk_trace(const struct perfdata_chunk *chunk, GByteArr
 	if (chunk->size > LIMIT_UNPACKED_CHUNK)
 		return NULL;
 	g_byte_array_set_size(buffer, (guint)chunk->size);
-	size_t size = ZSTD_decompress(buffer->data, buffer->len, chunk->bytes, chunk->packed_size);
+	size_t size = zstd_result(
+		ZSTD_decompress(buffer->data, buffer->len, chunk->bytes, chunk->packed_size));
 	return size == chunk->size ? buffer->data : NULL;
 }

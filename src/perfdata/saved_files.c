@@ -1,7 +1,7 @@
 #include "perfdata/saved_files.h"
 
+#include "perfdata/zstd_result.h"
 #include <stdatomic.h>
-#include <zstd.h>
 
 /* Programs pack about threefold; the constant part is for those with large tables of zeros. */
 enum { ALLOWANCE_BASE = 256 << 20, ALLOWANCE_RATIO = 50, DIGEST_SIZE = 32 };
@@ -135,7 +135,7 @@ static bool unpack_frames(const struct copy *copy, uint8_t *ret)
 		uint64_t offset = (uint64_t)i * EXTENSION_FILE_PIECE_SIZE;
 		size_t share = MIN(copy->size - offset, EXTENSION_FILE_PIECE_SIZE), size;
 		const void *frame = g_bytes_get_data(copy->frames->pdata[i], &size);
-		if (ZSTD_decompress(ret + offset, share, frame, size) != share)
+		if (zstd_result(ZSTD_decompress(ret + offset, share, frame, size)) != share)
 			return false;
 	}
 	return true;

@@ -1,5 +1,7 @@
 #include "timeline/task_pool.h"
 
+#include "base/crash_stack.h"
+
 #include <pthread.h>
 
 struct worker {
@@ -31,6 +33,8 @@ static void run_first(struct task_pool *pool, unsigned worker)
 
 static void *work(void *argument)
 {
+	g_auto(CrashStack) crash_stack;
+	crash_stack_init(&crash_stack);
 	const struct worker *worker = argument;
 	struct task_pool *pool = worker->pool;
 	pthread_mutex_lock(&pool->lock);

@@ -1,5 +1,6 @@
 #include "record/sink/code/file_copier.h"
 
+#include "base/crash_stack.h"
 #include "record/core/signals.h"
 
 #include "perfdata/saved_files.h"
@@ -168,6 +169,8 @@ static void serve(struct file_copier *copier, const struct request *request)
 
 static void *work(void *context)
 {
+	g_auto(CrashStack) crash_stack;
+	crash_stack_init(&crash_stack);
 	struct file_copier *copier = context;
 	/* The recorder's raised priority is for draining rings. */
 	if (getpriority(PRIO_PROCESS, (id_t)gettid()) < 0)
