@@ -35,6 +35,8 @@ struct thread_filter_state {
 	/* It was forked inside this `from` call of `creator`, and is shown while that lasts. */
 	uint64_t creator_call;
 	struct thread_filter_state *creator;
+	/* Another thread's `creator` points to it, so it outlives its own. */
+	bool is_creator;
 };
 
 struct event_filter {
@@ -46,7 +48,7 @@ struct event_filter {
 	/* With `libraries`: the set of the names of the binaries seen. */
 	GHashTable *binary_names;
 	uint64_t from_calls;
-	/* By thread_key(). Entries outlive their threads, since `creator` points to them. */
+	/* By thread_key(). */
 	GHashTable *threads;
 	struct thread_filter_state *recent;
 	/* The binary last asked about, and the answers. */
@@ -294,6 +296,7 @@ static void take_fork(struct event_filter *stage, struct thread_filter_state *th
 	/* The child returns from its parent's syscall. */
 	thread->showed_syscall =
 		parent->showed_syscall && thread->is_selected && !stage->holds_back;
+	parent->is_creator |= parent->from_call != 0;
 	thread->creator = parent->from_call ? parent : parent->creator;
 	thread->creator_call = parent->from_call ? parent->from_call : parent->creator_call;
 	if (stage->paths)
@@ -368,6 +371,10 @@ void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 			take_tail_jump(stage, thread, *event);
 		else
 			take_other(stage, thread, event);
+		if (event->type == FLOW_EXIT && !thread->is_creator) {
+			g_hash_table_remove(stage->threads, thread_key(event->thread));
+			stage->recent = NULL;
+		}
 	}
 	flow_batch_swap_events(batch, &stage->out);
 	if (stage->filter->hides_descriptor_paths || stage->filter->hex_strings)

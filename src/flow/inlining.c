@@ -25,13 +25,14 @@ struct thread_frames {
 	GArray *frames; /* of struct open_frame, outermost first */
 	const struct thread_identity *identity;
 	uint64_t overhead; /* at its last event */
+	GList link;
 };
 
 struct inlining {
 	bool counts_instructions;
 	GArray *notes;
 	GHashTable *by_tid;
-	GPtrArray *threads; /* the same, in order of appearance */
+	GQueue threads; /* the same, in order of appearance */
 	struct thread_frames *last;
 	/* Only its events are used; they change places with a batch's. */
 	struct flow_batch out;
@@ -49,8 +50,7 @@ struct inlining *inlining_create(bool counts_instructions)
 	*inlining = (struct inlining){
 		.counts_instructions = counts_instructions,
 		.notes = g_array_new(false, false, sizeof(struct scope_change)),
-		.by_tid = g_hash_table_new(NULL, NULL),
-		.threads = g_ptr_array_new_with_free_func(destroy_frames),
+		.by_tid = g_hash_table_new_full(NULL, NULL, NULL, destroy_frames),
 	};
 	return inlining;
 }
@@ -61,7 +61,6 @@ void inlining_destroy(struct inlining *inlining)
 		return;
 	g_array_unref(inlining->notes);
 	g_hash_table_unref(inlining->by_tid);
-	g_ptr_array_unref(inlining->threads);
 	flow_batch_deinit(&inlining->out);
 	g_free(inlining);
 }
@@ -117,7 +116,8 @@ static GArray *frames_of(struct inlining *inlining, const struct thread_identity
 		thread = g_new(struct thread_frames, 1);
 		thread->frames = g_array_new(false, false, sizeof(struct open_frame));
 		g_hash_table_insert(inlining->by_tid, key, thread);
-		g_ptr_array_add(inlining->threads, thread);
+		thread->link = (GList){ .data = thread };
+		g_queue_push_tail_link(&inlining->threads, &thread->link);
 	}
 	thread->identity = identity;
 	inlining->last = thread;
@@ -227,6 +227,11 @@ static void take_event(struct inlining *inlining, const struct flow_event *event
 	copy->depth = frames->len;
 	if (event->type == FLOW_CALL)
 		g_array_append_val(frames, (struct open_frame){ 0 });
+	if (event->type == FLOW_EXIT) {
+		g_queue_unlink(&inlining->threads, &inlining->last->link);
+		g_hash_table_remove(inlining->by_tid, GINT_TO_POINTER(event->thread->tid));
+		inlining->last = NULL;
+	}
 }
 
 void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
@@ -249,8 +254,8 @@ void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
 void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64_t time)
 {
 	flow_batch_swap_events(batch, &inlining->out);
-	for (guint i = 0; i < inlining->threads->len; i++) {
-		const struct thread_frames *thread = inlining->threads->pdata[i];
+	for (const GList *link = inlining->threads.head; link; link = link->next) {
+		const struct thread_frames *thread = link->data;
 		infer_scope(inlining,
 			    (struct flow_event){ .time = time,
 						 .overhead = thread->overhead,

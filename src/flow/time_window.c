@@ -129,6 +129,10 @@ void time_window_apply(struct time_window *window, struct flow_batch *batch)
 			take_inside(window, open, event);
 		else
 			take_outside(window, open, event);
+		if (event->type == FLOW_EXIT) {
+			g_hash_table_remove(window->threads, GINT_TO_POINTER(event->thread->tid));
+			window->recent = NULL;
+		}
 	}
 	flow_batch_swap_events(batch, &window->out);
 }

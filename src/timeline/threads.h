@@ -16,7 +16,9 @@ struct thread_identity {
 /* For hash tables: equal for the identities that one thread has had, and for no others. */
 static inline void *thread_key(const struct thread_identity *thread)
 {
-	return GSIZE_TO_POINTER((uint64_t)thread->tid_reuses << 32 | (uint32_t)thread->tid);
+	/* GLib hashes the low half alone, so the reuses of one id must differ there too. */
+	uint32_t low = (uint32_t)thread->tid + thread->tid_reuses * 0x9e3779b1;
+	return GSIZE_TO_POINTER((uint64_t)thread->tid_reuses << 32 | low);
 }
 
 struct process {

@@ -168,11 +168,12 @@ static void write_line(const struct view_context *context, struct flat_thread *t
 static void format_flat(const struct view_context *context, const struct flow_batch *batch,
 			GString *out)
 {
+	struct flat *flat = context->state;
 	struct flat_thread *thread = NULL;
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		if (!thread || event->thread != event[-1].thread)
-			thread = find_thread(context->state, event->thread);
+			thread = find_thread(flat, event->thread);
 		if (event->type == FLOW_CALL) {
 			struct path_frame frame = { event->function, event->site };
 			g_array_append_val(thread->frames, frame);
@@ -180,6 +181,10 @@ static void format_flat(const struct view_context *context, const struct flow_ba
 			g_array_set_size(thread->frames, MAX(thread->frames->len, 1) - 1);
 		} else if (event->type != FLOW_FORK && event->type != FLOW_EXEC) {
 			write_line(context, thread, event, out);
+		}
+		if (event->type == FLOW_EXIT) {
+			g_hash_table_remove(flat->threads, thread_key(event->thread));
+			thread = NULL;
 		}
 	}
 }

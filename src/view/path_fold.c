@@ -180,6 +180,10 @@ void path_fold_apply(struct path_fold *fold, struct flow_batch *batch)
 		if (!thread || event->thread != event[-1].thread)
 			thread = find_thread(fold, event->thread);
 		take(fold, thread, event);
+		if (event->type == FLOW_EXIT) {
+			g_hash_table_remove(fold->threads, thread_key(event->thread));
+			thread = NULL;
+		}
 	}
 	flow_batch_swap_events(batch, &fold->out);
 }

@@ -113,6 +113,9 @@ void runtime_fold_apply(struct runtime_fold *fold, struct flow_batch *batch)
 			if (!(thread->frames[--thread->depth] & IS_SHOWN))
 				continue;
 			depth = --thread->shown_depth;
+		} else if (event->type == FLOW_EXIT) {
+			g_hash_table_remove(fold->threads, thread_key(identity));
+			thread = NULL;
 		}
 		if (kept != event)
 			*kept = *event;
