@@ -157,6 +157,7 @@ static struct perfdata_file *map_file(int fd, const char *name, uint64_t size, u
 	*file = (struct perfdata_file){
 		.name = g_strdup(name), .bytes = bytes, .size = size, .mapped_size = mapped_size
 	};
+	file->streams_fit_until = UINT64_MAX;
 	perfdata_metadata_init(&file->metadata);
 	return read_header(file, error) ? g_steal_pointer(&file) : NULL;
 }

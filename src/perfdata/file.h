@@ -21,6 +21,8 @@ struct perfdata_file {
 	bool may_be_cut_short;
 	/* Why it is beyond the limits, or NULL. Scans then yield nothing more. */
 	char *refusal;
+	/* After how many records the first chunk was dropped for LIMIT_STREAMS; or UINT64_MAX. */
+	uint64_t streams_fit_until;
 	/* Tool records up to here, counting unpacked bytes too, are in `metadata`. */
 	uint64_t metadata_end;
 	struct perfdata_metadata metadata;

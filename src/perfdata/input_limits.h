@@ -1,4 +1,4 @@
-/* The most that a recording may hold; see docs/limits.md. Beyond these it is refused. */
+/* The most that is read of a recording; docs/limits.md says what happens beyond each. */
 #pragma once
 
 #include <stdint.h>

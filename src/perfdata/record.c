@@ -1,11 +1,14 @@
 #include "perfdata/record.h"
 
 #include "perfdata/format.h"
+#include "perfdata/sample_tail.h"
 
 #include <asm/perf_regs.h>
 #include <sys/mman.h>
 
 enum { WORD = sizeof(uint64_t), BUILD_ID_FIELD = 20, BRANCH_ENTRY = 3 * WORD };
+/* The kernel's types count up from 1 and perf's from 64, by about one a year. */
+enum { LAST_PLAUSIBLE_TYPE = 255 };
 
 static void skip_words(struct cursor *body, uint64_t present, uint64_t fields)
 {
@@ -237,4 +240,103 @@ uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor 
 {
 	struct perfdata_record record;
 	return read_envelope(attrs, &bytes, &record) ? record.time : 0;
+}
+
+bool perfdata_header_is_plausible(struct perf_event_header header)
+{
+	return header.type && header.type <= LAST_PLAUSIBLE_TYPE && header.size >= sizeof(header) &&
+	       (header.type >= PERFDATA_RECORD_ATTR || header.size % WORD == 0);
+}
+
+static struct perf_event_header header_at(struct cursor bytes, uint64_t offset)
+{
+	struct perf_event_header header;
+	cursor_take(&bytes, offset);
+	cursor_copy(&bytes, &header, sizeof(header));
+	return header;
+}
+
+/* Spare bytes alone are no damage: a later release or kernel may add fields. */
+static bool has_record_after(struct cursor bytes, uint64_t contents)
+{
+	return perfdata_header_is_plausible(header_at(bytes, (contents + WORD - 1) / WORD * WORD));
+}
+
+/* For the types whose layout is not known here. */
+static bool ends_with_record(struct cursor bytes)
+{
+	for (uint64_t offset = WORD; offset < bytes.left; offset += WORD) {
+		struct perf_event_header header = header_at(bytes, offset);
+		if (header.size == bytes.left - offset && perfdata_header_is_plausible(header))
+			return true;
+	}
+	return false;
+}
+
+static bool sample_overreaches(const struct perfdata_record *record, struct cursor bytes)
+{
+	const uint64_t fields_read = 2 * (uint64_t)PERF_SAMPLE_CGROUP - 1;
+	uint64_t fields = record->attr->sample_type;
+	struct cursor tail = record->sample.tail;
+	if (!tail.left || (fields & (~fields_read | PERF_SAMPLE_AUX | PERF_SAMPLE_BRANCH_STACK)))
+		return false;
+	struct sample_tail header;
+	cursor_copy(&tail, &header, sizeof(header));
+	if (header.magic != SAMPLE_TAIL_MAGIC)
+		return true;
+	for (unsigned i = 0; i < header.capture_count; i++)
+		cursor_take(&tail, (uint16_t)cursor_unsigned(&tail, SAMPLE_TAIL_CAPTURE_HEADER));
+	return has_record_after(bytes, bytes.left - tail.left);
+}
+
+static bool is_read(uint32_t type)
+{
+	return type == PERF_RECORD_MMAP2 || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
+	       type == PERF_RECORD_EXIT || type == PERF_RECORD_ITRACE_START ||
+	       type == PERF_RECORD_AUX || type == PERF_RECORD_LOST || type == PERF_RECORD_CGROUP ||
+	       type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+static bool kernel_record_overreaches(const struct perfdata_attrs *attrs, struct cursor bytes)
+{
+	struct perfdata_record record;
+	struct cursor body = bytes;
+	/* One that cannot be parsed is counted as malformed. */
+	if (!read_envelope(attrs, &body, &record))
+		return false;
+	read_body(&body, &record);
+	if (body.overrun)
+		return false;
+	if (record.type == PERF_RECORD_SAMPLE)
+		return sample_overreaches(&record, bytes);
+	/* The time in a task record, and the other task in a switch, are not read. */
+	if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT ||
+	    record.type == PERF_RECORD_SWITCH_CPU_WIDE)
+		cursor_take(&body, WORD);
+	return body.left >= WORD &&
+	       (is_read(record.type) ? has_record_after(bytes, bytes.left - body.left)
+				     : ends_with_record(bytes));
+}
+
+bool perfdata_record_overreaches(const struct perfdata_attrs *attrs, struct cursor bytes)
+{
+	struct cursor rest = bytes;
+	struct extension_record extension;
+	uint32_t type = header_at(bytes, 0).type;
+	switch (type) {
+	case PERFDATA_RECORD_EXTENSION:
+		cursor_copy(&rest, &extension, sizeof(extension));
+		return extension.magic == EXTENSION_MAGIC &&
+		       has_record_after(bytes, sizeof(extension) + extension.size);
+	case PERFDATA_RECORD_FINISHED_ROUND:
+		return bytes.left > sizeof(struct perf_event_header);
+	case PERFDATA_RECORD_AUXTRACE:
+		return bytes.left > sizeof(struct perfdata_auxtrace);
+	case PERFDATA_RECORD_COMPRESSED:
+	case PERFDATA_RECORD_COMPRESSED2:
+		return false; /* zstd notices. */
+	default:
+		return type < PERFDATA_RECORD_ATTR ? kernel_record_overreaches(attrs, bytes)
+						   : ends_with_record(bytes);
+	}
 }

@@ -65,3 +65,8 @@ uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor 
 
 /* Whether a tool record is a thread event, and so belongs among the kernel's records. */
 bool perfdata_record_is_event(struct cursor bytes);
+
+/* False for most bytes that are no header, which is where a damaged size leads. */
+bool perfdata_header_is_plausible(struct perf_event_header header);
+/* Whether the record's size takes in more than its contents, which would hide later records. */
+bool perfdata_record_overreaches(const struct perfdata_attrs *attrs, struct cursor bytes);

@@ -10,6 +10,8 @@
 #include <stdint.h>
 
 enum { SAMPLE_TAIL_MAGIC = 0x5450 };
+/* A capture's header has this many bytes, and starts with the 16-bit size of what follows it. */
+enum { SAMPLE_TAIL_CAPTURE_HEADER = 4 };
 
 enum sample_tail_flag {
 	/* The call uses the i386 numbers. */

@@ -2,8 +2,7 @@
 
 #include "perfdata/input_limits.h"
 #include "perfdata/record.h"
-
-#include <zstd.h>
+#include "perfdata/zstd_result.h"
 
 /* Room for the largest record twice, so that one can always be completed. */
 enum { UNPACKED_SIZE = 1 << 17 };
@@ -54,6 +53,8 @@ static void start_unpacking(struct perfdata_scan *scan, uint32_t type, struct cu
 {
 	if (!scan->zstd) {
 		scan->zstd = ZSTD_createDStream();
+		if (!scan->zstd)
+			g_error("out of memory");
 		scan->unpacked = (ZSTD_outBuffer){ g_malloc(UNPACKED_SIZE), UNPACKED_SIZE, 0 };
 	}
 	cursor_take(&record, sizeof(struct perf_event_header));
@@ -80,7 +81,7 @@ static void unpack_more(struct perfdata_scan *scan)
 	memmove(out->dst, (uint8_t *)out->dst + scan->unpacked_used, out->pos);
 	scan->unpacked_used = 0;
 	size_t kept = out->pos;
-	if (ZSTD_isError(ZSTD_decompressStream(scan->zstd, out, &scan->packed)))
+	if (ZSTD_isError(zstd_result(ZSTD_decompressStream(scan->zstd, out, &scan->packed))))
 		stop_at_damage(scan);
 	else
 		scan->may_unpack_more =
@@ -110,7 +111,8 @@ static bool next_unpacked(struct perfdata_scan *scan, struct scanned_record *ret
 			if (!scan->may_unpack_more)
 				break;
 			unpack_more(scan);
-		} else if (header.size < sizeof(header)) {
+		} else if (header.size < sizeof(header) ||
+			   perfdata_record_overreaches(&scan->file->metadata.attrs, bytes)) {
 			stop_at_damage(scan);
 		} else {
 			scan->unpacked_used += header.size;
@@ -145,7 +147,8 @@ static bool next_stored(struct perfdata_scan *scan, struct scanned_record *ret)
 		file->is_cut_short = true;
 		return false;
 	}
-	if (header.size < sizeof(header)) {
+	if (!perfdata_header_is_plausible(header) ||
+	    perfdata_record_overreaches(&file->metadata.attrs, bytes)) {
 		stop_at_damage(scan);
 		return false;
 	}

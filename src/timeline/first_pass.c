@@ -1,6 +1,7 @@
 #include "timeline/first_pass.h"
 
 #include "perfdata/input_limits.h"
+#include "perfdata/scan.h"
 #include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
 
@@ -60,19 +61,55 @@ void first_pass_init(struct first_pass *first_pass)
 	};
 }
 
-static void check_count(struct perfdata_file *file, uint64_t count, unsigned limit,
-			const char *what)
+/* Keeps a recording to the first LIMIT_STREAMS streams of trace. */
+struct stream_census {
+	GHashTable *admitted;
+	guint checked_chunks;
+};
+
+/* Drops the chunks of any further stream, and returns whether there were some. */
+static bool drop_excess_streams(struct stream_census *census, GArray *chunks)
 {
-	if (count > limit)
-		perfdata_file_refuse(file, "has more than %u %s, which is the limit; record less",
-				     limit, what);
+	guint kept = census->checked_chunks;
+	guint count = chunks->len;
+	for (guint i = kept; i < count; i++) {
+		struct perfdata_chunk chunk = g_array_index(chunks, struct perfdata_chunk, i);
+		void *stream = GUINT_TO_POINTER(chunk.stream);
+		if (g_hash_table_size(census->admitted) < LIMIT_STREAMS)
+			g_hash_table_add(census->admitted, stream);
+		if (g_hash_table_contains(census->admitted, stream))
+			g_array_index(chunks, struct perfdata_chunk, kept++) = chunk;
+	}
+	census->checked_chunks = kept;
+	if (kept < count)
+		g_array_set_size(chunks, kept);
+	return kept < count;
 }
 
-static void check_limits(const struct first_pass *first_pass, struct perfdata_file *file,
-			 const struct side_event *event)
+static const char *word_excess(unsigned limit, const char *what)
 {
-	check_count(file, threads_all(first_pass->threads)->len, LIMIT_THREADS, "threads");
-	check_count(file, threads_count_spaces(first_pass->threads), LIMIT_MAPPINGS, "mappings");
+	g_autofree char *text = g_strdup_printf(
+		"the rest is not read: more than %u %s, which is the limit", limit, what);
+	return g_intern_string(text);
+}
+
+static const char *find_excess(const struct first_pass *first_pass, struct stream_census *census,
+			       struct perfdata_file *file)
+{
+	uint64_t position = first_pass->stop.position;
+	if (drop_excess_streams(census, file->metadata.chunks))
+		file->streams_fit_until = MIN(file->streams_fit_until, position);
+	if (threads_all(first_pass->threads)->len > LIMIT_THREADS)
+		return word_excess(LIMIT_THREADS, "threads");
+	if (threads_count_spaces(first_pass->threads) > LIMIT_MAPPINGS)
+		return word_excess(LIMIT_MAPPINGS, "mappings");
+	if (position >= file->streams_fit_until)
+		return word_excess(LIMIT_STREAMS, "trace streams");
+	return NULL;
+}
+
+static void check_path(struct perfdata_file *file, const struct side_event *event)
+{
 	if (event->type == SIDE_MAP &&
 	    module_path_length(event->mapping.module) > LIMIT_PATH_LENGTH)
 		perfdata_file_refuse(file,
@@ -81,14 +118,13 @@ static void check_limits(const struct first_pass *first_pass, struct perfdata_fi
 				     LIMIT_PATH_LENGTH);
 }
 
-static guint count_streams(const GArray *chunks)
+/* Saved code, and some of the trace, lie later in the file than the events that need them. */
+static void read_remaining_metadata(struct perfdata_file *file)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-	for (guint i = 0; i < chunks->len; i++)
-		g_hash_table_add(
-			seen,
-			GUINT_TO_POINTER(g_array_index(chunks, struct perfdata_chunk, i).stream));
-	return g_hash_table_size(seen);
+	struct perfdata_scan *scan = perfdata_scan_create(file);
+	for (struct scanned_record record; perfdata_scan_next_any(scan, &record);)
+		continue;
+	perfdata_scan_destroy(scan);
 }
 
 void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
@@ -96,12 +132,22 @@ void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 {
 	struct sideband *sideband =
 		sideband_create(file, modules, first_pass->distant_syscalls, SIDEBAND_FIRST_PASS);
-	for (const struct side_event *event; !file->refusal && (event = sideband_peek(sideband));
+	g_autoptr(GHashTable) admitted = g_hash_table_new(NULL, NULL);
+	struct stream_census census = { admitted };
+	struct sideband_stop *stop = &first_pass->stop;
+	for (const struct side_event *event;
+	     !file->refusal && !stop->excess && (event = sideband_peek(sideband));
 	     sideband_pop(sideband)) {
 		take_event(first_pass, event, file->metadata.has_pt);
-		check_limits(first_pass, file, event);
+		check_path(file, event);
+		*stop = (struct sideband_stop){ sideband_position(sideband), first_pass->last_time,
+						event->pid, event->tid };
+		stop->excess = find_excess(first_pass, &census, file);
 	}
-	check_count(file, count_streams(file->metadata.chunks), LIMIT_STREAMS, "trace streams");
+	if (stop->excess)
+		read_remaining_metadata(file);
+	const char *late_excess = find_excess(first_pass, &census, file);
+	stop->excess = stop->excess ?: late_excess;
 	first_pass->malformed_records = sideband_malformed_records(sideband);
 	sideband_destroy(sideband);
 }

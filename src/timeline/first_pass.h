@@ -25,6 +25,8 @@ struct first_pass {
 	uint64_t overhead; /* nanoseconds, of all threads */
 	/* Of the earliest and the latest event that has a time; 0 if none has. */
 	uint64_t first_time, last_time;
+	/* Where it stopped, if that has an `excess`. Later passes must stop there too. */
+	struct sideband_stop stop;
 	bool syscalls_are_timed;
 	bool has_cgroups;
 	/* Some thread was found outside a syscall on attaching. */

@@ -18,6 +18,7 @@ enum gap_reason {
 	GAP_CUT,
 	GAP_UNTRANSLATED,
 	GAP_UNPLACED,
+	GAP_LIMIT,
 	GAP_REASONS,
 };
 

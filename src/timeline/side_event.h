@@ -38,6 +38,8 @@ enum side_type {
 	SIDE_THREAD_LOST,
 	/* Trace was dropped by a full ring, from `trace_offset` of its stream on. */
 	SIDE_TRACE_TRUNCATED,
+	/* Nothing later is read, nor may later trace be shown, for a `problem` that is interned. */
+	SIDE_LIMIT,
 	/* Trace was suppressed by VT-x. */
 	SIDE_TRACE_PARTIAL,
 };

@@ -64,6 +64,10 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->gap =
 			(struct gap){ GAP_UNTRANSLATED, GAP_IN_TRACE, .problem = event->problem };
 		return true;
+	case SIDE_LIMIT:
+		ret->type = TIMELINE_GAP;
+		ret->gap = (struct gap){ GAP_LIMIT, GAP_IN_TRACE, .problem = event->problem };
+		return true;
 	case SIDE_FORK:
 		ret->type = TIMELINE_FORK;
 		ret->parent = threads_find(threads, event->parent.tid);

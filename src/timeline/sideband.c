@@ -7,6 +7,8 @@ enum { CAPACITY = 2 * SYSCALL_PAIRING_WINDOW, POLL_MS = 10 };
 struct sideband {
 	struct perfdata_reader *reader;
 	struct side_reader side;
+	struct sideband_stop stop;
+	bool has_stopped;
 
 	/* Events read ahead: a ring that restarts when empty, to stay in the cache. */
 	size_t first, count;
@@ -43,10 +45,36 @@ static struct side_event *ahead(struct sideband *sideband, size_t index)
 	return &sideband->ahead[(sideband->first + index) % CAPACITY];
 }
 
+uint64_t sideband_position(const struct sideband *sideband)
+{
+	return sideband->side.position;
+}
+
+void sideband_stop_at(struct sideband *sideband, const struct sideband_stop *stop)
+{
+	sideband->stop = *stop;
+}
+
+static bool add_limit(struct sideband *sideband)
+{
+	const struct sideband_stop *stop = &sideband->stop;
+	if (sideband->has_stopped)
+		return false;
+	sideband->has_stopped = true;
+	*ahead(sideband, sideband->count++) =
+		(struct side_event){ SIDE_LIMIT,     stop->pid,	 stop->tid,
+				     PERFDATA_NO_ID, stop->time, .problem = stop->excess };
+	return true;
+}
+
 static bool read_ahead(struct sideband *sideband)
 {
 	struct perfdata_record record;
-	while (sideband->count < CAPACITY && perfdata_reader_next(sideband->reader, &record)) {
+	while (sideband->count < CAPACITY) {
+		if (sideband->stop.excess && sideband->side.position == sideband->stop.position)
+			return add_limit(sideband);
+		if (!perfdata_reader_next(sideband->reader, &record))
+			break;
 		sideband->side.position++;
 		if (side_event_read(&sideband->side, &record, ahead(sideband, sideband->count))) {
 			sideband->count++;

@@ -9,10 +9,23 @@ enum { LIVE_PATIENCE_US = 70000 };
 
 struct sideband;
 
+/* The last event that fits the bounds of perfdata/input_limits.h. */
+struct sideband_stop {
+	uint64_t position, time;
+	int32_t pid, tid;
+	/* Which bound was passed, in interned words; NULL if none was. */
+	const char *excess;
+};
+
 /* `distant` is from syscall_pairing_create_distant(), and the same for both passes. */
 struct sideband *sideband_create(struct perfdata_file *file, struct modules *modules,
 				 GHashTable *distant, enum sideband_pass pass);
 void sideband_destroy(struct sideband *sideband);
+
+/* How many records have been read. */
+uint64_t sideband_position(const struct sideband *sideband);
+/* If `stop` has an excess, a SIDE_LIMIT takes the place of all that follows it. */
+void sideband_stop_at(struct sideband *sideband, const struct sideband_stop *stop);
 
 /* The next event, or NULL if there is none yet or any more. It stays valid until it is popped. */
 const struct side_event *sideband_peek(struct sideband *sideband);

@@ -39,6 +39,9 @@ static void take_user_stack(struct syscall_record *syscall, struct cursor callch
 		syscall->return_address = syscall->stack.words[0];
 }
 
+G_STATIC_ASSERT(sizeof(struct capture_header) == SAMPLE_TAIL_CAPTURE_HEADER &&
+		offsetof(struct capture_header, size) == 0);
+
 /* Passes over one capture. */
 static struct syscall_capture take_capture(struct cursor *batch)
 {

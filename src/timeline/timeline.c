@@ -22,7 +22,7 @@ struct timeline {
 	/* For a live trace: the first pass goes on through this, ahead of `sideband`. */
 	struct sideband *leading;
 	int64_t idle_time;
-	bool is_idle;
+	bool is_idle, has_reached_limit;
 	const struct timeline_options *options;
 	unsigned items;
 	/* For a second pass, which borrows the modules and the first pass. */
@@ -114,6 +114,8 @@ static void explain_emptiness(const struct timeline *timeline, const struct perf
 		why = "VT-x kept Intel PT from running; record with --engine=syscalls";
 	else if (file->is_cut_short || file->may_be_cut_short || file->damage_offset)
 		why = "it is cut short or damaged; copy or record it again";
+	else if (timeline->first_pass.stop.excess)
+		why = timeline->first_pass.stop.excess;
 	else if (recorded_reason(metadata))
 		why = recorded_reason(metadata);
 	else if (timeline->first_pass.lost_records || timeline->first_pass.trace_losses->len)
@@ -176,6 +178,7 @@ static void start_merge(struct timeline *timeline)
 	timeline->sideband = sideband_create(
 		timeline->file, timeline->modules, timeline->first_pass.distant_syscalls,
 		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
+	sideband_stop_at(timeline->sideband, &timeline->first_pass.stop);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
 				       timeline->facts.has_syscalls);
 }
@@ -250,7 +253,7 @@ static struct timeline *create_from(const struct timeline *first, uint64_t start
 {
 	struct timeline *timeline = g_memdup2(first, sizeof(*first));
 	timeline->is_second_pass = true;
-	timeline->is_idle = false;
+	timeline->is_idle = timeline->has_reached_limit = false;
 	timeline->start_time = start_time;
 	timeline->streams =
 		trace_streams_create(&timeline->file->metadata, &timeline->first_pass,
@@ -277,6 +280,8 @@ static uint64_t trace_size(const struct perfdata_metadata *metadata)
 struct timeline *timeline_create_ending(const struct timeline *first, uint64_t size)
 {
 	const struct first_pass *first_pass = &first->first_pass;
+	if (first_pass->stop.excess)
+		return NULL;
 	if (first->facts.is_live || !first->facts.has_branches || !first->facts.is_timed ||
 	    first_pass->first_time >= first_pass->last_time)
 		return NULL;
@@ -353,6 +358,8 @@ static bool is_too_soon_to_idle(struct timeline *timeline)
 
 bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 {
+	if (timeline->has_reached_limit)
+		return false;
 	do {
 		if (timeline->is_idle && timeline->facts.is_live)
 			await_more(timeline);
@@ -360,8 +367,11 @@ bool timeline_next(struct timeline *timeline, struct timeline_item *ret)
 	} while (timeline->is_idle ? is_too_soon_to_idle(timeline)
 				   : ret->time < timeline->start_time);
 	report_progress(timeline, timeline->is_idle ? NULL : ret);
-	if (!timeline->is_idle)
+	if (!timeline->is_idle) {
+		timeline->has_reached_limit =
+			ret->type == TIMELINE_GAP && ret->gap.reason == GAP_LIMIT;
 		return true;
+	}
 	*ret = (struct timeline_item){ .type = TIMELINE_IDLE };
 	return sideband_expects_more(timeline->sideband);
 }

@@ -30,6 +30,7 @@ static const struct {
 	[GAP_UNPLACED] = { "unplaced", "the trace's clock cannot tell which thread ran here",
 			   "record with --timing=normal, or with perf's mtc term" },
 	[GAP_CUT] = { "cut", "the file ends, and may lack what ran on this processor", NULL },
+	[GAP_LIMIT] = { "limit", "the rest is not read", "record less at a time" },
 	[GAP_VMX] = { "vmx", "VT-x was on, and this processor cannot trace then",
 		      "stop virtual machines and unload kvm_intel while recording" },
 };

@@ -181,6 +181,8 @@ static void print_losses(FILE *out, const struct perfdata_file *file,
 	if (file->damage_offset)
 		field(out, lines++ ? "" : "losses", "the file is damaged near byte %" PRIu64,
 		      file->damage_offset);
+	if (first_pass->stop.excess)
+		field(out, lines++ ? "" : "losses", "%s", first_pass->stop.excess);
 	if (!lines)
 		field(out, "losses", "none on record");
 }

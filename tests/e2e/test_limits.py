@@ -1,5 +1,6 @@
 """Recordings made to crash ptflow, hang it or exhaust memory, and each limit in docs/limits.md."""
 
+import dataclasses
 import os
 import shutil
 import struct
@@ -8,15 +9,16 @@ import subprocess
 import pytest
 
 from support.crafted import (BARE_HEADER, BASE, DISABLE, ENABLE, END, FUP, PID, PSB, SIX_TAKEN,
-                             TASK, TIP, address_of, bare_fork, bare_mmap, chunk, packet, pt_header,
-                             runaway, traced)
+                             TASK, TIP, address_of, bare_mmap, chunk, packet, pt_header,
+                             runaway, syscall_header, traced)
 from support.scenarios import ONE_THREAD
 from support.synthetic import simulate, write_recording
 from support.synthetic.container import COMPRESSED, ZSTD_FRAME_HEADER
-from support.synthetic.records import record
+from support.synthetic.records import Source, record
 
 DECODERS = ["--decoder=fast", "--decoder=libipt"]
 HUGE = 2**63
+LATER = dataclasses.replace(TASK, tsc=4, timed=True)
 
 
 def read(ptflow, data, *arguments, **options):
@@ -157,20 +159,56 @@ def test_a_recording_that_shrinks_while_it_is_read(ptflow, tmp_path):
     assert b"was truncated" in message
 
 
+def assert_shows_what_fits(ptflow, filler, excess):
+    """Puts `filler` between a thread's third syscall and the next."""
+    def syscalls(first):
+        moments = (dataclasses.replace(LATER, tsc=n) for n in range(first, first + 3))
+        return b"".join(moment.tracepoint(Source.SYS_ENTER, 3, [moment.tsc] * 6, None)
+                        for moment in moments) + END * 2
+
+    result = read(ptflow, syscall_header() + syscalls(1) + filler + END * 2 + syscalls(4),
+                  "show", "--format=flat")
+    (ptflow.folder / "perf.data").unlink()
+    lines = [line for line in result.stdout.splitlines() if "close(" in line or "limit" in line]
+    assert [line.split()[1] for line in lines[:-1]] == ["close(1)", "close(2)", "close(3)"]
+    assert f"limit: the rest is not read: more than {excess}" in lines[-1]
+    assert "1 gap: limit; record less" in result.stderr
+
+
 def test_too_many_threads(ptflow):
-    data = BARE_HEADER + (bare_fork(PID + 1, PID) * 1000 + END) * 1000
-    assert "more than 1000000 threads" in refusal(ptflow, data)
+    assert_shows_what_fits(ptflow, (LATER.birth(PID + 1) * 1000 + END) * 1000, "1000000 threads")
 
 
 def test_too_many_mappings(ptflow):
-    data = BARE_HEADER + ((bare_mmap(BASE, "a") + bare_mmap(BASE, "b")) * 1000 + END) * 1000
-    assert "more than 2000000 mappings" in refusal(ptflow, data)
+    pair = LATER.mmap(BASE, 4096, 0, "a") + LATER.mmap(BASE, 4096, 0, "b")
+    assert_shows_what_fits(ptflow, (pair * 1000 + END) * 1000, "2000000 mappings")
 
 
 def test_too_many_streams(ptflow):
     data = traced(entering("descend")) + b"".join(chunk(bytes(8), n) for n in range(16384)) + END
-    read(ptflow, data, "info")
-    assert "more than 16384 trace streams" in refusal(ptflow, data + chunk(bytes(8), 16384))
+    assert "limit" not in read(ptflow, data, "info").stdout.split("losses")[1].split("\n")[0]
+    assert gaps(read(ptflow, data + chunk(bytes(8), 16384))) == ["limit"]
+    assert "more than 16384 trace streams" in ptflow("info").stdout
+
+
+def test_a_size_that_takes_in_the_next_records_is_damage(ptflow):
+    """For each kind of record that the recorder writes."""
+    ptflow("record", "--engine=ptrace", "sh", "-c", "/bin/true; exit 0")
+    data = (ptflow.folder / "perf.data").read_bytes()
+    assert "damaged" not in ptflow("info").stdout
+    at, size = struct.unpack_from("<2Q", data, 40)
+    end, kinds = at + size, {}
+    while at < end:
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        following = struct.unpack_from("<H", data, at + size + 6)[0]
+        if at + size < end and size + following < 1 << 16:
+            detail = data[at + 12:at + 20] if kind == 65 else size // 64
+            kinds[kind, detail] = at, size + following
+        at += size
+    assert {3, 4, 7, 9, 10, 65, 68} <= {kind for kind, _ in kinds}
+    for kind, (at, size) in kinds.items():
+        result = read(ptflow, data[:at + 6] + struct.pack("<H", size) + data[at + 8:], "info")
+        assert f"damaged near byte {at}" in result.stdout or "malformed" in result.stdout, kind
 
 
 def test_too_long_a_path(ptflow):

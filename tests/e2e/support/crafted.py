@@ -21,10 +21,6 @@ PSB = b"\x02\x82" * 8 + b"\x99\x01\x02\x23"
 TIP, ENABLE, FUP, DISABLE, SIX_TAKEN = 0x0D, 0x11, 0x1D, b"\x01", b"\xfe"
 
 
-def bare_fork(child: int, parent: int) -> bytes:
-    return record(7, struct.pack("<4I", child, parent, child, parent))
-
-
 def bare_mmap(start: int, path: str) -> bytes:
     return record(1, struct.pack("<IIQQQ", PID, PID, start, 4096, 0) + text(path), misc=2)
 
@@ -34,15 +30,24 @@ def runaway() -> Program:
     return Program(compile_fixture("runaway.S", "-nostdlib", "-static-pie", "-Wl,--build-id"))
 
 
+def _header(settings: Settings) -> bytes:
+    run = simulate([Thread(PID, PID, rounds=1)], settings)
+    for ring in run.rings:
+        ring.heads.clear()
+        ring.records.clear()
+    with tempfile.TemporaryDirectory() as folder:
+        return write_recording(run, Path(folder, "header"), piped=True).read_bytes()
+
+
 @functools.lru_cache(maxsize=None)
 def pt_header() -> bytes:
     """The start of a piped recording of one thread, without times."""
-    run = simulate([Thread(PID, PID, rounds=1)],
-                   Settings(per_thread=True, timing=None, tracepoints=False))
-    run.rings[0].heads.clear()
-    run.rings[0].records.clear()
-    with tempfile.TemporaryDirectory() as folder:
-        return write_recording(run, Path(folder, "header"), piped=True).read_bytes()
+    return _header(Settings(per_thread=True, timing=None, tracepoints=False))
+
+
+def syscall_header() -> bytes:
+    """The start of a piped recording with times and syscalls."""
+    return _header(Settings())
 
 
 def address_of(name: str) -> int:
