@@ -22,6 +22,7 @@ record_sources = files(
   'core/signals.c',
   'core/witness.c',
   'engines/pt/engine_pt.c',
+  'engines/pt/pt_activity.c',
   'engines/pt/pt_diagnosis.c',
   'engines/pt/pt_filter.c',
   'engines/pt/pt_pmu.c',
@@ -133,6 +134,7 @@ record_sources = files(
   'trigger/triggers.c',
 )
 record_library = static_library('record', record_sources, bpf_sources, runtime_image,
-  include_directories: includes, dependencies: [glib, libbpf, libtraceevent, libzstd, decoder, perfdata, symbols])
+  include_directories: includes, dependencies: [glib, libbpf, libipt, libtraceevent,
+    libzstd, decoder, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
   dependencies: [glib, decoder, symbols, perfdata, syscalls])

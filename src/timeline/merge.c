@@ -21,7 +21,9 @@ struct trace_stream {
 	/* Another segment follows `end` directly. */
 	bool has_sequel;
 	/* The hole has begun, and the slices that it covers are being passed. */
-	bool is_in_hole;
+	bool is_in_hole, is_past_first_slice;
+	/* The first of the source's restarts that has not been passed. */
+	guint restart;
 	bool has_ended;
 	/* Live: by sideband_time_waited(), until when it holds the others up at its end; or 0. */
 	int64_t awaited_until;
@@ -68,12 +70,23 @@ static bool is_awaited(const struct merge *merge, struct trace_stream *stream)
 	return now < stream->awaited_until;
 }
 
+/* If tracing was off for a snapshot just before the next branch: until when. Otherwise 0. */
+static uint64_t pause_end(const struct merge *merge, const struct trace_stream *stream)
+{
+	const GArray *restarts = stream->source->restarts;
+	if (stream->restart == restarts->len || stream->next == stream->end)
+		return 0;
+	uint64_t time = trace_clock_to_ns(&merge->setup->config.clock,
+					  g_array_index(restarts, uint64_t, stream->restart));
+	return stream->next->time >= time ? time : 0;
+}
+
 /* Brings `time` up to date after events were taken. */
 static void look_ahead(const struct merge *merge, struct trace_stream *stream)
 {
 	uint64_t time = 0;
 	if (stream->next < stream->end)
-		time = stream->next->time;
+		time = pause_end(merge, stream) ? 0 : stream->next->time;
 	else if (!stream->hole)
 		stream->has_ended = !trace_streams_next_time(merge->traces, stream->index, &time);
 	if (!stream->has_ended) {
@@ -412,22 +425,33 @@ static enum gap_reason reason_for(enum trace_hole hole)
 }
 
 /* A thread gets one gap for all that lies between two stretches of its trace. */
-static bool opens_snapshot_gap(const struct trace_stream *stream, struct recorded_thread *thread)
+static bool opens_snapshot_gap(const struct trace_stream *stream, enum trace_hole hole,
+			       uint64_t hole_end, struct recorded_thread *thread)
 {
 	const struct time_slice *slice = slice_at(stream, stream->slice);
-	bool was_leaving = stream->hole == HOLE_PAUSE && slice->start < stream->time &&
-			   slice->end <= stream->time + MAX_SWITCH_DELAY;
-	if (was_leaving || !slice->tid || thread->is_between_snapshots)
+	bool was_leaving = !stream->is_past_first_slice && slice->start <= stream->time &&
+			   slice->end <= MIN(hole_end, stream->time + MAX_SWITCH_DELAY);
+	bool missed_nothing = hole == HOLE_PAUSE && (was_leaving || slice->start >= hole_end);
+	if (missed_nothing && was_leaving && thread->resume_address)
+		thread->paused_at = thread->resume_address;
+	if (missed_nothing || !slice->tid || thread->is_between_snapshots)
 		return false;
 	thread->is_between_snapshots = true;
+	thread->paused_at = 0;
 	return true;
 }
 
 /* Yields a gap for the thread that ran when a hole began, then for each that ran inside it. */
 static bool step_hole(struct merge *merge, struct trace_stream *stream, struct timeline_item *item)
 {
+	uint64_t hole_end = pause_end(merge, stream);
+	bool is_restart = hole_end;
+	enum trace_hole hole = is_restart ? HOLE_PAUSE : stream->hole;
+	if (!is_restart)
+		trace_streams_next_time(merge->traces, stream->index, &hole_end);
 	if (!stream->is_in_hole) {
 		stream->is_in_hole = true;
+		stream->is_past_first_slice = false;
 		stream->slice =
 			MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
 		stop_running(stream, 0);
@@ -440,10 +464,11 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 	const struct time_slice *slice = slice_at(stream, stream->slice);
 	struct recorded_thread *thread = threads_get(
 		merge->threads, slice->process ? slice->process->pid : PERFDATA_NO_ID, slice->tid);
-	enum gap_reason reason = reason_for(stream->hole);
+	enum gap_reason reason = reason_for(hole);
+	bool is_shown =
+		reason != GAP_SNAPSHOT || opens_snapshot_gap(stream, hole, hole_end, thread);
 	thread->has_trace = true;
 	thread->resume_address = 0;
-	bool is_shown = reason != GAP_SNAPSHOT || opens_snapshot_gap(stream, thread);
 	merge->now = MAX(merge->now, stream->time);
 	*item = (struct timeline_item){
 		.type = TIMELINE_GAP,
@@ -453,16 +478,26 @@ static bool step_hole(struct merge *merge, struct trace_stream *stream, struct t
 		.gap = { .reason = reason, .extent = GAP_IN_TRACE },
 	};
 
-	uint64_t hole_end;
-	trace_streams_next_time(merge->traces, stream->index, &hole_end);
 	if (stream->slice + 1 < stream->source->slices->len && slice[1].start < hole_end) {
 		stream->slice++;
 		stream->time = MAX(stream->time, slice[1].start);
-	} else {
-		stream->is_in_hole = false;
-		stream->hole = HOLE_NONE;
+		stream->is_past_first_slice = true;
+		return is_shown;
 	}
+	stream->is_in_hole = false;
+	if (is_restart)
+		stream->restart++;
+	else
+		stream->hole = HOLE_NONE;
 	return is_shown;
+}
+
+/* For a thread whose trace starts with the stream's next branch. */
+static bool ran_on_in_pause(const struct trace_stream *stream)
+{
+	uint64_t address = stream->thread->paused_at;
+	stream->thread->paused_at = 0;
+	return address && address != stream->next->to;
 }
 
 /* Up to where the decoder next chose its code. */
@@ -535,6 +570,8 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 				     trace_streams_next_time(merge->traces, stream->index, &time);
 		return false;
 	}
+	if (pause_end(merge, stream))
+		return step_hole(merge, stream, item);
 	if (stream->is_unplaced)
 		return step_unplaced(merge, stream, item);
 	bool is_starting = stream->next->kind == BRANCH_ENABLE || !is_running(stream);
@@ -558,6 +595,11 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 	*item = (struct timeline_item){ .thread = stream->thread,
 					.cpu = stream->source->cpu,
 					.time = merge->now };
+	if (G_UNLIKELY(ran_on_in_pause(stream))) {
+		item->type = TIMELINE_GAP;
+		item->gap = (struct gap){ .reason = GAP_SNAPSHOT, .extent = GAP_IN_TRACE };
+		return true;
+	}
 	if (stream->next->kind <= BRANCH_JUMP)
 		take_branches(merge, stream, limit, ceiling, item);
 	else

@@ -51,10 +51,19 @@ bool snapshot_overlap_find(const GByteArray *tail, const uint8_t *bytes, size_t 
 	return found;
 }
 
-bool snapshot_overlap_is_restart(const uint8_t *bytes, size_t size)
+enum snapshot_restart snapshot_overlap_restart(const uint8_t *bytes, size_t size, uint64_t *tsc)
 {
+	enum { TSC_OPCODE = 0x19 };
 	size_t first = 0;
 	while (first < size && !bytes[first])
 		first++;
-	return size - first >= PSB_SIZE && !segment_find_start(bytes + first, PSB_SIZE);
+	if (first == size)
+		return RESTART_NONE;
+	uint64_t packet = 0;
+	if (size - first < sizeof(packet) || bytes[first] != TSC_OPCODE)
+		return RESTART_UNTIMED;
+	/* The packet has the low 56 bits. */
+	memcpy(&packet, bytes + first, sizeof(packet));
+	*tsc += (uint64_t)((int64_t)(packet - TSC_OPCODE - (*tsc << 8)) >> 8);
+	return RESTART_TIMED;
 }

@@ -20,5 +20,8 @@ struct snapshot_overlap {
 bool snapshot_overlap_find(const GByteArray *tail, const uint8_t *bytes, size_t size,
 			   struct snapshot_overlap *ret);
 
-/* Whether the first packet other than padding is a PSB, as when tracing was turned on again. */
-bool snapshot_overlap_is_restart(const uint8_t *bytes, size_t size);
+/* Tracing is off while a snapshot is copied. This is what follows in the next one. */
+enum snapshot_restart { RESTART_NONE, RESTART_TIMED, RESTART_UNTIMED };
+
+/* `tsc` is a time stamp from about then, and becomes that of a timed restart. */
+enum snapshot_restart snapshot_overlap_restart(const uint8_t *bytes, size_t size, uint64_t *tsc);

@@ -50,6 +50,8 @@ struct recorded_thread {
 	bool is_between_snapshots;
 	/* It has been given some trace, or a gap in its place. */
 	bool has_trace;
+	/* Where it stopped, if it was leaving as tracing paused. Starting elsewhere, it ran on. */
+	uint64_t paused_at;
 
 	/* Where and when its trace last stopped; see timeline/merge.h. */
 	uint64_t resume_address, resume_time;

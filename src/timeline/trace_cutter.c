@@ -28,6 +28,7 @@ struct trace_cutter {
 	GArray *spans;
 	GArray *losses;	  /* at rising offsets */
 	GByteArray *tail; /* of the snapshots so far */
+	GArray *restarts;
 	guint span, loss;
 	uint64_t used;	      /* of the current span */
 	const uint8_t *trace; /* of its chunk, or NULL before that is reached */
@@ -40,11 +41,12 @@ struct trace_cutter {
 	uint64_t reference;
 };
 
-struct trace_cutter *trace_cutter_create(void)
+struct trace_cutter *trace_cutter_create(GArray *restarts)
 {
 	struct trace_cutter *cutter = g_new0(struct trace_cutter, 1);
 	cutter->spans = g_array_new(false, false, sizeof(struct span));
 	cutter->losses = g_array_new(false, false, sizeof(struct loss));
+	cutter->restarts = restarts;
 	cutter->tail = g_byte_array_new();
 	cutter->unpacked = g_byte_array_new();
 	cutter->pending = g_byte_array_sized_new(READ_STEP);
@@ -85,7 +87,7 @@ static void join_streamed(struct span *last, const struct span *next)
 
 /* Offsets show the overlap only until a ring wraps: till then perf saves only what is new. */
 static void join_snapshot(struct span *last, struct span *next, const uint8_t *bytes,
-			  GByteArray *tail)
+			  GByteArray *tail, GArray *restarts)
 {
 	struct snapshot_overlap overlap = { 0 };
 	if (!snapshot_overlap_find(tail, bytes, next->size, &overlap)) {
@@ -110,7 +112,12 @@ static void join_snapshot(struct span *last, struct span *next, const uint8_t *b
 	next->start = overlap.repeated;
 	next->offset += overlap.repeated;
 	next->size -= overlap.repeated;
-	if (snapshot_overlap_is_restart(bytes + next->start, next->size))
+	uint64_t tsc = next->chunk.reference;
+	enum snapshot_restart restart =
+		snapshot_overlap_restart(bytes + next->start, next->size, &tsc);
+	if (restart == RESTART_TIMED && restarts)
+		g_array_append_val(restarts, tsc);
+	else if (restart != RESTART_NONE)
 		last->hole = HOLE_PAUSE;
 }
 
@@ -124,7 +131,7 @@ static void add_snapshot(struct trace_cutter *cutter, struct span span)
 		return;
 	}
 	if (cutter->spans->len) {
-		join_snapshot(last_span(cutter), &span, bytes, cutter->tail);
+		join_snapshot(last_span(cutter), &span, bytes, cutter->tail, cutter->restarts);
 	} else if (span.offset) {
 		struct span overwritten = { .hole = HOLE_OVERWRITTEN };
 		g_array_append_val(cutter->spans, overwritten);
@@ -155,10 +162,10 @@ void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset, enum tr
 		g_array_append_val(losses, loss);
 }
 
-void trace_cutter_add_cut(struct trace_cutter *cutter)
+void trace_cutter_add_end(struct trace_cutter *cutter, enum trace_hole hole)
 {
 	if (cutter->spans->len)
-		last_span(cutter)->hole = HOLE_CUT;
+		last_span(cutter)->hole = hole;
 }
 
 static void end_span(struct trace_cutter *cutter, enum trace_hole hole)

@@ -21,7 +21,11 @@ enum trace_hole {
 
 struct trace_cutter;
 
-struct trace_cutter *trace_cutter_create(void);
+/*
+ * Trace that restarts after a snapshot has no PSB, but decodes on. With `restarts` it is not cut
+ * there, and its TSC is appended (uint64_t). That array is borrowed, and may be NULL.
+ */
+struct trace_cutter *trace_cutter_create(GArray *restarts);
 void trace_cutter_destroy(struct trace_cutter *cutter);
 
 /* Chunks come in stream order. With `is_snapshot` one may repeat trace, which is then dropped. */
@@ -30,8 +34,8 @@ void trace_cutter_add_chunk(struct trace_cutter *cutter, const struct perfdata_c
 /* Bytes were dropped at this offset of the stream. Called after the last chunk was added. */
 void trace_cutter_add_loss(struct trace_cutter *cutter, uint64_t offset, enum trace_hole hole);
 
-/* Likewise called last, for a file that was cut short. */
-void trace_cutter_add_cut(struct trace_cutter *cutter);
+/* Likewise called last, if threads may have run on after the stream's end. */
+void trace_cutter_add_end(struct trace_cutter *cutter, enum trace_hole hole);
 
 struct trace_cut {
 	struct segment segment; /* empty for a stretch without any PSB */

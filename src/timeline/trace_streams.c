@@ -231,6 +231,7 @@ static void destroy_stream(void *data)
 {
 	struct stream *stream = data;
 	g_array_unref(stream->source.slices);
+	g_array_unref(stream->source.restarts);
 	trace_cutter_destroy(stream->cutter);
 	live_cutter_destroy(stream->live);
 	g_free(stream);
@@ -260,10 +261,12 @@ static void gather_chunks(struct trace_streams *streams, const GArray *chunks,
 			stream->source.cpu = chunk->cpu;
 			stream->source.slices =
 				slices_of(chunk, first_pass, streams->setup->is_timed);
+			stream->source.restarts = g_array_new(false, false, sizeof(uint64_t));
 			if (streams->setup->is_live)
 				stream->live = live_cutter_create();
 			else
-				stream->cutter = trace_cutter_create();
+				stream->cutter = trace_cutter_create(
+					streams->setup->is_timed ? stream->source.restarts : NULL);
 			g_ptr_array_add(streams->all, stream);
 			g_hash_table_insert(streams->by_number, GUINT_TO_POINTER(chunk->stream),
 					    stream);
@@ -317,9 +320,13 @@ struct trace_streams *trace_streams_create(const struct perfdata_metadata *metad
 		/* A ring that overwrites is never full, and its records' offsets repeat. */
 		if (!setup->is_snapshot)
 			add_losses(streams->all->pdata[i], first_pass->trace_losses);
-		if (may_lack_stretches(streams, streams->all->pdata[i]))
-			trace_cutter_add_cut(((struct stream *)streams->all->pdata[i])->cutter);
-		cut_upcoming(streams, streams->all->pdata[i]);
+		struct stream *stream = streams->all->pdata[i];
+		if (may_lack_stretches(streams, stream))
+			trace_cutter_add_end(stream->cutter, HOLE_CUT);
+		else if (setup->is_snapshot && setup->is_timed &&
+			 stream->source.cpu != PERFDATA_NO_ID)
+			trace_cutter_add_end(stream->cutter, HOLE_PAUSE);
+		cut_upcoming(streams, stream);
 	}
 	return streams;
 }

@@ -10,6 +10,40 @@ enum { INTERRUPT_SKID = 11 };
 static const uint8_t psb[] = { 2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
 			       2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82 };
 
+/* The low bits of the packets that carry an address. */
+enum { IP_OPCODE = 0x1f, TIP = 0x0d, TIP_PGE = 0x11, TIP_PGD = 0x01, FUP = 0x1d };
+
+static bool is_psb(const uint8_t *packet, size_t size)
+{
+	return size == sizeof(psb) && memcmp(packet, psb, size) == 0;
+}
+
+static bool is_psb_end(const uint8_t *packet, size_t size)
+{
+	return size == 2 && packet[0] == 2 && packet[1] == 0x23;
+}
+
+static bool tells_of_code(const uint8_t *packet, size_t size)
+{
+	int opcode = packet[0] & IP_OPCODE;
+	bool is_tnt = packet[0] == 2 ? size > 1 && packet[1] == 0xa3 : packet[0] && !(opcode & 1);
+	return is_tnt || opcode == TIP || opcode == TIP_PGE || opcode == TIP_PGD || opcode == FUP;
+}
+
+static void follow_processor(struct event *event, const uint8_t *packet, size_t size)
+{
+	int opcode = packet[0] & IP_OPCODE;
+	if (opcode == TIP_PGE || opcode == TIP_PGD || opcode == FUP)
+		event->in_user = opcode != TIP_PGD;
+	if (is_psb(packet, size) || is_psb_end(packet, size))
+		event->in_psb = is_psb(packet, size);
+}
+
+bool driver_can_be_interrupted(const struct event *event)
+{
+	return !event->in_user && !event->in_psb;
+}
+
 static bool has_aux(const struct event *event)
 {
 	return event->ring && event->ring->aux.size;
@@ -63,9 +97,24 @@ static void write_packet(const struct scenario *scenario, struct event *event,
 	}
 }
 
+/* Of a PSB+ this leaves the time, the mode, and a TIP.PGE in place of the FUP. */
+static void write_restart(const struct scenario *scenario, struct event *event,
+			  const uint8_t *packet, size_t size)
+{
+	uint8_t copy[sizeof(psb)];
+	event->is_restarting = !is_psb_end(packet, size);
+	if (!event->is_restarting || size >= sizeof(copy))
+		return;
+	memcpy(copy, packet, size);
+	if ((copy[0] & IP_OPCODE) == FUP)
+		copy[0] ^= FUP ^ TIP_PGE;
+	write_packet(scenario, event, copy, size);
+}
+
 void driver_emit(const struct scenario *scenario, struct event *event, const uint8_t *packet,
 		 size_t size, bool vmx_on)
 {
+	follow_processor(event, packet, size);
 	if (!event->enabled || !has_aux(event)) {
 		event->needs_psb = true;
 		return;
@@ -77,12 +126,19 @@ void driver_emit(const struct scenario *scenario, struct event *event, const uin
 		return;
 	}
 	if (event->needs_psb) {
-		if (size != sizeof(psb) || memcmp(packet, psb, size) != 0)
+		if (!is_psb(packet, size))
 			return;
 		event->needs_psb = false;
+		event->is_restarting = event->has_started;
 		scenario_log(scenario, "resumed cpu=%d", event->cpu);
 	}
-	write_packet(scenario, event, packet, size);
+	event->has_started = true;
+	if (filters_hide_everything(&event->filters) && tells_of_code(packet, size))
+		return;
+	if (event->is_restarting)
+		write_restart(scenario, event, packet, size);
+	else
+		write_packet(scenario, event, packet, size);
 }
 
 void driver_trace_probe(const struct scenario *scenario, struct event *event)

@@ -11,6 +11,9 @@ void driver_emit(const struct scenario *scenario, struct event *event, const uin
 /* The event is taken off its processor: the head moves and an AUX record says why. */
 void driver_stop(struct event *event);
 
+/* Whether the trace so far ends as it would after an interrupt, which is how a disable arrives. */
+bool driver_can_be_interrupted(const struct event *event);
+
 void driver_enable(struct event *event);
 
 /* Emits the little that the recorder would trace of itself between an enable and a disable. */

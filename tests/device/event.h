@@ -1,6 +1,7 @@
 /* One simulated perf event, and the records that it writes to its ring. */
 #pragma once
 
+#include "filter.h"
 #include "recording.h"
 #include "ring.h"
 
@@ -21,9 +22,17 @@ struct event {
 	uint64_t count, lost;
 
 	/* PT only: the stretch of trace that has not been reported yet. */
-	bool running, needs_psb;
+	bool running;
+	/* Packets are being dropped, up to a PSB+ of the recording, from which it can go on. */
+	bool needs_psb;
+	/* Only the first start has a PSB. For a later one, that PSB+ is written without its frame.
+	 */
+	bool has_started, is_restarting;
 	uint64_t aux_flags;
 	struct origin origin;
+	/* The processor is in traced code, and in a PSB+. */
+	bool in_user, in_psb;
+	struct address_filters filters;
 };
 
 /* Whether the records that this attr asks for can be written. */

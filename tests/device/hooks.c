@@ -175,11 +175,12 @@ static int hook_close(int fd)
 EXPORT(hook_close, close);
 
 /* Lets the command run, and adds what the simulated events report. Returns how many are ready. */
-static int poll_events(struct pollfd *fds, nfds_t count)
+static int poll_events(struct pollfd *fds, nfds_t count, bool is_woken)
 {
 	int ready = 0;
 	enter();
-	replay_advance(&kernel.replay, kernel.events);
+	if (!is_woken || !kernel.replay.awaits_snapshot)
+		replay_advance(&kernel.replay, kernel.events);
 	for (nfds_t i = 0; i < count; i++) {
 		struct event *event = kernel_event(&kernel, fds[i].fd);
 		if (event)
@@ -208,10 +209,17 @@ static int hook_ppoll(struct pollfd *fds, nfds_t count, const struct timespec *t
 	if (!polls_an_event(fds, count))
 		return REAL(ppoll)(fds, count, timeout, signals);
 	int64_t left = timeout ? timeout->tv_sec * SECOND + timeout->tv_nsec : INT64_MAX;
+	if (left && kernel.scenario.no_timeouts)
+		left = INT64_MAX;
 	for (struct timespec slice = { 0 };; slice.tv_nsec = MILLISECOND) {
-		if (REAL(ppoll)(fds, count, &slice, signals) < 0)
+		int ready = REAL(ppoll)(fds, count, &slice, signals);
+		if (ready < 0)
 			return -1;
-		int ready = poll_events(fds, count);
+		bool had_asked = kernel.replay.awaits_snapshot;
+		ready = poll_events(fds, count, ready);
+		/* A signal that was sent just now is seen by this same wait. */
+		if (!had_asked && kernel.replay.awaits_snapshot && !ready)
+			continue;
 		left -= slice.tv_nsec;
 		if (ready || left <= 0)
 			return ready;

@@ -10,6 +10,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* The attr of Linux 6.1, and the registers that x86-64 can sample. */
@@ -20,6 +21,7 @@ void kernel_init(struct kernel *kernel)
 	scenario_init(&kernel->scenario);
 	machine_init(&kernel->machine, kernel->scenario.root);
 	recording_init(&kernel->recording, kernel->scenario.recording);
+	recording_delay(&kernel->recording, kernel->scenario.delay_s * 1000000000UL);
 	if ((long)kernel->recording.stream_count > kernel->machine.processors)
 		device_abort("the recording needs %zu processors", kernel->recording.stream_count);
 	kernel->replay =
@@ -316,20 +318,23 @@ static void disable(struct kernel *kernel, struct event *event)
 		replay_catch_up(&kernel->replay, kernel->events);
 	else if (event->kind == EVENT_PT && event->enabled)
 		driver_trace_probe(&kernel->scenario, event);
+	bool interrupts_task = event->running;
 	driver_stop(event);
 	if (event->kind == EVENT_PT && event->enabled && event->ring &&
 	    event->ring->aux_overwrites) {
-		scenario_log(&kernel->scenario, "stopped cpu=%d written=%lu", event->cpu,
-			     event->ring->aux_written);
+		scenario_log(&kernel->scenario, "stopped cpu=%d written=%lu command=%c", event->cpu,
+			     event->ring->aux_written, replay_command_state(&kernel->replay));
+		/* The task does not wait for the trace to be enabled again. */
+		event->needs_psb |= interrupts_task;
 		kernel->replay.awaits_snapshot = false;
 	}
 	event->enabled = false;
 }
 
-/* Checks address filters as the kernel does, and logs them. The replay is not filtered. */
-static int set_filter(struct kernel *kernel, const struct event *event, const char *text)
+/* Checks address filters as the kernel does, and logs them. */
+static int set_filter(struct kernel *kernel, struct event *event, const char *text)
 {
-	enum { ADDRESS_RANGES = 2 };
+	struct address_filters filters = { 0 };
 	if (event->kind != EVENT_PT)
 		return -ENOTTY;
 	for (int count = 1; *text; count++) {
@@ -341,12 +346,20 @@ static int set_filter(struct kernel *kernel, const struct event *event, const ch
 			return -EINVAL;
 		if (count > ADDRESS_RANGES || event->pid < 0 || event->is_cgroup)
 			return -EOPNOTSUPP;
-		if (access(path, F_OK))
+		struct stat status;
+		if (stat(path, &status))
 			return -ENOENT;
+		if (strcmp(action, "filter") == 0)
+			filters.ranges[filters.count++] =
+				(struct address_range){ status.st_ino, strtoul(start, NULL, 0),
+							strtoul(size, NULL, 0) };
 		scenario_log(&kernel->scenario, "range cpu=%d action=%s start=%s size=%s path=%s",
 			     event->cpu, action, start, size, path);
 		text += length + (text[length] == ',');
 	}
+	if (!event->attr.enable_on_exec)
+		filters_apply_to_task(&filters, event->pid);
+	event->filters = filters;
 	return 0;
 }
 

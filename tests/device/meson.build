@@ -1,6 +1,6 @@
 # The simulated Intel PT device: see docs/development.md.
-device_sources = files('driver.c', 'event.c', 'kernel.c', 'machine.c', 'recording.c', 'replay.c',
-  'ring.c', 'scenario.c')
+device_sources = files('driver.c', 'event.c', 'filter.c', 'kernel.c', 'machine.c', 'recording.c',
+  'replay.c', 'ring.c', 'scenario.c')
 
 # It is preloaded into the traced command too, which has no sanitizer runtime.
 shared_module('pt-device', device_sources, 'hooks.c',

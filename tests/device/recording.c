@@ -285,3 +285,10 @@ void recording_init(struct recording *recording, const char *path)
 	for (size_t cpu = 0; cpu < recording->stream_count; cpu++)
 		recording->trace_size += recording->streams[cpu].size;
 }
+
+void recording_delay(struct recording *recording, uint64_t nanoseconds)
+{
+	recording->time_zero += nanoseconds;
+	for (size_t i = 0; i < recording->count; i++)
+		recording->happenings[i].origin.time += nanoseconds;
+}

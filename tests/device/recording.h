@@ -60,3 +60,5 @@ struct recording {
 
 /* A NULL path gives an empty recording. It lasts as long as the process. */
 void recording_init(struct recording *recording, const char *path);
+/* Moves all of it to a later time. */
+void recording_delay(struct recording *recording, uint64_t nanoseconds);

@@ -20,6 +20,7 @@ enum { SYS_ENTER_RAW_SIZE = 64 };
 
 struct command {
 	bool started, ended;
+	char state;
 };
 
 struct mmap2_body {
@@ -48,13 +49,20 @@ static struct command look_at_command(int pid)
 		close(fd);
 	char *field = size > 0 ? memrchr(text, ')', size) : NULL;
 	if (!field)
-		return (struct command){ .started = true, .ended = true };
-	bool ended = field[2] == 'Z';
+		return (struct command){ .started = true, .ended = true, .state = 'X' };
+	char state = field[2];
 	unsigned long flags = 0;
 	field += 3;
 	for (int i = 0; i < STAT_FIELDS_BEFORE_FLAGS; i++)
 		flags = strtoul(field, &field, 10);
-	return (struct command){ .started = !(flags & PF_FORKNOEXEC), .ended = ended };
+	return (struct command){ .started = !(flags & PF_FORKNOEXEC),
+				 .ended = state == 'Z',
+				 .state = state };
+}
+
+char replay_command_state(const struct replay *replay)
+{
+	return look_at_command(replay->pid).state;
 }
 
 void replay_begin(struct replay *replay, int pid)
@@ -171,6 +179,11 @@ static void play_record(const struct replay *replay, struct event *events,
 	static const uint32_t idle_task[2];
 	struct origin origin = origin_of(replay, happening);
 	for (struct event *event = events; event; event = event->next) {
+		if (happening->type == PERF_RECORD_MMAP2 && event->attr.enable_on_exec) {
+			const struct mmap2_body *mapping = (const void *)happening->body;
+			filters_note_mapping(&event->filters, mapping->path, mapping->offset,
+					     mapping->length);
+		}
 		if (!event->enabled || !watches(event, &origin) || !wants(event, happening))
 			continue;
 		if (happening->type == PERF_RECORD_SAMPLE)
@@ -193,8 +206,11 @@ static bool recorder_wakes(const struct replay *replay, const struct event *even
 	return event->ring && event->ring->readable && !within(replay, &replay->scenario->stall);
 }
 
-static bool is_snapshot_due(const struct replay *replay)
+static bool is_snapshot_due(const struct replay *replay, const struct event *events)
 {
+	for (const struct event *event = events; event; event = event->next)
+		if (!driver_can_be_interrupted(event))
+			return false;
 	uint64_t percent = (uint64_t)replay->scenario->snapshot_step * (replay->snapshots + 1);
 	return percent && percent < 100 &&
 	       replay->traced * 100 >= percent * replay->recording->trace_size;
@@ -213,25 +229,28 @@ static struct pt_packet_decoder *packets_from(const struct stream *stream, uint6
 }
 
 /* Emits whole packets until the position reaches `end` or the recorder wakes. */
-static void emit_packets(struct replay *replay, struct event *event, uint32_t cpu, uint64_t end)
+static void emit_packets(struct replay *replay, const struct event *events, struct event *event,
+			 uint32_t cpu, uint64_t end)
 {
 	const struct scenario *scenario = replay->scenario;
 	const struct stream *stream = &replay->recording->streams[cpu];
 	uint64_t *position = &replay->positions[cpu];
 	struct pt_packet_decoder *packets = packets_from(stream, *position);
 	do {
-		struct pt_packet packet;
+		struct pt_packet packet = { 0 };
 		int size = pt_pkt_next(packets, &packet, sizeof(packet));
 		if (size <= 0) {
 			size = 1;
 			pt_pkt_sync_set(packets, *position + 1);
 		}
-		if (event)
+		replay->drops_timestamp &=
+			packet.type == ppt_tsc || packet.type == ppt_tma || packet.type == ppt_cbr;
+		if (event && !replay->drops_timestamp)
 			driver_emit(scenario, event, stream->bytes + *position, size,
 				    scenario->vmx_always || within(replay, &scenario->vmx));
 		*position += size;
 		replay->traced += size;
-	} while (*position < end && !is_snapshot_due(replay) &&
+	} while (*position < end && !is_snapshot_due(replay, events) &&
 		 !(event && recorder_wakes(replay, event)));
 	pt_pkt_free_decoder(packets);
 }
@@ -244,13 +263,17 @@ static bool play_stretch(struct replay *replay, struct event *events,
 	struct event *event = events;
 	while (event && !(event->kind == EVENT_PT && watches(event, &origin)))
 		event = event->next;
-	if (event)
+	if (event) {
+		replay->drops_timestamp |= replay->scenario->swaps &&
+					   event->origin.pid == origin.pid &&
+					   event->origin.tid != origin.tid;
 		event->origin = origin;
+	}
 
 	uint64_t size = replay->recording->streams[origin.cpu].size;
 	uint64_t end = happening->stretch.end < size ? happening->stretch.end : size;
 	if (replay->positions[origin.cpu] < end)
-		emit_packets(replay, event, origin.cpu, end);
+		emit_packets(replay, events, event, origin.cpu, end);
 	if (replay->positions[origin.cpu] < end)
 		return false;
 	/* A stream's last stretch, before up to 7 bytes of padding, waits for a disable or exit. */
@@ -273,12 +296,14 @@ static void play(struct replay *replay, struct event *events, bool to_the_end)
 {
 	const struct recording *recording = replay->recording;
 	while (replay->next < recording->count) {
-		if (is_snapshot_due(replay)) {
+		if (is_snapshot_due(replay, events)) {
 			replay->snapshots++;
 			replay->awaits_snapshot = true;
 			kill(getpid(), SIGUSR2);
+			if (!to_the_end)
+				return;
 		}
-		if (!to_the_end && (replay->awaits_snapshot || any_wakes(replay, events)))
+		if (!to_the_end && any_wakes(replay, events))
 			return;
 		const struct happening *happening = &recording->happenings[replay->next];
 		if (happening->type != PERF_RECORD_AUX)
@@ -298,14 +323,19 @@ static void play(struct replay *replay, struct event *events, bool to_the_end)
 	unlock(replay);
 }
 
-static void advance(struct replay *replay, struct event *events, struct command command,
-		    bool to_the_end)
+static void notice_exec(struct replay *replay, struct event *events, struct command command)
 {
 	if (replay->state == REPLAY_BEFORE_EXEC && command.started) {
 		for (struct event *event = events; event; event = event->next)
 			event->enabled |= !event->is_probe && event->attr.enable_on_exec;
 		replay->state = REPLAY_PLAYING;
 	}
+}
+
+static void advance(struct replay *replay, struct event *events, struct command command,
+		    bool to_the_end)
+{
+	notice_exec(replay, events, command);
 	if (replay->state == REPLAY_PLAYING)
 		play(replay, events, to_the_end);
 	bool all_gone = replay->state == REPLAY_BEFORE_EXEC ||
@@ -325,6 +355,7 @@ void replay_catch_up(struct replay *replay, struct event *events)
 	if (replay->state == REPLAY_IDLE)
 		return;
 	struct command command = look_at_command(replay->pid);
+	notice_exec(replay, events, command);
 	if (command.ended)
 		advance(replay, events, command, true);
 }

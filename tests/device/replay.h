@@ -28,7 +28,8 @@ struct replay {
 	uint64_t *positions;  /* in each processor's stream */
 	uint64_t traced;      /* their sum */
 	unsigned snapshots;   /* asked for so far */
-	bool awaits_snapshot; /* the replay stands still until the trace is disabled */
+	bool awaits_snapshot; /* SIGUSR2 was sent, and the trace has not been disabled since */
+	bool drops_timestamp; /* the stretch being played began without a restart */
 };
 
 /* Makes `pid` the command. The replay must be idle, with its scenario and recording set. */
@@ -38,5 +39,9 @@ void replay_end(struct replay *replay);
 /* Lets the command run until a ring wakes the recorder, or nothing more can happen for now. */
 void replay_advance(struct replay *replay, struct event *events);
 
-/* If the real command has already ended, so has all that it did: plays whatever is left. */
+/* The real command's state, as in /proc/PID/stat. */
+char replay_command_state(const struct replay *replay);
+
+/* Notices the command's exec. If the command has already ended, so has all that it did: plays
+ * whatever is left. */
 void replay_catch_up(struct replay *replay, struct event *events);

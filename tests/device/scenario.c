@@ -98,6 +98,9 @@ void scenario_init(struct scenario *scenario)
 		.stall = window_from("PT_DEVICE_STALL"),
 		.snapshot_step = number_from("PT_DEVICE_SNAPSHOT_STEP", 0),
 		.linger = number_from("PT_DEVICE_LINGER", 0),
+		.no_timeouts = number_from("PT_DEVICE_NO_TIMEOUTS", 0),
+		.swaps = number_from("PT_DEVICE_SWAPS", 0),
+		.delay_s = number_from("PT_DEVICE_DELAY_S", 0),
 	};
 	if (!scenario->vmx_always)
 		scenario->vmx = window_from("PT_DEVICE_VMX");

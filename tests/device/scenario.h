@@ -13,8 +13,11 @@
  * STALL          FROM-TO, in per cent of the trace: the recorder does not run, so rings fill up
  * VMX            FROM-TO: VT-x is on. "always" silences the probe too
  * BPF            1: allow BPF, which sees the real command and not the replay's syscalls
- * SNAPSHOT_STEP  per cent: after each, send SIGUSR2 and wait until the trace is disabled
- * LINGER         1: the traced tasks never end, so there is no hang-up
+ * SNAPSHOT_STEP  per cent: after each, send SIGUSR2. The trace goes on unless that wakes the
+ * recorder DELAY_S        seconds to add to the recording's times, to put it after the real
+ * command's events NO_TIMEOUTS    1: the recorder sleeps until something wakes it SWAPS          1:
+ * a switch between threads of a process leaves PT running, and so writes no TSC LINGER         1:
+ * the traced tasks never end, so there is no hang-up
  */
 #pragma once
 
@@ -39,7 +42,8 @@ struct scenario {
 	long locked_pages; /* negative for no limit */
 	bool vmx_always;
 	struct window vmx, stall;
-	bool linger;
+	bool linger, no_timeouts, swaps;
+	long delay_s;
 	unsigned snapshot_step; /* per cent of the PT bytes between two SIGUSR2s, or 0 */
 };
 

@@ -201,7 +201,11 @@ static void test_a_full_ring_stays_off_until_drained_and_enabled(void **state)
 	emit_tips(kernel, event, 1);
 	assert_int_equal(ring->aux_written, full);
 	driver_emit(&kernel->scenario, event, psb, sizeof(psb), false);
-	assert_int_equal(ring->aux_written, full + sizeof(psb));
+	assert_int_equal(ring->aux_written, full);
+	/* A restart has no PSB, and its address comes in a TIP.PGE. */
+	driver_emit(&kernel->scenario, event, (uint8_t[]){ 0x3d, 0x34, 0x12 }, 3, false);
+	assert_int_equal(ring->aux_written, full + 3);
+	assert_int_equal(ring->aux.ours[full % ring->aux.size], 0x31);
 }
 
 static void test_vmx_gives_empty_partial_stretches(void **state)

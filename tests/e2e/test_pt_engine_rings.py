@@ -40,6 +40,14 @@ def test_rings_shrink_to_the_locked_memory_limit(ptflow, cpus, locked_kb):
     done.assert_nothing_is_missing()
 
 
+def test_the_advice_for_shrunken_rings_is_to_raise_the_limit(ptflow):
+    done = replay(ptflow, long_run(), PT, cpus=2, locked_kb=80, paranoid=2, stall="0-100")
+    shrunk, = [line for line in done.result.stderr.splitlines() if "AUX rings are 16 KiB" in line]
+    full, = [line for line in done.result.stderr.splitlines() if "full AUX ring" in line]
+    assert "ulimit -l" in shrunk and "ulimit -l" in full
+    assert "with -m" not in done.result.stderr
+
+
 @pytest.mark.parametrize("decoder", ["fast", "libipt"])
 @pytest.mark.parametrize("aux_pages", [2, 4])
 def test_a_packet_split_by_the_end_of_the_ring_is_joined(ptflow, aux_pages, decoder):

@@ -10,6 +10,7 @@ from support.needs import needs_perf
 from support.perf import perf
 from support.replay import replay, short_run
 from support.synthetic import Fault, Settings, Thread, branches_program, simulate, write_recording
+from support.targets import Attachee
 
 PROGRAM = branches_program()
 RANGES = {
@@ -91,7 +92,31 @@ def test_a_library_is_found_by_its_bare_name(ptflow, tmp_path):
     assert (line["start"], line["size"]) == ("0x0", hex(os.path.getsize(line["path"])))
 
 
+def test_a_library_of_a_running_process_is_traced(ptflow):
+    with Attachee(ptflow) as target:
+        done = replay(ptflow, short_run(), "--filter=filter * @ libc", "-p", target.pid)
+    assert "matched nothing" not in done.result.stderr
+    assert "spin" in [event["name"] for event in done.events() if event["event"] == "call"]
+
+
+@pytest.mark.parametrize("options", [[], ["-m", ",8K"], ["--snapshot"]])
+@pytest.mark.parametrize("file, matches", [(PROGRAM.path, True), ("libc", False)])
+def test_a_filter_that_matches_nothing_is_reported(ptflow, options, file, matches):
+    """The replayed program has no libc."""
+    done = replay(ptflow, short_run(), f"--filter=filter * @ {file}", *options)
+    assert any(event["event"] == "call" and "kind" not in event
+               for event in done.events()) == matches
+    assert ("--filter matched nothing" in done.result.stderr) != matches
+
+
+def test_a_stop_range_is_said_to_last_until_the_next_switch(ptflow):
+    done = replay(ptflow, short_run(), f"--filter=stop recurse @ {PROGRAM.path}")
+    assert "until the next context switch" in done.result.stderr
+    assert "until the next context switch" in ptflow("show", done.output).stderr
+
+
 @pytest.mark.parametrize("options, processor, words", [
+    (["--filter=filter 0/16"], MODERN, "holds no code"),
     (["--filter=filter mian"], MODERN, "main"),
     (["--filter=main"], MODERN, "bad range"),
     (["--filter=filter 0x1000"], MODERN, "is empty"),

@@ -1,15 +1,20 @@
 """Snapshots of Intel PT: ours on the simulated device, and files shaped like perf's."""
 
 import functools
+import subprocess
 
 import pytest
 
+from support.build import compile_fixture
+from support.device import Device
 from support.needs import needs_perf
 from support.perf import needs_perf_tracepoints as needs_tracepoints, perf_branches
 from support.replay import (FIRST_PID, branches, is_subsequence, long_run, replay, steps_shown,
                             steps_true)
+from support.scenes import needs_bpf
 from support.synthetic import Settings, Thread, simulate
 from support.synthetic.container import write_snapshots
+from support.targets import wait_until
 
 SNAPSHOT = ["--engine=pt", "--snapshot"]
 RING = 8192
@@ -36,15 +41,16 @@ def assert_true_and_once(events, run, tid=lambda tid: tid):
         own = [event for event in events if event["tid"] == tid(original)]
         true = branches(steps_true(truth))
         assert is_subsequence(branches(steps_shown(own, tid(original))), true)
+        true_text = str(true)
         gaps = [i for i, event in enumerate(own) if event["event"] == "gap"]
         for start, end in zip([0, *gaps], [*gaps, len(own)]):
             stretch = branches(steps_shown(own[start:end], tid(original)))
-            assert str(stretch)[1:-1] in str(true)
+            assert str(stretch)[1:-1] in true_text
 
 
 def test_a_ring_that_has_not_wrapped_holds_everything(ptflow):
     done = replay(ptflow, long_run(), *SNAPSHOT)
-    assert {int(ring["aux"]) for ring in done.device.logged("mapped")} == {4 << 20}
+    assert {int(ring["aux"]) for ring in done.device.logged("mapped")} == {16 << 20}
     done.assert_nothing_is_missing()
     assert "snapshots" in ptflow("info", done.output).stdout
 
@@ -66,7 +72,11 @@ def test_a_wrapped_ring_holds_the_end(ptflow, decoder):
 def test_overlapping_snapshots_are_one_trace(ptflow, run, ring):
     done = replay(ptflow, run(), *SNAPSHOT, *ring, snapshot_step=7)
     assert len(written(done)) == 15 * run().settings.cpus
-    done.assert_nothing_is_missing()
+    events = done.events()
+    assert set(gap_reasons(events)) == {"snapshot"}
+    assert_true_and_once(events, run(), done.tid)
+    for tid, truth in run().truth.items():
+        assert len(steps_shown(events, done.tid(tid))) > 0.9 * len(steps_true(truth))
 
 
 def test_snapshots_far_apart_have_gaps_between_them(ptflow):
@@ -77,13 +87,55 @@ def test_snapshots_far_apart_have_gaps_between_them(ptflow):
     assert_true_and_once(done.events(), done.run, done.tid)
 
 
-def test_a_restart_under_a_running_thread_is_a_gap(ptflow):
-    """With so many PSBs, some follow a snapshot directly, as they do on a processor."""
-    run = simulate([Thread(FIRST_PID, FIRST_PID, rounds=60)],
-                   Settings(cpus=1, psb_period=8, interrupt_period=10**6))
-    done = replay(ptflow, run, *SNAPSHOT, snapshot_step=3)
-    assert set(gap_reasons(done.events())) == {"snapshot"}
-    assert_true_and_once(done.events(), run, done.tid)
+@pytest.mark.parametrize("decoder", ["fast", "libipt"])
+def test_a_restart_under_a_running_thread_is_a_gap(ptflow, decoder):
+    """No PSB follows the pause."""
+    done = replay(ptflow, one_thread(), *SNAPSHOT, snapshot_step=30)
+    events = done.events(f"--decoder={decoder}")
+    assert gap_reasons(events) == ["snapshot"] * len(done.device.logged("resumed")) != []
+    assert_true_and_once(events, done.run, done.tid)
+
+
+def test_sigusr2_stops_the_trace_at_once(ptflow):
+    done = replay(ptflow, one_thread(), *SNAPSHOT, *SMALL_RING, snapshot_step=50)
+    assert written(done)[0] == pytest.approx(len(one_thread().rings[0].encoder.data) / 2, rel=0.02)
+
+
+def test_a_function_trigger_stops_every_ring_while_its_thread_is_held(ptflow):
+    device = Device(ptflow.folder, cpus=4)
+    ptflow("record", *SNAPSHOT, "--trigger=slow_request",
+           compile_fixture("triggered.c", "-pthread"), env={**device.environment,
+                                                            "PT_DEVICE_CHILDREN": "1"}, status=None)
+    assert [stop["command"] for stop in device.logged("stopped")[:4]] == ["t"] * 4
+
+
+@needs_bpf
+@pytest.mark.parametrize("trigger", ["syscall:chdir", "syscall:chdir=ENOENT"])
+def test_a_syscall_trigger_wakes_the_recorder(ptflow, trigger):
+    device = Device(ptflow.folder, bpf=1, no_timeouts=1)
+    command = [*ptflow.command, "record", *SNAPSHOT, "--trigger", trigger, "sh", "-c",
+               "read line; cd /no/such/folder; read line"]
+    with subprocess.Popen(command, cwd=ptflow.folder, env=device.environment, bufsize=0,
+                          stdin=subprocess.PIPE, stderr=subprocess.DEVNULL) as recorder:
+        wait_until(lambda: device.logged("played"))
+        assert not device.logged("stopped")
+        recorder.stdin.write(b"\n")
+        wait_until(lambda: device.logged("stopped"))
+    assert trigger in [event.get("cause") for event in ptflow.events("perf.data")]
+
+
+def test_trace_after_a_trigger_keeps_its_threads(ptflow):
+    """The delay puts all of the trace after the real command's trigger."""
+    done = replay(ptflow, long_run(), *SNAPSHOT, "--trigger=slow_request", children=1,
+                  command=[compile_fixture("triggered.c", "-pthread")], delay_s=10**9)
+    done.assert_nothing_is_missing()
+
+
+def test_switches_without_a_time_stamp(ptflow):
+    run = simulate([Thread(FIRST_PID, FIRST_PID), Thread(FIRST_PID, 101)], Settings(cpus=1))
+    done = replay(ptflow, run, *SNAPSHOT, swaps=1)
+    assert written(done)[0] < 0.95 * len(run.rings[0].encoder.data)
+    done.assert_nothing_is_missing()
 
 
 def test_threads_that_move_between_wrapped_rings(ptflow):

@@ -20,6 +20,13 @@ struct filter_choice {
 	const char *caveat;
 };
 
+struct syscall_trigger {
+	const char *cause;
+	struct syscall_selection calls;
+	/* With 0 it fires at the entry, and otherwise at an exit with this error. */
+	int error;
+};
+
 /* The user's options, parsed. */
 struct engine_request {
 	const char *pt_event, *address_filter, *timing;
@@ -40,6 +47,8 @@ struct engine_request {
 	bool snapshot;
 	/* NULL without --trigger. */
 	struct triggers *triggers;
+	/* Of struct syscall_trigger; likewise. */
+	const GArray *syscall_triggers;
 	/* As in struct record_options. */
 	const char *from;
 	uint64_t from_count;

@@ -69,11 +69,14 @@ struct ring_sizes ring_sizes_for_stacks(struct ring_sizes wish, unsigned ring_co
 	return ring_sizes_choose(wish, ring_count, false);
 }
 
-/* Each snapshot saves every ring whole, and the trace is off while it is copied. */
+/*
+ * A busy processor fills 4 MiB in about 30 ms, which must outlast a late wake-up of the recorder.
+ * But each snapshot saves every ring whole, and the trace is off while it is copied.
+ */
 struct ring_sizes ring_sizes_for_snapshots(struct ring_sizes wish, unsigned ring_count)
 {
 	if (!wish.aux)
-		wish.aux = share(64 * MIB, ring_count, 256 * KIB, 4 * MIB);
+		wish.aux = share(128 * MIB, ring_count, 4 * MIB, 16 * MIB);
 	struct ring_sizes sizes = ring_sizes_choose(wish, ring_count, true);
 	sizes.overwrites = true;
 	return sizes;

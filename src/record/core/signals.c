@@ -30,6 +30,7 @@ bool signals_init(struct signals *signals, GError **error)
 	signals->fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (signals->fd < 0)
 		return record_fail(error, "cannot watch for signals: %s", g_strerror(errno));
+	signals->wake_fd = signals->fd;
 	signals->taken = taken;
 	pthread_sigmask(SIG_BLOCK, &taken, &signals->original_mask);
 	/* If SIGCHLD were ignored, the kernel would discard the command's exit status. */
@@ -44,9 +45,10 @@ bool signals_take_snapshot_requests(struct signals *signals, GError **error)
 	sigemptyset(&taken);
 	sigaddset(&taken, SIGUSR2);
 	signals->snapshot_fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
-	if (signals->snapshot_fd < 0)
-		return record_fail(error, "cannot watch for SIGUSR2: %s", g_strerror(errno));
 	sigaddset(&signals->taken, SIGUSR2);
+	signals->wake_fd = signalfd(-1, &signals->taken, SFD_CLOEXEC);
+	if (signals->snapshot_fd < 0 || signals->wake_fd < 0)
+		return record_fail(error, "cannot watch for SIGUSR2: %s", g_strerror(errno));
 	pthread_sigmask(SIG_BLOCK, &taken, NULL);
 	return true;
 }
@@ -70,6 +72,8 @@ void signals_deinit(struct signals *signals)
 		continue;
 	if (signals->snapshot_fd >= 0)
 		close(signals->snapshot_fd);
+	if (signals->wake_fd >= 0 && signals->wake_fd != signals->fd)
+		close(signals->wake_fd);
 	signals_restore(signals);
 	close(signals->fd);
 }

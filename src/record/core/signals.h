@@ -12,6 +12,8 @@ struct signals {
 	int fd;
 	/* SIGUSR2 arrives here, if it is taken; else -1. */
 	int snapshot_fd;
+	/* For polling only: readable when either of those is. */
+	int wake_fd;
 	/* What the two descriptors receive. */
 	sigset_t taken;
 	/* In a tracing process (record/session/tracing_process.h), the one that relays signals to

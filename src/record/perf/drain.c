@@ -37,14 +37,17 @@ struct drain {
 	/* Those of the set, then as many for the feed. */
 	struct ring_state *rings;
 	struct ring_merge *merge;
-	/* One for each slot, negative once its tasks have gone; the feed's slots; the caller's. */
+	/* One for each slot, negative once its tasks have gone; the feed's slots; its alarm; the
+	 * caller's. */
 	struct pollfd *watched;
 	unsigned watched_count, live_slots;
 	unsigned newest_ring;
 	pid_t own_pid;
 	/* Those that have started since the beginning, less those that have ended. */
 	int64_t new_tasks;
-	bool was_woken, stopped;
+	bool was_woken, is_frozen, stopped;
+	drain_trace_watcher *watcher;
+	void *watcher_context;
 };
 
 struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct sink *sink)
@@ -59,7 +62,7 @@ struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct
 		.feed = feed,
 		.sink = sink,
 		.rings = g_new0(struct ring_state, total),
-		.watched = g_new(struct pollfd, target->slot_count + fed + 1),
+		.watched = g_new(struct pollfd, target->slot_count + fed + 2),
 		.own_pid = getpid(),
 	};
 	g_autofree struct data_ring **rings = g_new(struct data_ring *, total);
@@ -88,12 +91,50 @@ void drain_destroy(struct drain *drain)
 	g_free(drain);
 }
 
+void drain_watch_trace(struct drain *drain, drain_trace_watcher *watcher, void *context)
+{
+	drain->watcher = watcher;
+	drain->watcher_context = context;
+}
+
+static void rearm(const struct drain *drain, unsigned ring)
+{
+	const struct target *target = drain->set->target;
+	for (unsigned i = 0; i < target->slot_count; i++) {
+		if (target->slots[i].ring == ring)
+			ioctl(event_set_owner(drain->set)->fds[i], PERF_EVENT_IOC_ENABLE, 0);
+	}
+}
+
+void drain_freeze(struct drain *drain)
+{
+	if (drain->set->sizes.overwrites && !drain->is_frozen)
+		event_disable(event_set_owner(drain->set));
+	drain->is_frozen = drain->set->sizes.overwrites;
+}
+
+static void thaw(struct drain *drain)
+{
+	if (drain->is_frozen && !drain->stopped)
+		event_enable(event_set_owner(drain->set));
+	drain->is_frozen = false;
+}
+
 bool drain_wait(struct drain *drain, int other_fd, int timeout_ms)
 {
+	const struct drain_feed *feed = &drain->feed;
 	unsigned count = drain->watched_count;
-	drain->watched[count] = (struct pollfd){ other_fd, POLLIN, 0 };
-	if (poll(drain->watched, count + 1, timeout_ms) <= 0)
+	/* An alarm brings no snapshot if its record was lost. */
+	thaw(drain);
+	drain->watched[count] =
+		(struct pollfd){ feed->clear_alarm ? feed->alarm_fd : -1, POLLIN, 0 };
+	drain->watched[count + 1] = (struct pollfd){ other_fd, POLLIN, 0 };
+	if (poll(drain->watched, count + 2, timeout_ms) <= 0)
 		return drain->live_slots > 0;
+	if (feed->clear_alarm && drain->watched[count].revents) {
+		drain_freeze(drain);
+		feed->clear_alarm(feed->context);
+	}
 	for (unsigned i = 0; i < count; i++) {
 		drain->was_woken |= drain->watched[i].revents == POLLIN;
 		if (drain->watched[i].revents & (POLLHUP | POLLERR | POLLNVAL)) {
@@ -241,15 +282,6 @@ static bool mark_unannounced_truncation(struct drain *drain, unsigned index,
 	return true;
 }
 
-static void rearm(const struct drain *drain, unsigned ring)
-{
-	const struct target *target = drain->set->target;
-	for (unsigned i = 0; i < target->slot_count; i++) {
-		if (target->slots[i].ring == ring)
-			ioctl(event_set_owner(drain->set)->fds[i], PERF_EVENT_IOC_ENABLE, 0);
-	}
-}
-
 static void save_trace(const struct drain *drain, unsigned index, const struct aux_span *span)
 {
 	const struct target_slot *slot = &drain->set->target->slots[index];
@@ -261,6 +293,8 @@ static void save_trace(const struct drain *drain, unsigned index, const struct a
 		.cpu = (uint32_t)slot->cpu,
 	};
 	sink_add_trace(drain->sink, chunk, span->pieces);
+	if (drain->watcher)
+		drain->watcher(drain->watcher_context, index, span);
 }
 
 static bool drain_aux(struct drain *drain, unsigned index)
@@ -296,19 +330,22 @@ bool drain_pass(struct drain *drain, GError **error)
 	return ok;
 }
 
-/* All rings stop before any is copied, so that they end at the same moment. */
+/* The records are read before the slow copy, so that they end about where the trace does. */
 bool drain_snapshot(struct drain *drain, GError **error)
 {
 	const struct target *target = drain->set->target;
-	event_disable(event_set_owner(drain->set));
+	drain_freeze(drain);
+	if (drain->feed.clear_alarm)
+		drain->feed.clear_alarm(drain->feed.context);
+	if (!drain_pass(drain, error))
+		return false;
 	for (unsigned i = 0; i < target->ring_count; i++) {
 		struct aux_span span = aux_ring_contents(&drain->set->rings[i].aux);
 		if (span.size)
 			save_trace(drain, i, &span);
-		if (!drain->stopped)
-			rearm(drain, i);
 	}
-	return drain_pass(drain, error);
+	thaw(drain);
+	return true;
 }
 
 /* The kernel announces a loss with the next record that fits, and there may never be one. */

@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <sys/ioctl.h>
 
+#define RAISE_LOCK_LIMIT "raise ulimit -l: sudo prlimit --memlock=unlimited --pid $$"
+
 /* We are woken when a ring is a quarter full, which leaves the rest for us to be late in. */
 enum { WAKE_FRACTION = 4 };
 enum { SETTLING_ROUNDS = 48, SETTLING_US = 500000 };
@@ -53,8 +55,7 @@ static bool redirect(const struct event_set *set, const struct event *event, uns
 static bool explain_map_failure(int cause, GError **error)
 {
 	if (cause == EPERM)
-		return obstacle_set(error,
-				    "raise ulimit -l: sudo prlimit --memlock=unlimited --pid $$",
+		return obstacle_set(error, RAISE_LOCK_LIMIT,
 				    "the locked-memory limit leaves no room for the rings");
 	return obstacle_set(error, NULL, "the rings cannot be mapped: %s", g_strerror(cause));
 }
@@ -132,6 +133,7 @@ static bool open_owner(struct event_set *set, const char *name, struct perf_even
 			return redirect(set, owner, set->target->ring_count, error);
 		unmap_rings(set);
 		event_set_truncate(set, 0);
+		set->is_at_lock_limit |= cause == EPERM;
 		if ((cause != EPERM && cause != ENOMEM) || !ring_sizes_shrink(&set->sizes))
 			return explain_map_failure(cause, error);
 	}
@@ -146,7 +148,7 @@ struct event_set *event_set_create(const char *name, const struct perf_event_att
 	set->target = &set->covered;
 	set->events = g_ptr_array_new_with_free_func((GDestroyNotify)event_close);
 	set->rings = g_new0(struct event_set_ring, target->ring_count);
-	set->sizes = sizes;
+	set->sizes = set->wanted_sizes = sizes;
 	if (!open_owner(set, name, *attr, error) || !cover_new_threads(set, error))
 		return NULL;
 	return g_steal_pointer(&set);
@@ -209,6 +211,12 @@ void event_set_start(struct event_set *set, const struct messages *messages)
 		if (event->awaits_ring && !redirect(set, event, 0, &error))
 			messages_note(messages, "records are missing: %s", error->message);
 	}
+}
+
+char *event_set_advise_on_size(const struct event_set *set, const char *option)
+{
+	return set->is_at_lock_limit ? g_strdup(RAISE_LOCK_LIMIT)
+				     : g_strconcat("enlarge it with ", option, NULL);
 }
 
 void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages)

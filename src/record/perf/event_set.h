@@ -31,8 +31,10 @@ struct event_set {
 	GPtrArray *events;
 	/* One for each of the target's rings. */
 	struct event_set_ring *rings;
-	/* Smaller than was asked for, if memory was short. */
-	struct ring_sizes sizes;
+	/* The first are smaller, if memory was short. */
+	struct ring_sizes sizes, wanted_sizes;
+	/* They shrank for the locked-memory limit, so asking for larger ones is of no use. */
+	bool is_at_lock_limit;
 };
 
 /* Opens the first event and maps its rings, shrinking them until they fit. */
@@ -50,6 +52,8 @@ void event_set_truncate(struct event_set *set, unsigned count);
 const struct event *event_set_owner(const struct event_set *set);
 /* Starts the events, unless an exec is to do so. */
 void event_set_start(struct event_set *set, const struct messages *messages);
+/* What to do about full rings, given the form of -m that sizes them. The caller frees it. */
+char *event_set_advise_on_size(const struct event_set *set, const char *option);
 /* Notes what an old kernel keeps from the recording. */
 void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages);
 /* Whether a record only repeats the one before it. Takes each ring's records in their order. */

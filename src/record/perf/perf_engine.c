@@ -2,19 +2,24 @@
 
 #include <inttypes.h>
 
-static void report_shrinking(const struct sink *sink, const char *ring, size_t wish, size_t size)
+static void report_shrinking(const struct sink *sink, const struct event_set *set, const char *ring,
+			     size_t wish, size_t size)
 {
-	if (size && size < wish)
-		messages_say(sink->messages,
-			     "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock",
-			     ring, size >> 10, wish >> 10);
+	if (!size || size >= wish)
+		return;
+	g_autofree char *advice = event_set_advise_on_size(set, "-m");
+	messages_note(sink->messages,
+		      "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock%s%s",
+		      ring, size >> 10, wish >> 10, set->is_at_lock_limit ? "; " : "",
+		      set->is_at_lock_limit ? advice : "");
 }
 
 /* The rings that -m sizes, and that fill first. */
-static size_t data_ring_size(const struct perf_engine *engine)
+static const struct event_set *data_rings(const struct perf_engine *engine)
 {
-	size_t size = engine->syscalls ? syscall_source_ring_size(engine->syscalls) : 0;
-	return size ? size : engine->set->sizes.data;
+	const struct event_set *set =
+		engine->syscalls ? syscall_source_rings(engine->syscalls) : NULL;
+	return set ? set : engine->set;
 }
 
 GArray *perf_engine_list_events(const struct perf_engine *engine)
@@ -28,8 +33,11 @@ GArray *perf_engine_list_events(const struct perf_engine *engine)
 void perf_engine_begin(void *state, struct sink *sink)
 {
 	struct perf_engine *engine = state;
-	report_shrinking(sink, "data", engine->request.ring_sizes.data, data_ring_size(engine));
-	report_shrinking(sink, "AUX", engine->request.ring_sizes.aux, engine->set->sizes.aux);
+	const struct ring_sizes *wish = &engine->request.ring_sizes;
+	const struct event_set *set = engine->set;
+	report_shrinking(sink, data_rings(engine), "data", wish->data,
+			 data_rings(engine)->sizes.data);
+	report_shrinking(sink, set, "AUX", MAX(wish->aux, set->wanted_sizes.aux), set->sizes.aux);
 	event_set_start(engine->set, sink->messages);
 	struct drain_feed feed = { 0 };
 	if (engine->syscalls)
@@ -70,23 +78,27 @@ bool perf_engine_finish(void *state, GError **error)
 void perf_engine_report_loss(const struct perf_engine *engine, const struct sink *sink)
 {
 	uint64_t lost = sink->counts.lost_records;
-	bool has_two_rings = engine->syscalls && syscall_source_ring_size(engine->syscalls);
+	bool has_two_rings = data_rings(engine) != engine->set;
 	uint64_t own = has_two_rings ? MIN(lost, drain_own_losses(engine->drain)) : 0;
 	if (own) {
 		size_t size = engine->set->sizes.data;
 		size_t wish = engine->set->sizes.aux ? 2 * size : 2 * size * SIDEBAND_RING_SHARE;
+		g_autofree char *option = g_strdup_printf(
+			"-m %zuK enlarges it", MAX(wish, data_rings(engine)->sizes.data) >> 10);
+		g_autofree char *limit = event_set_advise_on_size(engine->set, "-m");
 		messages_say(sink->messages,
 			     "%" PRIu64 " record%s lost to a full ring of %zu KiB for mappings and "
-			     "tasks, so names may be missing; -m %zuK enlarges it",
+			     "tasks, so names may be missing; %s",
 			     own, own == 1 ? " was" : "s were", size >> 10,
-			     MAX(wish, data_ring_size(engine)) >> 10);
+			     engine->set->is_at_lock_limit ? limit : option);
 	}
 	lost -= own;
+	g_autofree char *advice = event_set_advise_on_size(data_rings(engine), "-m");
 	if (lost)
 		messages_say(sink->messages,
-			     "%" PRIu64
-			     " record%s lost to a full ring of %zu KiB; enlarge it with -m",
-			     lost, lost == 1 ? " was" : "s were", data_ring_size(engine) >> 10);
+			     "%" PRIu64 " record%s lost to a full ring of %zu KiB; %s", lost,
+			     lost == 1 ? " was" : "s were", data_rings(engine)->sizes.data >> 10,
+			     advice);
 }
 
 bool perf_engine_fail_unseen(GError **error)

@@ -105,9 +105,9 @@ void syscall_source_list_events(const struct syscall_source *source, GArray *eve
 		sample_events_append(events);
 }
 
-size_t syscall_source_ring_size(const struct syscall_source *source)
+const struct event_set *syscall_source_rings(const struct syscall_source *source)
 {
-	return source->set ? source->set->sizes.data : 0;
+	return source->set;
 }
 
 /* Takes any thread's if `tid` is 0. */
@@ -136,6 +136,12 @@ static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *
 	source->time = trailer->time;
 	if ((int32_t)trailer->tid > 0)
 		mark_unreported_loss(source, (int32_t)trailer->tid, (int32_t)trailer->cpu);
+}
+
+static void clear_bpf_alarm(void *context)
+{
+	struct syscall_source *source = context;
+	syscall_bpf_clear_alarm(source->bpf);
 }
 
 static void stop_bpf(void *context)
@@ -190,6 +196,8 @@ struct drain_feed syscall_source_begin(struct syscall_source *source, struct sin
 	feed.counts_own_losses = true;
 	feed.take_sample = take_bpf_sample;
 	feed.end_thread = end_bpf_thread;
+	feed.alarm_fd = syscall_bpf_alarm_fd(source->bpf);
+	feed.clear_alarm = feed.alarm_fd >= 0 ? clear_bpf_alarm : NULL;
 	feed.stop = stop_bpf;
 	feed.finish = finish_bpf;
 	return feed;

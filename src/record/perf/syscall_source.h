@@ -19,5 +19,5 @@ bool syscall_source_join(struct syscall_source *source, struct event_set *set, G
 void syscall_source_list_events(const struct syscall_source *source, GArray *events);
 /* Writes formats and notes, and starts. The feed is for the drain, and borrows the source. */
 struct drain_feed syscall_source_begin(struct syscall_source *source, struct sink *sink);
-/* The size of each of its own rings, or 0. */
-size_t syscall_source_ring_size(const struct syscall_source *source);
+/* NULL unless it has rings of its own. */
+const struct event_set *syscall_source_rings(const struct syscall_source *source);

@@ -81,18 +81,37 @@ static bool save_snapshots(struct session *session, GError **error)
 	return true;
 }
 
-static bool serve_snapshots(struct session *session, GError **error)
+/* Returns whether a snapshot is due. */
+static bool take_snapshot_requests(struct session *session)
 {
 	const struct lifetime *lifetime = &session->lifetime;
 	if (!session->snapshots)
-		return true;
+		return false;
 	if (signals_ask_for_snapshot(&session->signals))
 		request_snapshot(session, SNAPSHOT_BY_USER, "SIGUSR2");
 	if (lifetime->signal_time != session->saved_signal_time)
 		request_snapshot(session, SNAPSHOT_BY_USER, "ptflow was interrupted");
 	session->saved_signal_time = lifetime->signal_time;
+	return session->snapshots->pending->len;
+}
+
+/* The processor overwrites its trace meanwhile, so what may stop it comes before all else. */
+static void take_urgent_requests(struct session *session)
+{
+	if (!session->snapshots || !session->snapshots->freeze_trace)
+		return;
+	take_snapshot_requests(session);
+	sigset_t pending;
+	if (!sigpending(&pending) && sigismember(&pending, SIGCHLD))
+		triggers_serve(session->request.triggers);
+}
+
+static bool serve_snapshots(struct session *session, GError **error)
+{
+	if (!session->snapshots)
+		return true;
 	/* What led up to the request may still be with the engine. */
-	if (session->snapshots->pending->len &&
+	if (take_snapshot_requests(session) &&
 	    !session->choice.engine->collect(session->choice.state, error))
 		return false;
 	return save_snapshots(session, error);
@@ -219,8 +238,11 @@ bool session_follow(struct session *session, GError **error)
 		keep_up(session);
 		triggers_serve(session->request.triggers);
 		int wait_ms = session->is_attached ? round_ms : ATTACH_ROUND_MS;
-		tasks_remain = engine->wait(state, session->signals.fd,
-					    lifetime_wait_ms(&session->lifetime, wait_ms));
+		if (!session->snapshots || !session->snapshots->freeze_trace ||
+		    !take_snapshot_requests(session))
+			tasks_remain = engine->wait(state, session->signals.wake_fd,
+						    lifetime_wait_ms(&session->lifetime, wait_ms));
+		take_urgent_requests(session);
 		keep_up(session);
 		if (!engine->collect(state, error) || !serve_snapshots(session, error) ||
 		    !session_end_round(session, error))
@@ -230,6 +252,8 @@ bool session_follow(struct session *session, GError **error)
 		    (session->snapshots && snapshots_are_enough(session->snapshots)))
 			return finish_early(session, error);
 	}
+	if (session->snapshots)
+		snapshots_freeze_trace(session->snapshots);
 	triggers_finish(session->request.triggers);
 	if (!tasks_remain && session->command.ended)
 		session->lifetime.signal = 0;

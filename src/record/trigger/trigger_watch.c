@@ -90,6 +90,7 @@ static void fire(struct trigger_watch *watch, const struct tracee *tracee,
 		 const struct user_regs_struct *registers, const char *cause)
 {
 	const struct trigger_watch_setup *setup = &watch->setup;
+	snapshots_freeze_trace(setup->sink->store.snapshots);
 	struct extension_event at = { .time = setup->catch_up(setup->context),
 				      .pid = tracee->pid,
 				      .tid = tracee->tid,

@@ -13,13 +13,6 @@
 /* A command that ends sooner gets the error alone, without a warning before it. */
 enum { WARNING_DELAY_US = 500000 };
 
-struct syscall_trigger {
-	const char *cause;
-	struct syscall_selection calls;
-	/* With 0 it fires at the entry, and otherwise at an exit with this error. */
-	int error;
-};
-
 struct triggers {
 	/* As in struct trigger_watch_setup. */
 	GPtrArray *lookups, *causes;
@@ -102,6 +95,7 @@ struct triggers *triggers_parse(const struct record_options *options,
 		}
 	}
 	request->triggers = triggers;
+	request->syscall_triggers = triggers->syscalls;
 	if (request->selection)
 		request->selection = &triggers->selection;
 	return triggers;

@@ -23,7 +23,7 @@ static uint8_t *make_stream(void)
 /* Each chunk is padded with zeros, as perf pads it. */
 static struct trace_cutter *cutter_over(const uint8_t *bytes, size_t chunk_size, GPtrArray *kept)
 {
-	struct trace_cutter *cutter = trace_cutter_create();
+	struct trace_cutter *cutter = trace_cutter_create(NULL);
 	for (size_t offset = 0; offset < SIZE; offset += chunk_size) {
 		size_t size = MIN(chunk_size, SIZE - offset);
 		uint8_t *copy = memcpy(g_malloc0(size + 8), bytes + offset, size);
@@ -82,7 +82,7 @@ static enum trace_hole hole_at_seam(const uint8_t *bytes, size_t seam)
 {
 	g_autofree uint8_t *first = memcpy(g_malloc0(seam + 8), bytes, seam);
 	g_autoptr(GByteArray) buffer = g_byte_array_new();
-	struct trace_cutter *cutter = trace_cutter_create();
+	struct trace_cutter *cutter = trace_cutter_create(NULL);
 	struct perfdata_chunk chunks[] = { { .bytes = first, .size = (seam + 7) / 8 * 8 },
 					   { .bytes = bytes, .size = SIZE } };
 	trace_cutter_add_chunk(cutter, &chunks[0], true);

@@ -1,5 +1,6 @@
 /* The pt engine: Intel PT of user space on each CPU, with sideband, and syscalls if permitted. */
 #include "perfdata/writer_features.h"
+#include "record/engines/pt/pt_activity.h"
 #include "record/engines/pt/pt_diagnosis.h"
 #include "record/engines/pt/pt_filter.h"
 #include "record/engines/pt/pt_probe.h"
@@ -15,6 +16,8 @@ struct pt_engine {
 	char *name;
 	/* As the kernel takes it, or NULL. */
 	char *filter;
+	/* NULL without a filter. */
+	struct pt_activity *activity;
 	const char *timing_note;
 	struct perf_event_attr attr;
 	/* Why syscalls are not recorded, or NULL. */
@@ -28,6 +31,7 @@ static void destroy(void *state)
 	g_clear_error(&engine->no_syscalls);
 	g_free(engine->name);
 	g_free(engine->filter);
+	pt_activity_destroy(engine->activity);
 	perf_engine_destroy(engine);
 }
 
@@ -133,6 +137,22 @@ static void describe_trace(const struct pt_engine *engine, const struct data_rin
 	perfdata_writer_add_pt_info(writer, words, engine->filter);
 }
 
+static void freeze(void *drain)
+{
+	drain_freeze(drain);
+}
+
+static void begin_filtering(struct pt_engine *engine, const struct messages *messages)
+{
+	engine->activity = pt_activity_create(engine->base.set->target->ring_count);
+	drain_watch_trace(engine->base.drain, pt_activity_add, engine->activity);
+	messages_note(messages, "calls are traced only as far as this allows: %s", engine->filter);
+	if (pt_filter_has_stop(engine->filter))
+		messages_note(messages,
+			      "a stop range ends the trace only until the next context switch on "
+			      "that CPU; calls up to then are missing, and no gap marks them");
+}
+
 static void begin(void *state, struct sink *sink)
 {
 	struct pt_engine *engine = state;
@@ -140,9 +160,12 @@ static void begin(void *state, struct sink *sink)
 	describe_trace(engine, &clock, sink->store.writer);
 	perf_engine_begin(&engine->base, sink);
 
+	if (sink->store.snapshots) {
+		sink->store.snapshots->freeze_trace = freeze;
+		sink->store.snapshots->trace_context = engine->base.drain;
+	}
 	if (engine->filter)
-		messages_note(sink->messages, "calls are traced only as far as this allows: %s",
-			      engine->filter);
+		begin_filtering(engine, sink->messages);
 	if (engine->timing_note)
 		messages_note(sink->messages, "%s", engine->timing_note);
 	if (engine->no_syscalls)
@@ -195,12 +218,17 @@ static bool judge(void *state, struct sink *sink, GError **error)
 	perf_engine_report_loss(&engine->base, sink);
 	if (!counts->trace_bytes)
 		return judge_silence(engine, sink, error);
+	if (engine->activity && !pt_activity_has_seen_code(engine->activity))
+		messages_note(sink->messages,
+			      "--filter matched nothing that was recorded: that code did not run, "
+			      "or the kernel did not recognise its file, as on some overlay file "
+			      "systems");
+	g_autofree char *advice = event_set_advise_on_size(engine->base.set, "-m ,SIZE");
 	if (counts->truncated)
 		messages_say(sink->messages,
-			     "the trace has %" PRIu64 " gap%s from a full AUX ring of %zu KiB; "
-			     "enlarge it with -m ,SIZE",
+			     "the trace has %" PRIu64 " gap%s from a full AUX ring of %zu KiB; %s",
 			     counts->truncated, counts->truncated == 1 ? "" : "s",
-			     engine->base.set->sizes.aux >> 10);
+			     engine->base.set->sizes.aux >> 10, advice);
 	if (counts->partial)
 		messages_note(sink->messages,
 			      "calls are missing for part of the run: this processor cannot "

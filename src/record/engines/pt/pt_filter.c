@@ -15,6 +15,8 @@
 /* The groups of RANGE. Each operand is followed by its #N. */
 enum { GROUP_ACTION = 1, GROUP_START = 2, GROUP_SIZE = 4, GROUP_FILE = 6 };
 
+enum { PAGE = 4096 };
+
 struct span {
 	uint64_t start, end;
 };
@@ -99,6 +101,41 @@ static bool find_span(const struct image *image, const GMatchInfo *match, struct
 	return true;
 }
 
+/*
+ * In a process that is running, the kernel gives a range to the first mapping that it overlaps or
+ * even touches, executable or not. So it must start beyond the pages of the segments before its
+ * own.
+ */
+static bool fit_to_code(const struct image *image, bool is_running, struct span *span,
+			GError **error)
+{
+	uint64_t first_free = 0;
+	GElf_Phdr segment;
+	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++) {
+		uint64_t end = segment.p_offset + segment.p_filesz;
+		if (segment.p_type != PT_LOAD)
+			continue;
+		if (!(segment.p_flags & PF_X) || span->start >= end ||
+		    span->end <= segment.p_offset) {
+			first_free = MAX(first_free, (end + PAGE - 1) / PAGE * PAGE + 1);
+			continue;
+		}
+		if (is_running)
+			span->start = MAX(span->start, first_free);
+		return span->start < MIN(span->end, end) ||
+		       record_reject(
+			       error,
+			       "the range shares its page of %s with data, where the kernel "
+			       "cannot filter a running process; start the program under ptflow",
+			       image->path);
+	}
+	return record_reject(error,
+			     "0x%" PRIx64 " to 0x%" PRIx64
+			     " of %s holds no code; give a function, or "
+			     "an offset in an executable segment",
+			     span->start, span->end, image->path);
+}
+
 static bool append_range(const char *text, const struct target *target, const char *command,
 			 GString *out, GError **error)
 {
@@ -117,7 +154,8 @@ static bool append_range(const char *text, const struct target *target, const ch
 			path);
 	g_autoptr(Image) image = image_open(path, error);
 	struct span span = { 0 };
-	if (!image || !find_span(image, match, &span, error))
+	if (!image || !find_span(image, match, &span, error) ||
+	    !fit_to_code(image, !target->starts_at_exec, &span, error))
 		return false;
 	g_autofree char *action = fetch(match, GROUP_ACTION);
 	g_string_append_printf(out, "%s%s 0x%" PRIx64 "/0x%" PRIx64 "@%s", out->len ? "," : "",
@@ -159,4 +197,9 @@ char *pt_filter_resolve(const char *text, const struct pt_pmu *pmu, const struct
 	if (!is_good)
 		g_prefix_error(error, "--filter: ");
 	return is_good ? g_strdup(out->str) : NULL;
+}
+
+bool pt_filter_has_stop(const char *filter)
+{
+	return g_str_has_prefix(filter, "stop ") || strstr(filter, ",stop ");
 }

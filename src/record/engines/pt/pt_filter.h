@@ -10,3 +10,5 @@
  */
 char *pt_filter_resolve(const char *text, const struct pt_pmu *pmu, const struct target *target,
 			const char *command, GError **error);
+/* Takes such a result. */
+bool pt_filter_has_stop(const char *filter);

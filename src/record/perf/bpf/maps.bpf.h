@@ -86,6 +86,18 @@ struct {
 	__type(value, __u8);
 } rules SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, struct syscall_bpf_trigger);
+	__type(value, __u8);
+} triggers SEC(".maps");
+
+/* Wakes the recorder for a trigger. Other records wait until their ring begins to fill. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 4096);
+} alarm SEC(".maps");
+
 /* The pids, tids or cgroup ids that the scope starts from. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);

@@ -108,6 +108,13 @@ static __always_inline bool is_selected(const struct traced_thread *thread)
 	return rule && *rule;
 }
 
+static __always_inline void raise_alarm_if_trigger(const struct traced_thread *thread, __u32 error)
+{
+	struct syscall_bpf_trigger key = { rule_index_of(thread), error };
+	if (settings.has_triggers && bpf_map_lookup_elem(&triggers, &key))
+		bpf_ringbuf_output(&alarm, &key, sizeof(key), 0);
+}
+
 /* `index` is a workspace of the calling program, which no other can be using. */
 static __always_inline void report_entry(__u64 *context, struct traced_thread *thread, __u32 index)
 {
@@ -131,6 +138,7 @@ static __always_inline void report_entry(__u64 *context, struct traced_thread *t
 		copy_stack(space, index, thread);
 	}
 	emit(context, thread, &entry->header, space->used);
+	raise_alarm_if_trigger(thread, 0);
 }
 
 SEC("tp_btf/sys_enter")
@@ -213,6 +221,9 @@ int on_exit(__u64 *context)
 	if (was_entered || is_denied)
 		add_captures(context, thread, space, index);
 	emit(context, thread, &space->header, space->used);
+	__s64 result = thread->is_i386 ? (__s32)context[1] : (__s64)context[1];
+	if (result < 0 && result == (__s32)result)
+		raise_alarm_if_trigger(thread, (__u32)-result);
 	return 0;
 }
 

@@ -19,6 +19,8 @@ struct syscall_bpf {
 	/* Of struct bpf_link. */
 	GPtrArray *links;
 	int losses_fd;
+	/* NULL without syscall triggers. */
+	struct ring_buffer *alarm;
 };
 
 static struct bpf_map *map_named(const struct syscall_bpf *bpf, const char *name)
@@ -64,8 +66,31 @@ static GArray *list_roots(const struct target *target)
 	return roots;
 }
 
+static bool rule_is_in(uint32_t rule, const struct syscall_selection *selection)
+{
+	enum syscall_abi abi = rule < SYSCALL_NR_LIMIT ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386;
+	int64_t nr = rule == SYSCALL_BPF_OTHER_RULE ? SYSCALL_NR_LIMIT : rule % SYSCALL_NR_LIMIT;
+	return syscall_selection_has(selection, abi, nr);
+}
+
+/* The keys of the map `triggers`. `triggers` may be NULL. */
+static GArray *list_triggers(const GArray *triggers)
+{
+	GArray *keys = g_array_new(false, false, sizeof(struct syscall_bpf_trigger));
+	for (unsigned i = 0; triggers && i < triggers->len; i++) {
+		const struct syscall_trigger *trigger =
+			&g_array_index(triggers, struct syscall_trigger, i);
+		struct syscall_bpf_trigger key = { .error = (uint32_t)trigger->error };
+		for (; key.rule < SYSCALL_BPF_RULES; key.rule++)
+			if (rule_is_in(key.rule, &trigger->calls))
+				g_array_append_val(keys, key);
+	}
+	return keys;
+}
+
 /* The functions below return 0 or a negative errno, as libbpf's do. */
-static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, unsigned root_count)
+static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, unsigned root_count,
+		unsigned trigger_count)
 {
 	struct stat pid_namespace;
 	if (stat("/proc/self/ns/pid", &pid_namespace) < 0)
@@ -82,6 +107,7 @@ static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, 
 				 (unsigned)cpus * SYSCALL_BPF_WORKSPACES_PER_CPU);
 	bpf_map__set_max_entries(map_named(bpf, "cpus"), (unsigned)cpus);
 	bpf_map__set_max_entries(map_named(bpf, "roots"), MAX(root_count, 1));
+	bpf_map__set_max_entries(map_named(bpf, "triggers"), MAX(trigger_count, 1));
 	int status = bpf_map__set_initial_value(map_named(bpf, ".rodata.settings"), settings,
 						sizeof(*settings));
 	return status ? status : bpf_object__load(bpf->object);
@@ -92,10 +118,8 @@ static int set_rules(const struct syscall_bpf *bpf, const struct syscall_selecti
 	uint8_t rules[SYSCALL_BPF_RULES];
 	uint32_t keys[SYSCALL_BPF_RULES];
 	for (uint32_t i = 0; i < SYSCALL_BPF_RULES; i++) {
-		enum syscall_abi abi = i < SYSCALL_NR_LIMIT ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386;
-		int64_t nr = i == SYSCALL_BPF_OTHER_RULE ? SYSCALL_NR_LIMIT : i % SYSCALL_NR_LIMIT;
 		keys[i] = i;
-		rules[i] = !selection || syscall_selection_has(selection, abi, nr);
+		rules[i] = !selection || rule_is_in(i, selection);
 	}
 	uint32_t count = SYSCALL_BPF_RULES;
 	return bpf_map_update_batch(map_fd(bpf, "rules"), keys, rules, &count, NULL);
@@ -113,6 +137,25 @@ static int set_target(const struct syscall_bpf *bpf, const struct target *target
 		status = bpf_map_update_elem(map_fd(bpf, "cpus"), &target->slots[i].cpu, &yes,
 					     BPF_ANY);
 	return status;
+}
+
+static int discard(G_GNUC_UNUSED void *context, G_GNUC_UNUSED void *data, G_GNUC_UNUSED size_t size)
+{
+	return 0;
+}
+
+static int set_triggers(struct syscall_bpf *bpf, const GArray *keys)
+{
+	const uint8_t yes = 1;
+	int status = 0;
+	for (unsigned i = 0; !status && i < keys->len; i++)
+		status = bpf_map_update_elem(map_fd(bpf, "triggers"),
+					     &g_array_index(keys, struct syscall_bpf_trigger, i),
+					     &yes, BPF_ANY);
+	if (status || !keys->len)
+		return status;
+	bpf->alarm = ring_buffer__new(map_fd(bpf, "alarm"), discard, NULL, NULL);
+	return bpf->alarm ? 0 : -errno;
 }
 
 static int attach(struct syscall_bpf *bpf)
@@ -159,6 +202,7 @@ struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
 {
 	if (!g_getenv("PTFLOW_BPF_LOG"))
 		libbpf_set_print(NULL);
+	g_autoptr(GArray) triggers = list_triggers(request->syscall_triggers);
 	struct syscall_bpf_settings settings = {
 		.own_pid = (uint32_t)getpid(),
 		.string_limit = request->string_limit,
@@ -167,11 +211,14 @@ struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
 		.descriptor_paths = request->decode_fds,
 		.cgroup_changes = request->all_cgroups || target->kind == TARGET_CGROUPS,
 		.some_cpus = (int)target->ring_count != libbpf_num_possible_cpus(),
+		.has_triggers = triggers->len > 0,
 	};
 	g_autoptr(GArray) roots = list_roots(target);
 	struct syscall_bpf *bpf = g_new0(struct syscall_bpf, 1);
 	bpf->links = g_ptr_array_new_with_free_func(destroy_link);
-	int status = load(bpf, &settings, roots->len);
+	int status = load(bpf, &settings, roots->len, triggers->len);
+	if (!status)
+		status = set_triggers(bpf, triggers);
 	if (!status)
 		status = set_rules(bpf, request->selection);
 	if (!status)
@@ -192,6 +239,7 @@ void syscall_bpf_destroy(struct syscall_bpf *bpf)
 	if (!bpf)
 		return;
 	g_ptr_array_unref(bpf->links);
+	ring_buffer__free(bpf->alarm);
 	bpf_object__close(bpf->object);
 	g_free(bpf);
 }
@@ -208,6 +256,16 @@ void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running)
 	const uint32_t only = 0;
 	const uint32_t value = running;
 	bpf_map_update_elem(map_fd(bpf, ".data.running"), &only, &value, BPF_ANY);
+}
+
+int syscall_bpf_alarm_fd(const struct syscall_bpf *bpf)
+{
+	return bpf->alarm ? map_fd(bpf, "alarm") : -1;
+}
+
+void syscall_bpf_clear_alarm(struct syscall_bpf *bpf)
+{
+	ring_buffer__consume(bpf->alarm);
 }
 
 bool syscall_bpf_take_loss(struct syscall_bpf *bpf, int32_t *tid, struct syscall_bpf_loss *ret)

@@ -16,6 +16,10 @@ void syscall_bpf_destroy(struct syscall_bpf *bpf);
 bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error);
 void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running);
 
+/* Readable from a syscall trigger's record on, until it is cleared. -1 without such triggers. */
+int syscall_bpf_alarm_fd(const struct syscall_bpf *bpf);
+void syscall_bpf_clear_alarm(struct syscall_bpf *bpf);
+
 /* Removes the drops that a thread has not yet reported; any thread's, if `*tid` is 0. */
 bool syscall_bpf_take_loss(struct syscall_bpf *bpf, int32_t *tid, struct syscall_bpf_loss *ret);
 /* Drops whose thread is not known. */

@@ -40,3 +40,13 @@ uint64_t syscall_bpf_skipped_runs(G_GNUC_UNUSED const struct syscall_bpf *bpf)
 {
 	g_assert_not_reached();
 }
+
+int syscall_bpf_alarm_fd(G_GNUC_UNUSED const struct syscall_bpf *bpf)
+{
+	g_assert_not_reached();
+}
+
+void syscall_bpf_clear_alarm(G_GNUC_UNUSED struct syscall_bpf *bpf)
+{
+	g_assert_not_reached();
+}

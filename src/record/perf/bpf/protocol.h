@@ -26,10 +26,17 @@ struct syscall_bpf_settings {
 	__u8 stacks, descriptor_paths, cgroup_changes;
 	/* Only the CPUs that are set in the map `cpus`. */
 	__u8 some_cpus;
+	/* The map `triggers` has entries. */
+	__u8 has_triggers;
 };
 
 /* The map `rules` says which calls to record: x86-64 numbers, i386 ones, then all others. */
 enum { SYSCALL_BPF_OTHER_RULE = 2 * SYSCALL_NR_LIMIT, SYSCALL_BPF_RULES };
+
+/* A key of the map `triggers`: a rule's index, and an errno or 0 for the call's entry. */
+struct syscall_bpf_trigger {
+	__u32 rule, error;
+};
 
 enum syscall_bpf_record_kind {
 	SYSCALL_BPF_ENTRY,

@@ -39,10 +39,20 @@ bool snapshots_are_enough(const struct snapshots *snapshots)
 	return snapshots->limit && snapshots->taken >= snapshots->limit;
 }
 
+void snapshots_freeze_trace(const struct snapshots *snapshots)
+{
+	if (snapshots->freeze_trace && !snapshots_are_enough(snapshots))
+		snapshots->freeze_trace(snapshots->trace_context);
+}
+
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request request)
 {
 	if (snapshots_are_enough(snapshots))
 		return;
+	snapshots_freeze_trace(snapshots);
+	/* Such a trace is saved up to where it stopped, and needs its switches and mappings. */
+	if (snapshots->freeze_trace)
+		request.until = UINT64_MAX;
 	snapshots->taken += !snapshots->has_triggers || request.origin == SNAPSHOT_BY_TRIGGER;
 	request.cause = g_strdup(request.cause);
 	g_array_append_val(snapshots->pending, request);

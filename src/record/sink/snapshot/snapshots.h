@@ -25,6 +25,8 @@ struct snapshots {
 	/* Set by an engine whose trace waits in the backlog: adds all so far, and returns the time.
 	 */
 	uint64_t (*flush_trace)(void *context);
+	/* Set by an engine whose trace overwrites itself: stops it until the round ends. */
+	void (*freeze_trace)(void *context);
 	void *trace_context;
 };
 
@@ -32,6 +34,8 @@ struct snapshots {
 struct snapshots *snapshots_create(struct backlog *backlog, bool has_triggers, uint64_t count);
 void snapshots_destroy(struct snapshots *snapshots);
 
+/* A request is about to come. Every request does this too, so call it only to gain time. */
+void snapshots_freeze_trace(const struct snapshots *snapshots);
 /* Copies the cause. Does nothing once there are enough. */
 void snapshots_request(struct snapshots *snapshots, struct snapshot_request request);
 /* A trigger has fired. `cause` is shown in place, and `at` gives the time, pid and tid. */
