@@ -74,7 +74,7 @@ static bool is_awaited(const struct merge *merge, struct trace_stream *stream)
 static uint64_t pause_end(const struct merge *merge, const struct trace_stream *stream)
 {
 	const GArray *restarts = stream->source->restarts;
-	if (stream->restart == restarts->len || stream->next == stream->end)
+	if (!restarts || stream->restart == restarts->len || stream->next == stream->end)
 		return 0;
 	uint64_t time = trace_clock_to_ns(&merge->setup->config.clock,
 					  g_array_index(restarts, uint64_t, stream->restart));

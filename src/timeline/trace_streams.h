@@ -11,7 +11,7 @@ struct stream_source {
 	int32_t cpu; /* PERFDATA_NO_ID for the ring of one thread */
 	/* struct time_slice; a single endless one where switches are not known or not usable. */
 	GArray *slices;
-	/* uint64_t: each TSC at which tracing went on after a snapshot, without a hole's PSB. */
+	/* uint64_t: each TSC at which tracing went on after a snapshot. May be NULL. */
 	GArray *restarts;
 };
 

@@ -78,11 +78,11 @@ static void a_loss_ends_a_segment_and_the_next_starts_at_a_psb(G_GNUC_UNUSED voi
 }
 
 /* The first snapshot ends at `seam`, wherever that is in a packet; the second has it all. */
-static enum trace_hole hole_at_seam(const uint8_t *bytes, size_t seam)
+static enum trace_hole hole_at_seam(const uint8_t *bytes, size_t seam, GArray *restarts)
 {
 	g_autofree uint8_t *first = memcpy(g_malloc0(seam + 8), bytes, seam);
 	g_autoptr(GByteArray) buffer = g_byte_array_new();
-	struct trace_cutter *cutter = trace_cutter_create(NULL);
+	struct trace_cutter *cutter = trace_cutter_create(restarts);
 	struct perfdata_chunk chunks[] = { { .bytes = first, .size = (seam + 7) / 8 * 8 },
 					   { .bytes = bytes, .size = SIZE } };
 	trace_cutter_add_chunk(cutter, &chunks[0], true);
@@ -107,9 +107,17 @@ static void snapshots_join_at_any_byte_and_a_restart_is_a_pause(G_GNUC_UNUSED vo
 		memset(bytes + psb + 40, 0, 10);
 	}
 	const size_t restart = JUNK + 2 * PERIOD;
-	for (size_t seam = restart - 20; seam < restart + 70; seam++)
-		assert_int_equal(hole_at_seam(bytes, seam),
-				 seam == restart ? HOLE_PAUSE : HOLE_NONE);
+	assert_int_equal(hole_at_seam(bytes, restart, NULL), HOLE_PAUSE);
+	/* After a TSC packet the trace is whole, and the pause is known by its time. */
+	static const uint8_t tsc[] = { 0x19, 7, 6, 5, 4, 3, 2, 1 };
+	for (size_t seam = restart - 20; seam < restart + 70; seam++) {
+		g_autofree uint8_t *timed = g_memdup2(bytes, SIZE);
+		g_autoptr(GArray) restarts = g_array_new(false, false, sizeof(uint64_t));
+		memcpy(timed + seam, tsc, sizeof(tsc));
+		assert_int_equal(hole_at_seam(timed, seam, restarts), HOLE_NONE);
+		assert_int_equal(restarts->len, 1);
+		assert_int_equal(g_array_index(restarts, uint64_t, 0), 0x01020304050607);
+	}
 }
 
 int main(void)
