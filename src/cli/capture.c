@@ -175,7 +175,7 @@ const struct flag capture_flags[] = {
 	{ "snapshot", 'S', NULL, "keep only the last moments before Ctrl-C, SIGUSR2 or the end",
 	  flag_set_true, OPTION(snapshot) },
 	{ "snapshots", 0, "N", "keep up to N snapshots", flag_set_count, OPTION(snapshot_count) },
-	{ "trigger", 0, "WHAT", "snapshot at FUNCTION, FILE:LINE or syscall:NAME[=ERRNO]",
+	{ "trigger", 0, "WHAT", "snapshot at FUNCTION[>TIME], FILE:LINE or syscall:NAME[=ERRNO]",
 	  add_trigger, OPTION(triggers) },
 	{ "filter", 0, "RANGES", "with PT, trace only this code: 'filter FUNCTION [@ FILE]'",
 	  flag_set_text, OPTION(address_filter) },

@@ -49,23 +49,8 @@ bool flag_set_true(void *target, G_GNUC_UNUSED const char *value, G_GNUC_UNUSED 
 
 bool flag_set_duration(void *target, const char *value, GError **error)
 {
-	/* The micro sign and the Greek letter look alike. */
-	static const struct {
-		const char *name;
-		double ns;
-	} units[] = { { "", 1e9 },	  { "ns", 1 },	   { "us", 1e3 },  { "\u00b5s", 1e3 },
-		      { "\u03bcs", 1e3 }, { "ms", 1e6 },   { "s", 1e9 },   { "nsec", 1 },
-		      { "usec", 1e3 },	  { "msec", 1e6 }, { "sec", 1e9 }, { "m", 60e9 },
-		      { "min", 60e9 },	  { "h", 3600e9 } };
-	double number;
-	g_autofree char *unit = quantity_split(value, &number);
-	for (size_t i = 0; unit && i < G_N_ELEMENTS(units); i++) {
-		double ns = number * units[i].ns + 0.5;
-		if (!g_ascii_strcasecmp(unit, units[i].name) && ns >= 1 && ns < 0x1p62) {
-			*(uint64_t *)target = (uint64_t)ns;
-			return true;
-		}
-	}
+	if (quantity_parse_duration(value, target))
+		return true;
 	return command_fail(error, "'%s' is not a time above zero, such as 1.5, 500ms, 20us or 2m",
 			    value);
 }

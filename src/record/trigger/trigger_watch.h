@@ -11,6 +11,9 @@
 struct trigger_watch_setup {
 	/* Of struct lookup, and of the cause (char *) that each gives a snapshot. */
 	const GPtrArray *lookups, *causes;
+	/* Of uint64_t, for each lookup: the nanoseconds that a call must take, or 0 for its entry.
+	 */
+	const GArray *durations;
 	struct sink *sink;
 	/* Threads are stepped, so addresses are compared and no breakpoint is set. */
 	bool compares;

@@ -1,6 +1,7 @@
 #include "record/trigger/triggers.h"
 
 #include "base/clock.h"
+#include "base/quantity.h"
 #include "record/breakpoints/sites.h"
 #include "record/sink/sample_events.h"
 #include "record/trigger/perf_clock.h"
@@ -16,6 +17,7 @@ enum { WARNING_DELAY_US = 500000 };
 struct triggers {
 	/* As in struct trigger_watch_setup. */
 	GPtrArray *lookups, *causes;
+	GArray *durations;
 	/* Of struct syscall_trigger. */
 	GArray *syscalls;
 	/* What -e selected, and the syscalls above. */
@@ -33,8 +35,18 @@ static bool refuse(GError **error, const char *text, const char *cause)
 	return record_reject(error, "--trigger '%s': %s", text, cause);
 }
 
+/* The '>' of FUNCTION>TIME, or NULL. No digit follows one that is part of a C++ name. */
+static const char *find_duration(const char *text)
+{
+	const char *sign = strrchr(text, '>');
+	const char *number = sign ? sign + 1 + strspn(sign + 1, " =-.") : "";
+	return g_ascii_isdigit(*number) ? sign : NULL;
+}
+
 static bool add_syscall(struct triggers *triggers, const char *text, GError **error)
 {
+	if (find_duration(text))
+		return refuse(error, text, "only a function can be timed, as in 'read>5ms'");
 	g_auto(GStrv) parts = g_strsplit(text + strlen(SYSCALL_PREFIX), "=", 2);
 	if (!parts[0] || !*parts[0])
 		return refuse(error, text, "name a syscall, as in syscall:openat=ENOENT");
@@ -50,19 +62,27 @@ static bool add_syscall(struct triggers *triggers, const char *text, GError **er
 
 static bool add_code(struct triggers *triggers, const char *text, GError **error)
 {
-	if (!*text)
+	const char *sign = find_duration(text);
+	uint64_t duration = 0;
+	if (sign && !quantity_parse_duration(sign + 1, &duration))
+		return refuse(error, text, "write a time above zero, as in 'parse>5ms'");
+	g_autofree char *name = g_strchomp(sign ? g_strndup(text, sign - text) : g_strdup(text));
+	if (!*name)
 		return refuse(error, text, "name a function, FILE:LINE or syscall:NAME");
 	if (triggers->lookups->len == SITES_MAX_LOOKUPS)
 		return refuse(error, text, "there are too many triggers; join names with a glob");
-	const char *colon = strrchr(text, ':');
+	const char *colon = strrchr(name, ':');
 	guint64 line = 0;
 	if (colon && g_ascii_isdigit(colon[1]) &&
-	    (colon == text ||
+	    (colon == name ||
 	     !g_ascii_string_to_unsigned(colon + 1, 10, 1, UINT32_MAX, &line, NULL)))
 		return refuse(error, text, "write a line as in main.c:42");
-	g_autofree char *file = line ? g_strndup(text, colon - text) : NULL;
+	if (line && duration)
+		return refuse(error, text, "only a function can be timed, as in 'parse>5ms'");
+	g_autofree char *file = line ? g_strndup(name, colon - name) : NULL;
 	g_ptr_array_add(triggers->lookups,
-			line ? lookup_create_for_line(file, line) : lookup_create(text));
+			line ? lookup_create_for_line(file, line) : lookup_create(name));
+	g_array_append_val(triggers->durations, duration);
 	g_ptr_array_add(triggers->causes, (char *)text);
 	return true;
 }
@@ -85,6 +105,7 @@ struct triggers *triggers_parse(const struct record_options *options,
 	*triggers = (struct triggers){
 		.lookups = g_ptr_array_new_with_free_func((GDestroyNotify)lookup_destroy),
 		.causes = g_ptr_array_new(),
+		.durations = g_array_new(false, false, sizeof(uint64_t)),
 		.syscalls = g_array_new(false, false, sizeof(struct syscall_trigger)),
 		.selection = options->selection,
 	};
@@ -108,6 +129,7 @@ void triggers_destroy(struct triggers *triggers)
 	trigger_watch_destroy(triggers->watch);
 	g_ptr_array_unref(triggers->lookups);
 	g_ptr_array_unref(triggers->causes);
+	g_array_unref(triggers->durations);
 	g_array_unref(triggers->syscalls);
 	g_free(triggers);
 }
@@ -124,6 +146,7 @@ struct trigger_watch *triggers_create_watch(struct triggers *triggers,
 		return NULL;
 	setup.lookups = triggers->lookups;
 	setup.causes = triggers->causes;
+	setup.durations = triggers->durations;
 	triggers->watch = trigger_watch_create(&setup);
 	return triggers->watch;
 }
@@ -199,7 +222,12 @@ bool triggers_begin(struct triggers *triggers, const struct engine_choice *choic
 					     .unwinds = !choice->engine->traits.sees_every_call,
 					     .catch_up = drain_rings,
 					     .context = triggers };
-	if (triggers->watch || !triggers_create_watch(triggers, setup))
+	bool needs_tracer = !triggers->watch && triggers_create_watch(triggers, setup);
+	for (unsigned i = 0; triggers->watch && i < triggers->durations->len; i++)
+		if (g_array_index(triggers->durations, uint64_t, i))
+			return refuse(error, triggers->causes->pdata[i],
+				      "this engine cannot time calls; use --engine=translate");
+	if (!needs_tracer)
 		return true;
 	triggers->tracer = trigger_tracer_create(target, triggers->watch, sink, error);
 	if (!triggers->tracer)
