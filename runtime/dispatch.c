@@ -14,18 +14,32 @@
 
 enum { HUGE_PAGE = 2 << 20 };
 
-static void start_process(struct runtime_thread *thread)
+static void start_process(void)
 {
-	process()->has_started = true;
-	process()->slots[0] = thread;
-	process()->slot_count = 1;
+	uint32_t count = setup()->first_slot_count;
+	for (uint32_t slot = 0; slot < count; slot++)
+		process()->slots[slot] = (void *)((uintptr_t)setup()->control + slot_offset(slot));
+	process()->slot_count = count;
 	SYSTEM_CALL(madvise, RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE, MADV_DONTDUMP);
 	/* A small program is spared the clearing of huge pages. */
 	const uint32_t areas[] = { RUNTIME_MARKS, RUNTIME_EXITS, RUNTIME_CODE, RUNTIME_END };
 	for (size_t i = 0; i < 3; i++)
 		SYSTEM_CALL(madvise, areas[i] + HUGE_PAGE, areas[i + 1] - areas[i] - HUGE_PAGE,
 			    MADV_HUGEPAGE);
-	SYSTEM_CALL(madvise, (uintptr_t)setup()->control, slot_offset(1), MADV_DONTDUMP);
+	SYSTEM_CALL(madvise, (uintptr_t)setup()->control, slot_offset(count), MADV_DONTDUMP);
+	STORE(process()->has_started, true);
+}
+
+/* After an attach many threads start at once, and some by returning from a syscall. */
+static void start_thread(struct runtime_thread *thread)
+{
+	thread->returns[0] = address_of(runtime_other_return);
+	if (LOAD(process()->has_started))
+		return;
+	lock_take(thread);
+	if (!process()->has_started)
+		start_process();
+	lock_release(thread);
 }
 
 /* Its trace is about to start, so it will see all code that is on record by now. */
@@ -39,9 +53,6 @@ static void join_epoch(struct runtime_thread *thread, uint32_t epoch)
 static void resume(struct runtime_thread *thread)
 {
 	syscalls_resume(thread);
-	if (!process()->has_started)
-		start_process(thread);
-	thread->returns[0] = address_of(runtime_other_return);
 	join_epoch(thread, LOAD(process()->epoch));
 	ring_start(thread);
 }
@@ -222,6 +233,8 @@ void runtime_dispatch(struct runtime_thread *thread)
 	}
 	STORE(thread->is_in_cache, false);
 
+	if (!thread->returns[0])
+		start_thread(thread);
 	thread->target = 0;
 	switch (thread->exit) {
 	case ENTERED_TO_RESUME:

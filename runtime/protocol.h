@@ -43,6 +43,8 @@ struct runtime_setup {
 	/* Guards the cache. The tracer clears it if it takes the holder out of the runtime. */
 	uint32_t lock;
 	uint32_t mark_count;
+	/* How many slots are mapped after the control. */
+	uint32_t first_slot_count;
 	uint32_t string_limit;
 	uint8_t descriptor_detail; /* enum descriptor_detail */
 	bool stamps_calls;
@@ -100,6 +102,7 @@ enum leave_cause {
 	LEAVE_ALIGNMENT_CHECK,
 	LEAVE_DAMAGE,
 	LEAVE_ESCAPED,
+	LEAVE_BORN_AT_ATTACH,
 	/* The recording ends, so it is no gap. */
 	LEAVE_DETACH,
 	LEAVE_CAUSES,

@@ -41,7 +41,9 @@ record_sources = files(
   'engines/stopping_engine.c',
   'engines/syscalls/engine_syscalls.c',
   'engines/thread_survey.c',
+  'engines/translate/attachment.c',
   'engines/translate/engine_translate.c',
+  'engines/translate/fitness.c',
   'engines/translate/image.c',
   'engines/translate/injection.c',
   'engines/translate/leave_causes.c',
@@ -53,6 +55,7 @@ record_sources = files(
   'engines/translate/thread_log.c',
   'engines/translate/translated_thread.c',
   'engines/translate/tsc_clock.c',
+  'engines/translate/unloading.c',
   'perf/aux_ring.c',
   'perf/data_ring.c',
   'perf/drain.c',
@@ -134,7 +137,7 @@ record_sources = files(
   'trigger/triggers.c',
 )
 record_library = static_library('record', record_sources, bpf_sources, runtime_image,
-  include_directories: includes, dependencies: [glib, libbpf, libipt, libtraceevent,
+  include_directories: includes, dependencies: [glib, libbpf, libelf, libipt, libtraceevent,
     libzstd, decoder, perfdata, symbols])
 record = declare_dependency(link_with: record_library, include_directories: includes,
   dependencies: [glib, decoder, symbols, perfdata, syscalls])

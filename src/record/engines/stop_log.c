@@ -128,8 +128,7 @@ static void end_sleep(struct stop_log *log, const struct tracer_stop *stop,
 	g_hash_table_remove(log->slept_in, GINT_TO_POINTER(stop->tracee->tid));
 }
 
-/* For the first pause of a thread that was there before. One in a syscall will enter it again. */
-static void add_found(struct stop_log *log, const struct tracer_stop *stop)
+void stop_log_add_found(struct stop_log *log, const struct tracer_stop *stop)
 {
 	const struct tracee *tracee = stop->tracee;
 	struct user_regs_struct registers;
@@ -188,7 +187,7 @@ void stop_log_add(struct stop_log *log, const struct tracer_stop *stop)
 	if (log->slept_in && stop->kind == TRACER_PAUSE && stop->tracee->origin == TRACEE_FOUND &&
 	    (stop->is_first ||
 	     g_hash_table_contains(log->slept_in, GINT_TO_POINTER(stop->tracee->tid))))
-		add_found(log, stop);
+		stop_log_add_found(log, stop);
 	/* An exec's entry precedes its effects. */
 	if (stop->kind == TRACER_EXEC)
 		add_syscall(log, stop);

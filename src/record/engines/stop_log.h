@@ -39,6 +39,8 @@ void stop_log_survey(struct stop_log *log, const struct engine_request *request,
 void stop_log_add(struct stop_log *log, const struct tracer_stop *stop);
 /* The same, without syscalls. */
 void stop_log_add_sideband(struct stop_log *log, const struct tracer_stop *stop);
+/* For the first pause of a thread that was there before. One in a syscall will enter it again. */
+void stop_log_add_found(struct stop_log *log, const struct tracer_stop *stop);
 /* As unwinder_add_frames, for a thread that is stopped outside a syscall. */
 void stop_log_add_frames(struct stop_log *log, const struct tracee *tracee,
 			 const struct user_regs_struct *registers, uint64_t time,

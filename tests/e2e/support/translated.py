@@ -11,13 +11,15 @@ import pytest
 
 from .build import ROOT, compile_fixture
 from .process import Event, Ptflow, run
-from .tracee import as_user, select
+from .tracee import as_user, select, status_field
 
 RECORD = ("record", "--engine=translate")
 # A small environment, since the C library's start-up reads all of it.
 BARE = {name: value for name, value in os.environ.items() if re.fullmatch("PATH|.*SAN_.*", name)}
 # The status of a scene that this machine cannot play.
 UNAVAILABLE = 77
+# Of attaching and detaching.
+ROUNDS = 1000 if os.environ.get("PTFLOW_FULL_SIZE") else 8
 
 
 def install_scenes(ptflow: Ptflow, name: str, *flags: str) -> Path:
@@ -42,3 +44,12 @@ def record_unnoticed(ptflow: Ptflow, *command: object, **options: Any) -> None:
 def count_calls(events: List[Event]) -> "Counter[str]":
     return Counter(call["name"] for call in select(events, "call")
                    if call.get("kind") != "inferred")
+
+
+def has_runtime(pid: int) -> bool:
+    return bool(re.search("^70000000-|memfd:ptflow", Path(f"/proc/{pid}/maps").read_text(), re.M))
+
+
+def assert_left_alone(pid: int) -> None:
+    assert status_field(pid, "TracerPid") == "0" and status_field(pid, "State") != "Z"
+    assert not has_runtime(pid)

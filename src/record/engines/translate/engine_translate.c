@@ -1,6 +1,7 @@
 /* The translate engine: the program runs from a translated copy of its code, which writes PT. */
 #include "base/clock.h"
-#include "record/engines/translate/supervisor.h"
+#include "record/engines/translate/attachment.h"
+#include "record/engines/translate/fitness.h"
 #include "record/engines/translate/tsc_clock.h"
 #include "record/ptrace/traced_job.h"
 #include "record/sink/sample_events.h"
@@ -38,12 +39,9 @@ static void *probe(const struct engine_request *request, GError **error)
 
 static GArray *attach(void *state, const struct target *target, GError **error)
 {
-	if (target->kind != TARGET_COMMAND) {
-		obstacle_set(error, "start the program under ptflow, or use --engine=step",
-			     "it cannot attach to a running program");
-		return NULL;
-	}
-	if (!traced_job_seize(state, target, error))
+	struct translate_engine *engine = state;
+	if (!fitness_check_target(target, error) || !traced_job_seize(state, target, error) ||
+	    (target->kind == TARGET_TASKS && !fitness_check_seized(engine->base.tracer, error)))
 		return NULL;
 	GArray *events = g_array_new(false, false, sizeof(struct perfdata_writer_event));
 	virtual_cpus_append_event(events, true);
@@ -59,6 +57,19 @@ static void begin(void *state, struct sink *sink)
 	supervisor_init(&engine->supervisor, &engine->request, engine->base.tracer, sink, &clock);
 }
 
+static void survey(void *state, const struct target *target, G_GNUC_UNUSED struct sink *sink)
+{
+	struct translate_engine *engine = state;
+	stop_log_survey(&engine->supervisor.output.stops, &engine->request, target);
+	attachment_begin(&engine->supervisor);
+}
+
+static unsigned count_awaited(const void *state)
+{
+	const struct translate_engine *engine = state;
+	return attachment_count_awaited(&engine->supervisor);
+}
+
 static bool collect(void *state, G_GNUC_UNUSED GError **error)
 {
 	struct translate_engine *engine = state;
@@ -72,7 +83,7 @@ static unsigned detach(struct translate_engine *engine)
 {
 	uint64_t deadline = clock_now() + ENDING_NS;
 	while (supervisor_end(&engine->supervisor) && tracer_has_threads(engine->base.tracer) &&
-	       clock_now() < deadline) {
+	       (clock_now() < deadline || supervisor_is_injecting(&engine->supervisor))) {
 		tracer_run(engine->base.tracer, ENDING_ROUND_MS, take_stop, engine);
 		supervisor_serve(&engine->supervisor);
 	}
@@ -108,8 +119,10 @@ const struct engine engine_translate = {
 	.probe = probe,
 	.attach = attach,
 	.begin = begin,
+	.survey = survey,
 	.launch = traced_job_launch,
 	.wait = traced_job_wait,
+	.count_awaited = count_awaited,
 	.collect = collect,
 	.finish = finish,
 	.destroy = destroy,

@@ -2,6 +2,7 @@
 
 #include "base/proc_maps.h"
 #include "base/proc_task.h"
+#include "record/engines/translate/fitness.h"
 #include "record/engines/translate/image.h"
 #include "record/ptrace/memory.h"
 
@@ -13,7 +14,11 @@
 #include <unistd.h>
 
 /* The syscall whose exit is at hand. */
-enum { AFTER_EXEC, AFTER_PRIVATE_MAP, AFTER_MEMFD, AFTER_SHARED_MAP, AFTER_LAST };
+enum { AFTER_EXEC, AFTER_PRIVATE_MAP, AFTER_MEMFD, AFTER_SHARED_MAP, AFTER_CLOSE };
+
+struct address_range {
+	uint64_t start, end;
+};
 
 enum {
 	PRIVATE_PROTECTION = PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -94,9 +99,7 @@ static enum leave_cause check_process(struct injection *injection, pid_t tid)
 {
 	if (tracee_is_32_bit(&injection->registers))
 		return LEAVE_32_BIT;
-	/* Only the filters that ptflow runs under have been tried. */
-	int64_t filters = proc_status_number(tid, "Seccomp_filters", 0, 0);
-	if (filters && filters > proc_status_number(PROC_SELF, "Seccomp_filters", 0, 0))
+	if (fitness_is_confined(tid))
 		return LEAVE_SECCOMP;
 	errno = 0;
 	injection->syscall_address = find_syscall_instruction(tid);
@@ -112,6 +115,8 @@ static bool call(struct injection *injection, pid_t tid, uint64_t nr,
 	struct user_regs_struct r = injection->registers;
 	r.rip = injection->syscall_address;
 	r.rax = nr;
+	r.orig_rax = UINT64_MAX;
+	r.eflags &= ~(uint64_t)FLAG_TRAP;
 	r.rdi = args[0];
 	r.rsi = args[1];
 	r.rdx = args[2];
@@ -141,6 +146,54 @@ static bool write_memory(struct injection *injection, pid_t tid, uint64_t addres
 	return check(injection, is_written, errno);
 }
 
+static void add_mapped(struct injection *injection, uint64_t start, uint64_t end)
+{
+	if (!injection->mapped)
+		injection->mapped = g_array_new(false, false, sizeof(struct address_range));
+	GArray *mapped = injection->mapped;
+	struct address_range *ranges = (void *)mapped->data;
+	if (mapped->len && ranges[mapped->len - 1].end == start)
+		ranges[mapped->len - 1].end = end;
+	else
+		g_array_append_val(mapped, ((struct address_range){ start, end }));
+}
+
+/* Returns whether nothing was left. */
+static bool unmap_next(struct injection *injection, pid_t tid)
+{
+	GArray *mapped = injection->mapped;
+	if (!mapped || !mapped->len)
+		return true;
+	struct address_range range = g_array_index(mapped, struct address_range, mapped->len - 1);
+	g_array_set_size(mapped, mapped->len - 1);
+	injection->step = AFTER_CLOSE;
+	return CALL(munmap, range.start, range.end - range.start);
+}
+
+/* False if the thread cannot make syscalls for us. */
+static bool borrow_thread(struct injection *injection, const struct tracee *tracee)
+{
+	injection->failure = tracee_read_registers(tracee, &injection->registers)
+				     ? check_process(injection, tracee->tid)
+				     : LEAVE_NO_RUNTIME;
+	if (injection->failure)
+		return false;
+	injection->signal_mask = tracee_signal_mask(tracee);
+	tracee_set_signal_mask(tracee, UINT64_MAX);
+	return true;
+}
+
+bool injection_start(struct injection *injection, const struct tracee *tracee, uint32_t slot_count)
+{
+	pid_t tid = tracee->tid;
+	injection->slot_count = slot_count;
+	if (!borrow_thread(injection, tracee))
+		return false;
+	CALL(mmap, RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE, PRIVATE_PROTECTION,
+	     PRIVATE_FLAGS | MAP_FIXED_NOREPLACE, UINT64_MAX);
+	return true;
+}
+
 bool injection_advance(struct injection *injection, const struct tracer_stop *stop,
 		       struct runtime_setup *setup, struct tracer *tracer)
 {
@@ -149,15 +202,11 @@ bool injection_advance(struct injection *injection, const struct tracer_stop *st
 	check(injection, result >= 0, (int)-result);
 	switch (injection->step) {
 	case AFTER_EXEC:
-		injection->registers = stop->registers;
-		injection->failure = check_process(injection, tid);
-		if (injection->failure)
-			return true;
-		injection->signal_mask = tracee_signal_mask(stop->tracee);
-		tracee_set_signal_mask(stop->tracee, UINT64_MAX);
-		return CALL(mmap, RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE, PRIVATE_PROTECTION,
-			    PRIVATE_FLAGS | MAP_FIXED_NOREPLACE, UINT64_MAX);
+		return !injection_start(injection, stop->tracee, 1);
 	case AFTER_PRIVATE_MAP:
+		if (result >= 0)
+			add_mapped(injection, (uint64_t)result,
+				   (uint64_t)result + RUNTIME_END - RUNTIME_BASE);
 		if (!check(injection, result == RUNTIME_BASE, EEXIST) ||
 		    !write_memory(injection, tid, RUNTIME_BASE, runtime_image(),
 				  runtime_image_size()))
@@ -170,27 +219,63 @@ bool injection_advance(struct injection *injection, const struct tracer_stop *st
 		injection->fd = (int)result;
 		injection->memory = shared_memory_open(tid, injection->fd, tracer);
 		check(injection, injection->memory, errno);
-		return CALL(mmap, 0, slot_offset(1), PROT_READ | PROT_WRITE, MAP_SHARED,
-			    (uint64_t)injection->fd);
+		return CALL(mmap, 0, slot_offset(injection->slot_count), PROT_READ | PROT_WRITE,
+			    MAP_SHARED, (uint64_t)injection->fd);
 	case AFTER_SHARED_MAP:
+		if (result >= 0)
+			add_mapped(injection, (uint64_t)result,
+				   (uint64_t)result + slot_offset(injection->slot_count));
 		injection->control_address = (uint64_t)result;
+		setup->first_slot_count = injection->slot_count;
 		setup->control = GSIZE_TO_POINTER(result);
 		write_memory(injection, tid, RUNTIME_SETUP, setup, sizeof(*setup));
 		return CALL(close, (uint64_t)injection->fd);
 	default:
 		break;
 	}
+	bool keeps_memory = injection->step == AFTER_CLOSE && !injection->failure;
+	if (!keeps_memory && !unmap_next(injection, tid))
+		return false;
+	g_clear_pointer(&injection->mapped, g_array_unref);
 	tracee_write_registers(stop->tracee, &injection->registers);
 	tracee_set_signal_mask(stop->tracee, injection->signal_mask);
 	return true;
 }
 
-void injection_undo(struct injection *injection, const struct tracee *tracee,
-		    const struct user_regs_struct *registers)
+/* The program may have mapped memory of its own over some. */
+static void find_mapped(struct injection *injection, pid_t tid, uint64_t inode)
 {
-	pid_t tid = tracee->tid;
-	*injection = (struct injection){ AFTER_LAST - 1, *registers, tracee_signal_mask(tracee),
-					 registers->rip };
-	tracee_set_signal_mask(tracee, UINT64_MAX);
-	CALL(munmap, RUNTIME_BASE, RUNTIME_END - RUNTIME_BASE);
+	g_autoptr(GArray) mappings = proc_maps_read(tid, 0);
+	for (unsigned i = 0; mappings && i < mappings->len; i++) {
+		const struct proc_mapping *mapping =
+			&g_array_index(mappings, struct proc_mapping, i);
+		uint64_t start = mapping->start, end = start + mapping->size;
+		if (mapping->inode == inode && g_str_has_prefix(mapping->path, "/memfd:"))
+			add_mapped(injection, start, end);
+	}
+	/* Without the shared memory the runtime has gone before, so its addresses are the
+	 * program's. */
+	for (unsigned i = 0; injection->mapped && i < mappings->len; i++) {
+		const struct proc_mapping *mapping =
+			&g_array_index(mappings, struct proc_mapping, i);
+		uint64_t start = MAX(mapping->start, RUNTIME_BASE);
+		uint64_t end = MIN(mapping->start + mapping->size, RUNTIME_END);
+		if (start < end && !mapping->inode && mapping->protection == PRIVATE_PROTECTION)
+			add_mapped(injection, start, end);
+	}
+}
+
+bool injection_undo(struct injection *injection, const struct tracee *tracee, uint64_t inode)
+{
+	injection_deinit(injection);
+	find_mapped(injection, tracee->tid, inode);
+	return injection->mapped && borrow_thread(injection, tracee) &&
+	       !unmap_next(injection, tracee->tid);
+}
+
+void injection_deinit(struct injection *injection)
+{
+	shared_memory_unref(injection->memory);
+	g_clear_pointer(&injection->mapped, g_array_unref);
+	*injection = (struct injection){ 0 };
 }

@@ -24,6 +24,7 @@ static const char *const texts[LEAVE_CAUSES] = {
 	[LEAVE_TRAP_FLAG] = "it steps itself with the trap flag",
 	[LEAVE_ESCAPED] = "it got out of the translated code, some time before this",
 	[LEAVE_ALIGNMENT_CHECK] = "it runs with alignment checks on",
+	[LEAVE_BORN_AT_ATTACH] = "it was being started as ptflow attached",
 	[LEAVE_DAMAGE] = "it has written over the translator's memory",
 };
 

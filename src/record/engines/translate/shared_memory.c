@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -138,6 +139,17 @@ void shared_memory_unref(struct shared_memory *memory)
 {
 	if (memory)
 		g_rc_box_release_full(memory, destroy);
+}
+
+uint64_t shared_memory_inode(const struct shared_memory *memory)
+{
+	struct stat status;
+	return fstat(memory->fd, &status) == 0 ? status.st_ino : 0;
+}
+
+void shared_memory_set_aside(struct shared_memory *memory, uint32_t count)
+{
+	memset(memory->control->slot_is_used, true, count);
 }
 
 struct runtime_thread *shared_memory_claim(struct shared_memory *memory, uint32_t slot)

@@ -9,9 +9,13 @@ struct shared_memory *shared_memory_open(pid_t tid, int fd, struct tracer *trace
 struct shared_memory *shared_memory_ref(struct shared_memory *memory);
 /* Accepts NULL. */
 void shared_memory_unref(struct shared_memory *memory);
+/* As /proc/PID/maps shows it. */
+uint64_t shared_memory_inode(const struct shared_memory *memory);
 
 /* Empties a slot for a new thread. NULL if it is no slot, has a thread, or cannot be mapped. */
 struct runtime_thread *shared_memory_claim(struct shared_memory *memory, uint32_t slot);
+/* Keeps the runtime from giving away the first `count` slots. */
+void shared_memory_set_aside(struct shared_memory *memory, uint32_t count);
 /* The runtime may give it to another thread. Also for a slot that it has only set aside. */
 void shared_memory_free(struct shared_memory *memory, uint32_t slot);
 

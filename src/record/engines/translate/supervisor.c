@@ -2,9 +2,11 @@
 
 #include "base/printable.h"
 #include "base/proc_task.h"
+#include "record/engines/translate/attachment.h"
 #include "record/engines/translate/leave_causes.h"
 #include "record/engines/translate/mappings.h"
 #include "record/engines/translate/signal_stops.h"
+#include "record/engines/translate/unloading.h"
 #include "record/ptrace/socket_tables.h"
 
 #include <sys/ptrace.h>
@@ -14,7 +16,8 @@ static void destroy_thread(void *pointer)
 {
 	struct translated_thread *thread = pointer;
 	translated_thread_drop_slot(thread);
-	shared_memory_unref(thread->injection.memory);
+	attachment_drop(thread);
+	injection_deinit(&thread->injection);
 	g_free(thread);
 }
 
@@ -67,9 +70,21 @@ bool supervisor_end(struct supervisor *supervisor)
 	for (unsigned i = 0; i < supervisor->threads->len; i++) {
 		struct translated_thread *thread = supervisor->threads->pdata[i];
 		order_to_leave(thread, LEAVE_DETACH);
-		any_is_left |= thread->phase != PHASE_UNTRANSLATED;
+		/* One that has yet to pause may never, and has nothing to undo. */
+		any_is_left |= thread->phase != PHASE_UNTRANSLATED &&
+			       (!thread->attachment || thread->is_loader);
 	}
 	return any_is_left;
+}
+
+bool supervisor_is_injecting(const struct supervisor *supervisor)
+{
+	for (unsigned i = 0; i < supervisor->threads->len; i++) {
+		const struct translated_thread *thread = supervisor->threads->pdata[i];
+		if (thread->phase == PHASE_INJECTING)
+			return true;
+	}
+	return false;
 }
 
 void supervisor_forget_threads(struct supervisor *supervisor)
@@ -77,7 +92,7 @@ void supervisor_forget_threads(struct supervisor *supervisor)
 	g_ptr_array_set_size(supervisor->threads, 0);
 }
 
-static void add_gap(struct supervisor *supervisor, const struct translated_thread *thread)
+void supervisor_add_gap(struct supervisor *supervisor, const struct translated_thread *thread)
 {
 	if (thread->leave_cause == LEAVE_DETACH)
 		return;
@@ -98,38 +113,14 @@ static void add_gap(struct supervisor *supervisor, const struct translated_threa
 		messages_say(sink->messages, "%s", note);
 }
 
-/* The syscall that it is about to make would fail for the runtime's memory, which none else uses.
- */
-static bool needs_runtime_gone(const struct supervisor *supervisor,
-			       const struct translated_thread *thread, uint64_t pc)
-{
-	const struct runtime_thread *state = thread->log.state;
-	uint32_t cause = state->leave_cause;
-	if ((cause != LEAVE_ADDRESSES && cause != LEAVE_MEMORY_LOCK &&
-	     cause != LEAVE_MEMORY_LIMIT) ||
-	    pc != state->pc)
-		return false;
-	for (unsigned i = 0; i < supervisor->threads->len; i++) {
-		const struct translated_thread *other = supervisor->threads->pdata[i];
-		if (other != thread && translated_thread_has_slot(other) &&
-		    other->log.state->space == state->space)
-			return false;
-	}
-	return true;
-}
-
 void supervisor_leave(struct supervisor *supervisor, struct translated_thread *thread,
 		      const struct user_regs_struct *registers)
 {
-	struct user_regs_struct own;
-	bool unloads = needs_runtime_gone(supervisor, thread, registers->rip);
+	bool unloads = unloading_is_due(supervisor, thread);
 	translated_thread_leave(thread, *registers);
-	if (unloads && tracee_read_registers(thread->tracee, &own)) {
-		injection_undo(&thread->injection, thread->tracee, &own);
-		thread->phase = PHASE_INJECTING;
-	} else {
-		add_gap(supervisor, thread);
-	}
+	supervisor_add_gap(supervisor, thread);
+	if (unloads)
+		unloading_start(thread, thread->left_inode);
 	/* A thread may be waiting for this one. */
 	tracer_wake(supervisor->tracer, true);
 }
@@ -190,7 +181,8 @@ void supervisor_serve(struct supervisor *supervisor)
 	}
 }
 
-static struct translated_thread *add_thread(struct supervisor *supervisor, struct tracee *tracee)
+struct translated_thread *supervisor_add_thread(struct supervisor *supervisor,
+						struct tracee *tracee)
 {
 	struct translated_thread *thread = g_new0(struct translated_thread, 1);
 	thread->tracee = tracee;
@@ -219,12 +211,14 @@ static void log_stop(struct supervisor *supervisor, const struct tracer_stop *st
 static void take_exec(struct supervisor *supervisor, const struct tracer_stop *stop)
 {
 	struct translated_thread *thread =
-		stop->tracee->data ?: add_thread(supervisor, stop->tracee);
+		stop->tracee->data ?: supervisor_add_thread(supervisor, stop->tracee);
 	if (translated_thread_has_slot(thread))
 		stop->tracee->call = thread->log.call;
 	translated_thread_drop_slot(thread);
 	log_stop(supervisor, stop);
-	thread->injection = (struct injection){ 0 };
+	attachment_drop(thread);
+	injection_deinit(&thread->injection);
+	thread->left_inode = thread->inode_to_unload = 0;
 	thread->leave_cause = supervisor->is_ending ? LEAVE_DETACH : LEAVE_NONE;
 	thread->leave_error = 0;
 	thread->phase = supervisor->is_ending ? PHASE_UNTRANSLATED : PHASE_INJECTING;
@@ -243,6 +237,16 @@ static void take_injection_stop(struct supervisor *supervisor, struct translated
 	if (stop->kind != TRACER_SYSCALL_EXIT ||
 	    !injection_advance(injection, stop, supervisor->setup, supervisor->tracer))
 		return;
+	if (thread->attachment) {
+		attachment_take_runtime(supervisor, thread);
+		return;
+	}
+	if (thread->inode_to_unload) {
+		/* Only from a pause does the kernel restart a call, or keep a stopped thread so. */
+		thread->inode_to_unload = 0;
+		translated_thread_summon(thread);
+		return;
+	}
 	thread->phase = PHASE_UNTRANSLATED;
 	if (!injection->failure && !thread->leave_cause &&
 	    translated_thread_take_slot(thread, &supervisor->output, injection->memory, 0,
@@ -252,20 +256,44 @@ static void take_injection_stop(struct supervisor *supervisor, struct translated
 	} else {
 		thread->leave_cause = thread->leave_cause ?: injection->failure ?: LEAVE_NO_MEMORY;
 		thread->leave_error = injection->error;
-		add_gap(supervisor, thread);
+		supervisor_add_gap(supervisor, thread);
+		if (!injection->failure)
+			unloading_start(thread, shared_memory_inode(injection->memory));
 	}
 	g_clear_pointer(&injection->memory, shared_memory_unref);
+}
+
+static void take_summoned_stop(struct supervisor *supervisor, struct translated_thread *thread,
+			       const struct tracer_stop *stop)
+{
+	if (thread->attachment && stop->kind == TRACER_PAUSE) {
+		attachment_take_pause(supervisor, thread);
+		return;
+	}
+	log_stop(supervisor, stop);
+	if (stop->kind != TRACER_PAUSE)
+		return;
+	thread->phase = PHASE_UNTRANSLATED;
+	if (thread->inode_to_unload)
+		unloading_take_pause(supervisor, thread);
+	tracer_wake(supervisor->tracer, supervisor->is_ending);
 }
 
 static void take_clone(struct supervisor *supervisor, struct translated_thread *parent,
 		       const struct tracer_stop *stop)
 {
-	struct translated_thread *child = add_thread(supervisor, (struct tracee *)stop->child);
+	struct translated_thread *child =
+		supervisor_add_thread(supervisor, (struct tracee *)stop->child);
 	child->leave_cause = parent->leave_cause;
 	child->leave_error = parent->leave_error;
 	log_stop(supervisor, stop);
+	if (parent->attachment) {
+		attachment_add_child(supervisor, parent, child);
+		return;
+	}
 	if (!translated_thread_has_slot(parent)) {
-		add_gap(supervisor, child);
+		supervisor_add_gap(supervisor, child);
+		unloading_follow_fork(parent, child);
 		return;
 	}
 	struct runtime_thread *state = parent->log.state;
@@ -282,7 +310,7 @@ static void take_clone(struct supervisor *supervisor, struct translated_thread *
 	} else {
 		supervisor_start_leaving(supervisor, child, LEAVE_NO_MEMORY);
 		child->leave_cause = LEAVE_NO_MEMORY;
-		add_gap(supervisor, child);
+		supervisor_add_gap(supervisor, child);
 	}
 	state->child_slot = 0;
 	/* This stop has taken the place of the one that was asked for. */
@@ -321,6 +349,8 @@ static void take_end(struct supervisor *supervisor, struct translated_thread *th
 					      position.pending, false);
 	}
 	log_stop(supervisor, stop);
+	if (translated_thread_has_slot(thread))
+		unloading_hand_over(supervisor, thread);
 	if (thread->leave_cause)
 		tracer_wake(supervisor->tracer, true);
 	stop->tracee->data = NULL;
@@ -333,7 +363,9 @@ static void take_translated_stop(struct supervisor *supervisor, struct translate
 	if (stop->kind == TRACER_SYSCALL_ENTRY && thread->is_restarting) {
 		thread->is_restarting = false;
 		thread->log.state->call.nr = thread->tracee->call.nr;
+		thread->log.call_began_earlier = thread->tracee->call_began_earlier;
 		thread_log_add_entry(&thread->log, &thread->tracee->call);
+		thread->log.call_began_earlier = false;
 	}
 	if (stop->kind == TRACER_SIGNAL || stop->kind == TRACER_PAUSE)
 		signal_stops_take(supervisor, thread, stop);
@@ -365,13 +397,30 @@ void supervisor_take_stop(struct supervisor *supervisor, const struct tracer_sto
 		start_child(supervisor, thread, stop);
 	else if (!thread || thread->phase == PHASE_UNTRANSLATED)
 		log_stop(supervisor, stop);
+	else if (thread->phase == PHASE_SUMMONED)
+		take_summoned_stop(supervisor, thread, stop);
 	else if (thread->phase == PHASE_INJECTING)
 		take_injection_stop(supervisor, thread, stop);
 	else
 		take_translated_stop(supervisor, thread, stop);
 
 	thread = tracee->data;
-	if (!thread || !translated_thread_has_slot(thread))
+	/* Any other stop takes the place of the pause. */
+	if (thread && thread->phase == PHASE_SUMMONED && stop->kind != TRACER_PAUSE)
+		translated_thread_summon(thread);
+	if (thread)
+		supervisor_choose_motion(thread);
+}
+
+void supervisor_choose_motion(const struct translated_thread *thread)
+{
+	struct tracee *tracee = thread->tracee;
+	/* Its syscalls for us are made even if job control has stopped it. */
+	if (thread->phase == PHASE_INJECTING)
+		tracee->motion = TRACEE_DRAIN;
+	if (!translated_thread_has_slot(thread) &&
+	    (!thread->attachment || thread->phase != PHASE_SUMMONED ||
+	     tracee->motion == TRACEE_STAY))
 		return;
 	tracee->is_in_syscall = false;
 	/* One that job control has stopped must still come out of the cache. */

@@ -35,6 +35,13 @@ void supervisor_catch_up(struct supervisor *supervisor);
 /* Takes every stop. */
 void supervisor_take_stop(struct supervisor *supervisor, const struct tracer_stop *stop);
 
+struct translated_thread *supervisor_add_thread(struct supervisor *supervisor,
+						struct tracee *tracee);
+/* Sets how the thread goes on from its stop. */
+void supervisor_choose_motion(const struct translated_thread *thread);
+/* Puts on record that the thread runs untranslated, for its `leave_cause`. */
+void supervisor_add_gap(struct supervisor *supervisor, const struct translated_thread *thread);
+
 /* Has the thread's process go on untranslated, as soon as each of its threads has stopped. */
 void supervisor_start_leaving(struct supervisor *supervisor, const struct translated_thread *thread,
 			      uint32_t cause);
@@ -43,5 +50,7 @@ void supervisor_leave(struct supervisor *supervisor, struct translated_thread *t
 		      const struct user_regs_struct *registers);
 /* The same for all processes. Returns whether some thread is still translated. */
 bool supervisor_end(struct supervisor *supervisor);
+/* Whether some thread has registers that are not its own, and so must not be let go. */
+bool supervisor_is_injecting(const struct supervisor *supervisor);
 /* Before the tracer detaches. */
 void supervisor_forget_threads(struct supervisor *supervisor);

@@ -99,6 +99,7 @@ static void add_syscall(struct thread_log *log, uint64_t tsc, const struct obser
 	user.is_32_bit = false;
 	observation.user = log->is_in_syscall ? &user : NULL;
 	observation.is_pathless = log->is_in_syscall;
+	observation.began_earlier = log->call_began_earlier;
 	sink_add_observation(stops->sink, &observation);
 }
 

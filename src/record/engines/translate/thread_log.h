@@ -22,6 +22,8 @@ struct thread_log {
 	/* Its entry is on record, and its exit is not. */
 	bool is_in_syscall;
 	struct syscall_call call;
+	/* That call was under way when ptflow attached. */
+	bool call_began_earlier;
 	uint64_t return_address;
 	/* TSC ticks that are yet to be put on record. */
 	uint64_t overhead;

@@ -3,6 +3,7 @@
 #include "record/engines/translate/image.h"
 
 #include <string.h>
+#include <sys/ptrace.h>
 
 enum { RESTART_ALWAYS = -513 };
 
@@ -40,6 +41,13 @@ void translated_thread_drop_slot(struct translated_thread *thread)
 	g_clear_pointer(&thread->memory, shared_memory_unref);
 	g_clear_pointer(&thread->held_signals, g_array_unref);
 	thread->phase = PHASE_UNTRANSLATED;
+}
+
+void translated_thread_summon(struct translated_thread *thread)
+{
+	thread->phase = PHASE_SUMMONED;
+	thread->tracee->is_interrupted = true;
+	ptrace(PTRACE_INTERRUPT, thread->tracee->tid, NULL, NULL);
 }
 
 void translated_thread_enter(struct translated_thread *thread, struct user_regs_struct registers)
@@ -106,5 +114,6 @@ void translated_thread_leave(struct translated_thread *thread, struct user_regs_
 	tracee_write_registers(thread->tracee, &registers);
 	thread->withheld_flags = 0;
 	thread->tracee->is_in_syscall = false;
+	thread->left_inode = shared_memory_inode(thread->memory);
 	translated_thread_drop_slot(thread);
 }

@@ -9,6 +9,9 @@
 enum thread_phase {
 	/* It runs its own code, and stops at each syscall. */
 	PHASE_UNTRANSLATED,
+	/* The same, and its next pause is awaited: it is to join the cache, or to unload that. */
+	PHASE_SUMMONED,
+	/* It makes the syscalls that load or unload the runtime. */
 	PHASE_INJECTING,
 	PHASE_TRANSLATED,
 	/* It has the program's own registers while the kernel delivers a signal. */
@@ -25,6 +28,12 @@ struct translated_thread {
 	int leave_error;
 	/* Of a translated thread's child, until its first stop: where its syscall returns to. */
 	uint64_t first_pc;
+	/* Until a thread that was there before has joined; and whether it loads the runtime. */
+	struct attachment *attachment;
+	bool is_loader;
+	/* Of shared memory, or 0: that which it last had a slot in, and that which it is to unmap.
+	 */
+	uint64_t left_inode, inode_to_unload;
 
 	/* The rest is for the last two phases. */
 	struct shared_memory *memory;
@@ -55,6 +64,8 @@ static inline bool translated_thread_has_slot(const struct translated_thread *th
 bool translated_thread_take_slot(struct translated_thread *thread, struct trace_output *output,
 				 struct shared_memory *memory, uint32_t slot, uint64_t address);
 void translated_thread_drop_slot(struct translated_thread *thread);
+/* Asks for a pause of one that has no slot. */
+void translated_thread_summon(struct translated_thread *thread);
 
 /* The rest need it stopped. `registers` are the program's, and it runs on from them translated. */
 void translated_thread_enter(struct translated_thread *thread, struct user_regs_struct registers);
