@@ -145,6 +145,7 @@ static void go_on(struct runtime_thread *thread, struct arrival arrival)
 		call_vsyscall(thread);
 		arrival = (struct arrival){ 0 };
 	}
+	ring_checkpoint_if_due(thread);
 	while (!thread->leave_cause && !try_to_enter_cache(thread, arrival))
 		arrival = (struct arrival){ 0 };
 	if (!thread->leave_cause)

@@ -46,6 +46,8 @@ struct runtime_setup {
 	/* How many slots are mapped after the control. */
 	uint32_t first_slot_count;
 	uint32_t string_limit;
+	/* With snapshots: the most bytes of its ring between a thread's checkpoints. Else 0. */
+	uint32_t checkpoint_period;
 	uint8_t descriptor_detail; /* enum descriptor_detail */
 	bool stamps_calls;
 	/* The tracer can still read the process once that is not dumpable. */
@@ -132,6 +134,9 @@ enum request {
 	REQUEST_LEAVE,
 	/* The tracer sets `peer_inode` for the Unix socket `socket_inode`. */
 	REQUEST_PEER,
+	/* The trace has stopped at `pc`, and will start with a PSB. The tracer unwinds the stack.
+	 */
+	REQUEST_CHECKPOINT,
 };
 
 enum ring_record_type {
@@ -256,6 +261,10 @@ struct runtime_thread {
 	uint32_t request, leave_cause;
 	struct code_region region;
 	uint64_t socket_inode, peer_inode;
+	/* The tracer may set this at any time. */
+	bool wants_checkpoint;
+	/* `head` at the last checkpoint. */
+	uint32_t checkpoint_position;
 
 	/* The runtime's own. */
 	uint32_t epoch, bytes_since_sync, memory_version, comm_writes;

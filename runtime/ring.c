@@ -109,3 +109,15 @@ void ring_start(struct runtime_thread *thread)
 	empty_return_stack(thread);
 	ring_commit(thread, record, read_tsc());
 }
+
+void ring_checkpoint_if_due(struct runtime_thread *thread)
+{
+	uint32_t period = setup()->checkpoint_period;
+	if (!period || (thread->head - thread->checkpoint_position < period &&
+			!LOAD(thread->wants_checkpoint)))
+		return;
+	ring_flush(thread, RING_STOP);
+	ring_request(thread, REQUEST_CHECKPOINT);
+	thread->checkpoint_position = thread->head;
+	ring_start(thread);
+}

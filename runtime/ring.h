@@ -21,3 +21,5 @@ void ring_flush(struct runtime_thread *thread, unsigned flags);
 unsigned ring_sync_if_due(struct runtime_thread *thread);
 /* Starts the trace at the thread's `pc`, with a PSB. */
 void ring_start(struct runtime_thread *thread);
+/* Makes a place where a snapshot can begin. `registers` must be those at `pc`. */
+void ring_checkpoint_if_due(struct runtime_thread *thread);

@@ -51,6 +51,7 @@ record_sources = files(
   'engines/translate/position.c',
   'engines/translate/shared_memory.c',
   'engines/translate/signal_stops.c',
+  'engines/translate/stretches.c',
   'engines/translate/supervisor.c',
   'engines/translate/thread_log.c',
   'engines/translate/translated_thread.c',

@@ -14,7 +14,8 @@ FIRST_MARK = 1000
 MANY = 3000
 
 
-@pytest.fixture(params=[pytest.param("syscalls", marks=needs_tracepoints), "ptrace", "step"])
+@pytest.fixture(params=[pytest.param("syscalls", marks=needs_tracepoints), "ptrace", "step",
+                        "translate"])
 def engine(request):
     return request.param
 
@@ -38,7 +39,8 @@ def causes(events):
 
 
 # Without BPF, the syscalls engine sees no signals.
-@pytest.mark.parametrize("engine", [pytest.param("syscalls", marks=needs_bpf), "ptrace", "step"])
+@pytest.mark.parametrize("engine", [pytest.param("syscalls", marks=needs_bpf), "ptrace", "step",
+                                    "translate"])
 def test_a_crash_keeps_the_last_events_and_the_open_frames(ptflow, engine):
     events, count = record(ptflow, engine, "crash", MANY, status=-signal.SIGSEGV)
     kept = marks(events)
@@ -55,8 +57,9 @@ def test_a_crash_keeps_the_last_events_and_the_open_frames(ptflow, engine):
 
 
 def test_a_crash_just_after_the_last_trigger_ends_the_run(ptflow, engine):
-    events, _ = record(ptflow, engine, "crash", 5, "--trigger=fault", status=-signal.SIGSEGV)
-    assert causes(events) == ["fault"]
+    trigger = "syscall:close" if engine == "translate" else "fault"
+    events, _ = record(ptflow, engine, "crash", 1, "--trigger", trigger, status=-signal.SIGSEGV)
+    assert causes(events) == [trigger]
 
 
 def test_overlapping_snapshots_show_nothing_twice(ptflow, engine):

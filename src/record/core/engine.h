@@ -83,7 +83,9 @@ struct engine {
 	bool needs_tracing_process;
 	/* The least backlog that a snapshot needs, in bytes; or 0. */
 	size_t backlog_size;
-	/* Where its recordings end without --max-size, in bytes; or 0. */
+	/* If not 0: its backlog without -m. It holds the trace too, so both parts of -m add up. */
+	size_t default_backlog_size;
+	/* Where its recordings end without --max-size and snapshots, in bytes; or 0. */
 	uint64_t default_max_size;
 	/* How `ptflow doctor` tries it. The second counts only if it has a suffix. */
 	struct engine_trial trials[2];

@@ -201,7 +201,6 @@ void stop_log_add_frames(struct stop_log *log, const struct tracee *tracee,
 			 bool is_checkpoint)
 {
 	struct user_state user = tracee_memory_user_state(log->memory, tracee, registers);
-	unwinder_add_frames(log->sink,
-			    (struct extension_event){ time, tracee->pid, tracee->tid, -1 }, &user,
-			    is_checkpoint);
+	unwinder_add_frames(log->sink, is_checkpoint ? BACKLOG_CHECKPOINT : BACKLOG_EVENT,
+			    (struct extension_event){ time, tracee->pid, tracee->tid, -1 }, &user);
 }

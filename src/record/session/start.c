@@ -60,6 +60,14 @@ static bool begin(struct session *session, GError **error)
 	return true;
 }
 
+static size_t choose_backlog_size(const struct engine *engine, struct ring_sizes wish)
+{
+	size_t size = wish.data ?: BACKLOG_SIZE;
+	if (engine->default_backlog_size)
+		size = wish.data + wish.aux ?: engine->default_backlog_size;
+	return MAX(size, engine->backlog_size);
+}
+
 bool session_prepare(struct session *session, GError **error)
 {
 	const struct record_options *options = session->options;
@@ -77,14 +85,15 @@ bool session_prepare(struct session *session, GError **error)
 		choice->events->len, options->compression_level);
 	if (!options->output_path)
 		perfdata_writer_omit_index(session->messages.writer);
-	uint64_t max_size = options->max_size ?: choice->engine->default_max_size;
+	uint64_t max_size = options->max_size
+				    ?: session->request.snapshot ? 0
+								 : choice->engine->default_max_size;
 	session->size_limit = size_limit_make(output_fd(session->output), max_size ?: UINT64_MAX);
 	perfdata_writer_add_extension(session->messages.writer, EXTENSION_TRAITS, 0,
 				      &choice->engine->traits, sizeof(choice->engine->traits));
 	host_save_start(session->messages.writer, &choice->engine->traits);
 	host_describe(session->messages.writer, options->argv);
-	size_t backlog_size =
-		MAX(session->request.ring_sizes.data ?: BACKLOG_SIZE, choice->engine->backlog_size);
+	size_t backlog_size = choose_backlog_size(choice->engine, session->request.ring_sizes);
 	if (session->request.snapshot)
 		session->snapshots =
 			snapshots_create(backlog_create(session->messages.writer, backlog_size),

@@ -181,7 +181,14 @@ void sink_add_text_event(struct sink *sink, enum extension_event_type type,
 void sink_add_trace(struct sink *sink, struct perfdata_auxtrace chunk, const struct iovec pieces[2])
 {
 	sink->counts.trace_bytes += pieces[0].iov_len + pieces[1].iov_len;
-	store_trace(&sink->store, &chunk, pieces);
+	perfdata_writer_add_auxtrace(sink->store.writer, chunk, pieces);
+}
+
+void sink_hold_trace(struct sink *sink, struct perfdata_auxtrace chunk, struct iovec packets,
+		     uint64_t time, uint32_t checkpoint)
+{
+	sink->counts.trace_bytes += packets.iov_len;
+	store_hold_trace(&sink->store, &chunk, packets, time, checkpoint);
 }
 
 void sink_add_lost(struct sink *sink, uint64_t count, const struct perfdata_writer_trailer *trailer)

@@ -71,6 +71,9 @@ void sink_add_text_event(struct sink *sink, enum extension_event_type type,
 			 struct extension_event event, const char *text);
 void sink_add_trace(struct sink *sink, struct perfdata_auxtrace chunk,
 		    const struct iovec pieces[2]);
+/* As store_hold_trace. */
+void sink_hold_trace(struct sink *sink, struct perfdata_auxtrace chunk, struct iovec packets,
+		     uint64_t time, uint32_t checkpoint);
 void sink_add_lost(struct sink *sink, uint64_t count,
 		   const struct perfdata_writer_trailer *trailer);
 /* Adds a COMM record for the thread in `trailer`, unless that has gone. */

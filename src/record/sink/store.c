@@ -48,24 +48,18 @@ void store_event(const struct store *store, enum backlog_kind kind, enum extensi
 		snapshots_note_exit(store->snapshots, event);
 }
 
-void store_trace(const struct store *store, const struct perfdata_auxtrace *chunk,
-		 const struct iovec pieces[2])
+void store_hold_trace(const struct store *store, const struct perfdata_auxtrace *chunk,
+		      struct iovec packets, uint64_t time, uint32_t checkpoint)
 {
-	if (!store->snapshots || !store->snapshots->flush_trace) {
-		perfdata_writer_add_auxtrace(store->writer, *chunk, pieces);
-		return;
-	}
 	const struct backlog_entry facts = {
-		.time = chunk->reference,
+		.time = time,
 		.cpu = chunk->cpu,
-		.size = (uint32_t)(sizeof(*chunk) + pieces[0].iov_len + pieces[1].iov_len),
+		.size = (uint32_t)(sizeof(*chunk) + packets.iov_len),
 		.kind = BACKLOG_TRACE,
+		.checkpoint = checkpoint,
 	};
 	struct backlog_entry *entry = backlog_entry_create(&facts, NULL);
-	void *at = mempcpy(entry->words, chunk, sizeof(*chunk));
-	for (size_t i = 0; i < 2; i++)
-		if (pieces[i].iov_len)
-			at = mempcpy(at, pieces[i].iov_base, pieces[i].iov_len);
+	memcpy(mempcpy(entry->words, chunk, sizeof(*chunk)), packets.iov_base, packets.iov_len);
 	backlog_add(store->snapshots->backlog, entry);
 }
 

@@ -19,7 +19,8 @@ void store_sample(const struct store *store, const struct observation *observati
 /* `size` includes what follows the event. */
 void store_event(const struct store *store, enum backlog_kind kind, enum extension_event_type type,
 		 const struct extension_event *event, uint32_t size);
-void store_trace(const struct store *store, const struct perfdata_auxtrace *chunk,
-		 const struct iovec pieces[2]);
+/* Only with snapshots. The last two are as in struct backlog_entry. */
+void store_hold_trace(const struct store *store, const struct perfdata_auxtrace *chunk,
+		      struct iovec packets, uint64_t time, uint32_t checkpoint);
 void store_generated_code(const struct store *store, const struct perf_event_header *mapping,
 			  const char *name, const GByteArray *image);

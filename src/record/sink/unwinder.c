@@ -40,8 +40,9 @@ const struct call_path *unwinder_walk_syscall(struct sink *sink,
 	return &sink->path;
 }
 
-const struct call_path *unwinder_add_frames(struct sink *sink, struct extension_event event,
-					    const struct user_state *user, bool is_checkpoint)
+const struct call_path *unwinder_add_frames(struct sink *sink, enum backlog_kind kind,
+					    struct extension_event event,
+					    const struct user_state *user)
 {
 	struct call_path *path = &sink->path;
 	stack_walk(sink_code_map(sink, event.pid, event.tid), user, STACK_WALK_FROM_INSTRUCTION,
@@ -56,7 +57,7 @@ const struct call_path *unwinder_add_frames(struct sink *sink, struct extension_
 	g_autoptr(GByteArray) payload = g_byte_array_new();
 	g_byte_array_append(payload, (const uint8_t *)&event, sizeof(event));
 	g_byte_array_append(payload, (const uint8_t *)path->addresses, count * sizeof(uint64_t));
-	store_event(&sink->store, is_checkpoint ? BACKLOG_CHECKPOINT : BACKLOG_EVENT,
-		    EXTENSION_EVENT_STACK, (const void *)payload->data, payload->len);
+	store_event(&sink->store, kind, EXTENSION_EVENT_STACK, (const void *)payload->data,
+		    payload->len);
 	return path;
 }

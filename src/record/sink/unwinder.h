@@ -7,8 +7,9 @@
 const struct call_path *unwinder_walk_syscall(struct sink *sink,
 					      const struct observation *observation);
 /*
- * Writes the open frames of a thread whose trace starts at its next instruction. A checkpoint is
- * saved in a snapshot only if the thread's trace before it is dropped.
+ * Writes the open frames of a thread whose trace starts at its next instruction. `kind` says when
+ * a snapshot needs them; BACKLOG_EVENT for always.
  */
-const struct call_path *unwinder_add_frames(struct sink *sink, struct extension_event event,
-					    const struct user_state *user, bool is_checkpoint);
+const struct call_path *unwinder_add_frames(struct sink *sink, enum backlog_kind kind,
+					    struct extension_event event,
+					    const struct user_state *user);

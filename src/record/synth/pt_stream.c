@@ -34,6 +34,8 @@ struct pt_stream {
 	bool is_enabled;
 	/* Of the next instruction. */
 	struct code_position position;
+	/* The last bytes, which lead on from `position` to a place that is not known yet. */
+	size_t unplaced;
 };
 
 struct pt_stream *pt_stream_create(bool compresses_returns)
@@ -101,11 +103,13 @@ static void add_mode(struct pt_stream *stream, enum pt_exec_mode mode)
 void pt_stream_append(struct pt_stream *stream, const uint8_t *packets, size_t size)
 {
 	memcpy(extend(stream, size), packets, size);
+	stream->unplaced += size;
 }
 
 void pt_stream_move(struct pt_stream *stream, uint64_t address)
 {
 	stream->position.address = address;
+	stream->unplaced = 0;
 }
 
 void pt_stream_add_time(struct pt_stream *stream, uint64_t time)
@@ -131,6 +135,7 @@ void pt_stream_disable(struct pt_stream *stream)
 {
 	add(stream, TIP_PGD, 1);
 	stream->is_enabled = false;
+	stream->unplaced = 0;
 }
 
 void pt_stream_synchronise(struct pt_stream *stream)
@@ -217,6 +222,29 @@ size_t pt_stream_size(const struct pt_stream *stream)
 struct iovec pt_stream_take(struct pt_stream *stream)
 {
 	const struct iovec packets = { stream->bytes, stream->size };
-	stream->size = 0;
+	stream->size = stream->unplaced = 0;
 	return packets;
+}
+
+void pt_stream_drop_unplaced(struct pt_stream *stream)
+{
+	stream->size -= stream->unplaced;
+	stream->unplaced = 0;
+}
+
+struct pt_stream *pt_stream_split(struct pt_stream *stream)
+{
+	struct pt_stream *earlier = g_memdup2(stream, sizeof(*stream));
+	stream->bytes = NULL;
+	stream->size = stream->capacity = stream->unplaced = 0;
+	stream->pending = 1;
+	if (!stream->is_enabled)
+		return earlier;
+	add_mode(stream, stream->position.mode);
+	add_address(stream, TIP_PGE, stream->position.address);
+	size_t unplaced = earlier->unplaced;
+	pt_stream_drop_unplaced(earlier);
+	pt_stream_append(stream, earlier->bytes + earlier->size, unplaced);
+	pt_stream_interrupt(earlier);
+	return earlier;
 }

@@ -40,3 +40,10 @@ void pt_stream_disable(struct pt_stream *stream);
 size_t pt_stream_size(const struct pt_stream *stream);
 /* Takes away the packets so far. They last until the next is added. */
 struct iovec pt_stream_take(struct pt_stream *stream);
+/* Forgets what was appended since the last move. */
+void pt_stream_drop_unplaced(struct pt_stream *stream);
+/*
+ * Returns a new stream with the packets up to the last known position, and interrupts it there.
+ * `stream` goes on from that position, without a PSB.
+ */
+struct pt_stream *pt_stream_split(struct pt_stream *stream);

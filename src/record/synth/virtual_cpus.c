@@ -67,9 +67,13 @@ static void destroy_cpu(void *pointer)
 	g_free(cpu);
 }
 
-static uint64_t flush_for_snapshot(void *cpus)
+static uint64_t flush_for_snapshot(void *context)
 {
-	virtual_cpus_flush(cpus);
+	struct virtual_cpus *cpus = context;
+	/* Threads that write their own trace run on meanwhile. */
+	if (!cpus->has_tsc)
+		virtual_cpus_interrupt(cpus);
+	virtual_cpus_write_all(cpus);
 	return virtual_cpus_now(cpus);
 }
 
@@ -142,6 +146,8 @@ struct virtual_cpu *virtual_cpus_acquire(struct virtual_cpus *cpus, int32_t pid,
 	struct virtual_cpu *cpu = find_free(cpus->all, cpus->has_tsc);
 	cpu->pid = pid;
 	cpu->tid = tid;
+	if (cpus->has_tsc)
+		virtual_cpu_mark_checkpoint(cpu);
 	add_switch(cpus, cpu, 0);
 	return cpu;
 }
@@ -155,6 +161,11 @@ void virtual_cpus_release(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
 
 void virtual_cpus_retire(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
 {
+	if (cpus->sink->store.snapshots) {
+		pt_stream_drop_unplaced(cpu->stream);
+		virtual_cpus_release(cpus, cpu);
+		return;
+	}
 	add_switch(cpus, cpu, PERF_RECORD_MISC_SWITCH_OUT);
 	cpu->tid = -1;
 }
@@ -180,22 +191,44 @@ void virtual_cpus_interrupt(struct virtual_cpus *cpus)
 		pt_stream_interrupt(((struct virtual_cpu *)cpus->all->pdata[i])->stream);
 }
 
-void virtual_cpus_write(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
+void virtual_cpu_mark_checkpoint(struct virtual_cpu *cpu)
 {
-	const struct iovec packets = pt_stream_take(cpu->stream);
-	if (!packets.iov_len)
-		return;
-	const struct perfdata_auxtrace chunk = {
+	cpu->wants_checkpoint = false;
+	cpu->checkpoint = (uint32_t)MIN(cpu->checkpoint, pt_stream_size(cpu->stream));
+}
+
+static struct perfdata_auxtrace next_chunk(const struct virtual_cpus *cpus,
+					   const struct virtual_cpu *cpu)
+{
+	return (struct perfdata_auxtrace){
 		.offset = cpu->written_bytes,
 		.reference = cpus->ticks,
 		.index = (uint32_t)cpu->number,
 		.tid = UINT32_MAX,
 		.cpu = (uint32_t)cpu->number,
 	};
-	sink_add_trace(cpus->sink, chunk, (struct iovec[2]){ packets });
+}
+
+void virtual_cpus_write(struct virtual_cpus *cpus, struct virtual_cpu *cpu)
+{
+	const struct iovec packets = pt_stream_take(cpu->stream);
+	if (!packets.iov_len)
+		return;
+	sink_add_trace(cpus->sink, next_chunk(cpus, cpu), (struct iovec[2]){ packets });
 	cpu->written_bytes += packets.iov_len;
-	cpu->wants_checkpoint = cpus->sink->store.snapshots;
-	if (cpu->wants_checkpoint)
+}
+
+/* Where returns are compressed, only the thread can make the PSB that a snapshot begins with. */
+static void hold_for_snapshot(struct virtual_cpus *cpus, struct virtual_cpu *cpu, uint64_t time)
+{
+	struct pt_stream *earlier = pt_stream_split(cpu->stream);
+	sink_hold_trace(cpus->sink, next_chunk(cpus, cpu), pt_stream_take(earlier), time,
+			cpu->checkpoint);
+	pt_stream_destroy(earlier);
+	cpu->wants_checkpoint = true;
+	if (cpus->has_tsc)
+		cpu->checkpoint = BACKLOG_NO_CHECKPOINT;
+	else
 		pt_stream_synchronise(cpu->stream);
 }
 
@@ -203,9 +236,13 @@ void virtual_cpus_write_all(struct virtual_cpus *cpus)
 {
 	for (guint i = 0; i < cpus->all->len; i++) {
 		struct virtual_cpu *cpu = cpus->all->pdata[i];
-		if (pt_stream_size(cpu->stream))
-			virtual_cpus_now(cpus);
-		virtual_cpus_write(cpus, cpu);
+		if (!pt_stream_size(cpu->stream))
+			continue;
+		uint64_t time = virtual_cpus_now(cpus);
+		if (cpus->sink->store.snapshots)
+			hold_for_snapshot(cpus, cpu, time);
+		else
+			virtual_cpus_write(cpus, cpu);
 	}
 }
 

@@ -17,6 +17,8 @@ struct virtual_cpu {
 	uint64_t written_bytes;
 	/* A snapshot may begin with its next trace, and would need the open frames. */
 	bool wants_checkpoint;
+	/* As in struct backlog_entry, for that trace. */
+	uint32_t checkpoint;
 };
 
 /* For an engine's `attach`: adds the PT event to an array of struct perfdata_writer_event. */
@@ -44,14 +46,20 @@ uint64_t virtual_cpus_duration(const struct virtual_cpus *cpus, uint64_t ticks);
 struct virtual_cpu *virtual_cpus_acquire(struct virtual_cpus *cpus, int32_t pid, int32_t tid);
 void virtual_cpus_release(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
 
-/* In place of a release, for a thread that ended nobody knows where. Its processor stays unused. */
+/*
+ * In place of a release, for a thread that ended nobody knows where. Its processor stays unused;
+ * but with snapshots, whose memory is fixed, the trace ends at its last known position instead.
+ */
 void virtual_cpus_retire(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
 
 /* Interrupts the trace after such an instruction, and records the stack pointer around it. */
 void virtual_cpus_add_stack_move(struct virtual_cpus *cpus, struct virtual_cpu *cpu,
 				 enum stack_move move, uint64_t before, uint64_t after);
 
-/* These write out the trace so far. */
+/* The open frames are on record, and the next packet will be a PSB. */
+void virtual_cpu_mark_checkpoint(struct virtual_cpu *cpu);
+
+/* These write out the trace so far. With snapshots, only the second may be used. */
 void virtual_cpus_write(struct virtual_cpus *cpus, struct virtual_cpu *cpu);
 void virtual_cpus_write_all(struct virtual_cpus *cpus);
 /* Interrupts every trace. A decoder takes up new mappings where a trace starts again. */

@@ -98,7 +98,7 @@ static void fire(struct trigger_watch *watch, const struct tracee *tracee,
 
 	if (setup->unwinds) {
 		struct user_state user = tracee_memory_user_state(watch->memory, tracee, registers);
-		unwinder_add_frames(setup->sink, at, &user, false);
+		unwinder_add_frames(setup->sink, BACKLOG_EVENT, at, &user);
 	}
 	at.time++;
 	snapshots_trigger(setup->sink->store.snapshots, cause, &at);

@@ -102,7 +102,7 @@ static const struct call_path *write_stack(struct from *from, struct from_thread
 		tracee_memory_user_state(from->memory, thread->base.tracee, registers);
 	struct extension_event event = { stepper_now(from->stepper), (int32_t)trailer.pid,
 					 (int32_t)trailer.tid };
-	return unwinder_add_frames(from->sink, event, &user, false);
+	return unwinder_add_frames(from->sink, BACKLOG_EVENT, event, &user);
 }
 
 static void open_window(struct from *from, struct from_thread *thread,

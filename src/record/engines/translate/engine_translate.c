@@ -5,6 +5,7 @@
 #include "record/engines/translate/tsc_clock.h"
 #include "record/ptrace/traced_job.h"
 #include "record/sink/sample_events.h"
+#include "record/trigger/triggers.h"
 
 /* How long the threads get to come out of the cache. */
 enum { ENDING_NS = 2000000000, ENDING_ROUND_MS = 5 };
@@ -25,8 +26,8 @@ static void take_stop(const struct tracer_stop *stop, void *state)
 
 static void *probe(const struct engine_request *request, GError **error)
 {
-	if (request->snapshot) {
-		obstacle_set(error, "use --engine=step", "it takes no snapshots");
+	if (triggers_watch_code(request->triggers)) {
+		obstacle_set(error, "use --engine=step", "it has only syscall triggers");
 		return NULL;
 	}
 	g_autofree struct translate_engine *engine = g_new0(struct translate_engine, 1);
@@ -74,6 +75,14 @@ static bool collect(void *state, G_GNUC_UNUSED GError **error)
 {
 	struct translate_engine *engine = state;
 	supervisor_serve(&engine->supervisor);
+	if (!engine->request.snapshot)
+		virtual_cpus_write_all(engine->supervisor.output.cpus);
+	return true;
+}
+
+static bool snapshot(void *state, G_GNUC_UNUSED GError **error)
+{
+	struct translate_engine *engine = state;
 	virtual_cpus_write_all(engine->supervisor.output.cpus);
 	return true;
 }
@@ -114,6 +123,8 @@ const struct engine engine_translate = {
 	.service = "tracing every call by translation",
 	.traits = { .sees_every_call = true, .times_every_switch = true, .has_virtual_cpus = true },
 	.takes_timing = true,
+	.backlog_size = 256 << 10,
+	.default_backlog_size = 32 << 20,
 	.default_max_size = UINT64_C(4) << 30,
 	.needs_tracing_process = true,
 	.probe = probe,
@@ -124,6 +135,7 @@ const struct engine engine_translate = {
 	.wait = traced_job_wait,
 	.count_awaited = count_awaited,
 	.collect = collect,
+	.snapshot = snapshot,
 	.finish = finish,
 	.destroy = destroy,
 };

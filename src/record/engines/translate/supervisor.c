@@ -6,6 +6,7 @@
 #include "record/engines/translate/leave_causes.h"
 #include "record/engines/translate/mappings.h"
 #include "record/engines/translate/signal_stops.h"
+#include "record/engines/translate/stretches.h"
 #include "record/engines/translate/unloading.h"
 #include "record/ptrace/socket_tables.h"
 
@@ -29,6 +30,7 @@ void supervisor_init(struct supervisor *supervisor, const struct engine_request 
 	virtual_cpus_advance(supervisor->output.cpus, __rdtsc());
 	stop_log_init(&supervisor->output.stops, request, sink);
 	supervisor->setup = injection_prepare_setup(request);
+	supervisor->setup->checkpoint_period = stretches_checkpoint_period(sink);
 	supervisor->threads = g_ptr_array_new_with_free_func(destroy_thread);
 	supervisor->logs = g_ptr_array_new();
 	supervisor->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -147,6 +149,8 @@ static void answer(struct supervisor *supervisor, struct translated_thread *thre
 						     state->region.start);
 	} else if (thread->request == REQUEST_PEER) {
 		state->peer_inode = socket_tables_find_peer(state->socket_inode);
+	} else if (thread->request == REQUEST_CHECKPOINT) {
+		stretches_add_checkpoint(&thread->log);
 	} else if (thread->request == REQUEST_LEAVE) {
 		uint32_t cause = state->leave_cause;
 		supervisor_start_leaving(supervisor, thread,
@@ -170,12 +174,16 @@ void supervisor_serve(struct supervisor *supervisor)
 	}
 	supervisor->read_time = thread_logs_read(
 		(struct thread_log *const *)supervisor->logs->pdata, supervisor->logs->len);
+	stretches_end_if_full(&supervisor->output,
+			      (struct thread_log *const *)supervisor->logs->pdata,
+			      supervisor->logs->len);
 	for (unsigned i = 0; i < supervisor->threads->len; i++) {
 		struct translated_thread *thread = supervisor->threads->pdata[i];
 		if (!translated_thread_has_slot(thread))
 			continue;
 		if (thread->log.is_damaged && !thread->leave_cause)
 			supervisor_start_leaving(supervisor, thread, LEAVE_DAMAGE);
+		stretches_ask_for_checkpoint(&thread->log);
 		if (thread->request)
 			answer(supervisor, thread);
 	}

@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "record/engines/translate/mappings.h"
+#include "record/engines/translate/stretches.h"
 #include "record/sink/sample_events.h"
 #include "runtime/packets.h"
 
@@ -86,6 +87,7 @@ static void add_syscall(struct thread_log *log, uint64_t tsc, const struct obser
 {
 	struct stop_log *stops = &log->output->stops;
 	log->is_in_syscall = !log->call.has_result;
+	log->entry_time = 0;
 	if (!syscall_log_selects(&stops->syscalls, &log->call))
 		return;
 	struct observation observation =
@@ -100,6 +102,7 @@ static void add_syscall(struct thread_log *log, uint64_t tsc, const struct obser
 	observation.user = log->is_in_syscall ? &user : NULL;
 	observation.is_pathless = log->is_in_syscall;
 	observation.began_earlier = log->call_began_earlier;
+	log->entry_time = observation.time;
 	sink_add_observation(stops->sink, &observation);
 }
 
@@ -282,7 +285,9 @@ static uint64_t read_until(struct thread_log *log, uint64_t limit, uint64_t pres
 		log->is_damaged = !take_record(
 			log, &record, log->state->ring + log->tail % RING_SIZE + sizeof(record));
 		log->tail += size_in_ring(&record);
-		if (pt_stream_size(log->cpu->stream) >= CHUNK_SIZE) {
+		if (log->output->stops.sink->store.snapshots) {
+			log->output->stretch_trace += record.size + sizeof(record);
+		} else if (pt_stream_size(log->cpu->stream) >= CHUNK_SIZE) {
 			__atomic_store_n(&log->state->tail, log->tail, __ATOMIC_RELEASE);
 			virtual_cpus_write(log->output->cpus, log->cpu);
 		}
@@ -322,6 +327,7 @@ uint64_t thread_logs_read(struct thread_log *const *logs, size_t count)
 			first = active[i].tsc < active[first].tsc ? i : first;
 		}
 		active[first].tsc = read_until(active[first].log, second, present, latest);
+		stretches_end_if_full(active[first].log->output, logs, count);
 		if (active[first].tsc > present)
 			active[first] = active[--active_count];
 	}

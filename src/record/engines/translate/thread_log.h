@@ -9,6 +9,8 @@
 struct trace_output {
 	struct stop_log stops;
 	struct virtual_cpus *cpus;
+	/* With snapshots: about how much trace the current stretch has. */
+	size_t stretch_trace;
 };
 
 struct thread_log {
@@ -25,6 +27,8 @@ struct thread_log {
 	/* That call was under way when ptflow attached. */
 	bool call_began_earlier;
 	uint64_t return_address;
+	/* That of the entry's record; 0 if it has none, or once its frames have been noted. */
+	uint64_t entry_time;
 	/* TSC ticks that are yet to be put on record. */
 	uint64_t overhead;
 };

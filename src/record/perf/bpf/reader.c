@@ -87,7 +87,7 @@ void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink
 	switch (header->kind) {
 	case SYSCALL_BPF_CRASH:
 		read_user_state((const void *)header, &user);
-		unwinder_add_frames(sink, event_at(sample, header, 0), &user, false);
+		unwinder_add_frames(sink, BACKLOG_EVENT, event_at(sample, header, 0), &user);
 		break;
 	case SYSCALL_BPF_SIGNAL:
 		sink_add_signal(sink, event_at(sample, header, 0),

@@ -4,13 +4,22 @@
 
 #include <string.h>
 
+enum { STRETCHES = 8 };
+
+struct saved_trace {
+	/* How much the file has. */
+	uint64_t size;
+	/* Some has been dropped since. */
+	bool is_broken;
+};
+
 struct backlog {
 	struct perfdata_writer *writer;
 	struct initial_state *initial_state;
 	GQueue entries;
-	size_t weight, capacity;
-	/* Of uint64_t: how much trace the file has for each processor. */
-	GArray *trace_sizes;
+	size_t weight, untraced_weight, capacity;
+	/* Of struct saved_trace, by processor. */
+	GArray *traces;
 	/* The time and thread of the latest event that was saved. */
 	struct extension_event latest;
 };
@@ -18,8 +27,9 @@ struct backlog {
 struct backlog *backlog_create(struct perfdata_writer *writer, size_t capacity)
 {
 	struct backlog *backlog = g_new(struct backlog, 1);
-	*backlog = (struct backlog){ writer, initial_state_create(), .capacity = capacity,
-				     .trace_sizes = g_array_new(false, true, sizeof(uint64_t)) };
+	*backlog =
+		(struct backlog){ writer, initial_state_create(), .capacity = capacity,
+				  .traces = g_array_new(false, true, sizeof(struct saved_trace)) };
 	return backlog;
 }
 
@@ -29,14 +39,27 @@ void backlog_destroy(struct backlog *backlog)
 		return;
 	g_queue_clear_full(&backlog->entries, backlog_entry_unref);
 	initial_state_destroy(backlog->initial_state);
-	g_array_unref(backlog->trace_sizes);
+	g_array_unref(backlog->traces);
 	g_free(backlog);
 }
 
 void backlog_add(struct backlog *backlog, struct backlog_entry *entry)
 {
 	g_queue_push_tail(&backlog->entries, entry);
-	backlog->weight += backlog_entry_weight(entry);
+	size_t weight = backlog_entry_weight(entry);
+	backlog->weight += weight;
+	backlog->untraced_weight =
+		entry->kind == BACKLOG_TRACE ? 0 : backlog->untraced_weight + weight;
+}
+
+size_t backlog_stretch_size(const struct backlog *backlog)
+{
+	return backlog->capacity / STRETCHES;
+}
+
+size_t backlog_untraced_size(const struct backlog *backlog)
+{
+	return backlog->untraced_weight;
 }
 
 bool backlog_is_empty(const struct backlog *backlog)
@@ -59,10 +82,20 @@ static const GList *skip_traced_stretch(const GList *link)
 	return link;
 }
 
+static struct saved_trace *saved_trace_of(struct backlog *backlog,
+					  const struct backlog_entry *entry)
+{
+	if (entry->cpu >= backlog->traces->len)
+		g_array_set_size(backlog->traces, entry->cpu + 1);
+	return &g_array_index(backlog->traces, struct saved_trace, entry->cpu);
+}
+
 static void drop_oldest(struct backlog *backlog)
 {
 	struct backlog_entry *entry = g_queue_pop_head(&backlog->entries);
 	backlog->weight -= backlog_entry_weight(entry);
+	if (entry->kind == BACKLOG_TRACE)
+		saved_trace_of(backlog, entry)->is_broken = true;
 	initial_state_fold(backlog->initial_state, entry);
 	backlog_entry_unref(entry);
 }
@@ -88,14 +121,18 @@ void backlog_trim(struct backlog *backlog)
 static void save_trace(struct backlog *backlog, struct backlog_entry *entry)
 {
 	struct perfdata_auxtrace *chunk = (void *)entry->words;
-	if (chunk->index >= backlog->trace_sizes->len)
-		g_array_set_size(backlog->trace_sizes, chunk->index + 1);
-	uint64_t *written = &g_array_index(backlog->trace_sizes, uint64_t, chunk->index);
-	const struct iovec pieces[2] = { { chunk + 1, entry->size - sizeof(*chunk) } };
-	chunk->offset = *written;
-	*written += pieces[0].iov_len;
-	perfdata_writer_add_auxtrace(backlog->writer, *chunk, pieces);
+	struct saved_trace *saved = saved_trace_of(backlog, entry);
+	/* What is skipped belongs to the gap that the dropped trace has caused. */
+	uint32_t skipped = saved->is_broken ? entry->checkpoint : 0;
 	entry->is_saved = true;
+	if (skipped == BACKLOG_NO_CHECKPOINT)
+		return;
+	const struct iovec pieces[2] = { { (uint8_t *)(chunk + 1) + skipped,
+					   entry->size - sizeof(*chunk) - skipped } };
+	chunk->offset = saved->size;
+	*saved = (struct saved_trace){ saved->size + pieces[0].iov_len };
+	if (pieces[0].iov_len)
+		perfdata_writer_add_auxtrace(backlog->writer, *chunk, pieces);
 }
 
 /* Whether the entry shows that its thread was alive, so that a mark can be shown in it. */
@@ -112,8 +149,9 @@ static void save_entry(struct backlog *backlog, struct backlog_entry *entry)
 {
 	if (entry->kind == BACKLOG_TRACE)
 		save_trace(backlog, entry);
-	else if (entry->kind != BACKLOG_CHECKPOINT ||
-		 initial_state_claim_checkpoint(backlog->initial_state, entry->tid))
+	else if (entry->kind == BACKLOG_CHECKPOINT
+			 ? initial_state_claim_checkpoint(backlog->initial_state, entry->tid)
+			 : entry->kind != BACKLOG_BLOCKED_FRAMES)
 		backlog_entry_save(entry, backlog->writer);
 	if ((int32_t)entry->tid > 0 && entry->time >= backlog->latest.time &&
 	    thread_was_alive(entry))
@@ -156,7 +194,7 @@ void backlog_save(struct backlog *backlog, uint64_t until, const char *cause,
 	for (const GList *link = backlog->entries.head; link; link = link->next)
 		save_entry(backlog, link->data);
 	g_queue_clear_full(&backlog->entries, backlog_entry_unref);
-	backlog->weight = 0;
+	backlog->weight = backlog->untraced_weight = 0;
 	if (at.tid || backlog->latest.tid)
 		save_mark(backlog, cause, at.tid ? at : backlog->latest);
 	while (later.length)

@@ -13,6 +13,10 @@ void backlog_destroy(struct backlog *backlog);
 /* Takes `entry`. The trace of all processors must be added together, after its records. */
 void backlog_add(struct backlog *backlog, struct backlog_entry *entry);
 void backlog_trim(struct backlog *backlog);
+/* A stretch is some records and their trace, which are dropped together. This is a good size. */
+size_t backlog_stretch_size(const struct backlog *backlog);
+/* The bytes of the records that have come since the last trace. */
+size_t backlog_untraced_size(const struct backlog *backlog);
 bool backlog_is_empty(const struct backlog *backlog);
 /*
  * Writes the last entries up to the time `until`, and a mark that gives `cause`. Without a tid,

@@ -57,7 +57,8 @@ void backlog_entry_save_image(struct backlog_entry *entry, struct perfdata_write
 void backlog_entry_save(struct backlog_entry *entry, struct perfdata_writer *writer)
 {
 	backlog_entry_save_image(entry, writer);
-	if (entry->kind == BACKLOG_EVENT || entry->kind == BACKLOG_CHECKPOINT)
+	if (entry->kind == BACKLOG_EVENT || entry->kind == BACKLOG_CHECKPOINT ||
+	    entry->kind == BACKLOG_BLOCKED_FRAMES)
 		perfdata_writer_add_extension(writer, EXTENSION_EVENT, entry->key, entry->words,
 					      entry->size);
 	else

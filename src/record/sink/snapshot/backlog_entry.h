@@ -12,9 +12,13 @@ enum backlog_kind {
 	BACKLOG_EVENT,
 	/* The same for a stack that is needed only if what preceded it was dropped. */
 	BACKLOG_CHECKPOINT,
-	/* A struct perfdata_auxtrace, and trace that starts with a PSB. */
+	/* The same for the stack of a blocked syscall, needed only if its entry was dropped. */
+	BACKLOG_BLOCKED_FRAMES,
+	/* A struct perfdata_auxtrace, and trace. */
 	BACKLOG_TRACE,
 };
+
+#define BACKLOG_NO_CHECKPOINT UINT32_MAX
 
 /* Counts its references. */
 struct backlog_entry {
@@ -23,6 +27,8 @@ struct backlog_entry {
 	uint32_t size;
 	uint16_t kind, key;
 	bool is_saved;
+	/* Of trace: the offset from which it can be read without the trace before it. */
+	uint32_t checkpoint;
 	/* Of a mapping of generated code: the payload of its EXTENSION_IMAGE, until that is saved.
 	 */
 	GBytes *image;

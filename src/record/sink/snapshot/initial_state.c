@@ -15,7 +15,7 @@ struct thread_state {
 	uint32_t pid, tid, cpu;
 	uint64_t birth;
 	/* Each may be NULL. The name may be that of an ancestor. */
-	struct backlog_entry *name, *cgroup, *open_call, *exit_status, *exit;
+	struct backlog_entry *name, *cgroup, *open_call, *blocked_frames, *exit_status, *exit;
 	bool is_in_file, is_name_in_file;
 	/* When it last lost an event since the previous snapshot, or 0. */
 	uint64_t dropped_until;
@@ -55,6 +55,7 @@ static void destroy_thread(void *pointer)
 	backlog_entry_unref(thread->name);
 	backlog_entry_unref(thread->cgroup);
 	backlog_entry_unref(thread->open_call);
+	backlog_entry_unref(thread->blocked_frames);
 	backlog_entry_unref(thread->exit_status);
 	backlog_entry_unref(thread->exit);
 	g_free(thread);
@@ -268,6 +269,7 @@ static void fold_syscall(struct initial_state *state, struct backlog_entry *entr
 	if (!is_entry || entry->is_saved)
 		note_event(thread, entry);
 	replace(&thread->open_call, is_entry ? entry : NULL);
+	replace(&thread->blocked_frames, NULL);
 	thread->cpu = entry->cpu;
 }
 
@@ -290,6 +292,8 @@ void initial_state_fold(struct initial_state *state, struct backlog_entry *entry
 		fold_trace(state, entry);
 	else if (entry->kind == BACKLOG_EVENT)
 		fold_event(state, entry);
+	else if (entry->kind == BACKLOG_BLOCKED_FRAMES)
+		replace(&get_thread(state, entry->pid, entry->tid)->blocked_frames, entry);
 	else if (entry->kind != BACKLOG_CHECKPOINT)
 		fold_syscall(state, entry);
 }
@@ -349,6 +353,8 @@ static void save_thread(G_GNUC_UNUSED void *key, void *value, void *writer)
 	save_once(thread->cgroup, writer);
 	if (thread->dropped_until)
 		save_gap(thread, writer);
+	if (thread->open_call && !thread->open_call->is_saved)
+		save_once(thread->blocked_frames, writer);
 	save_once(thread->open_call, writer);
 	save_once(thread->exit_status, writer);
 	save_once(thread->exit, writer);
