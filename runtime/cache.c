@@ -4,6 +4,7 @@
 #include "runtime/fragments.h"
 #include "runtime/regions.h"
 #include "runtime/saved_code.h"
+#include "runtime/sites.h"
 #include "runtime/threads.h"
 #include "runtime/translator.h"
 #include "runtime/x86.h"
@@ -29,7 +30,7 @@ static bool is_full(void)
 static void make_room(struct runtime_thread *thread)
 {
 	struct process *all = process();
-	if (all->emitter.code && !is_full())
+	if (all->emitter.code && !is_full() && !sites_outdate_cache())
 		return;
 	if (all->emitter.code) {
 		threads_stop(thread);

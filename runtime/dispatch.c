@@ -4,7 +4,9 @@
 #include "runtime/process.h"
 #include "runtime/program_memory.h"
 #include "runtime/ring.h"
+#include "runtime/sites.h"
 #include "runtime/syscalls.h"
+#include "runtime/window.h"
 
 #include <linux/mman.h>
 #include <linux/rseq.h>
@@ -75,6 +77,7 @@ static void take_other_return(struct runtime_thread *thread)
 	thread->staged_size -= *last == 2;
 	stage_target(thread);
 	thread->return_top = 0;
+	sites_take_return(thread);
 }
 
 /* The kernel emulates these three functions, and their return. */
@@ -121,6 +124,8 @@ static bool try_to_enter_cache(struct runtime_thread *thread, struct arrival arr
 		ring_flush(thread, RING_STOP);
 		ring_start(thread);
 	}
+	if (setup()->has_from)
+		window_update(thread);
 	thread->target = cache_find(thread, arrival);
 	/* Where there is no code, the jump itself raises the right signal. */
 	if (!thread->target) {
@@ -131,10 +136,17 @@ static bool try_to_enter_cache(struct runtime_thread *thread, struct arrival arr
 		ring_flush(thread, ring_sync_if_due(thread));
 	__builtin_memset(thread->room, 1, STAGED_LIMIT / 256);
 	EXCHANGE(thread->is_in_cache, true);
-	if (LOAD(process()->epoch) == epoch)
-		return true;
-	STORE(thread->is_in_cache, false);
-	return false;
+	if (LOAD(process()->epoch) != epoch) {
+		STORE(thread->is_in_cache, false);
+		return false;
+	}
+	if (thread->sites.is_at_site)
+		sites_pass(thread);
+	/* The trace stops after the jump. */
+	if (thread->window.is_leaving)
+		__builtin_memset(thread->room, 0, STAGED_LIMIT / 256);
+	thread->window.is_leaving = false;
+	return true;
 }
 
 static void go_on(struct runtime_thread *thread, struct arrival arrival)
@@ -196,6 +208,10 @@ static uint64_t take_exit(struct runtime_thread *thread, const struct exit *exit
 		return thread->pc;
 	case EXIT_STACK_MOVE:
 		log_stack_move(thread, exit->detail);
+		sites_take_stack_move(thread, exit->detail);
+		return 0;
+	case EXIT_SITE:
+		sites_arrive(thread, (union site_word){ .bits = exit->link }.tag);
 		return 0;
 	case EXIT_LEAVE:
 		thread->leave_cause = exit->detail;
@@ -221,6 +237,7 @@ void runtime_dispatch(struct runtime_thread *thread)
 {
 	struct arrival arrival = { .generation = LOAD(process()->generation) };
 	struct exit exit = { 0 };
+	sites_take_entry(thread);
 	if (thread->exit == ENTERED_TO_STOP) {
 		runtime_stop();
 		if (tracer_is_gone())

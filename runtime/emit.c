@@ -87,11 +87,10 @@ void emit_align_for_patch(struct emitter *emitter, size_t size)
 
 uint32_t emit_exit(struct emitter *emitter, struct exit exit, const char *way_in)
 {
-	enum { CODE_SIZE = 12 + JUMP_SIZE };
 	uint8_t *start = emitter->exits;
 	struct emitter cold = { start };
 	emit_member(&cold, 0xc7, 1, 0, MEMBER(exit));
-	emit_bytes(&cold, address_of(start + CODE_SIZE), 4);
+	emit_bytes(&cold, address_of(start + EXIT_CODE_SIZE), 4);
 	emit_jump(&cold, address_of(way_in));
 	*(struct exit *)cold.code = exit;
 	emitter->exits = cold.code + sizeof(exit);

@@ -28,6 +28,8 @@ enum exit_kind {
 	EXIT_LEAVE,
 	/* `detail` is the enum stack_move of the instruction before `pc`. */
 	EXIT_STACK_MOVE,
+	/* `pc` is a site, and `link` has the bits of its tag. */
+	EXIT_SITE,
 };
 
 enum reach {
@@ -55,7 +57,11 @@ struct emitter {
 	uint8_t *code, *exits;
 };
 
-enum { INDIRECT_TABLE_SIZE = 1 << 16 };
+enum {
+	INDIRECT_TABLE_SIZE = 1 << 16,
+	/* Of the code before a struct exit. */
+	EXIT_CODE_SIZE = 17,
+};
 
 static inline uint32_t address_of(const void *code)
 {

@@ -42,6 +42,8 @@ struct process {
 	uint32_t memory_version;
 	/* Counts the times that the cache was emptied. */
 	uint32_t generation;
+	/* The open calls of --from that have switched stacks. It changes without the lock. */
+	uint32_t suspended_calls;
 	bool has_started;
 
 	_Alignas(128) struct emitter emitter;

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "runtime/offsets.h"
+#include "runtime/site_protocol.h"
 #include "syscalls/captures.h"
 
 /*
@@ -14,7 +15,8 @@
 enum {
 	RUNTIME_BASE = 0x70000000,
 	RUNTIME_SETUP = RUNTIME_BASE + (128 << 10),
-	RUNTIME_PROCESS = RUNTIME_BASE + (192 << 10),
+	RUNTIME_SITES = RUNTIME_BASE + (192 << 10),
+	RUNTIME_PROCESS = RUNTIME_SITES + SITES_SIZE,
 	RUNTIME_MARKS = RUNTIME_BASE + (80 << 20),
 	/* The ways from translated code into the runtime, and that code. */
 	RUNTIME_EXITS = RUNTIME_BASE + (120 << 20),
@@ -50,6 +52,7 @@ struct runtime_setup {
 	uint32_t checkpoint_period;
 	uint8_t descriptor_detail; /* enum descriptor_detail */
 	bool stamps_calls;
+	bool has_from;
 	/* The tracer can still read the process once that is not dumpable. */
 	bool tracer_is_root;
 	/* By ABI and number: the calls whose arguments are captured. */
@@ -137,6 +140,8 @@ enum request {
 	/* The trace has stopped at `pc`, and will start with a PSB. The tracer unwinds the stack.
 	 */
 	REQUEST_CHECKPOINT,
+	/* The IFUNC resolver at `region.start` has returned `region.end`. */
+	REQUEST_CHOICE,
 };
 
 enum ring_record_type {
@@ -156,6 +161,12 @@ enum ring_record_type {
 	RING_CAPTURES,
 	/* A struct ring_stack_move, for the instruction before `pc`. */
 	RING_STACK_MOVE,
+	/* For --from. The trace, which has stopped, stays so until a struct ring_unmute starts it.
+	 */
+	RING_MUTE,
+	RING_UNMUTE,
+	RING_CALL_BEGINS,
+	RING_CALL_ENDS,
 };
 
 enum ring_record_flag {
@@ -265,6 +276,8 @@ struct runtime_thread {
 	bool wants_checkpoint;
 	/* `head` at the last checkpoint. */
 	uint32_t checkpoint_position;
+	struct thread_sites sites;
+	struct thread_window window;
 
 	/* The runtime's own. */
 	uint32_t epoch, bytes_since_sync, memory_version, comm_writes;
@@ -282,6 +295,8 @@ struct runtime_thread {
 	/* The runtime's stack grows down from the ring. */
 	_Alignas(4096) uint8_t stack[25 * 4096];
 	uint8_t ring[RING_SIZE];
+	/* The innermost is last. */
+	struct open_call open_calls[OPEN_CALLS_MAX];
 };
 
 /* How the shared memory begins. It serves a program and its forks, and the slots follow it. */
@@ -315,4 +330,4 @@ THREAD_MEMBER_IS_AT(ring, THREAD_STACK_END);
 _Static_assert(RUNTIME_SETUP + offsetof(struct runtime_setup, orphan_pc) == SETUP_ORPHAN_PC,
 	       "orphan_pc");
 _Static_assert(sizeof(struct runtime_control) <= CONTROL_SIZE, "control");
-_Static_assert(sizeof(struct runtime_setup) <= RUNTIME_PROCESS - RUNTIME_SETUP, "setup");
+_Static_assert(sizeof(struct runtime_setup) <= RUNTIME_SITES - RUNTIME_SETUP, "setup");

@@ -62,6 +62,7 @@ void ring_commit(struct runtime_thread *thread, struct ring_record *record, uint
 	record->tsc = tsc;
 	record->overhead = tsc ? thread->overhead : 0;
 	thread->overhead -= record->overhead;
+	thread->sites.past_overhead += record->overhead;
 	thread->bytes_since_sync += PACKETS_PER_RECORD;
 	STORE(thread->head, before + record_size(record->size));
 	if (before / WAKEUP_BYTES != thread->head / WAKEUP_BYTES)
@@ -77,6 +78,10 @@ void ring_stage(struct runtime_thread *thread, struct packets packets)
 
 void ring_flush(struct runtime_thread *thread, unsigned flags)
 {
+	if (thread->window.is_muted) {
+		STORE(thread->staged_size, 0);
+		return;
+	}
 	uint32_t size = thread->staged_size;
 	struct ring_record *record = ring_reserve(thread, RING_TRACE, size);
 	record->flags = (uint16_t)flags;
@@ -113,8 +118,9 @@ void ring_start(struct runtime_thread *thread)
 void ring_checkpoint_if_due(struct runtime_thread *thread)
 {
 	uint32_t period = setup()->checkpoint_period;
-	if (!period || (thread->head - thread->checkpoint_position < period &&
-			!LOAD(thread->wants_checkpoint)))
+	if (!period || thread->window.is_muted ||
+	    (thread->head - thread->checkpoint_position < period &&
+	     !LOAD(thread->wants_checkpoint)))
 		return;
 	ring_flush(thread, RING_STOP);
 	ring_request(thread, REQUEST_CHECKPOINT);

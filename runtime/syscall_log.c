@@ -40,7 +40,8 @@ static struct last_batch take_captures(struct runtime_thread *thread)
 		.string_limit = setup()->string_limit,
 	};
 	struct last_batch batch = { 0 };
-	if ((uint64_t)call->nr >= SYSCALL_NR_LIMIT || !setup()->is_selected[call->abi][call->nr])
+	if ((uint64_t)call->nr >= SYSCALL_NR_LIMIT || !setup()->is_selected[call->abi][call->nr] ||
+	    thread->window.is_muted)
 		return batch;
 	captures_begin(&thread->captures, call, &source);
 	for (; captures_take(&thread->captures, &source, &batch.captures); batch.earlier_batches++)

@@ -9,6 +9,7 @@
 #include "runtime/translator.h"
 
 #include "runtime/entry.h"
+#include "runtime/sites.h"
 #include "runtime/stack_moves.h"
 #include "runtime/system.h"
 #include "runtime/x86.h"
@@ -368,18 +369,31 @@ static bool is_short_skip(const struct translation *t)
 	       target_of(t) - t->source->pc < t->source->size;
 }
 
+/* The runtime sends the thread on to the code after this jump. */
+static void translate_site(struct translation *t, union site_word wanted)
+{
+	const struct exit exit = { t->pc, wanted.bits, EXIT_SITE };
+	add_mark(t, MARK_SEQUENCE, 0);
+	emit_jump(t->emitter, emit_exit(t->emitter, exit, runtime_enter));
+}
+
 size_t translate(struct emitter *emitter, const struct fragment_source *source,
 		 const uint32_t *indirect_table)
 {
 	struct translation t = { emitter,	 source,
 				 indirect_table, source->pc,
 				 source->bytes,	 .may_check_alignment = source->checks_alignment };
+	union site_word wanted = sites_find(t.pc);
+	if (wanted.bits)
+		translate_site(&t, wanted);
 	/* A thread must restart its trace before it runs code that was saved after that began. */
 	if (source->is_changeable) {
 		add_mark(&t, MARK_SEQUENCE, 0);
 		emit_poll(emitter, t.pc);
 	}
 	while (t.pending < PENDING_MAX && decode_at(source, t.pc - source->pc, &t.instruction)) {
+		if (t.pc != source->pc && sites_find(t.pc).bits)
+			break;
 		if (source->is_changeable && t.pc >= t.compared_end)
 			compare_ahead(&t);
 		if (is_short_skip(&t)) {

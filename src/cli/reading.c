@@ -205,6 +205,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 		flow.filter.from = ret->recorded_from;
 		flow.filter.from_count = file->metadata.from_count;
 		flow.filter.keeps_callers = file->metadata.traits.from_keeps_callers;
+		flow.filter.trims_recording = file->metadata.traits.from_records_more;
 	}
 	ret->flow = flow_create(ret->timeline, &flow);
 	return true;

@@ -86,6 +86,8 @@ struct flow_event {
 	bool had_overhead : 1;
 	/* Internal: see tail_calls_create(). */
 	bool is_implied : 1;
+	/* Of a call: the recorder's --from matched it, perhaps by another name. */
+	bool is_from_call : 1;
 };
 
 /* The thread's own clock, which stands still during overhead and never goes back. */

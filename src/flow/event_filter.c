@@ -13,6 +13,8 @@ struct filtered_frame {
 	bool is_from_call, starts_hiding;
 	/* It is a `from` call inside a hidden one. */
 	bool suspends_hiding;
+	/* It lies outside the `from` calls, and becomes eligible if it makes one. */
+	bool is_caller;
 	bool is_in_library;
 	/* It has left by a FLOW_TAIL_JUMP while held back. */
 	bool has_jumped;
@@ -120,8 +122,9 @@ static struct thread_filter_state *thread_of(struct event_filter *stage,
 
 static bool is_in_scope(const struct event_filter *stage, const struct thread_filter_state *thread)
 {
+	bool is_all_wanted = stage->filter->keeps_callers && !stage->filter->trims_recording;
 	return thread->is_selected && !thread->is_hiding &&
-	       (!stage->from || stage->filter->keeps_callers || thread->from_call ||
+	       (!stage->from || is_all_wanted || thread->from_call ||
 		(thread->creator && thread->creator->from_call == thread->creator_call));
 }
 
@@ -148,7 +151,7 @@ static void show_held_frames(struct event_filter *stage, struct thread_filter_st
 {
 	for (; stage->holds_back && thread->first_held < thread->depth; thread->first_held++) {
 		struct filtered_frame *frame = &thread->frames[thread->first_held];
-		if (frame->is_eligible)
+		if (frame->is_eligible && !frame->is_shown)
 			show_frame(stage, thread, frame, &frame->call);
 		if (frame->has_jumped)
 			show(stage, thread,
@@ -185,20 +188,37 @@ static bool wants_function(struct event_filter *stage, struct filtered_frame *fr
 }
 
 static void enter_scopes(struct event_filter *stage, struct thread_filter_state *thread,
-			 struct filtered_frame *frame, const struct function *function)
+			 struct filtered_frame *frame, const struct flow_event *call)
 {
+	const struct function *function = call->function;
+	bool was_matched = stage->filter->trims_recording && call->is_from_call;
 	uint64_t count = stage->filter->from_count;
 	bool is_hidden = stage->hidden && name_set_has(stage->hidden, function);
 	frame->starts_hiding = is_hidden && !thread->is_hiding;
 	if (thread->from_call)
 		name_set_notice(stage->from, function);
 	frame->is_from_call = stage->from && !thread->from_call &&
-			      name_set_has(stage->from, function) && thread->is_selected &&
-			      !is_hidden && (!count || stage->from_calls < count);
+			      (was_matched || name_set_has(stage->from, function)) &&
+			      thread->is_selected && !is_hidden &&
+			      (!count || stage->from_calls < count);
 	frame->suspends_hiding = frame->is_from_call && thread->is_hiding;
 	thread->is_hiding = (thread->is_hiding || is_hidden) && !frame->is_from_call;
 	if (frame->is_from_call)
 		thread->from_call = ++stage->from_calls;
+}
+
+static void admit_callers(struct event_filter *stage, struct thread_filter_state *thread)
+{
+	for (uint32_t i = 0; i + 1 < thread->depth; i++) {
+		struct filtered_frame *frame = &thread->frames[i];
+		if (!frame->is_caller)
+			continue;
+		frame->is_caller = false;
+		frame->is_eligible = true;
+		thread->first_held = MIN(thread->first_held, i);
+		if (!stage->holds_back)
+			show_frame(stage, thread, frame, &frame->call);
+	}
 }
 
 static void take_call(struct event_filter *stage, struct thread_filter_state *thread,
@@ -211,7 +231,9 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 	}
 	struct filtered_frame *frame = &thread->frames[thread->depth++];
 	const struct filtered_frame *caller = thread->depth > 1 ? frame - 1 : NULL;
-	enter_scopes(stage, thread, frame, event->function);
+	enter_scopes(stage, thread, frame, event);
+	if (frame->is_from_call && filter->trims_recording)
+		admit_callers(stage, thread);
 	bool is_wanted = wants_function(stage, frame, event->function);
 
 	uint32_t filter_depth = caller && !frame->is_from_call ? caller->filter_depth : 0;
@@ -224,7 +246,9 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 	frame->is_eligible = is_in_scope(stage, thread) && is_wanted && !is_internal &&
 			     (!filter->depth || filter_depth < filter->depth);
 	frame->filter_depth = filter_depth + (frame->is_eligible && !is_above_from);
-	if (frame->is_eligible && stage->holds_back)
+	frame->is_caller = filter->trims_recording && thread->is_selected && !thread->is_hiding &&
+			   !is_in_scope(stage, thread) && is_wanted && !is_internal;
+	if (frame->is_caller || (frame->is_eligible && stage->holds_back))
 		frame->call = *event;
 	else if (frame->is_eligible)
 		show_frame(stage, thread, frame, event);
@@ -257,6 +281,7 @@ static void take_tail_jump(struct event_filter *stage, struct thread_filter_stat
 {
 	struct filtered_frame *frame = &thread->frames[thread->depth - 1];
 	jump.type = FLOW_RETURN;
+	frame->is_caller = false;
 	if (frame->is_shown) {
 		show(stage, thread, &jump);
 	} else if (frame->is_eligible) {

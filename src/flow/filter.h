@@ -22,6 +22,8 @@ struct flow_filter {
 	bool hides_library_internals;
 	/* The recorder has applied `from` already, so the callers above it are shown too. */
 	bool keeps_callers;
+	/* Beside that: it may have recorded more, so only the calls and their callers are shown. */
+	bool trims_recording;
 
 	/* They are left out, but still select the frames around them. */
 	bool hides_syscalls;

@@ -5,7 +5,7 @@ struct sample_walk {
 	const uint64_t *words;
 	uint32_t left;
 	/* The leaf is about to run its instruction, rather than inside a syscall. */
-	bool is_leaf_exact;
+	bool is_leaf_exact, starts_call;
 	/* Where the frame at hand was running, and the same for its caller; 0 at the root. */
 	uint64_t address, return_address;
 	/* An address inside the frame's function, and the same for its caller. */
@@ -69,6 +69,8 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 		};
 		struct frame *frame = call_stack_open(stack, &call, FRAME_INFERRED);
 		call_stack_set_caller_address(stack, walk.inside_caller);
+		struct flow_batch *batch = stack->output->batch;
+		batch->events[batch->count - 1].is_from_call = is_entered && walk.starts_call;
 		if (is_entered && address_space_function(space, walk.address - 1) != function)
 			frame->enter_time = call_stack_clock(stack, &call);
 	}
@@ -86,7 +88,7 @@ void call_stack_match_sample(struct call_stack *stack, const struct stack_sample
 void call_stack_start_from_sample(struct call_stack *stack, const struct stack_sample *sample,
 				  uint64_t time)
 {
-	match(stack, (struct sample_walk){ sample->words, sample->size, .is_leaf_exact = true },
+	match(stack, (struct sample_walk){ sample->words, sample->size, true, sample->starts_call },
 	      time);
 	call_stack_forget_resumption(stack);
 	stack->is_stale = false;

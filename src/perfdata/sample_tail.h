@@ -22,6 +22,8 @@ enum sample_tail_flag {
 	SAMPLE_TAIL_BEGAN_EARLIER = 1 << 2,
 	/* The first of its captures came in the thread's latest EXTENSION_EVENT_CAPTURES. */
 	SAMPLE_TAIL_FOLLOWS_BATCHES = 1 << 3,
+	/* Of an EXTENSION_EVENT_STACK: its leaf is a call that the recorder's --from matched. */
+	SAMPLE_TAIL_STARTS_CALL = 1 << 4,
 };
 
 /*

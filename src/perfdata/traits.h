@@ -31,6 +31,8 @@ struct engine_traits {
 	 * instructions, so it cannot fill in branch.instructions. It could read the packets.
 	 */
 	bool counts_instructions;
+	/* It may hold more than the calls of --from, so only those and their callers are shown. */
+	bool from_records_more;
 };
 
 /* Traits that the payload is too short for are false, and unknown ones are ignored. */

@@ -42,6 +42,7 @@ static bool take_stack(const struct perfdata_record *record, struct cursor *rest
 		.words = g_memdup2(words, count * sizeof(uint64_t)),
 		.size = (uint32_t)count,
 		.is_cut = record->event.code & SAMPLE_TAIL_STACK_CUT,
+		.starts_call = record->event.code & SAMPLE_TAIL_STARTS_CALL,
 	};
 	return words;
 }

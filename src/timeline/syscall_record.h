@@ -11,6 +11,8 @@ struct stack_sample {
 	uint32_t size;
 	/* It is not known to reach the thread's entry point. */
 	bool is_cut;
+	/* See SAMPLE_TAIL_STARTS_CALL. */
+	bool starts_call;
 };
 
 struct syscall_record {

@@ -52,8 +52,8 @@ const struct call_path *unwinder_add_frames(struct sink *sink, enum backlog_kind
 	if (count && path->addresses[count - 1] == PERF_CONTEXT_USER)
 		count--;
 	event.value = count;
-	event.code = (user->is_32_bit ? SAMPLE_TAIL_I386 : 0) |
-		     (count < path->count || !path->is_complete ? SAMPLE_TAIL_STACK_CUT : 0);
+	event.code |= (user->is_32_bit ? SAMPLE_TAIL_I386 : 0) |
+		      (count < path->count || !path->is_complete ? SAMPLE_TAIL_STACK_CUT : 0);
 	g_autoptr(GByteArray) payload = g_byte_array_new();
 	g_byte_array_append(payload, (const uint8_t *)&event, sizeof(event));
 	g_byte_array_append(payload, (const uint8_t *)path->addresses, count * sizeof(uint64_t));

@@ -106,6 +106,18 @@ static bool finish(void *state, GError **error)
 	return collect(state, error);
 }
 
+static bool is_done(const void *state)
+{
+	const struct translate_engine *engine = state;
+	return from_calls_are_done(engine->supervisor.output.from);
+}
+
+static bool judge(void *state, G_GNUC_UNUSED struct sink *sink, GError **error)
+{
+	const struct translate_engine *engine = state;
+	return from_calls_judge(engine->supervisor.output.from, error);
+}
+
 static void destroy(void *state)
 {
 	struct translate_engine *engine = state;
@@ -121,7 +133,11 @@ const struct engine engine_translate = {
 	.name = "translate",
 	.source = "translation",
 	.service = "tracing every call by translation",
-	.traits = { .sees_every_call = true, .times_every_switch = true, .has_virtual_cpus = true },
+	.traits = { .sees_every_call = true,
+		    .times_every_switch = true,
+		    .has_virtual_cpus = true,
+		    .from_keeps_callers = true,
+		    .from_records_more = true },
 	.takes_timing = true,
 	.backlog_size = 256 << 10,
 	.default_backlog_size = 32 << 20,
@@ -136,6 +152,8 @@ const struct engine engine_translate = {
 	.count_awaited = count_awaited,
 	.collect = collect,
 	.snapshot = snapshot,
+	.is_done = is_done,
 	.finish = finish,
+	.judge = judge,
 	.destroy = destroy,
 };

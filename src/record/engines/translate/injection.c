@@ -32,6 +32,7 @@ struct runtime_setup *injection_prepare_setup(const struct engine_request *reque
 	setup->string_limit = request->string_limit;
 	setup->descriptor_detail = (uint8_t)request->decode_fds;
 	setup->stamps_calls = !g_strcmp0(request->timing, "fine");
+	setup->has_from = request->from;
 	setup->tracer_is_root = proc_has_capability(CAPABILITY_SYS_PTRACE);
 	for (enum syscall_abi abi = SYSCALL_ABI_X86_64; abi <= SYSCALL_ABI_I386; abi++)
 		for (int nr = 0; nr < SYSCALL_NR_LIMIT; nr++)

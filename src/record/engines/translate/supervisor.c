@@ -19,6 +19,7 @@ static void destroy_thread(void *pointer)
 	translated_thread_drop_slot(thread);
 	attachment_drop(thread);
 	injection_deinit(&thread->injection);
+	from_thread_deinit(&thread->from);
 	g_free(thread);
 }
 
@@ -29,6 +30,8 @@ void supervisor_init(struct supervisor *supervisor, const struct engine_request 
 	supervisor->output.cpus = virtual_cpus_create(sink, clock);
 	virtual_cpus_advance(supervisor->output.cpus, __rdtsc());
 	stop_log_init(&supervisor->output.stops, request, sink);
+	supervisor->output.sites = watched_sites_create(sink);
+	supervisor->output.from = from_calls_create(request, supervisor->output.sites, sink);
 	supervisor->setup = injection_prepare_setup(request);
 	supervisor->setup->checkpoint_period = stretches_checkpoint_period(sink);
 	supervisor->threads = g_ptr_array_new_with_free_func(destroy_thread);
@@ -42,6 +45,8 @@ void supervisor_deinit(struct supervisor *supervisor)
 	g_ptr_array_unref(supervisor->logs);
 	g_hash_table_unref(supervisor->told);
 	g_free(supervisor->setup);
+	watched_sites_destroy(supervisor->output.sites);
+	from_calls_destroy(supervisor->output.from);
 	stop_log_deinit(&supervisor->output.stops);
 	virtual_cpus_destroy(supervisor->output.cpus);
 }
@@ -98,6 +103,7 @@ void supervisor_add_gap(struct supervisor *supervisor, const struct translated_t
 {
 	if (thread->leave_cause == LEAVE_DETACH)
 		return;
+	from_calls_note_gap(supervisor->output.from);
 	const struct tracee *tracee = thread->tracee;
 	struct sink *sink = supervisor->output.stops.sink;
 	g_autofree char *cause = g_strconcat(leave_cause_text(thread->leave_cause),
@@ -147,6 +153,13 @@ static void answer(struct supervisor *supervisor, struct translated_thread *thre
 		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
 		state->region = mappings_find_region(supervisor->output.stops.sink, &trailer,
 						     state->region.start);
+		watched_sites_refresh(supervisor->output.sites, &trailer);
+		from_calls_check_name(supervisor->output.from, thread->tracee->tid, state->region,
+				      thread->tracee->origin == TRACEE_FOUND);
+	} else if (thread->request == REQUEST_CHOICE) {
+		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
+		watched_sites_resolve(supervisor->output.sites, &trailer, state->region.start,
+				      state->region.end);
 	} else if (thread->request == REQUEST_PEER) {
 		state->peer_inode = socket_tables_find_peer(state->socket_inode);
 	} else if (thread->request == REQUEST_CHECKPOINT) {
@@ -184,6 +197,7 @@ void supervisor_serve(struct supervisor *supervisor)
 		if (thread->log.is_damaged && !thread->leave_cause)
 			supervisor_start_leaving(supervisor, thread, LEAVE_DAMAGE);
 		stretches_ask_for_checkpoint(&thread->log);
+		from_calls_instruct(supervisor->output.from, &thread->from, thread->log.state);
 		if (thread->request)
 			answer(supervisor, thread);
 	}
@@ -227,6 +241,7 @@ static void take_exec(struct supervisor *supervisor, const struct tracer_stop *s
 	attachment_drop(thread);
 	injection_deinit(&thread->injection);
 	thread->left_inode = thread->inode_to_unload = 0;
+	watched_sites_forget(supervisor->output.sites, stop->tracee->pid);
 	thread->leave_cause = supervisor->is_ending ? LEAVE_DETACH : LEAVE_NONE;
 	thread->leave_error = 0;
 	thread->phase = supervisor->is_ending ? PHASE_UNTRANSLATED : PHASE_INJECTING;
@@ -287,6 +302,19 @@ static void take_summoned_stop(struct supervisor *supervisor, struct translated_
 	tracer_wake(supervisor->tracer, supervisor->is_ending);
 }
 
+/* A forked child returns from the calls that its parent is in. */
+static void inherit_calls(struct translated_thread *child, const struct translated_thread *parent)
+{
+	struct runtime_thread *own = child->log.state;
+	const struct runtime_thread *state = parent->log.state;
+	own->sites = state->sites;
+	own->sites.call_count = MIN(own->sites.call_count, OPEN_CALLS_MAX);
+	memcpy(own->open_calls, state->open_calls,
+	       own->sites.call_count * sizeof(*own->open_calls));
+	own->window = state->window;
+	child->log.is_muted = parent->log.is_muted;
+}
+
 static void take_clone(struct supervisor *supervisor, struct translated_thread *parent,
 		       const struct tracer_stop *stop)
 {
@@ -309,12 +337,19 @@ static void take_clone(struct supervisor *supervisor, struct translated_thread *
 	child->tracee->call = parent->log.call;
 	child->tracee->call.has_result = true;
 	child->tracee->call.result = 0;
+	bool is_fork = child->tracee->pid != parent->tracee->pid;
+	if (is_fork)
+		watched_sites_fork(supervisor->output.sites, parent->tracee->pid,
+				   child->tracee->pid);
+	from_calls_add_child(supervisor->output.from, &parent->from, &child->from, is_fork);
 	if (translated_thread_take_slot(child, &supervisor->output, parent->memory,
 					state->child_slot - 1, state->child_address)) {
 		struct runtime_thread *own = child->log.state;
 		own->space = state->is_forking ? ++supervisor->last_space : state->space;
 		own->holds_lock = state->is_forking;
 		own->rseq = state->is_forking ? state->rseq : 0;
+		if (is_fork)
+			inherit_calls(child, parent);
 	} else {
 		supervisor_start_leaving(supervisor, child, LEAVE_NO_MEMORY);
 		child->leave_cause = LEAVE_NO_MEMORY;
@@ -361,6 +396,8 @@ static void take_end(struct supervisor *supervisor, struct translated_thread *th
 		unloading_hand_over(supervisor, thread);
 	if (thread->leave_cause)
 		tracer_wake(supervisor->tracer, true);
+	if (stop->tracee->tid == stop->tracee->pid)
+		watched_sites_forget(supervisor->output.sites, stop->tracee->pid);
 	stop->tracee->data = NULL;
 	g_ptr_array_remove_fast(supervisor->threads, thread);
 }

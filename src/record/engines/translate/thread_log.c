@@ -75,6 +75,8 @@ static uint64_t stamp(struct thread_log *log, uint64_t tsc)
 
 static void start_trace(struct thread_log *log, uint64_t pc, uint64_t tsc, bool synchronises)
 {
+	if (log->is_muted)
+		return;
 	if (synchronises)
 		pt_stream_synchronise(log->cpu->stream);
 	pt_stream_enable(log->cpu->stream, (struct code_position){ pc, ptem_64bit },
@@ -88,7 +90,7 @@ static void add_syscall(struct thread_log *log, uint64_t tsc, const struct obser
 	struct stop_log *stops = &log->output->stops;
 	log->is_in_syscall = !log->call.has_result;
 	log->entry_time = 0;
-	if (!syscall_log_selects(&stops->syscalls, &log->call))
+	if (log->is_muted || !syscall_log_selects(&stops->syscalls, &log->call))
 		return;
 	struct observation observation =
 		syscall_log_observe(&stops->syscalls, event_at(log, tsc), &log->call, source);
@@ -108,6 +110,8 @@ static void add_syscall(struct thread_log *log, uint64_t tsc, const struct obser
 
 static void enter_kernel(struct thread_log *log, uint64_t tsc)
 {
+	if (log->is_muted)
+		return;
 	pt_stream_add_time(log->cpu->stream, stamp(log, tsc));
 	pt_stream_disable(log->cpu->stream);
 }
@@ -205,6 +209,18 @@ static bool take_stack_move(struct thread_log *log, const struct ring_record *re
 	return true;
 }
 
+static bool take_unmute(struct thread_log *log, const struct ring_record *record,
+			const uint8_t *payload)
+{
+	if (!from_calls_add_frames(log->output->from, log->state, event_at(log, record->tsc),
+				   record, payload))
+		return false;
+	log->is_muted = false;
+	log->overhead = 0;
+	start_trace(log, record->pc, record->tsc, true);
+	return true;
+}
+
 static bool take_record(struct thread_log *log, const struct ring_record *record,
 			const uint8_t *payload)
 {
@@ -221,13 +237,24 @@ static bool take_record(struct thread_log *log, const struct ring_record *record
 			take_trace(log, record, payload);
 		return is_running;
 	case RING_SYSCALL_ENTRY:
-		return is_running && take_syscall(log, record, payload);
+		return (is_running || log->is_muted) && take_syscall(log, record, payload);
 	case RING_SYSCALL_EXIT:
 		return log->is_in_syscall && take_syscall(log, record, payload);
 	case RING_CAPTURES:
 		return take_captures(log, record, payload);
 	case RING_STACK_MOVE:
-		return is_running && take_stack_move(log, record, payload);
+		return log->is_muted || (is_running && take_stack_move(log, record, payload));
+	case RING_MUTE:
+		log->is_muted = true;
+		return !is_running;
+	case RING_UNMUTE:
+		return log->is_muted && take_unmute(log, record, payload);
+	case RING_CALL_BEGINS:
+		from_calls_begin(log->output->from, log->from);
+		return true;
+	case RING_CALL_ENDS:
+		from_calls_end(log->output->from, log->from);
+		return true;
 	case RING_CODE: {
 		if ((record->size != CODE_PAGE && record->size != 2 * CODE_PAGE) ||
 		    record->pc > INT64_MAX)
@@ -361,6 +388,7 @@ void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending
 	struct packets packets = packets_of_conditions(pending, false);
 	pt_stream_append(stream, (const uint8_t *)&packets.bytes, packets.size);
 	log->overhead += log->state->overhead;
+	log->state->sites.past_overhead += log->state->overhead;
 	log->state->overhead = 0;
 	pt_stream_add_time(stream, stamp(log, 0));
 	pt_stream_move(stream, pc);
@@ -381,7 +409,8 @@ void thread_log_add_entry(struct thread_log *log, const struct syscall_call *cal
 {
 	log->call = *call;
 	thread_log_start_trace(log, log->return_address - SYSCALL_SIZE);
-	pt_stream_disable(log->cpu->stream);
+	if (!log->is_muted)
+		pt_stream_disable(log->cpu->stream);
 	add_syscall_at_stop(log);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/engines/stop_log.h"
+#include "record/engines/translate/from_calls.h"
 #include "record/synth/virtual_cpus.h"
 #include "runtime/protocol.h"
 
@@ -11,6 +12,9 @@ struct trace_output {
 	struct virtual_cpus *cpus;
 	/* With snapshots: about how much trace the current stretch has. */
 	size_t stretch_trace;
+	struct watched_sites *sites;
+	/* NULL without --from. */
+	struct from_calls *from;
 };
 
 struct thread_log {
@@ -21,6 +25,9 @@ struct thread_log {
 	uint32_t tail, head;
 	/* A record made no sense. The rest are dropped. */
 	bool is_damaged;
+	/* As in struct thread_window, up to `tail`. Nothing is written meanwhile. */
+	bool is_muted;
+	struct from_thread *from;
 	/* Its entry is on record, and its exit is not. */
 	bool is_in_syscall;
 	struct syscall_call call;

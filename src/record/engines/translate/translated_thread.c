@@ -25,6 +25,9 @@ bool translated_thread_take_slot(struct translated_thread *thread, struct trace_
 	thread->is_deferring = thread->is_restarting = false;
 	thread->request = REQUEST_NONE;
 	thread_log_init(&thread->log, output, state, thread->tracee);
+	thread->log.from = &thread->from;
+	from_calls_instruct(output->from, &thread->from, state);
+	thread->log.is_muted = state->window.is_muted = output->from && !thread->from.followed;
 	return true;
 }
 
@@ -33,6 +36,7 @@ void translated_thread_drop_slot(struct translated_thread *thread)
 	if (!translated_thread_has_slot(thread))
 		return;
 	struct runtime_thread *state = thread->log.state;
+	from_calls_drop_slot(thread->log.output->from, &thread->from, state);
 	thread_log_deinit(&thread->log);
 	state->space = state->is_in_cache = 0;
 	if (state->child_slot)

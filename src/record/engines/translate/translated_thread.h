@@ -34,6 +34,7 @@ struct translated_thread {
 	/* Of shared memory, or 0: that which it last had a slot in, and that which it is to unmap.
 	 */
 	uint64_t left_inode, inode_to_unload;
+	struct from_thread from;
 
 	/* The rest is for the last two phases. */
 	struct shared_memory *memory;
