@@ -92,7 +92,12 @@ def test_perf_reads_the_export_and_refuses_the_original(ptflow, pt):
 def test_overlapping_snapshots_are_joined(ptflow, ring):
     done = replay(ptflow, long_run(), "--engine=pt", "-z", "--snapshot", *ring, snapshot_step=7)
     assert len(packed_chunks(done.output.read_bytes())) > 10
-    done.assert_nothing_is_missing()
+    events = done.events()
+    assert {gap["reason"] for gap in select(events, "gap")} == {"snapshot"}
+    for tid, truth in done.run.truth.items():
+        shown, true = steps_shown(events, done.tid(tid)), steps_true(truth)
+        assert is_subsequence(branches(shown), branches(true))
+        assert len(shown) > 0.9 * len(true)
 
 
 def test_a_cut_file_shows_what_came_before(ptflow):

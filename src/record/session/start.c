@@ -52,7 +52,8 @@ static bool begin(struct session *session, GError **error)
 	if (!triggers_begin(session->request.triggers, choice, &session->target, session->sink,
 			    error))
 		return false;
-	known_tasks_describe_target(session->sink->known_tasks, session->command.pid);
+	known_tasks_describe_target(session->sink->known_tasks, session->command.pid,
+				    session->witness.pid);
 	if (!perfdata_writer_end_round(session->messages.writer, error))
 		return false;
 	if (session->target.kind == TARGET_TASKS && choice->engine->survey)

@@ -33,6 +33,8 @@ struct known_tasks {
 	GHashTable *processes;
 	/* ptflow, and its child for as long as that runs ptflow's code. */
 	uint32_t self, held;
+	/* Another process of ptflow's own, or 0. */
+	uint32_t helper;
 	/* The records that arrive are our own. */
 	bool is_describing;
 	bool has_noted_denial;
@@ -83,7 +85,7 @@ void known_tasks_destroy(struct known_tasks *tasks)
 static bool is_ours(const struct known_tasks *tasks, uint32_t pid)
 {
 	return target_is_cpu_wide(tasks->target) &&
-	       (pid == tasks->self || (tasks->held && pid == tasks->held));
+	       (pid == tasks->self || (pid && (pid == tasks->held || pid == tasks->helper)));
 }
 
 static struct process *find_process(const struct known_tasks *tasks, uint32_t pid)
@@ -227,8 +229,9 @@ static void describe_existing(struct known_tasks *tasks, pid_t tid)
 	look_up_cgroup(tasks, thread);
 }
 
-void known_tasks_describe_target(struct known_tasks *tasks, pid_t held)
+void known_tasks_describe_target(struct known_tasks *tasks, pid_t held, pid_t helper)
 {
+	tasks->helper = (uint32_t)helper;
 	const struct target *target = tasks->target;
 	g_auto(CgroupTree) tree = { 0 };
 	if (target->kind == TARGET_COMMAND ||

@@ -19,9 +19,10 @@ void known_tasks_destroy(struct known_tasks *tasks);
 
 /*
  * Describes the target's present tasks. Call it once the engine runs, so that no change falls in
- * between. `held` is a command of ours that has yet to call exec, or 0.
+ * between. `held` is a command of ours that has yet to call exec, and `helper` another process
+ * of ours; either may be 0.
  */
-void known_tasks_describe_target(struct known_tasks *tasks, pid_t held);
+void known_tasks_describe_target(struct known_tasks *tasks, pid_t held, pid_t helper);
 
 /* Each writes whatever must precede its argument, and says whether that is to be written. */
 bool known_tasks_admit_record(struct known_tasks *tasks, const struct perf_event_header *record);
