@@ -15,11 +15,12 @@ enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
 
 enum wait_kind { NOT_A_WAIT, WAIT_WITH_TIMEOUT, WAIT_FOREVER };
 
-static enum wait_kind interrupted_wait(const struct tracee *tracee)
+/* Of the call that the thread is stopped in, if that has this result. */
+static enum wait_kind find_wait(const struct tracee *tracee, int64_t result)
 {
 	struct user_regs_struct r;
 	/* Only the 64-bit `syscall` instruction leaves its address in rcx. */
-	if (!tracee_read_registers(tracee, &r) || (int64_t)r.rax != -EINTR || r.rcx != r.rip)
+	if (!tracee_read_registers(tracee, &r) || (int64_t)r.rax != result || r.rcx != r.rip)
 		return NOT_A_WAIT;
 	switch (r.orig_rax) {
 	case SYS_epoll_wait:
@@ -54,8 +55,13 @@ static void restart(const struct tracee *tracee)
 
 void restart_after_interrupt(const struct tracee *tracee)
 {
-	if (interrupted_wait(tracee) != NOT_A_WAIT)
+	if (find_wait(tracee, -EINTR) != NOT_A_WAIT)
 		restart(tracee);
+}
+
+bool restart_would_be_needed(const struct tracee *tracee)
+{
+	return tracee->is_in_syscall && find_wait(tracee, -ENOSYS) != NOT_A_WAIT;
 }
 
 static bool is_ignored(pid_t tid, int signal)
@@ -68,7 +74,7 @@ static bool is_ignored(pid_t tid, int signal)
 void restart_if_ignored(const struct tracee *tracee, int signal)
 {
 	bool may_have_failed = tracee->call.result == -EINTR || !tracee->call.has_args;
-	if (may_have_failed && interrupted_wait(tracee) == WAIT_FOREVER &&
+	if (may_have_failed && find_wait(tracee, -EINTR) == WAIT_FOREVER &&
 	    is_ignored(tracee->tid, signal))
 		restart(tracee);
 }

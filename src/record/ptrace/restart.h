@@ -9,6 +9,8 @@
 
 /* At the stop that attaching or detaching caused. A timeout starts anew. */
 void restart_after_interrupt(const struct tracee *tracee);
+/* Whether the thread is at the entry of such a call. Detaching there would make it fail. */
+bool restart_would_be_needed(const struct tracee *tracee);
 /* At a signal's stop. Leaves a call with a timeout alone, or a stream of signals would defeat it.
  */
 void restart_if_ignored(const struct tracee *tracee, int signal);

@@ -292,7 +292,11 @@ void tracer_resume(struct tracer *tracer, struct tracee *tracee)
 	tracee->signal_to_deliver = 0;
 	/* A zombie cannot be detached, and its parent does not see it while it is attached. */
 	bool is_dying = tracee->has_ended && !is_command(tracer, tracee->tid);
-	if (is_dying || (tracer->is_detaching && motion != TRACEE_DRAIN)) {
+	bool detaches = tracer->is_detaching && motion != TRACEE_DRAIN;
+	if (detaches && !is_dying && restart_would_be_needed(tracee)) {
+		ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+		ptrace(PTRACE_SYSCALL, tracee->tid, NULL, signal);
+	} else if (is_dying || detaches) {
 		if (ptrace(PTRACE_DETACH, tracee->tid, NULL, signal) == 0)
 			forget(tracer, tracee);
 	} else if (tracee->stop_signal && motion != TRACEE_DRAIN) {
