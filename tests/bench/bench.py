@@ -4,9 +4,12 @@ import argparse
 import shlex
 from pathlib import Path
 
+import attaching
 import calls
 import decoding
 import tracing
+
+PARTS = ["decoding", "calls", "attaching", *tracing.PARTS]
 
 
 def main() -> None:
@@ -19,7 +22,7 @@ def main() -> None:
                              "the calls table)")
     parser.add_argument("--command", action="append", default=[], type=shlex.split,
                         help="a command for the calls table, in place of its own; may be repeated")
-    parser.add_argument("--only", action="append", choices=["decoding", "calls", *tracing.PARTS],
+    parser.add_argument("--only", action="append", choices=PARTS,
                         help="run just this part; may be repeated")
     parser.add_argument("--scale", type=float, default=1,
                         help="size of the syscall loads (default 1)")
@@ -28,11 +31,13 @@ def main() -> None:
     if arguments.runs < 1 or peer_runs < 0 or not arguments.scale > 0:
         parser.error("--runs and --scale must be positive, and --peer-runs not negative")
 
-    parts = arguments.only or ["decoding", "calls", *tracing.PARTS]
+    parts = arguments.only or PARTS
     if "decoding" in parts:
         decoding.print_table(arguments.recordings, arguments.runs, max(peer_runs, 1))
     if "calls" in parts:
         calls.print_tables(arguments.command, arguments.runs, peer_runs)
+    if "attaching" in parts:
+        attaching.print_table(arguments.runs)
     tracing.print_tables([part for part in parts if part in tracing.PARTS], arguments.scale,
                          arguments.runs)
 

@@ -18,8 +18,9 @@ from support.targets import WITHOUT_BPF, recording, wait_until
 
 SYSCALLS = pytest.param("syscalls", marks=needs_root)
 NO_BPF = pytest.param("no-bpf", marks=[needs_root, needs_program("setpriv")])
-each_engine = pytest.mark.parametrize("engine", [SYSCALLS, NO_BPF, "pt", "ptrace", "step"])
-each_engine_but_pt = pytest.mark.parametrize("engine", [SYSCALLS, NO_BPF, "ptrace", "step"])
+STOPPING = ["ptrace", "step", "translate"]
+each_engine = pytest.mark.parametrize("engine", [SYSCALLS, NO_BPF, "pt", *STOPPING])
+each_engine_but_pt = pytest.mark.parametrize("engine", [SYSCALLS, NO_BPF, *STOPPING])
 BRIEFLY = "--duration=300ms"
 BOUND_NS = 100_000_000
 
@@ -80,6 +81,10 @@ def own_functions(place):
                          ids=" ".join)
 def test_a_deadlock_shows_each_thread_in_its_syscall_under_its_callers(ptflow, engine, flags):
     with hung("deadlock", *flags) as target:
+        if (engine, flags) == ("translate", ["-m32"]):
+            assert "32-bit" in ptflow("record", "--engine=translate", "-p", target.pid,
+                                      status=1).stderr
+            return
         truth = {int(task.name): (task / "syscall").read_text().split()
                  for task in tasks(target.pid)}
         assert "idle" not in attach(ptflow, engine, target.pid).stderr
@@ -94,7 +99,7 @@ def test_a_deadlock_shows_each_thread_in_its_syscall_under_its_callers(ptflow, e
 
 
 @pytest.mark.parametrize("engine", [SYSCALLS, NO_BPF, pytest.param("pt", marks=needs_root),
-                                    "ptrace", "step"])
+                                    *STOPPING])
 def test_calls_that_have_not_returned_are_lower_bounds(ptflow, engine):
     with hung("deadlock") as target:
         attach(ptflow, engine, target.pid)

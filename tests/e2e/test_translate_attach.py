@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 
 from support.process import TIMEOUT_SECONDS
 from support.tracee import as_user, select, status_field, wait_until
-from support.translated import (BARE, RECORD, ROUNDS, assert_left_alone, count_calls,
+from support.translated import (BARE, RECORD, ROUNDS, assert_left_alone, attached, count_calls,
                                 has_runtime, install_scenes)
 
 
@@ -28,18 +29,6 @@ def running(ptflow, scene, *flags):
             program.kill()
             if not program.stdout.closed:
                 print(program.stdout.read())
-
-
-@contextlib.contextmanager
-def attached(ptflow, pid):
-    with subprocess.Popen([*ptflow.command, *RECORD, "-p", str(pid)], cwd=ptflow.folder,
-                          stderr=subprocess.DEVNULL) as recorder:
-        try:
-            wait_until(lambda: has_runtime(pid))
-            yield recorder
-            recorder.wait(TIMEOUT_SECONDS)
-        finally:
-            recorder.kill()
 
 
 def test_every_thread_is_shown_under_its_open_frames(user_ptflow):
@@ -107,6 +96,8 @@ def test_a_signal_still_ends_the_call_that_it_was_blocked_in(user_ptflow):
     ("seccomp", (), "it filters its syscalls", "step"),
     ("addresses", (), "it has memory at 0x71000000", "step"),
     ("limit", (), "ulimit -v", "step"),
+    pytest.param("locked", (), "it locks all its memory", "step", marks=pytest.mark.skipif(
+        0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[0] < 4 << 20, reason="needs ulimit -l")),
     ("idle", ("-DRSEQ_SECTION",), "it uses restartable sequences, in /", "ptrace"),
 ])
 def test_what_is_unsafe_is_refused_with_an_engine_that_works(user_ptflow, scene, flags, cause,
@@ -116,6 +107,13 @@ def test_what_is_unsafe_is_refused_with_an_engine_that_works(user_ptflow, scene,
         assert cause in refusal and f"--engine={engine}" in refusal
         assert_left_alone(pid)
         user_ptflow("record", f"--engine={engine}", "--duration=10ms", "-p", pid)
+
+
+def test_a_second_ptflow_is_told_of_the_first(user_ptflow):
+    with running(user_ptflow, "idle") as pid, attached(user_ptflow, pid) as recorder:
+        refusal = user_ptflow(*RECORD, "-o", "second.data", "-p", pid, status=1).stderr
+        recorder.terminate()
+    assert "already traced" in refusal
 
 
 def test_one_thread_alone_is_refused(user_ptflow):

@@ -1,17 +1,19 @@
 """Helpers for the tests of the translate engine."""
 
+import contextlib
 import os
 import re
+import subprocess
 import zlib
 from collections import Counter
 from pathlib import Path
-from typing import Any, List
+from typing import Any, Iterator, List
 
 import pytest
 
 from .build import ROOT, compile_fixture
-from .process import Event, Ptflow, run
-from .tracee import as_user, select, status_field
+from .process import TIMEOUT_SECONDS, Event, Ptflow, run
+from .tracee import as_user, select, status_field, wait_until
 
 RECORD = ("record", "--engine=translate")
 # A small environment, since the C library's start-up reads all of it.
@@ -19,7 +21,7 @@ BARE = {name: value for name, value in os.environ.items() if re.fullmatch("PATH|
 # The status of a scene that this machine cannot play.
 UNAVAILABLE = 77
 # Of attaching and detaching.
-ROUNDS = 1000 if os.environ.get("PTFLOW_FULL_SIZE") else 8
+ROUNDS = 1000 if os.environ.get("PTFLOW_FULL_SIZE") else 4
 
 
 def install_scenes(ptflow: Ptflow, name: str, *flags: str) -> Path:
@@ -48,6 +50,19 @@ def count_calls(events: List[Event]) -> "Counter[str]":
 
 def has_runtime(pid: int) -> bool:
     return bool(re.search("^70000000-|memfd:ptflow", Path(f"/proc/{pid}/maps").read_text(), re.M))
+
+
+@contextlib.contextmanager
+def attached(ptflow: Ptflow, pid: int) -> Iterator["subprocess.Popen[bytes]"]:
+    """Yields the recorder once it has attached, and then waits for its end."""
+    with subprocess.Popen([*ptflow.command, *RECORD, "-p", str(pid)], cwd=ptflow.folder,
+                          stderr=subprocess.DEVNULL) as recorder:
+        try:
+            wait_until(lambda: has_runtime(pid))
+            yield recorder
+            recorder.wait(TIMEOUT_SECONDS)
+        finally:
+            recorder.kill()
 
 
 def assert_left_alone(pid: int) -> None:

@@ -135,7 +135,7 @@ static bool check_process(pid_t pid, GError **error)
 		living = living || proc_is_dead(tid) ? living : tid;
 	}
 	/* Seizing it says what is wrong. */
-	if (!living)
+	if (!living || proc_status_number(living, "TracerPid", 0, 0))
 		return true;
 	if (locks_all_memory(living))
 		return refuse(pid, LEAVE_MEMORY_LOCK, NULL, error);

@@ -247,7 +247,9 @@ bool injection_advance(struct injection *injection, const struct tracer_stop *st
 static void find_mapped(struct injection *injection, pid_t tid, uint64_t inode)
 {
 	g_autoptr(GArray) mappings = proc_maps_read(tid, 0);
-	for (unsigned i = 0; mappings && i < mappings->len; i++) {
+	if (!mappings)
+		return;
+	for (unsigned i = 0; i < mappings->len; i++) {
 		const struct proc_mapping *mapping =
 			&g_array_index(mappings, struct proc_mapping, i);
 		uint64_t start = mapping->start, end = start + mapping->size;

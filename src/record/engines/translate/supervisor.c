@@ -226,8 +226,13 @@ static struct tracer_stop place(struct supervisor *supervisor, const struct trac
 
 static void log_stop(struct supervisor *supervisor, const struct tracer_stop *stop)
 {
+	const struct translated_thread *thread = stop->tracee->data;
 	struct tracer_stop placed = place(supervisor, stop);
-	stop_log_add(&supervisor->output.stops, &placed);
+	/* Its recording has ended, and a call that it takes up again would count twice. */
+	if (thread && thread->leave_cause == LEAVE_DETACH)
+		stop_log_add_sideband(&supervisor->output.stops, &placed);
+	else
+		stop_log_add(&supervisor->output.stops, &placed);
 }
 
 static void take_exec(struct supervisor *supervisor, const struct tracer_stop *stop)
