@@ -1,7 +1,7 @@
 # It runs inside the traced program, so it has no library, no instrumentation and no vector code.
 runtime_binary = executable('runtime.bin',
   'cache.c', 'descriptor_links.c', 'dispatch.c', 'emit.c', 'entry.S', 'fragments.c',
-  'memory_syscalls.c',
+  'goroutine_calls.c', 'memory_syscalls.c',
   'program_memory.c', 'regions.c', 'ring.c', 'saved_code.c', 'sites.c',
   'syscall_log.c', 'syscalls.c',
   'system.c', 'threads.c', 'translator.c', 'window.c', 'x86.c',

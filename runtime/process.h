@@ -8,6 +8,7 @@ enum {
 	REGIONS_MAX = 4096,
 	FRAGMENTS_MAX = 1 << 20,
 	SAVED_PAGES_MAX = 8192,
+	GOROUTINE_CALLS_MAX = 1 << 16,
 };
 
 struct fragment {
@@ -35,6 +36,16 @@ struct saved_page {
 	bool is_current;
 };
 
+/* One that a trigger times. It is free while `goroutine` is 0. */
+struct goroutine_call {
+	uint64_t goroutine;
+	uint32_t depth, trigger;
+	uint64_t return_address;
+	/* Where it began, and when: by the TSC, and by that thread's sites_clock. */
+	const struct runtime_thread *thread;
+	uint64_t tsc, start;
+};
+
 struct process {
 	/* Read without the lock. A thread that finds a new epoch restarts its trace. */
 	uint32_t epoch;
@@ -44,13 +55,15 @@ struct process {
 	uint32_t generation;
 	/* The open calls of --from that have switched stacks. It changes without the lock. */
 	uint32_t suspended_calls;
-	bool has_started;
+	bool has_started, has_goroutines;
 
 	_Alignas(128) struct emitter emitter;
 	uint32_t fragment_count, index_bits, region_count, page_count, slot_count;
 	struct code_region regions[REGIONS_MAX];
 	/* Where each slot of the shared memory is mapped, or NULL. */
 	struct runtime_thread *slots[SLOTS_MAX];
+	/* These change without the lock. */
+	struct goroutine_call goroutine_calls[GOROUTINE_CALLS_MAX];
 
 	/* From here on, emptying the cache zeroes everything. The indexes hold positions plus one.
 	 */

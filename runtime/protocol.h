@@ -47,6 +47,8 @@ struct runtime_setup {
 	uint32_t mark_count;
 	/* How many slots are mapped after the control. */
 	uint32_t first_slot_count;
+	/* By the number of a timed trigger: the TSC ticks that a call must take. */
+	uint64_t trigger_ticks[TRIGGER_NUMBERS];
 	uint32_t string_limit;
 	/* With snapshots: the most bytes of its ring between a thread's checkpoints. Else 0. */
 	uint32_t checkpoint_period;
@@ -142,6 +144,8 @@ enum request {
 	REQUEST_CHECKPOINT,
 	/* The IFUNC resolver at `region.start` has returned `region.end`. */
 	REQUEST_CHOICE,
+	/* The trace has stopped at `pc`, and a snapshot is to end there. */
+	REQUEST_TRIGGER,
 };
 
 enum ring_record_type {

@@ -15,6 +15,8 @@ struct site_tag {
 	uint32_t values : 20;
 };
 
+enum { TRIGGER_NUMBERS = 32 };
+
 union site_word {
 	struct site_tag tag;
 	uint32_t bits;
@@ -45,7 +47,7 @@ struct open_call {
 	/* By sites_clock. */
 	uint64_t start;
 	struct site_tag tag;
-	/* The stack pointer has been moved past it, by a longjmp or by a switch to another fiber.
+	/* The stack pointer has been moved out of it, by a longjmp or a switch to another fiber.
 	 */
 	bool may_be_left;
 	/* For --from: its thread has switched stacks, so any thread may run the rest of it. */
@@ -57,6 +59,8 @@ enum { OPEN_CALLS_MAX = 4096 };
 /* Of one thread. A forked child starts with its parent's. */
 struct thread_sites {
 	uint32_t call_count;
+	/* For REQUEST_TRIGGER: its number. */
+	uint32_t fired;
 	/* The latest entry into the runtime was at a site. */
 	bool is_at_site;
 	/* A signal came between this site and its instruction, so the thread will arrive again. */

@@ -1,6 +1,7 @@
 #include "runtime/sites.h"
 
 #include "runtime/cache.h"
+#include "runtime/goroutine_calls.h"
 #include "runtime/program_memory.h"
 #include "runtime/ring.h"
 #include "runtime/system.h"
@@ -49,10 +50,30 @@ static void report_choice(struct runtime_thread *thread, uint64_t resolver)
 	lock_release(thread);
 }
 
+static void fire(struct runtime_thread *thread, unsigned number)
+{
+	ring_flush(thread, RING_STOP);
+	thread->sites.fired = number;
+	ring_request(thread, REQUEST_TRIGGER);
+	ring_start(thread);
+}
+
+static bool is_slow(const struct runtime_thread *thread, const struct open_call *call)
+{
+	unsigned number = call->tag.timed_trigger;
+	return number && (int64_t)(sites_clock(thread) - call->start) >=
+				 (int64_t)setup()->trigger_ticks[number];
+}
+
 /* The thread is at the site. Returns what of the tag wants to see the call end. */
 static struct site_tag begin(struct runtime_thread *thread, struct site_tag tag)
 {
 	tag.is_from = tag.is_from && window_open(thread);
+	if (tag.trigger)
+		fire(thread, tag.trigger);
+	tag.trigger = 0;
+	if (tag.timed_trigger && goroutine_calls_begin(thread, tag.timed_trigger))
+		tag.timed_trigger = 0;
 	return tag;
 }
 
@@ -61,6 +82,8 @@ static void end(struct runtime_thread *thread, const struct open_call *call, boo
 {
 	if (call->tag.is_resolver && has_returned)
 		report_choice(thread, call->pc);
+	if (has_returned && is_slow(thread, call))
+		fire(thread, call->tag.timed_trigger);
 	if (call->tag.is_from)
 		window_close(thread, call, has_returned);
 }
@@ -145,6 +168,10 @@ void sites_arrive(struct runtime_thread *thread, struct site_tag tag)
 /* A handler or a fiber may run on a higher stack, so the stack pointer alone ends no call. */
 void sites_take_return(struct runtime_thread *thread)
 {
+	int64_t ticks = 0;
+	unsigned trigger = goroutine_calls_end(thread, &ticks);
+	if (trigger && ticks >= (int64_t)setup()->trigger_ticks[trigger])
+		fire(thread, trigger);
 	uint64_t sp = thread->registers[RSP];
 	for (uint32_t i = thread->sites.call_count; i-- > 0;) {
 		const struct open_call *call = &thread->open_calls[i];
@@ -166,9 +193,15 @@ void sites_take_stack_move(struct runtime_thread *thread, unsigned kind)
 	thread->return_top = 0;
 	for (uint32_t i = thread->sites.call_count; i-- > 0;) {
 		struct open_call *call = &thread->open_calls[i];
-		if (before <= after && after <= call->sp)
+		/* An unwinder pops its target from where the return address was. */
+		if (before <= after && after < call->sp)
 			continue;
-		call->may_be_left |= after > call->sp;
+		/* An exception may end it here. */
+		if (!call->may_be_left && is_slow(thread, call)) {
+			fire(thread, call->tag.timed_trigger);
+			call->tag.timed_trigger = 0;
+		}
+		call->may_be_left = true;
 		if (call->tag.is_from && !call->is_suspended)
 			window_take_move(thread, call, kind);
 	}

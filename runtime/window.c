@@ -61,7 +61,7 @@ void window_take_move(struct runtime_thread *thread, struct open_call *call, enu
 {
 	struct thread_window *window = &thread->window;
 	uint64_t sp = thread->registers[RSP];
-	if (move == STACK_MOVE_COPY && sp > call->sp && sp <= LOAD(window->stack_top)) {
+	if (move == STACK_MOVE_COPY && sp >= call->sp && sp <= LOAD(window->stack_top)) {
 		window_close(thread, call, false);
 		call->tag.is_from = false;
 		window->is_leaving = true;

@@ -50,6 +50,8 @@ struct event_filter {
 	/* With `libraries`: the set of the names of the binaries seen. */
 	GHashTable *binary_names;
 	uint64_t from_calls;
+	/* Some process ran where the recorder could not look for `from`. */
+	bool has_untranslated;
 	/* By thread_key(). */
 	GHashTable *threads;
 	struct thread_filter_state *recent;
@@ -355,6 +357,8 @@ static void take_other(struct event_filter *stage, struct thread_filter_state *t
 		take_fork(stage, thread, event);
 	else if (event->type == FLOW_EXEC && stage->paths)
 		path_filter_exec(stage->paths, event->thread->pid);
+	else if (event->type == FLOW_GAP)
+		stage->has_untranslated |= event->gap->reason == GAP_UNTRANSLATED;
 	if (!shows_other(stage, thread, event))
 		return;
 	if (event->type == FLOW_SNAPSHOT || event->type == FLOW_FOUND)
@@ -408,9 +412,11 @@ void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 
 char *event_filter_explain_miss(const struct event_filter *stage)
 {
-	return stage && stage->from && !stage->filter->keeps_callers
-		       ? name_set_explain_miss(stage->from)
-		       : NULL;
+	if (!stage || !stage->from)
+		return NULL;
+	bool recorder_has_judged =
+		stage->filter->keeps_callers && (stage->from_calls || !stage->has_untranslated);
+	return recorder_has_judged ? NULL : name_set_explain_miss(stage->from);
 }
 
 void event_filter_list_misses(const struct event_filter *stage, GPtrArray *lines)

@@ -52,6 +52,7 @@ record_sources = files(
   'engines/translate/position.c',
   'engines/translate/shared_memory.c',
   'engines/translate/signal_stops.c',
+  'engines/translate/site_triggers.c',
   'engines/translate/stretches.c',
   'engines/translate/supervisor.c',
   'engines/translate/thread_log.c',

@@ -1,13 +1,14 @@
 """--from and --count with the translate engine, as an ordinary user."""
 
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 
 from support.build import compile_fixture
 from support.paths import syscalls_with_paths
 from support.process import parse_jsonl
-from support.tracee import select
+from support.tracee import as_user, select
 from support.translated import RECORD
 
 
@@ -103,3 +104,51 @@ def test_a_misspelt_name_is_reported_before_the_program_does_anything(user_ptflo
     result = user_ptflow(*RECORD, "--from=wnated", install(user_ptflow), "serve", status=1,
                          stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT)
     assert result.stdout.partition("\n.")[0].endswith("the nearest are: wanted")
+
+
+def test_an_exception_ends_a_call(user_ptflow):
+    program = user_ptflow.install(compile_fixture("translated/requests.cpp"))
+    user_ptflow(*RECORD, "--from=handle_request", program, 3, 2, 0, "throw")
+    events = user_ptflow.events("perf.data")
+    assert marks(events) == recorded_marks(user_ptflow) == ["/table/2"]
+    assert len(select(events, "return", "handle_request")) == 3
+
+
+def test_a_call_may_go_on_in_another_thread(user_ptflow):
+    program = user_ptflow.install(compile_fixture("translated/yielding.c", "-pthread"))
+    user_ptflow(*RECORD, "--from=task", program)
+    calls = select(user_ptflow.events("perf.data"), "syscall", "access")
+    assert marks(calls) == ["/1", "/2"]
+    assert calls[0]["tid"] != calls[1]["tid"]
+
+
+def test_signals_neither_add_nor_lose_a_call(user_ptflow):
+    program = user_ptflow.install(compile_fixture("translated/yielding.c", "-pthread"))
+    made = int(user_ptflow(*RECORD, "--from=tick", program, "storm").stdout)
+    events = user_ptflow.events("perf.data")
+    assert not select(events, "gap")
+    assert len(select(events, "call", "tick")) == made
+
+
+def test_an_untranslated_program_is_searched_in_its_call_paths(user_ptflow):
+    program = install(user_ptflow, "-m32")
+    user_ptflow(*RECORD, "--from=wanted", program, "thrice")
+    assert marks(user_ptflow.events("perf.data")) == ["/1", "/2", "/3"]
+    result = user_ptflow("--engine=translate", "--from=wnated", program, "thrice", status=1)
+    assert "the nearest are: wanted" in result.stderr
+
+
+@contextmanager
+def serving(ptflow):
+    with subprocess.Popen(as_user(ptflow, install(ptflow), "serve"), stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, bufsize=0) as server:
+        assert server.stdout.read(1) == b"."
+        yield server
+
+
+@pytest.mark.parametrize("name, complaint", [
+    ("wnated", "--from waits for a library"), ("wanted", "wanted was found, but never entered")])
+def test_an_idle_process_is_searched(ptflow, name, complaint):
+    with serving(ptflow) as server:
+        result = ptflow(*RECORD, "--from", name, "--duration=0.2", "-p", server.pid, status=1)
+    assert complaint in result.stderr

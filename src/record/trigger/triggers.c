@@ -26,6 +26,8 @@ struct triggers {
 	struct sink *sink;
 	struct trigger_watch *watch;
 	struct trigger_tracer *tracer;
+	/* The engine watches the functions and lines, so those two stay NULL. */
+	bool is_handed_over;
 	/* When to warn of names that have not matched; 0 once that is done. */
 	int64_t warning_time;
 };
@@ -151,6 +153,14 @@ struct trigger_watch *triggers_create_watch(struct triggers *triggers,
 	return triggers->watch;
 }
 
+struct trigger_watch_setup triggers_hand_over_code(struct triggers *triggers)
+{
+	triggers->is_handed_over = true;
+	return (struct trigger_watch_setup){ .lookups = triggers->lookups,
+					     .causes = triggers->causes,
+					     .durations = triggers->durations };
+}
+
 static bool fits(const struct syscall_trigger *trigger, const struct observation *observation)
 {
 	const struct syscall_call *call = &observation->call;
@@ -218,6 +228,8 @@ bool triggers_begin(struct triggers *triggers, const struct engine_choice *choic
 		sink->observer = observe;
 		sink->observer_context = triggers;
 	}
+	if (triggers->is_handed_over)
+		return true;
 	struct trigger_watch_setup setup = { .sink = sink,
 					     .unwinds = !choice->engine->traits.sees_every_call,
 					     .catch_up = drain_rings,
@@ -241,12 +253,8 @@ bool triggers_start(struct triggers *triggers, struct command *command, GError *
 	       trigger_tracer_start(triggers->tracer, command, error);
 }
 
-static void warn_of_misses(struct triggers *triggers)
+void triggers_warn_of_misses(const struct triggers *triggers)
 {
-	if (!triggers->warning_time || g_get_monotonic_time() < triggers->warning_time ||
-	    !trigger_watch_has_seen_libraries(triggers->watch))
-		return;
-	triggers->warning_time = 0;
 	for (unsigned i = 0; i < triggers->lookups->len; i++) {
 		if (lookup_has_matched(triggers->lookups->pdata[i]))
 			continue;
@@ -263,7 +271,11 @@ void triggers_serve(struct triggers *triggers)
 		return;
 	if (triggers->tracer)
 		trigger_tracer_serve(triggers->tracer);
-	warn_of_misses(triggers);
+	if (!triggers->warning_time || g_get_monotonic_time() < triggers->warning_time ||
+	    !trigger_watch_has_seen_libraries(triggers->watch))
+		return;
+	triggers->warning_time = 0;
+	triggers_warn_of_misses(triggers);
 }
 
 unsigned triggers_count_awaited(const struct triggers *triggers)
@@ -279,7 +291,7 @@ void triggers_finish(struct triggers *triggers)
 
 bool triggers_judge(const struct triggers *triggers, GError **error)
 {
-	if (!triggers || !triggers->watch)
+	if (!triggers_watch_code(triggers))
 		return true;
 	for (unsigned i = 0; i < triggers->lookups->len; i++) {
 		if (lookup_has_matched(triggers->lookups->pdata[i]))
@@ -288,7 +300,7 @@ bool triggers_judge(const struct triggers *triggers, GError **error)
 		g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY, "--trigger: %s", miss);
 		return false;
 	}
-	if (!trigger_watch_has_failed(triggers->watch))
+	if (!triggers->watch || !trigger_watch_has_failed(triggers->watch))
 		return true;
 	g_set_error(error, RECORD_ERROR, RECORD_ERROR_EMPTY,
 		    "--trigger could not watch all that it matched");

@@ -19,6 +19,11 @@ bool triggers_watch_code(const struct triggers *triggers);
 struct trigger_watch *triggers_create_watch(struct triggers *triggers,
 					    struct trigger_watch_setup setup);
 
+/* In its place, for an engine that watches them itself: their lookups, causes and durations. */
+struct trigger_watch_setup triggers_hand_over_code(struct triggers *triggers);
+/* Such an engine calls this once a program has its libraries. */
+void triggers_warn_of_misses(const struct triggers *triggers);
+
 /* After the engine's `begin`. Borrows all. */
 bool triggers_begin(struct triggers *triggers, const struct engine_choice *choice,
 		    const struct target *target, struct sink *sink, GError **error);

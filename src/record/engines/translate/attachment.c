@@ -225,6 +225,7 @@ void attachment_take_pause(struct supervisor *supervisor, struct translated_thre
 		attachment->stage = RUNTIME_TRIED;
 		join(supervisor, thread);
 		join_the_waiting(supervisor, tracee->pid);
+		watched_sites_survey(supervisor->output.sites, tracee->pid, tracee->tid);
 	} else if (attachment->stage == RUNTIME_LOADING) {
 		tracee->motion = TRACEE_STAY;
 	} else if (attachment->stage == RUNTIME_TRIED || thread->leave_cause) {

@@ -5,7 +5,6 @@
 #include "record/engines/translate/tsc_clock.h"
 #include "record/ptrace/traced_job.h"
 #include "record/sink/sample_events.h"
-#include "record/trigger/triggers.h"
 
 /* How long the threads get to come out of the cache. */
 enum { ENDING_NS = 2000000000, ENDING_ROUND_MS = 5 };
@@ -26,10 +25,6 @@ static void take_stop(const struct tracer_stop *stop, void *state)
 
 static void *probe(const struct engine_request *request, GError **error)
 {
-	if (triggers_watch_code(request->triggers)) {
-		obstacle_set(error, "use --engine=step", "it has only syscall triggers");
-		return NULL;
-	}
 	g_autofree struct translate_engine *engine = g_new0(struct translate_engine, 1);
 	engine->request = *request;
 	engine->first_reading = tsc_read();

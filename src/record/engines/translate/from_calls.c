@@ -4,8 +4,6 @@
 #include "record/ptrace/memory.h"
 #include "record/sink/unwinder.h"
 
-#include <elf.h>
-
 /* Counted by g_rc_box. */
 struct from_call {
 	bool is_over;
@@ -16,7 +14,7 @@ struct from_calls {
 	/* 0 for no limit. */
 	uint64_t limit;
 	uint64_t begun, open;
-	bool has_warned, has_gap;
+	bool has_gap;
 	struct lookup *lookup;
 	struct sink *sink;
 	struct tracee_memory *memory;
@@ -32,6 +30,16 @@ static void tag_site(G_GNUC_UNUSED void *context,
 	tag->is_from = true;
 }
 
+static void check_name(void *context)
+{
+	const struct from_calls *calls = context;
+	if (lookup_has_matched(calls->lookup))
+		return;
+	g_autofree char *miss = lookup_explain_miss(calls->lookup);
+	messages_say(calls->sink->messages,
+		     "--from waits for a library or a program to be loaded, as %s", miss);
+}
+
 struct from_calls *from_calls_create(const struct engine_request *request,
 				     struct watched_sites *sites, struct sink *sink)
 {
@@ -43,7 +51,8 @@ struct from_calls *from_calls_create(const struct engine_request *request,
 				      .lookup = lookup_create(request->from),
 				      .sink = sink,
 				      .memory = tracee_memory_create() };
-	watched_sites_add_user(sites, &(struct site_user){ &calls->lookup, 1, tag_site });
+	watched_sites_add_user(
+		sites, &(struct site_user){ &calls->lookup, 1, tag_site, calls, check_name });
 	return calls;
 }
 
@@ -171,31 +180,6 @@ void from_calls_instruct(const struct from_calls *calls, struct from_thread *thr
 		g_clear_pointer(&thread->followed, g_rc_box_release);
 	__atomic_store_n(&state->window.follows_call, thread->followed != NULL, __ATOMIC_RELEASE);
 	__atomic_store_n(&state->window.has_enough, has_enough(calls), __ATOMIC_RELEASE);
-}
-
-static uint64_t read_entry_point(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/auxv", (int)pid);
-	g_autofree Elf64_auxv_t *entries = NULL;
-	size_t size = 0;
-	g_file_get_contents(path, (char **)&entries, &size, NULL);
-	for (size_t i = 0; i < size / sizeof(*entries); i++)
-		if (entries[i].a_type == AT_ENTRY)
-			return entries[i].a_un.a_val;
-	return 0;
-}
-
-/* A program's own code first runs when the libraries that it names have been loaded. */
-void from_calls_check_name(struct from_calls *calls, pid_t pid, struct code_region region,
-			   bool was_running)
-{
-	if (!calls || calls->has_warned || lookup_has_matched(calls->lookup) ||
-	    (!was_running && read_entry_point(pid) - region.start >= region.end - region.start))
-		return;
-	calls->has_warned = true;
-	g_autofree char *miss = lookup_explain_miss(calls->lookup);
-	messages_say(calls->sink->messages,
-		     "--from waits for a library or a program to be loaded, as %s", miss);
 }
 
 void from_calls_note_gap(struct from_calls *calls)

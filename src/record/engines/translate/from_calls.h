@@ -38,9 +38,6 @@ void from_thread_deinit(struct from_thread *thread);
 void from_calls_instruct(const struct from_calls *calls, struct from_thread *thread,
 			 struct runtime_thread *state);
 
-/* A thread is about to run code in this region. Warns if the name is not found by then. */
-void from_calls_check_name(struct from_calls *calls, pid_t pid, struct code_region region,
-			   bool was_running);
 /* A process runs untranslated, so readers look for the calls in the stacks of its syscalls. */
 void from_calls_note_gap(struct from_calls *calls);
 /* --count calls have begun and ended. */

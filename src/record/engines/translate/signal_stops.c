@@ -127,7 +127,9 @@ void signal_stops_take(struct supervisor *supervisor, struct translated_thread *
 	if (!tracee_read_registers(tracee, &registers))
 		return;
 	if (thread->phase == PHASE_DELIVERING) {
-		thread->log.overhead += tracee->stop_signal ? 0 : __rdtsc() - thread->signal_time;
+		uint64_t overhead = tracee->stop_signal ? 0 : __rdtsc() - thread->signal_time;
+		thread->log.overhead += overhead;
+		thread->log.state->sites.past_overhead += overhead;
 		send_on(supervisor, thread, registers);
 		return;
 	}

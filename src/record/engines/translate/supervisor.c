@@ -34,6 +34,8 @@ void supervisor_init(struct supervisor *supervisor, const struct engine_request 
 	supervisor->output.from = from_calls_create(request, supervisor->output.sites, sink);
 	supervisor->setup = injection_prepare_setup(request);
 	supervisor->setup->checkpoint_period = stretches_checkpoint_period(sink);
+	supervisor->triggers = site_triggers_create(request->triggers, supervisor->output.sites,
+						    sink, clock, supervisor->setup);
 	supervisor->threads = g_ptr_array_new_with_free_func(destroy_thread);
 	supervisor->logs = g_ptr_array_new();
 	supervisor->told = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -46,6 +48,7 @@ void supervisor_deinit(struct supervisor *supervisor)
 	g_hash_table_unref(supervisor->told);
 	g_free(supervisor->setup);
 	watched_sites_destroy(supervisor->output.sites);
+	site_triggers_destroy(supervisor->triggers);
 	from_calls_destroy(supervisor->output.from);
 	stop_log_deinit(&supervisor->output.stops);
 	virtual_cpus_destroy(supervisor->output.cpus);
@@ -153,13 +156,14 @@ static void answer(struct supervisor *supervisor, struct translated_thread *thre
 		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
 		state->region = mappings_find_region(supervisor->output.stops.sink, &trailer,
 						     state->region.start);
-		watched_sites_refresh(supervisor->output.sites, &trailer);
-		from_calls_check_name(supervisor->output.from, thread->tracee->tid, state->region,
-				      thread->tracee->origin == TRACEE_FOUND);
+		watched_sites_refresh(supervisor->output.sites, &trailer, state->region);
 	} else if (thread->request == REQUEST_CHOICE) {
 		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
 		watched_sites_resolve(supervisor->output.sites, &trailer, state->region.start,
 				      state->region.end);
+	} else if (thread->request == REQUEST_TRIGGER) {
+		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
+		site_triggers_fire(supervisor->triggers, &trailer, state->sites.fired);
 	} else if (thread->request == REQUEST_PEER) {
 		state->peer_inode = socket_tables_find_peer(state->socket_inode);
 	} else if (thread->request == REQUEST_CHECKPOINT) {

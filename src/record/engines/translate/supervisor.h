@@ -4,12 +4,15 @@
  */
 #pragma once
 
+#include "record/engines/translate/site_triggers.h"
 #include "record/engines/translate/translated_thread.h"
 
 struct supervisor {
 	struct tracer *tracer;
 	struct trace_output output;
 	struct runtime_setup *setup;
+	/* NULL unless a function or a line is a trigger. */
+	struct site_triggers *triggers;
 	/* Of struct translated_thread, which it owns. */
 	GPtrArray *threads;
 	/* Of struct thread_log: those of `threads` that have one, as of the latest reading. */

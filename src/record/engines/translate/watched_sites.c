@@ -2,6 +2,7 @@
 
 #include "record/ptrace/memory.h"
 
+#include <elf.h>
 #include <errno.h>
 
 struct searcher {
@@ -14,6 +15,7 @@ struct watched_process {
 	GPtrArray *found;
 	/* Of struct site, as the process has them. */
 	GArray *table;
+	bool is_outdated;
 };
 
 struct watched_sites {
@@ -22,7 +24,7 @@ struct watched_sites {
 	GArray *users;
 	/* struct watched_process, by pid. */
 	GHashTable *processes;
-	bool has_told_of_failure;
+	bool has_told_of_failure, has_checked_names;
 };
 
 static void destroy_process(void *pointer)
@@ -69,6 +71,7 @@ static struct watched_process *add_process(struct watched_sites *watched, pid_t 
 					   const struct watched_process *parent)
 {
 	struct watched_process *process = g_new(struct watched_process, 1);
+	process->is_outdated = parent && parent->is_outdated;
 	process->found = g_ptr_array_new_with_free_func((GDestroyNotify)sites_destroy);
 	process->table = parent ? g_array_copy(parent->table)
 				: g_array_new(false, false, sizeof(struct site));
@@ -149,6 +152,7 @@ static void write_table(struct watched_sites *watched, struct watched_process *p
 	g_autoptr(GArray) before = process->table;
 	GArray *table = process->table = list_sites(watched, process, thread);
 	merge_sites(table);
+	process->is_outdated = false;
 	if (!before->len && !table->len)
 		return;
 	const struct site_table header = { MIN(table->len, SITES_MAX),
@@ -169,17 +173,57 @@ static void write_table(struct watched_sites *watched, struct watched_process *p
 		      is_written ? "use a narrower name" : g_strerror(errno));
 }
 
+static struct watched_process *search(struct watched_sites *watched,
+				      const struct perfdata_writer_trailer *thread)
+{
+	struct watched_process *process = process_of(watched, (pid_t)thread->pid);
+	for (unsigned i = 0; i < process->found->len; i++)
+		process->is_outdated |= sites_refresh(process->found->pdata[i], thread, false);
+	return process;
+}
+
+static void check_names(struct watched_sites *watched)
+{
+	for (unsigned i = 0; !watched->has_checked_names && i < watched->users->len; i++) {
+		const struct site_user *user = &user_at(watched, i)->setup;
+		if (user->check_names)
+			user->check_names(user->context);
+	}
+	watched->has_checked_names = true;
+}
+
+static uint64_t read_entry_point(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/auxv", (int)pid);
+	g_autofree Elf64_auxv_t *entries = NULL;
+	size_t size = 0;
+	g_file_get_contents(path, (char **)&entries, &size, NULL);
+	for (size_t i = 0; i < size / sizeof(*entries); i++)
+		if (entries[i].a_type == AT_ENTRY)
+			return entries[i].a_un.a_val;
+	return 0;
+}
+
 void watched_sites_refresh(struct watched_sites *watched,
-			   const struct perfdata_writer_trailer *thread)
+			   const struct perfdata_writer_trailer *thread, struct code_region region)
 {
 	if (!watched->users->len)
 		return;
-	struct watched_process *process = process_of(watched, (pid_t)thread->pid);
-	bool has_changed = false;
-	for (unsigned i = 0; i < process->found->len; i++)
-		has_changed |= sites_refresh(process->found->pdata[i], thread, false);
-	if (has_changed)
+	struct watched_process *process = search(watched, thread);
+	if (process->is_outdated)
 		write_table(watched, process, thread);
+	/* A program's own code first runs when the libraries that it names have been loaded. */
+	if (!watched->has_checked_names &&
+	    read_entry_point((pid_t)thread->tid) - region.start < region.end - region.start)
+		check_names(watched);
+}
+
+void watched_sites_survey(struct watched_sites *watched, pid_t pid, pid_t tid)
+{
+	if (!watched->users->len)
+		return;
+	search(watched, &(struct perfdata_writer_trailer){ (uint32_t)pid, (uint32_t)tid });
+	check_names(watched);
 }
 
 void watched_sites_resolve(struct watched_sites *watched,

@@ -16,6 +16,8 @@ struct site_user {
 	void (*tag)(void *context, const struct perfdata_writer_trailer *thread, uint64_t address,
 		    unsigned kinds, struct site_tag *tag);
 	void *context;
+	/* Optional, and called once: the first program has the libraries that it starts with. */
+	void (*check_names)(void *context);
 };
 
 /* Borrows `sink`. */
@@ -26,10 +28,12 @@ void watched_sites_add_user(struct watched_sites *watched, const struct site_use
 
 /* These two are for a thread that waits with the lock: for REQUEST_REGION, and REQUEST_CHOICE. */
 void watched_sites_refresh(struct watched_sites *watched,
-			   const struct perfdata_writer_trailer *thread);
+			   const struct perfdata_writer_trailer *thread, struct code_region region);
 void watched_sites_resolve(struct watched_sites *watched,
 			   const struct perfdata_writer_trailer *thread, uint64_t resolver,
 			   uint64_t function);
+/* Searches a process that was attached to, which may stay blocked and ask for nothing. */
+void watched_sites_survey(struct watched_sites *watched, pid_t pid, pid_t tid);
 void watched_sites_fork(struct watched_sites *watched, pid_t parent, pid_t child);
 /* The process has made an exec, or ended. */
 void watched_sites_forget(struct watched_sites *watched, pid_t pid);
