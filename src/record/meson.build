@@ -136,6 +136,7 @@ record_sources = files(
   'target/target.c',
   'target/target_choice.c',
   'trigger/perf_clock.c',
+  'trigger/timed_calls.c',
   'trigger/trigger_tracer.c',
   'trigger/trigger_watch.c',
   'trigger/triggers.c',

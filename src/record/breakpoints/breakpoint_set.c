@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -82,9 +83,18 @@ static bool set_hardware(struct breakpoint_set *breakpoints, struct breakpoint_t
 	unsigned count = space->traps ? 0 : space->addresses->len;
 	if (count > breakpoints->setup.capacity)
 		count = 0;
+	uint64_t addresses[BREAKPOINTS_MAX] = { 0 };
+	for (unsigned i = 0; i < count; i++)
+		addresses[i] = g_array_index(space->addresses, uint64_t, i);
+	const uint64_t *own = thread->own_addresses;
+	unsigned registers =
+		thread->breakpoints.uses_ptrace ? BREAKPOINTS_BESIDE_STEPPER : BREAKPOINTS_MAX;
+	if (count && own[0])
+		addresses[count++] = own[0];
+	if (count && count < registers && own[1])
+		addresses[count++] = own[1];
 	if ((count || thread->breakpoints.count) &&
-	    !hw_breakpoints_set(&thread->breakpoints, thread->tracee->tid,
-				(const uint64_t *)space->addresses->data, count))
+	    !hw_breakpoints_set(&thread->breakpoints, thread->tracee->tid, addresses, count))
 		return false;
 	thread->version = space->version;
 	if (count && thread->breakpoints.uses_ptrace && !breakpoints->warned_of_registers) {
@@ -263,6 +273,14 @@ void breakpoint_set_take_stop(struct breakpoint_thread *thread, const struct tra
 		return;
 	restart_after_interrupt(thread->tracee);
 	thread->is_interrupted = stop->kind != TRACER_PAUSE;
+}
+
+void breakpoint_set_give_addresses(struct breakpoint_thread *thread, const uint64_t addresses[2])
+{
+	if (!memcmp(thread->own_addresses, addresses, sizeof(thread->own_addresses)))
+		return;
+	memcpy(thread->own_addresses, addresses, sizeof(thread->own_addresses));
+	thread->version = thread->space->version - 1;
 }
 
 void breakpoint_set_arm(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread)

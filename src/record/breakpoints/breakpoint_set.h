@@ -23,6 +23,8 @@ struct breakpoint_thread {
 	uint64_t resolver, resolver_stack;
 	/* A step that only the breakpoint set needs is under way. */
 	bool has_own_step;
+	/* Addresses at which it alone stops, or 0. The second is used if a register is spare. */
+	uint64_t own_addresses[2];
 };
 
 struct breakpoint_set_setup {
@@ -67,6 +69,8 @@ unsigned breakpoint_set_arrive(struct breakpoint_set *breakpoints, struct breakp
 			       const struct user_regs_struct *registers);
 /* At each stop: undoes what our interrupt did to a syscall. */
 void breakpoint_set_take_stop(struct breakpoint_thread *thread, const struct tracer_stop *stop);
+/* The capacity must leave a register for the first. They take effect when it is next armed. */
+void breakpoint_set_give_addresses(struct breakpoint_thread *thread, const uint64_t addresses[2]);
 /* Before a thread goes on: brings its hardware breakpoints up to date. */
 void breakpoint_set_arm(struct breakpoint_set *breakpoints, struct breakpoint_thread *thread);
 /* Removes all breakpoints for good. Debug registers are cleared at each thread's next stop. */

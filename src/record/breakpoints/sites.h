@@ -19,12 +19,6 @@ enum site_kind {
 
 enum { SITES_MAX_LOOKUPS = 24 };
 
-/* The index of the first lookup that found an entry with these kinds. */
-static inline unsigned sites_first_lookup(unsigned kinds)
-{
-	return (unsigned)__builtin_ctz(kinds / SITE_FIRST_LOOKUP);
-}
-
 /* What was found in each file, for all address spaces. Borrows the lookups, and `sink`. Without
  * a sink it opens the files itself, and records no mappings. */
 struct site_files *site_files_create(struct lookup *const *lookups, unsigned count,

@@ -1,9 +1,11 @@
 #include "record/trigger/trigger_watch.h"
 
+#include "base/clock.h"
 #include "record/breakpoints/breakpoint_set.h"
 #include "record/breakpoints/trap_signals.h"
 #include "record/ptrace/memory.h"
 #include "record/sink/unwinder.h"
+#include "record/trigger/timed_calls.h"
 
 /* The loader reports once before it maps libraries, and once after. */
 enum { LOADER_CALLS_AT_START = 2 };
@@ -12,6 +14,7 @@ struct watched_thread {
 	struct breakpoint_thread base;
 	/* Where the stepper last had it; 0 while it runs free. */
 	uint64_t address;
+	struct timed_calls calls;
 };
 
 struct trigger_watch {
@@ -21,6 +24,14 @@ struct trigger_watch {
 	unsigned loader_calls;
 	bool has_found_process, is_disarmed;
 };
+
+static bool times_calls(const struct trigger_watch_setup *setup)
+{
+	for (unsigned i = 0; i < setup->durations->len; i++)
+		if (g_array_index(setup->durations, uint64_t, i))
+			return true;
+	return false;
+}
 
 struct trigger_watch *trigger_watch_create(const struct trigger_watch_setup *setup)
 {
@@ -32,9 +43,13 @@ struct trigger_watch *trigger_watch_create(const struct trigger_watch_setup *set
 		.files =
 			site_files_create((void *)setup->lookups->pdata, setup->lookups->len, NULL),
 		.option = "--trigger",
-		.no_planting = "three addresses is the most; use fewer or narrower names, or "
-			       "--engine=step",
-		.capacity = setup->compares ? 0 : BREAKPOINTS_MAX,
+		.no_planting =
+			times_calls(setup)
+				? "two addresses is the most when calls are timed; use fewer or "
+				  "narrower names, or --engine=translate"
+				: "three addresses is the most; use fewer or narrower names, or "
+				  "--engine=translate",
+		.capacity = setup->compares ? 0 : BREAKPOINTS_MAX - times_calls(setup),
 		.thread_size = sizeof(struct watched_thread),
 	});
 	return watch;
@@ -104,18 +119,49 @@ static void fire(struct trigger_watch *watch, const struct tracee *tracee,
 	snapshots_trigger(setup->sink->store.snapshots, cause, &at);
 }
 
+/* Of the triggers that found this entry, one without a time fires, and the shortest time counts. */
+static void enter(struct trigger_watch *watch, struct watched_thread *thread,
+		  const struct user_regs_struct *registers, unsigned kinds)
+{
+	const struct trigger_watch_setup *setup = &watch->setup;
+	const char *at_once = NULL, *when_slow = NULL;
+	uint64_t shortest = UINT64_MAX;
+	for (unsigned i = 0; i < setup->lookups->len; i++) {
+		uint64_t duration = g_array_index(setup->durations, uint64_t, i);
+		if (!(kinds & SITE_FIRST_LOOKUP << i))
+			continue;
+		if (!duration && !at_once)
+			at_once = setup->causes->pdata[i];
+		if (duration && duration < shortest) {
+			shortest = duration;
+			when_slow = setup->causes->pdata[i];
+		}
+	}
+	if (at_once)
+		fire(watch, thread->base.tracee, registers, at_once);
+	if (when_slow)
+		timed_calls_enter(&thread->calls, thread->base.tracee->tid, registers,
+				  clock_now() + shortest, when_slow);
+}
+
 /* The thread is about to run the instruction at rip. */
 static void arrive(struct trigger_watch *watch, struct watched_thread *thread,
 		   const struct user_regs_struct *registers)
 {
+	const struct tracee *tracee = thread->base.tracee;
+	const char *slow = timed_calls_return(&thread->calls, tracee->tid, registers, clock_now());
+	if (slow)
+		fire(watch, tracee, registers, slow);
 	unsigned kinds = breakpoint_set_arrive(watch->breakpoints, &thread->base, registers);
 	if (kinds & SITE_LOADER) {
 		watch->loader_calls++;
 		refresh(watch, thread);
 	}
 	if (kinds & SITE_ENTRY)
-		fire(watch, thread->base.tracee, registers,
-		     watch->setup.causes->pdata[sites_first_lookup(kinds)]);
+		enter(watch, thread, registers, kinds);
+	uint64_t returns[2];
+	timed_calls_list_returns(&thread->calls, returns);
+	breakpoint_set_give_addresses(&thread->base, returns);
 }
 
 static bool take_signal(struct trigger_watch *watch, struct watched_thread *thread,

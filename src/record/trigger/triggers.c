@@ -234,12 +234,13 @@ bool triggers_begin(struct triggers *triggers, const struct engine_choice *choic
 					     .unwinds = !choice->engine->traits.sees_every_call,
 					     .catch_up = drain_rings,
 					     .context = triggers };
-	bool needs_tracer = !triggers->watch && triggers_create_watch(triggers, setup);
-	for (unsigned i = 0; triggers->watch && i < triggers->durations->len; i++)
+	for (unsigned i = 0;
+	     choice->engine->traits.counts_instructions && i < triggers->durations->len; i++)
 		if (g_array_index(triggers->durations, uint64_t, i))
-			return refuse(error, triggers->causes->pdata[i],
-				      "this engine cannot time calls; use --engine=translate");
-	if (!needs_tracer)
+			return refuse(
+				error, triggers->causes->pdata[i],
+				"a stepped call has no true duration; use --engine=translate");
+	if (triggers->watch || !triggers_create_watch(triggers, setup))
 		return true;
 	triggers->tracer = trigger_tracer_create(target, triggers->watch, sink, error);
 	if (!triggers->tracer)
