@@ -7,9 +7,10 @@ from pathlib import Path
 import attaching
 import calls
 import decoding
+import flight
 import tracing
 
-PARTS = ["decoding", "calls", "attaching", *tracing.PARTS]
+PARTS = ["decoding", "calls", "attaching", "flight", *tracing.PARTS]
 
 
 def main() -> None:
@@ -38,6 +39,8 @@ def main() -> None:
         calls.print_tables(arguments.command, arguments.runs, peer_runs)
     if "attaching" in parts:
         attaching.print_table(arguments.runs)
+    if "flight" in parts:
+        flight.print_table(arguments.runs)
     tracing.print_tables([part for part in parts if part in tracing.PARTS], arguments.scale,
                          arguments.runs)
 

@@ -57,9 +57,8 @@ def test_a_crash_keeps_the_last_events_and_the_open_frames(ptflow, engine):
 
 
 def test_a_crash_just_after_the_last_trigger_ends_the_run(ptflow, engine):
-    trigger = "syscall:close" if engine == "translate" else "fault"
-    events, _ = record(ptflow, engine, "crash", 1, "--trigger", trigger, status=-signal.SIGSEGV)
-    assert causes(events) == [trigger]
+    events, _ = record(ptflow, engine, "crash", 5, "--trigger=fault", status=-signal.SIGSEGV)
+    assert causes(events) == ["fault"]
 
 
 def test_overlapping_snapshots_show_nothing_twice(ptflow, engine):

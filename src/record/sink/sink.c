@@ -220,6 +220,14 @@ void sink_add_generated_code(struct sink *sink, const struct perfdata_writer_tra
 			       image->len);
 }
 
+void sink_forget_code(struct sink *sink, const struct perfdata_writer_trailer *trailer,
+		      uint64_t start, uint64_t end)
+{
+	if (sink->store.snapshots &&
+	    process_maps_forget_generated(sink->maps, trailer->pid, start, end))
+		store_unmapping(&sink->store, trailer, start, end);
+}
+
 const struct code_map *sink_code_map(struct sink *sink, uint32_t pid, uint32_t tid)
 {
 	return process_maps_of_thread(sink->maps, pid, tid);

@@ -81,6 +81,9 @@ void sink_describe_thread(struct sink *sink, const struct perfdata_writer_traile
 /* Saves code that no file holds, and maps it at `address` in the process of `trailer`. */
 void sink_add_generated_code(struct sink *sink, const struct perfdata_writer_trailer *trailer,
 			     uint64_t address, const void *code, size_t size);
+/* The process has unmapped this. With snapshots, the code that was saved there is let go of. */
+void sink_forget_code(struct sink *sink, const struct perfdata_writer_trailer *trailer,
+		      uint64_t start, uint64_t end);
 
 /* What a living thread has mapped, for stack_walk. Valid until the next record is added. */
 const struct code_map *sink_code_map(struct sink *sink, uint32_t pid, uint32_t tid);

@@ -75,3 +75,12 @@ void store_generated_code(const struct store *store, const struct perf_event_hea
 	entry->image = mapped_code_encode_image(name, image->data, image->len);
 	backlog_add(store->snapshots->backlog, entry);
 }
+
+void store_unmapping(const struct store *store, const struct perfdata_writer_trailer *trailer,
+		     uint64_t start, uint64_t end)
+{
+	const uint64_t words[] = { start, end };
+	const struct backlog_entry facts = { trailer->time, trailer->pid,  trailer->tid,
+					     trailer->cpu,  sizeof(words), BACKLOG_UNMAPPING };
+	backlog_add(store->snapshots->backlog, backlog_entry_create(&facts, words));
+}

@@ -24,3 +24,6 @@ void store_hold_trace(const struct store *store, const struct perfdata_auxtrace 
 		      struct iovec packets, uint64_t time, uint32_t checkpoint);
 void store_generated_code(const struct store *store, const struct perf_event_header *mapping,
 			  const char *name, const GByteArray *image);
+/* Only with snapshots, which then need not keep that code for the future. */
+void store_unmapping(const struct store *store, const struct perfdata_writer_trailer *trailer,
+		     uint64_t start, uint64_t end);

@@ -3,7 +3,9 @@
 #include "record/engines/translate/position.h"
 #include "record/sink/unwinder.h"
 
-enum { SYSCALL_SIZE = 2 };
+#include <sys/syscall.h>
+
+enum { SYSCALL_SIZE = 2, PAGE = 4096 };
 
 uint32_t stretches_checkpoint_period(const struct sink *sink)
 {
@@ -26,13 +28,15 @@ static void add_frames(struct thread_log *log, uint64_t pc, uint64_t time, enum 
 }
 
 /*
- * A thread may stay blocked until all its trace is dropped. If it wakes while its stack is read,
- * the frames go unused, since its exit is in the next stretch.
+ * A thread may stay blocked until all its trace is dropped. Should it wake meanwhile, it waits at a
+ * checkpoint, and so leaves its stack as it is.
  */
 static void add_blocked_frames(struct thread_log *log)
 {
-	if (!log->is_in_syscall || !log->entry_time ||
-	    __atomic_load_n(&log->state->head, __ATOMIC_ACQUIRE) != log->tail)
+	if (!log->is_in_syscall || !log->entry_time)
+		return;
+	__atomic_store_n(&log->state->wants_checkpoint, true, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&log->state->head, __ATOMIC_SEQ_CST) != log->tail)
 		return;
 	add_frames(log, log->return_address - SYSCALL_SIZE, log->entry_time - 1,
 		   BACKLOG_BLOCKED_FRAMES);
@@ -66,4 +70,16 @@ void stretches_add_checkpoint(struct thread_log *log)
 		return;
 	add_frames(log, log->state->pc, virtual_cpus_now(log->output->cpus), BACKLOG_CHECKPOINT);
 	virtual_cpu_mark_checkpoint(log->cpu);
+}
+
+void stretches_follow_unmapping(const struct thread_log *log)
+{
+	const struct syscall_call *call = &log->call;
+	struct sink *sink = log->output->stops.sink;
+	if (call->nr != SYS_munmap || call->abi != SYSCALL_ABI_X86_64 || call->result ||
+	    !sink->store.snapshots)
+		return;
+	struct perfdata_writer_trailer trailer = thread_log_trailer(log);
+	sink_forget_code(sink, &trailer, call->args[0],
+			 call->args[0] + (call->args[1] + PAGE - 1) / PAGE * PAGE);
 }

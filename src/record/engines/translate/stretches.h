@@ -15,3 +15,5 @@ void stretches_end_if_full(struct trace_output *output, struct thread_log *const
 void stretches_ask_for_checkpoint(struct thread_log *log);
 /* Serves REQUEST_CHECKPOINT. */
 void stretches_add_checkpoint(struct thread_log *log);
+/* At the exit of any syscall, so that generated code is not kept for longer than it is mapped. */
+void stretches_follow_unmapping(const struct thread_log *log);

@@ -173,6 +173,7 @@ static bool take_syscall(struct thread_log *log, const struct ring_record *recor
 	log->call.result = seen.call.result;
 	if (record->flags & RING_HAS_EFFECTS)
 		add_effects(log, record->tsc);
+	stretches_follow_unmapping(log);
 	add_syscall(log, record->tsc, &seen, NULL);
 	start_trace(log, record->pc, record->tsc, record->flags & RING_SYNC);
 	return true;

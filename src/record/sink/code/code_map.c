@@ -78,17 +78,29 @@ static unsigned split_at(struct code_map *map, uint64_t address)
 	return index + 1;
 }
 
+/* Returns the index at which the hole is. */
+static unsigned make_hole(struct code_map **map, uint64_t start, uint64_t end)
+{
+	*map = unshare_map(*map);
+	unsigned first = split_at(*map, start), after = split_at(*map, end);
+	if (after > first)
+		g_array_remove_range((*map)->ranges, first, after - first);
+	return first;
+}
+
+void code_map_remove(struct code_map **map, uint64_t start, uint64_t end)
+{
+	make_hole(map, start, end);
+}
+
 void code_map_add(struct code_map **map, struct code_range range)
 {
 	if (range.start >= range.end) {
 		code_file_unref(range.file);
 		return;
 	}
-	*map = unshare_map(*map);
-	unsigned first = split_at(*map, range.start), end = split_at(*map, range.end);
-	if (end > first)
-		g_array_remove_range((*map)->ranges, first, end - first);
-	g_array_insert_val((*map)->ranges, first, range);
+	unsigned index = make_hole(map, range.start, range.end);
+	g_array_insert_val((*map)->ranges, index, range);
 }
 
 const struct code_range *code_map_find(const struct code_map *map, uint64_t address)

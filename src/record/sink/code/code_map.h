@@ -19,6 +19,7 @@ void code_map_unref(struct code_map *map);
 
 /* Takes the reference to the range's file. A shared map is first replaced by a copy. */
 void code_map_add(struct code_map **map, struct code_range range);
+void code_map_remove(struct code_map **map, uint64_t start, uint64_t end);
 /* NULL if the address is not mapped. Valid until the map changes. */
 const struct code_range *code_map_find(const struct code_map *map, uint64_t address);
 /* The same, but otherwise the first range above the address. */

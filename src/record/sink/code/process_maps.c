@@ -161,6 +161,25 @@ void process_maps_add_image(struct process_maps *maps, const struct mmap2_record
 			     code_files_adopt(maps->files, mapping->path, image, size) });
 }
 
+bool process_maps_forget_generated(struct process_maps *maps, uint32_t pid, uint64_t start,
+				   uint64_t end)
+{
+	struct process *process = find(maps, pid);
+	bool has_forgotten = false;
+	maps->recent = NULL;
+	for (const struct code_range *range; process && start < end &&
+					     (range = code_map_next(process->map, start)) &&
+					     range->start < end;) {
+		uint64_t first = MAX(start, range->start);
+		start = MIN(end, range->end);
+		if (range->file && code_file_mapping(range->file))
+			continue;
+		code_map_remove(&process->map, first, start);
+		has_forgotten = true;
+	}
+	return has_forgotten;
+}
+
 const struct code_map *process_maps_of_thread(struct process_maps *maps, uint32_t pid, uint32_t tid)
 {
 	if (!maps->recent || maps->recent_tid != tid) {

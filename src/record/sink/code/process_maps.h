@@ -12,6 +12,9 @@ const struct code_file *process_maps_add_record(struct process_maps *maps,
 /* For a mapping of an image that has no file. */
 void process_maps_add_image(struct process_maps *maps, const struct mmap2_record *mapping,
 			    const void *image, size_t size);
+/* Forgets the code there that no file holds. Returns whether there was any. */
+bool process_maps_forget_generated(struct process_maps *maps, uint32_t pid, uint64_t start,
+				   uint64_t end);
 /* The map of a thread that is known to be alive; empty if nothing is known. Valid until a record.
  */
 const struct code_map *process_maps_of_thread(struct process_maps *maps, uint32_t pid,

@@ -145,13 +145,18 @@ static bool thread_was_alive(const struct backlog_entry *entry)
 	return true;
 }
 
+static bool belongs_in_file(struct backlog *backlog, const struct backlog_entry *entry)
+{
+	if (entry->kind == BACKLOG_CHECKPOINT || entry->kind == BACKLOG_BLOCKED_FRAMES)
+		return initial_state_claim_frames(backlog->initial_state, entry);
+	return entry->kind != BACKLOG_UNMAPPING;
+}
+
 static void save_entry(struct backlog *backlog, struct backlog_entry *entry)
 {
 	if (entry->kind == BACKLOG_TRACE)
 		save_trace(backlog, entry);
-	else if (entry->kind == BACKLOG_CHECKPOINT
-			 ? initial_state_claim_checkpoint(backlog->initial_state, entry->tid)
-			 : entry->kind != BACKLOG_BLOCKED_FRAMES)
+	else if (belongs_in_file(backlog, entry))
 		backlog_entry_save(entry, backlog->writer);
 	if ((int32_t)entry->tid > 0 && entry->time >= backlog->latest.time &&
 	    thread_was_alive(entry))

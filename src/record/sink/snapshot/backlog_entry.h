@@ -12,8 +12,10 @@ enum backlog_kind {
 	BACKLOG_EVENT,
 	/* The same for a stack that is needed only if what preceded it was dropped. */
 	BACKLOG_CHECKPOINT,
-	/* The same for the stack of a blocked syscall, needed only if its entry was dropped. */
+	/* The same for the stack of a blocked syscall, which comes after its entry. */
 	BACKLOG_BLOCKED_FRAMES,
+	/* Two words: the start and the end of memory that a process has unmapped. Never saved. */
+	BACKLOG_UNMAPPING,
 	/* A struct perfdata_auxtrace, and trace. */
 	BACKLOG_TRACE,
 };

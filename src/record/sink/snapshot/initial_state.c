@@ -1,6 +1,7 @@
 #include "record/sink/snapshot/initial_state.h"
 
 #include "perfdata/mmap2_record.h"
+#include "perfdata/sample_tail.h"
 
 struct process {
 	/* Of struct backlog_entry, oldest first. Children share them. */
@@ -16,6 +17,8 @@ struct thread_state {
 	uint64_t birth;
 	/* Each may be NULL. The name may be that of an ancestor. */
 	struct backlog_entry *name, *cgroup, *open_call, *blocked_frames, *exit_status, *exit;
+	/* A dropped checkpoint, while the trace that begins there is yet to come; or NULL. */
+	struct backlog_entry *checkpoint;
 	bool is_in_file, is_name_in_file;
 	/* When it last lost an event since the previous snapshot, or 0. */
 	uint64_t dropped_until;
@@ -56,6 +59,7 @@ static void destroy_thread(void *pointer)
 	backlog_entry_unref(thread->cgroup);
 	backlog_entry_unref(thread->open_call);
 	backlog_entry_unref(thread->blocked_frames);
+	backlog_entry_unref(thread->checkpoint);
 	backlog_entry_unref(thread->exit_status);
 	backlog_entry_unref(thread->exit);
 	g_free(thread);
@@ -126,6 +130,18 @@ static void note_event(struct thread_state *thread, const struct backlog_entry *
 		thread->dropped_until = MAX(thread->dropped_until, entry->time);
 }
 
+static void forget_mappings_within(struct process *process, uint64_t start, uint64_t end)
+{
+	for (guint i = process->mappings->len; i--;) {
+		const struct backlog_entry *older = process->mappings->pdata[i];
+		const struct mmap2_record *old = (const void *)older->words;
+		if (old->address < start || old->address + old->length > end)
+			continue;
+		g_ptr_array_remove_index(process->mappings, i);
+		process->saved_mappings -= i < process->saved_mappings;
+	}
+}
+
 static void fold_mapping(struct initial_state *state, struct backlog_entry *entry)
 {
 	const struct mmap2_record *new = mmap2_record_from((const void *)entry->words);
@@ -133,15 +149,7 @@ static void fold_mapping(struct initial_state *state, struct backlog_entry *entr
 		return;
 	get_thread(state, new->pid, new->tid);
 	struct process *process = get_process(state, new->pid);
-	for (guint i = process->mappings->len; i--;) {
-		const struct backlog_entry *older = process->mappings->pdata[i];
-		const struct mmap2_record *old = (const void *)older->words;
-		if (old->address < new->address ||
-		    old->address + old->length > new->address + new->length)
-			continue;
-		g_ptr_array_remove_index(process->mappings, i);
-		process->saved_mappings -= i < process->saved_mappings;
-	}
+	forget_mappings_within(process, new->address, new->address + new->length);
 	g_ptr_array_add(process->mappings, backlog_entry_ref(entry));
 	if (entry->is_saved)
 		process->saved_mappings = process->mappings->len;
@@ -258,6 +266,7 @@ static void fold_trace(struct initial_state *state, const struct backlog_entry *
 		return;
 	note_event(thread, entry);
 	thread->lost_trace |= !entry->is_saved;
+	replace(&thread->checkpoint, NULL);
 }
 
 static void fold_syscall(struct initial_state *state, struct backlog_entry *entry)
@@ -292,9 +301,14 @@ void initial_state_fold(struct initial_state *state, struct backlog_entry *entry
 		fold_trace(state, entry);
 	else if (entry->kind == BACKLOG_EVENT)
 		fold_event(state, entry);
+	else if (entry->kind == BACKLOG_UNMAPPING)
+		forget_mappings_within(get_process(state, entry->pid), entry->words[0],
+				       entry->words[1]);
 	else if (entry->kind == BACKLOG_BLOCKED_FRAMES)
 		replace(&get_thread(state, entry->pid, entry->tid)->blocked_frames, entry);
-	else if (entry->kind != BACKLOG_CHECKPOINT)
+	else if (entry->kind == BACKLOG_CHECKPOINT)
+		replace(&get_thread(state, entry->pid, entry->tid)->checkpoint, entry);
+	else
 		fold_syscall(state, entry);
 }
 
@@ -339,6 +353,12 @@ static void save_gap(struct thread_state *thread, struct perfdata_writer *writer
 		gap.time = MIN(gap.time, thread->open_call->time - 1);
 	perfdata_writer_add_extension(writer, EXTENSION_EVENT, EXTENSION_EVENT_UNSAVED, &gap,
 				      sizeof(gap));
+	/* A call that was open may have ended since, and another have taken its place. */
+	if (thread->lost_trace) {
+		gap.code = SAMPLE_TAIL_STACK_CUT;
+		perfdata_writer_add_extension(writer, EXTENSION_EVENT, EXTENSION_EVENT_STACK, &gap,
+					      sizeof(gap));
+	}
 	thread->needs_checkpoint |= thread->lost_trace;
 	thread->dropped_until = 0;
 	thread->lost_trace = false;
@@ -356,6 +376,10 @@ static void save_thread(G_GNUC_UNUSED void *key, void *value, void *writer)
 	if (thread->open_call && !thread->open_call->is_saved)
 		save_once(thread->blocked_frames, writer);
 	save_once(thread->open_call, writer);
+	if (thread->checkpoint && thread->needs_checkpoint) {
+		save_once(thread->checkpoint, writer);
+		thread->needs_checkpoint = false;
+	}
 	save_once(thread->exit_status, writer);
 	save_once(thread->exit, writer);
 }
@@ -389,11 +413,11 @@ void initial_state_save(struct initial_state *state, struct perfdata_writer *wri
 	g_hash_table_foreach(state->processors, save_processor, writer);
 }
 
-bool initial_state_claim_checkpoint(struct initial_state *state, uint32_t tid)
+bool initial_state_claim_frames(struct initial_state *state, const struct backlog_entry *frames)
 {
-	struct thread_state *thread = find(state->threads, tid);
+	struct thread_state *thread = find(state->threads, frames->tid);
 	if (!thread || !thread->needs_checkpoint)
 		return false;
-	thread->needs_checkpoint = false;
+	thread->needs_checkpoint = frames->kind != BACKLOG_CHECKPOINT;
 	return true;
 }

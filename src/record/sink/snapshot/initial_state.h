@@ -13,5 +13,6 @@ void initial_state_destroy(struct initial_state *state);
 void initial_state_fold(struct initial_state *state, struct backlog_entry *entry);
 /* Writes what the file does not say yet, with a gap for each thread that lost events. */
 void initial_state_save(struct initial_state *state, struct perfdata_writer *writer);
-/* True once for a thread whose trace follows a gap. */
-bool initial_state_claim_checkpoint(struct initial_state *state, uint32_t tid);
+/* For a checkpoint or blocked frames: true from a gap in the trace to the thread's next checkpoint.
+ */
+bool initial_state_claim_frames(struct initial_state *state, const struct backlog_entry *frames);
