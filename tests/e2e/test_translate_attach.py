@@ -73,6 +73,16 @@ def test_a_signal_to_ptflow_releases_the_process(user_ptflow, ending):
         assert not has_runtime(pid)
 
 
+def test_count_releases_the_process_and_no_other_thread_is_recorded(user_ptflow):
+    with running(user_ptflow, "steady") as pid:
+        user_ptflow(*RECORD, "--from=sum", "--count=2", "-p", pid)
+        assert_left_alone(pid)
+    events = user_ptflow.events("perf.data")
+    assert count_calls(events)["mix"] == 2 * 1999
+    assert {"compute", "sum", "mix"} <= {call["name"] for call in select(events, "call")}
+    assert len({event["tid"] for event in events if event["event"] in ("call", "found")}) == 1
+
+
 def test_a_stopped_process_stays_stopped(user_ptflow):
     with running(user_ptflow, "idle") as pid:
         os.kill(pid, signal.SIGSTOP)

@@ -134,6 +134,9 @@ static void enter(struct translated_thread *thread, struct user_regs_struct regi
 
 static void add_open_frames(struct supervisor *supervisor, struct translated_thread *thread)
 {
+	/* With --from, callers are recorded when that function is called. */
+	if (supervisor->output.from)
+		return;
 	struct stop_log *stops = &supervisor->output.stops;
 	const struct tracer_stop stop = { TRACER_PAUSE, thread->tracee,
 					  virtual_cpus_now(supervisor->output.cpus), -1 };
