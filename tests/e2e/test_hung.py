@@ -183,7 +183,9 @@ def test_a_stopped_process_is_shown_and_stays_stopped(ptflow, engine):
     found = places(ptflow.events("perf.data"))
     assert [place["state"] for place in found.values()] == ["stopped"] * 2
     assert own_functions(found[target.pid]) == ["main", "take_both"]
-    assert re.search(r"main > take_both.*\n.*=== found stopped", ptflow("show").stdout)
+    # Its trace has begun, so it is shown as a tree.
+    path = r"take_both\(\) {(.*\n)+" if engine == "translate" else r"main > take_both.*\n"
+    assert re.search(path + ".*=== found stopped", ptflow("show").stdout)
 
 
 @each_engine

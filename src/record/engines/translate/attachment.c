@@ -95,21 +95,30 @@ unsigned attachment_count_awaited(const struct supervisor *supervisor)
 static void adopt_syscall(struct translated_thread *thread, struct user_regs_struct r)
 {
 	struct runtime_thread *state = thread->log.state;
-	state->call = thread->log.call = (struct syscall_call){
+	const struct syscall_call call = {
 		.abi = SYSCALL_ABI_X86_64,
 		.nr = (int32_t)r.orig_rax,
 		.has_args = true,
 		.args = { r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9 },
 	};
+	state->call = thread->log.call = call;
 	state->pc = r.rip - SYSCALL_SIZE;
 	state->next_pc = state->resume_pc = thread->log.return_address = r.rip;
 	state->registers[RSP] = r.rsp;
 	r.rip = r.rcx = runtime_image()->gates[SYSCALL_ABI_X86_64] + SYSCALL_SIZE;
 	r.gs_base = thread->address;
 	tracee_write_registers(thread->tracee, &r);
-	thread->tracee->interrupted_nr = state->call.nr;
-	thread->tracee->interrupted_at = r.rip;
-	thread->is_restarting = true;
+	thread->tracee->interrupted_nr = call.nr;
+	thread->tracee->interrupted_at = thread->tracee->stop_signal ? r.rip : 0;
+	thread->is_restarting = thread->tracee->stop_signal;
+	/* Either way the trace says where the thread is, or a handler would not be seen to start.
+	 */
+	if (thread->is_restarting) {
+		thread_log_start_trace(&thread->log, state->pc);
+		thread_log_stop_trace(&thread->log, state->pc, 0, false);
+	} else {
+		thread_log_add_entry(&thread->log, &call, true);
+	}
 }
 
 static void enter(struct translated_thread *thread, struct user_regs_struct registers)

@@ -417,9 +417,8 @@ static void take_translated_stop(struct supervisor *supervisor, struct translate
 	if (stop->kind == TRACER_SYSCALL_ENTRY && thread->is_restarting) {
 		thread->is_restarting = false;
 		thread->log.state->call.nr = thread->tracee->call.nr;
-		thread->log.call_began_earlier = thread->tracee->call_began_earlier;
-		thread_log_add_entry(&thread->log, &thread->tracee->call);
-		thread->log.call_began_earlier = false;
+		thread_log_add_entry(&thread->log, &thread->tracee->call,
+				     thread->tracee->call_began_earlier);
 	}
 	if (stop->kind == TRACER_SIGNAL || stop->kind == TRACER_PAUSE)
 		signal_stops_take(supervisor, thread, stop);

@@ -406,13 +406,16 @@ static void add_syscall_at_stop(struct thread_log *log)
 	add_syscall(log, 0, NULL, &stops->source);
 }
 
-void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call)
+void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call,
+			  bool began_earlier)
 {
 	log->call = *call;
+	log->call_began_earlier = began_earlier;
 	thread_log_start_trace(log, log->return_address - SYSCALL_SIZE);
 	if (!log->is_muted)
 		pt_stream_disable(log->cpu->stream);
 	add_syscall_at_stop(log);
+	log->call_began_earlier = false;
 }
 
 void thread_log_add_exit(struct thread_log *log, int64_t result)

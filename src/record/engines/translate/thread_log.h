@@ -60,5 +60,6 @@ void thread_log_start_trace(struct thread_log *log, uint64_t pc);
 /* Stops the trace, if it runs: before the instruction at `pc`, or after one that has trapped. */
 void thread_log_stop_trace(struct thread_log *log, uint64_t pc, unsigned pending, bool has_trapped);
 /* These two take captures themselves. The entry is of a call that the kernel restarts. */
-void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call);
+void thread_log_add_entry(struct thread_log *log, const struct syscall_call *call,
+			  bool began_earlier);
 void thread_log_add_exit(struct thread_log *log, int64_t result);
