@@ -75,6 +75,9 @@ static void take_other_return(struct runtime_thread *thread)
 	uint8_t *last = &thread->staged[thread->staged_size - 1];
 	*last = *last >> 2 << 1;
 	thread->staged_size -= *last == 2;
+	/* A branch has the time of the stamp before its packet. */
+	if (sites_is_timed_return(thread))
+		ring_flush(thread, 0);
 	stage_target(thread);
 	thread->return_top = 0;
 	sites_take_return(thread);

@@ -165,6 +165,18 @@ void sites_arrive(struct runtime_thread *thread, struct site_tag tag)
 	thread->return_top = 0;
 }
 
+bool sites_is_timed_return(const struct runtime_thread *thread)
+{
+	for (uint32_t i = thread->sites.call_count; i-- > 0;) {
+		const struct open_call *call = &thread->open_calls[i];
+		if (call->sp + sizeof(uint64_t) > thread->registers[RSP])
+			break;
+		if (call->tag.is_from)
+			return true;
+	}
+	return false;
+}
+
 /* A handler or a fiber may run on a higher stack, so the stack pointer alone ends no call. */
 void sites_take_return(struct runtime_thread *thread)
 {

@@ -17,6 +17,8 @@ bool sites_outdate_cache(void);
  */
 void sites_arrive(struct runtime_thread *thread, struct site_tag tag);
 void sites_take_return(struct runtime_thread *thread);
+/* Whether that return, which is not in the trace yet, ends a call of --from. */
+bool sites_is_timed_return(const struct runtime_thread *thread);
 void sites_take_stack_move(struct runtime_thread *thread, unsigned kind);
 /* At every entry into the runtime, before anything else. */
 void sites_take_entry(struct runtime_thread *thread);

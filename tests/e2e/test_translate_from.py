@@ -152,3 +152,11 @@ def test_an_idle_process_is_searched(ptflow, name, complaint):
     with serving(ptflow) as server:
         result = ptflow(*RECORD, "--from", name, "--duration=0.2", "-p", server.pid, status=1)
     assert complaint in result.stderr
+
+
+def test_a_call_ends_with_a_time_stamp_of_its_own(user_ptflow):
+    events = trace(user_ptflow, "wanted", "thrice")
+    syscall_ends = [call["time_ns"] + call["duration_ns"]
+                    for call in select(events, "syscall", "access")]
+    returns = [event["time_ns"] for event in select(events, "return", "wanted")]
+    assert [late > early + 1 for early, late in zip(syscall_ends, returns)] == [True] * 3
