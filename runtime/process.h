@@ -9,6 +9,9 @@ enum {
 	FRAGMENTS_MAX = 1 << 20,
 	SAVED_PAGES_MAX = 8192,
 	GOROUTINE_CALLS_MAX = 1 << 16,
+	/* A plan takes only as many units as its steps need. */
+	PLAN_UNIT = 32,
+	PLAN_UNITS = UINT16_MAX,
 };
 
 struct fragment {
@@ -64,6 +67,10 @@ struct process {
 	struct runtime_thread *slots[SLOTS_MAX];
 	/* These change without the lock. */
 	struct goroutine_call goroutine_calls[GOROUTINE_CALLS_MAX];
+	uint32_t used_plan_units;
+	/* By the number in a site's tag: a position in `plans` plus one. */
+	uint16_t plan_index[PLAN_NUMBERS];
+	_Alignas(struct value_plan) uint8_t plans[PLAN_UNITS][PLAN_UNIT];
 
 	/* From here on, emptying the cache zeroes everything. The indexes hold positions plus one.
 	 */

@@ -7,6 +7,7 @@
 #include "runtime/offsets.h"
 #include "runtime/site_protocol.h"
 #include "syscalls/captures.h"
+#include "values/plan.h"
 
 /*
  * The runtime's private memory. It lies below 2 GiB, so that an address in it fits an immediate,
@@ -146,6 +147,8 @@ enum request {
 	REQUEST_CHOICE,
 	/* The trace has stopped at `pc`, and a snapshot is to end there. */
 	REQUEST_TRIGGER,
+	/* `plan.prototype` is the number in a site's tag, and the tracer fills in the plan. */
+	REQUEST_PLAN,
 };
 
 enum ring_record_type {
@@ -165,6 +168,8 @@ enum ring_record_type {
 	RING_CAPTURES,
 	/* A struct ring_stack_move, for the instruction before `pc`. */
 	RING_STACK_MOVE,
+	/* One or more struct ring_values, for the call or return that has led to `pc`. */
+	RING_VALUES,
 	/* For --from. The trace, which has stopped, stays so until a struct ring_unmute starts it.
 	 */
 	RING_MUTE,
@@ -206,6 +211,11 @@ struct ring_stack_move {
 	uint64_t kind; /* enum stack_move */
 	/* The stack pointer, around the instruction. */
 	uint64_t before, after;
+};
+
+/* `size` bytes follow, which begin with a struct value_copy, and padding to a multiple of 8. */
+struct ring_values {
+	uint64_t size;
 };
 
 /* As instructions number them. */
@@ -276,6 +286,7 @@ struct runtime_thread {
 	uint32_t request, leave_cause;
 	struct code_region region;
 	uint64_t socket_inode, peer_inode;
+	struct value_plan plan;
 	/* The tracer may set this at any time. */
 	bool wants_checkpoint;
 	/* `head` at the last checkpoint. */

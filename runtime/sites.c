@@ -5,6 +5,7 @@
 #include "runtime/program_memory.h"
 #include "runtime/ring.h"
 #include "runtime/system.h"
+#include "runtime/values.h"
 #include "runtime/window.h"
 
 enum { JMP = 0xe9, JUMP_SIZE = 5 };
@@ -69,6 +70,8 @@ static bool is_slow(const struct runtime_thread *thread, const struct open_call 
 static struct site_tag begin(struct runtime_thread *thread, struct site_tag tag)
 {
 	tag.is_from = tag.is_from && window_open(thread);
+	if (tag.values && !values_record_arguments(thread, tag.values))
+		tag.values = 0;
 	if (tag.trigger)
 		fire(thread, tag.trigger);
 	tag.trigger = 0;
@@ -80,6 +83,8 @@ static struct site_tag begin(struct runtime_thread *thread, struct site_tag tag)
 /* With `has_returned` the thread is just past the return. Otherwise the end was not seen. */
 static void end(struct runtime_thread *thread, const struct open_call *call, bool has_returned)
 {
+	if (call->tag.values && has_returned)
+		values_record_results(thread, call);
 	if (call->tag.is_resolver && has_returned)
 		report_choice(thread, call->pc);
 	if (has_returned && is_slow(thread, call))

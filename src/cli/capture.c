@@ -1,5 +1,6 @@
 #include "cli/capture.h"
 
+#include "record/breakpoints/sites.h"
 #include "record/core/account.h"
 #include "record/core/byte_size.h"
 #include "record/core/signals.h"
@@ -111,6 +112,22 @@ static bool add_trigger(void *target, const char *value, G_GNUC_UNUSED GError **
 	return true;
 }
 
+static bool add_args(void *target, const char *value, GError **error)
+{
+	struct record_options *options = target;
+	g_autofree char *pattern = g_strstrip(g_strdup(value));
+	if (!*pattern)
+		return command_fail(error, "name a function, or '*' for all");
+	if (!options->args)
+		options->args = g_ptr_array_new_with_free_func(g_free);
+	if (options->args->len == SITES_MAX_LOOKUPS)
+		return command_fail(error, "there may be %d patterns at most; use a glob",
+				    SITES_MAX_LOOKUPS);
+	g_ptr_array_add(options->args, g_steal_pointer(&pattern));
+	options->wants_calls = true;
+	return true;
+}
+
 static bool set_seccomp(void *target, const char *value, GError **error)
 {
 	static const char *const choices[] = { "auto", "always", "never", NULL };
@@ -168,6 +185,8 @@ const struct flag capture_flags[] = {
 	  set_engine },
 	{ "calls", 0, NULL, "trace every call: with pt, else translate, else step", flag_set_true,
 	  OPTION(wants_calls) },
+	{ "args", 0, "FUNCTION", "record arguments and results of FUNCTION, which may be a glob",
+	  add_args },
 	{ "from", 0, "FUNCTION", "only what happens under FUNCTION, which may be a glob",
 	  flag_set_text, OPTION(from) },
 	{ "count", 0, "N", "with --from, trace only the first N calls", flag_set_count,

@@ -54,6 +54,7 @@ void flow_batch_clear(struct flow_batch *batch)
 	batch->is_urgent = false;
 	g_clear_pointer(&batch->syscalls, g_ptr_array_unref);
 	g_clear_pointer(&batch->blocks, g_ptr_array_unref);
+	g_clear_pointer(&batch->values, g_ptr_array_unref);
 }
 
 void flow_batch_deinit(struct flow_batch *batch)

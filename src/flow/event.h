@@ -54,7 +54,12 @@ struct flow_event {
 	/* The branch's own address and its target, and where they lie; 0 and NULL if not known. For
 	 * a frame from a stack sample: its return address, and where it was running. */
 	uint64_t from, to;
-	const struct function *from_function, *to_function;
+	const struct function *from_function;
+	union {
+		const struct function *to_function;
+		/* In its place if `has_values`, which wants_raw rules out. */
+		struct call_values *values;
+	};
 	union {
 		uint64_t duration; /* of a return's frame; in instructions where they are counted */
 		struct syscall_record *syscall; /* NULL if only the instruction was seen */
@@ -88,6 +93,8 @@ struct flow_event {
 	bool is_implied : 1;
 	/* Of a call: the recorder's --from matched it, perhaps by another name. */
 	bool is_from_call : 1;
+	/* See flow_event_values(). */
+	bool has_values : 1;
 };
 
 /* The thread's own clock, which stands still during overhead and never goes back. */
@@ -101,6 +108,15 @@ static inline bool flow_event_is_inferred(const struct flow_event *event)
 	return event->kind == FRAME_INFERRED || event->is_inferred_inline;
 }
 
+/* A call's arguments or a return's result; NULL if they were not recorded. */
+static inline const struct call_values *flow_event_values(const struct flow_event *event)
+{
+	const struct call_values *values = G_UNLIKELY(event->has_values) ? event->values : NULL;
+	while (values && values->function != event->function)
+		values = values->next;
+	return values;
+}
+
 /* Zeroed means empty. A batch never ends between the call and the return of a leaf. */
 struct flow_batch {
 	struct flow_event *events;
@@ -108,7 +124,7 @@ struct flow_batch {
 	const struct function **brief_calls;
 	size_t brief_count, brief_capacity;
 	/* What the events point to and the batch owns. */
-	GPtrArray *syscalls, *blocks;
+	GPtrArray *syscalls, *blocks, *values;
 	/* Cut short because a live recording has no more for now. It may be empty. */
 	bool is_urgent;
 };
@@ -128,6 +144,15 @@ static inline struct flow_event *flow_batch_add(struct flow_batch *batch)
 struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
 					       struct syscall_record *syscall);
 void *flow_batch_keep_copy(struct flow_batch *batch, const void *block, size_t size);
+
+static inline void flow_batch_keep_values(struct flow_batch *batch, const struct flow_event *event)
+{
+	if (G_LIKELY(!event->has_values))
+		return;
+	if (!batch->values)
+		batch->values = g_ptr_array_new_with_free_func((GDestroyNotify)call_values_unref);
+	g_ptr_array_add(batch->values, call_values_ref(event->values));
+}
 
 /* Exchanges the events alone; each batch keeps what it owns. */
 void flow_batch_swap_events(struct flow_batch *a, struct flow_batch *b);

@@ -7,6 +7,8 @@
 struct filtered_frame {
 	/* Only of a frame that is held back. */
 	struct flow_event call;
+	/* A reference that keeps the values of `call`, or NULL. */
+	struct call_values *held_values;
 	/* It passes the filters on frames, and is shown now or once something in it is. */
 	bool is_eligible, is_shown;
 	/* It is an outermost call of a `from` function, or of a `hidden` one. */
@@ -59,11 +61,15 @@ struct event_filter {
 	const struct binary *binary;
 	bool binary_is_wanted, binary_is_library;
 	struct flow_batch out;
+	/* The batch at hand. */
+	struct flow_batch *batch;
 };
 
 static void destroy_thread(void *data)
 {
 	struct thread_filter_state *thread = data;
+	for (uint32_t i = 0; i < thread->depth; i++)
+		g_clear_pointer(&thread->frames[i].held_values, call_values_unref);
 	g_free(thread->frames);
 	g_clear_pointer(&thread->jumps, g_array_unref);
 	g_free(thread);
@@ -145,6 +151,7 @@ static void show_frame(struct event_filter *stage, struct thread_filter_state *t
 		       struct filtered_frame *frame, const struct flow_event *call)
 {
 	show(stage, thread, call);
+	flow_batch_keep_values(stage->batch, call);
 	frame->is_shown = true;
 	thread->shown_depth++;
 }
@@ -250,6 +257,7 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 	frame->filter_depth = filter_depth + (frame->is_eligible && !is_above_from);
 	frame->is_caller = filter->trims_recording && thread->is_selected && !thread->is_hiding &&
 			   !is_in_scope(stage, thread) && is_wanted && !is_internal;
+	frame->held_values = event->has_values ? call_values_ref(event->values) : NULL;
 	if (frame->is_caller || (frame->is_eligible && stage->holds_back))
 		frame->call = *event;
 	else if (frame->is_eligible)
@@ -261,10 +269,11 @@ static void take_return(struct event_filter *stage, struct thread_filter_state *
 {
 	if (!thread->depth)
 		return;
-	const struct filtered_frame *frame = &thread->frames[thread->depth - 1];
+	struct filtered_frame *frame = &thread->frames[thread->depth - 1];
 	if (stage->filter->slower && stage->times_frames && frame->is_eligible &&
 	    flow_event_clock(event) - flow_event_clock(&frame->call) >= stage->filter->slower)
 		show_held_frames(stage, thread);
+	g_clear_pointer(&frame->held_values, call_values_unref);
 	thread->depth--;
 	thread->first_held = MIN(thread->first_held, thread->depth);
 	if (frame->is_from_call)
@@ -387,6 +396,7 @@ static void restyle_syscalls(const struct flow_filter *filter, struct flow_batch
 void event_filter_apply(struct event_filter *stage, struct flow_batch *batch)
 {
 	stage->out.count = 0;
+	stage->batch = batch;
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		struct thread_filter_state *thread = thread_of(stage, event->thread);

@@ -219,7 +219,8 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	output->batch = batch;
 	output->unnamed_events = 0;
 	unsigned idles = 0;
-	while (!flow->has_ended && !batch->is_urgent && !is_full(output)) {
+	bool awaits_values = false;
+	while (!flow->has_ended && !batch->is_urgent && (awaits_values || !is_full(output))) {
 		struct timeline_item item = flow->builder.rest;
 		size_t first = batch->count;
 		uint64_t events = output->first_event + first + output->omitted_events;
@@ -232,7 +233,12 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 			stack_builder_take(&flow->builder, &item);
 		if (flow->builder.sites)
 			call_sites_fill(flow->builder.sites, item.thread, batch, first);
-		batch->is_urgent = idles && (idles >= MAX_IDLES || may_end_here(output));
+		/* The results of a chain of tail calls come one after another. */
+		if (item.type != TIMELINE_IDLE)
+			awaits_values = item.type == TIMELINE_VALUES ||
+					(item.may_precede_values && !flow->builder.rest.count);
+		batch->is_urgent =
+			idles && (idles >= MAX_IDLES || (!awaits_values && may_end_here(output)));
 	}
 	output->first_event += batch->count;
 	if (output->inlining)

@@ -11,6 +11,7 @@ flow = declare_dependency(
     'fibers.c',
     'filter.c',
     'flow.c',
+    'frame_values.c',
     'gap_totals.c',
     'inlining.c',
     'jump_points.c',

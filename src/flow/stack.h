@@ -40,6 +40,8 @@ struct flow_output {
 	struct gap_totals gaps;
 	struct stack_costs costs;
 	struct fibers *fibers;
+	/* The function that each struct prototype describes; NULL until needed. */
+	GHashTable *prototype_owners;
 	const GPtrArray *stacks; /* of every thread; some are NULL */
 	struct lookahead *lookahead;
 	struct inlining *inlining; /* NULL unless inlined functions are wanted */

@@ -3,6 +3,7 @@
 #include "flow/boundaries.h"
 #include "flow/branches.h"
 #include "flow/fibers.h"
+#include "flow/frame_values.h"
 #include "flow/inlining.h"
 #include "flow/nonlocal.h"
 #include "flow/samples.h"
@@ -40,6 +41,7 @@ void stack_builder_init(struct stack_builder *builder, const struct timeline *ti
 void stack_builder_deinit(struct stack_builder *builder)
 {
 	gap_totals_deinit(&builder->output.gaps);
+	g_clear_pointer(&builder->output.prototype_owners, g_hash_table_unref);
 	fibers_destroy(builder->output.fibers);
 	inlining_destroy(builder->output.inlining);
 	call_sites_destroy(builder->sites);
@@ -272,6 +274,9 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 		return;
 	case TIMELINE_STACK_MOVE:
 		nonlocal_take_move(stack, &item->move, builder->time);
+		break;
+	case TIMELINE_VALUES:
+		frame_values_take(stack, item->values);
 		break;
 	case TIMELINE_IDLE:
 		break;

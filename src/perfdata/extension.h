@@ -58,6 +58,10 @@ enum extension_kind {
 	EXTENSION_TRAITS = 21,
 	/* The payload is a struct extension_start. */
 	EXTENSION_START = 30,
+	/* The payload is a pattern of --args. */
+	EXTENSION_ARGS = 40,
+	/* `key` is its number, and the payload begins with a struct prototype_header. */
+	EXTENSION_PROTOTYPE = 41,
 };
 
 /* When recording began, in nanoseconds: on the clock of its records, and on CLOCK_REALTIME. */
@@ -147,6 +151,11 @@ enum extension_event_type {
 	 * pointer `value`. `code` is an extension_stack_move, and `detail` the pointer before.
 	 */
 	EXTENSION_EVENT_STACK_MOVE = 30,
+	/*
+	 * The thread's trace is interrupted just after a call or a return. `value` bytes follow,
+	 * which begin with a struct value_copy.
+	 */
+	EXTENSION_EVENT_VALUES = 40,
 };
 
 enum extension_stack_move {

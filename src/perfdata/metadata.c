@@ -8,7 +8,7 @@ static GHashTable *bytes_by_name(void)
 				     (GDestroyNotify)g_bytes_unref);
 }
 
-static GHashTable *bytes_by_pid(void)
+static GHashTable *bytes_by_number(void)
 {
 	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_bytes_unref);
 }
@@ -22,8 +22,9 @@ void perfdata_metadata_init(struct perfdata_metadata *metadata)
 		.build_ids = bytes_by_name(),
 		.images = { bytes_by_name(), bytes_by_name() },
 		.files = saved_files_create(),
-		.perf_maps = bytes_by_pid(),
-		.jitdumps = bytes_by_pid(),
+		.perf_maps = bytes_by_number(),
+		.jitdumps = bytes_by_number(),
+		.prototypes = bytes_by_number(),
 		.chunks = g_array_new(false, false, sizeof(struct perfdata_chunk)),
 		.unfinished_extension = g_byte_array_new(),
 	};
@@ -48,6 +49,7 @@ void perfdata_metadata_deinit(struct perfdata_metadata *metadata)
 	saved_files_destroy(metadata->files);
 	g_hash_table_unref(metadata->perf_maps);
 	g_hash_table_unref(metadata->jitdumps);
+	g_hash_table_unref(metadata->prototypes);
 	g_array_unref(metadata->chunks);
 	g_byte_array_unref(metadata->unfinished_extension);
 }
@@ -166,6 +168,13 @@ static void apply_extension(struct perfdata_metadata *metadata,
 		g_free(metadata->from);
 		metadata->from = copy_text(payload);
 		metadata->from_count = record->key;
+		break;
+	case EXTENSION_ARGS:
+		metadata->has_values = true;
+		break;
+	case EXTENSION_PROTOTYPE:
+		g_hash_table_insert(metadata->prototypes, GUINT_TO_POINTER(record->key),
+				    g_bytes_new(payload.at, payload.left));
 		break;
 	case EXTENSION_START:
 		cursor_copy(&payload, &metadata->start, sizeof(metadata->start));

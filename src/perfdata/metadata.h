@@ -27,6 +27,8 @@ struct perfdata_metadata {
 	GHashTable *images[2];		 /* name -> GBytes; indexed by "is 32-bit" */
 	struct saved_files *files;
 	GHashTable *perf_maps, *jitdumps; /* pid -> GBytes, an extension's payload */
+	bool has_values;
+	GHashTable *prototypes; /* number -> GBytes */
 	bool is_directory;
 
 	bool has_pt;

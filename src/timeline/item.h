@@ -67,6 +67,8 @@ enum timeline_item_type {
 	TIMELINE_OVERHEAD,
 	/* The thread has just saved or loaded its stack pointer. */
 	TIMELINE_STACK_MOVE,
+	/* Of the call or return that the thread has just made. */
+	TIMELINE_VALUES,
 	/* A live recording has no more for now. It has no thread. */
 	TIMELINE_IDLE,
 };
@@ -79,6 +81,8 @@ struct timeline_item {
 	uint64_t time; /* branches carry their own */
 	/* Since the last boundary, trace of an unknown thread was dropped: it may be anyone's. */
 	bool follows_skipped_trace;
+	/* Values for the thread's last branch may come before any further branch. */
+	bool may_precede_values;
 	union {
 		struct {
 			const struct branch *branches;
@@ -90,6 +94,7 @@ struct timeline_item {
 		struct stack_sample stack;
 		struct found_thread found;
 		struct stack_pointer_move move;
+		struct call_values *values;
 		uint64_t overhead; /* nanoseconds */
 		const char *cause; /* of a snapshot; printable */
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */

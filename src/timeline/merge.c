@@ -554,6 +554,20 @@ static bool step_unplaced(struct merge *merge, struct trace_stream *stream,
 	return thread;
 }
 
+static bool is_interrupted_at_target(const struct trace_stream *stream, const struct branch *branch)
+{
+	return branch + 1 < stream->end && branch->kind <= BRANCH_JUMP &&
+	       branch[1].kind == BRANCH_INTERRUPT && branch[1].from == branch->to;
+}
+
+/* Such a branch has only just run. With that time, no other thread parts it from its values. */
+static void time_interrupted_branches(const struct trace_stream *stream)
+{
+	for (struct branch *branch = stream->next; branch != stream->end; branch++)
+		if (is_interrupted_at_target(stream, branch))
+			branch->time = branch[1].time;
+}
+
 /* False if the step yields no item. Nothing taken is given a time after `ceiling`. */
 static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64_t limit,
 			uint64_t ceiling, struct timeline_item *item)
@@ -565,6 +579,8 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 		stream->later = stream->next_tick = stream->next = segment->batch.branches;
 		stream->end = stream->next ? stream->next + segment->batch.count : NULL;
 		stream->hole = segment->hole;
+		if (merge->setup->has_values)
+			time_interrupted_branches(stream);
 		uint64_t time;
 		stream->has_sequel = !stream->hole &&
 				     trace_streams_next_time(merge->traces, stream->index, &time);
@@ -604,6 +620,9 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 		take_branches(merge, stream, limit, ceiling, item);
 	else
 		take_boundary(merge, stream, item);
+	item->may_precede_values =
+		merge->setup->has_values && (stream->next[-1].kind == BRANCH_INTERRUPT ||
+					     is_interrupted_at_target(stream, stream->next - 1));
 	return true;
 }
 

@@ -1,4 +1,4 @@
-timeline_uses = [decoder, symbols, perfdata, syscalls, glib, threads]
+timeline_uses = [decoder, symbols, perfdata, syscalls, values, glib, threads]
 timeline = declare_dependency(
   dependencies: timeline_uses,
   link_with: static_library('timeline',

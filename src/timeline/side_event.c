@@ -91,6 +91,32 @@ static struct signal_delivery read_signal(const struct perfdata_record *record)
 	return signal;
 }
 
+static const struct prototype *find_prototype(struct side_reader *reader, uint32_t number)
+{
+	void *key = GUINT_TO_POINTER(number), *prototype = NULL;
+	if (g_hash_table_lookup_extended(reader->prototypes, key, NULL, &prototype))
+		return prototype;
+	GBytes *bytes = g_hash_table_lookup(reader->metadata->prototypes, key);
+	if (!bytes)
+		return NULL;
+	prototype = prototype_parse(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	g_hash_table_insert(reader->prototypes, key, prototype);
+	return prototype;
+}
+
+/* NULL if they are damaged. */
+static struct call_values *read_values(struct side_reader *reader,
+				       const struct perfdata_record *record)
+{
+	struct cursor rest = record->event.rest;
+	struct cursor bytes = cursor_split(&rest, record->event.value);
+	struct value_copy copy;
+	cursor_copy(&bytes, &copy, sizeof(copy));
+	const struct prototype *prototype =
+		bytes.overrun ? NULL : find_prototype(reader, copy.prototype);
+	return prototype ? call_values_create(prototype, &copy, bytes.at, bytes.left) : NULL;
+}
+
 static bool from_extension(struct side_reader *reader, const struct perfdata_record *record,
 			   struct side_event *event)
 {
@@ -149,6 +175,11 @@ static bool from_extension(struct side_reader *reader, const struct perfdata_rec
 							     EXTENSION_STACK_SAVED_FOR_CALLER,
 						     record->event.detail, value };
 		return (uint32_t)record->event.code <= EXTENSION_STACK_SAVED_FOR_CALLER;
+	case EXTENSION_EVENT_VALUES:
+		event->type = SIDE_VALUES;
+		event->values =
+			reader->pass == SIDEBAND_FIRST_PASS ? NULL : read_values(reader, record);
+		return event->values;
 	case EXTENSION_EVENT_CGROUP:
 		event->type = SIDE_CGROUP;
 		event->cgroup = value;
@@ -271,4 +302,6 @@ void side_event_deinit(const struct side_event *event)
 		g_free(event->found.stack.words);
 	else if (event->type == SIDE_SNAPSHOT)
 		g_free(event->cause);
+	else if (event->type == SIDE_VALUES)
+		call_values_unref(event->values);
 }

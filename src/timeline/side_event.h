@@ -3,6 +3,7 @@
 
 #include "timeline/address_space.h"
 #include "timeline/syscall_pairing.h"
+#include "values/call_values.h"
 
 enum { COMM_SIZE = 16 };
 
@@ -32,6 +33,7 @@ enum side_type {
 	/* See EXTENSION_EVENT_OVERHEAD. */
 	SIDE_OVERHEAD,
 	SIDE_STACK_MOVE,
+	SIDE_VALUES,
 	/* Records of a processor were dropped. */
 	SIDE_LOST,
 	/* Records of one thread were dropped. */
@@ -91,6 +93,7 @@ struct side_event {
 		uint64_t lost;
 		uint64_t overhead;
 		struct stack_pointer_move move;
+		struct call_values *values;
 		char *cause;
 		const char *problem;
 		bool lacks_trace;
@@ -116,6 +119,7 @@ struct side_reader {
 	uint64_t position;	  /* records read */
 	int64_t waited;		  /* see sideband_time_waited() */
 	GHashTable *cgroup_names; /* by id */
+	GHashTable *prototypes;	  /* by number; NULL for a damaged one */
 };
 
 /* False for a record that yields no event. */

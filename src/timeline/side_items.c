@@ -48,6 +48,10 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->type = TIMELINE_STACK_MOVE;
 		ret->move = event->move;
 		return true;
+	case SIDE_VALUES:
+		ret->type = TIMELINE_VALUES;
+		ret->values = event->values;
+		return true;
 	case SIDE_SNAPSHOT:
 		ret->type = TIMELINE_SNAPSHOT;
 		ret->cause = event->cause;

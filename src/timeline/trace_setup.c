@@ -76,6 +76,7 @@ struct trace_setup trace_setup_read(const struct perfdata_metadata *metadata)
 		.compresses_returns = !(attr->config & words[PERFDATA_PT_NORETCOMP_MASK]),
 		.is_filtered = words[PERFDATA_PT_FILTER_LENGTH],
 		.is_snapshot = words[PERFDATA_PT_SNAPSHOT],
+		.has_values = metadata->has_values,
 	};
 	if (setup.traits.has_errata)
 		read_processor(metadata->cpuid, &setup.config);

@@ -9,6 +9,7 @@ struct trace_setup {
 	struct engine_traits traits;
 	bool is_timed;
 	bool is_snapshot;
+	bool has_values;
 	/* Nanoseconds between MTC packets; 0 if time moves only now and then. */
 	uint64_t tick;
 	bool has_cycles;

@@ -1,6 +1,7 @@
 #include "view/event_words.h"
 
 #include "syscalls/describe.h"
+#include "values/text.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
 #include "view/text.h"
@@ -132,4 +133,26 @@ void event_append_description(const struct flow_event *event, GString *out)
 		wait_status_append_description(event->wait_status, out);
 		break;
 	}
+}
+
+/* The length of an overload's name without its parameters. */
+static size_t plain_name_length(const struct function *function)
+{
+	const char *name = function->short_name;
+	const char *at = function->has_parameters ? strrchr(name, ')') : NULL;
+	for (unsigned open = 0; at && at > name; at--) {
+		open += *at == ')';
+		if (*at == '(' && !--open)
+			return (size_t)(at - name);
+	}
+	return function->short_name_length;
+}
+
+void call_append_with_arguments(const struct function *function, const struct call_values *values,
+				GString *out)
+{
+	if (function)
+		g_string_append_len(out, function->short_name, (gssize)plain_name_length(function));
+	call_values_append(values, g_string_append(out, function ? "(" : "?("));
+	g_string_append_c(out, ')');
 }

@@ -15,4 +15,7 @@ void thread_append_heading(const struct thread_identity *thread, GString *out);
 void thread_append_label(const struct thread_identity *thread, GString *out);
 /* Appends `close(3) = 0`, without the tree's marks. */
 void syscall_append_text(const struct syscall_record *syscall, GString *out);
+/* Appends `parse(line="GET /", length=5)`. `function` may be NULL. */
+void call_append_with_arguments(const struct function *function, const struct call_values *values,
+				GString *out);
 void event_append_description(const struct flow_event *event, GString *out);

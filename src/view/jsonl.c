@@ -6,6 +6,7 @@
 #include "view/signal_words.h"
 #include "view/syscall_json.h"
 #include "view/text.h"
+#include "view/values_json.h"
 #include "view/view.h"
 
 #include <sys/wait.h>
@@ -122,6 +123,11 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 		at = put_site(view->out, at, event->site);
 	if (G_UNLIKELY(event->is_uncertain))
 		at = put_string(at, ",\"uncertain\":true");
+	if (G_UNLIKELY(flow_event_values(event))) {
+		text_commit(view->out, at);
+		call_values_append_json(flow_event_values(event), view->text, view->out);
+		at = text_reserve(view->out, 0);
+	}
 	text_commit(view->out, put_string(at, "}\n"));
 }
 

@@ -26,6 +26,7 @@ view = declare_dependency(
     'text.c',
     'tree.c',
     'tree_margin.c',
+    'values_json.c',
     'wall_time.c',
     # A damaged recording's times can make a report's sums overflow.
     c_args: '-fwrapv',

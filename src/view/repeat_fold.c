@@ -71,6 +71,9 @@ static inline bool are_same(struct repeat_fold *fold, const struct flow_event *a
 	if (a->type != b->type || a->function != b->function || a->depth != b->depth ||
 	    a->thread != b->thread || a->kind != b->kind || a->is_uncertain != b->is_uncertain)
 		return false;
+	if (G_UNLIKELY(a->has_values || b->has_values) &&
+	    !call_values_equal(flow_event_values(a), flow_event_values(b)))
+		return false;
 	switch (a->type) {
 	case FLOW_CALL:
 		return (a->function || a->to == b->to) &&
@@ -259,8 +262,9 @@ static size_t count_due(struct repeat_fold *fold, const struct flow_batch *batch
 	return batch->count;
 }
 
-static void keep_syscall(struct flow_batch *batch, const struct flow_event *event)
+static void keep_details(struct flow_batch *batch, const struct flow_event *event)
 {
+	flow_batch_keep_values(batch, event);
 	if (event->type == FLOW_SYSCALL)
 		flow_batch_keep_syscall(batch, event->syscall);
 }
@@ -269,7 +273,7 @@ void repeat_fold_apply(struct repeat_fold *fold, struct flow_batch *batch, bool 
 {
 	struct flow_batch *held = &fold->held;
 	for (size_t i = 0; i < held->count; i++)
-		keep_syscall(batch, &held->events[i]);
+		keep_details(batch, &held->events[i]);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		*flow_batch_add(held) = *event;
@@ -281,7 +285,7 @@ void repeat_fold_apply(struct repeat_fold *fold, struct flow_batch *batch, bool 
 	size_t settled = count_due(fold, batch, has_news);
 	for (size_t i = settled; i < batch->count; i++) {
 		*flow_batch_add(held) = batch->events[i];
-		keep_syscall(held, &batch->events[i]);
+		keep_details(held, &batch->events[i]);
 	}
 	batch->count = settled;
 }

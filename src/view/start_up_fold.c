@@ -65,6 +65,7 @@ static void keep(struct hold *hold, const struct flow_event *event)
 		return;
 	}
 	*flow_batch_add(held) = *event;
+	flow_batch_keep_values(held, event);
 	if (event->type != FLOW_SYSCALL)
 		return;
 	hold->syscalls++;
@@ -80,6 +81,7 @@ static void release(struct start_up_fold *fold, const struct hold *hold, struct 
 	for (size_t i = 0; i < hold->events.count; i++) {
 		const struct flow_event *event = &hold->events.events[i];
 		*flow_batch_add(&fold->out) = *event;
+		flow_batch_keep_values(owner, event);
 		if (event->type == FLOW_SYSCALL && event->syscall)
 			flow_batch_keep_syscall(owner, event->syscall);
 	}
@@ -137,12 +139,13 @@ static void summarise(struct start_up_fold *fold, const struct hold *hold, uint6
 	*summary = hold->opening;
 	summary->function = summary->type == FLOW_CALL ? summary->function : NULL;
 	summary->type = FOLD_SUMMARY;
+	summary->has_values = false;
 	summary->from = hold->syscalls;
 	summary->duration = duration;
 }
 
 static void summarise_start_up(struct start_up_fold *fold, const struct hold *hold,
-			       const struct flow_event *next)
+			       const struct flow_event *next, struct flow_batch *owner)
 {
 	if (hold->syscalls)
 		summarise(fold, hold,
@@ -150,8 +153,10 @@ static void summarise_start_up(struct start_up_fold *fold, const struct hold *ho
 				  MIN(flow_event_clock(&hold->opening), flow_event_clock(next)));
 	for (uint32_t depth = 0; depth < next->depth; depth++) {
 		const struct flow_event *call = open_call(hold, depth);
-		if (call)
+		if (call) {
 			*flow_batch_add(&fold->out) = *call;
+			flow_batch_keep_values(owner, call);
+		}
 	}
 }
 
@@ -170,7 +175,7 @@ static bool continue_hold(struct start_up_fold *fold, struct hold *hold,
 		event->type == FLOW_CALL && name_set_has(fold->code->from, event->function);
 	if (!is_search &&
 	    (is_wanted || ends_start_up(fold, hold, event, batch->events + batch->count))) {
-		summarise_start_up(fold, hold, event);
+		summarise_start_up(fold, hold, event, batch);
 	} else if (ends_search || is_wanted || is_noteworthy(event) ||
 		   hold->events.count >= MAX_HELD_EVENTS) {
 		release(fold, hold, batch);

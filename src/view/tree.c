@@ -1,6 +1,7 @@
 /* The call tree, for people. docs/viewing.md explains its marks. */
 #include "symbols/source_place.h"
 #include "syscalls/describe.h"
+#include "values/text.h"
 #include "view/event_words.h"
 #include "view/fold_events.h"
 #include "view/took.h"
@@ -41,6 +42,26 @@ static inline char *put_callee(char *at, const struct flow_event *event)
 {
 	at = put_name(at, event);
 	return event->function && event->function->has_parameters ? at : put_string(at, "()");
+}
+
+static char *put_arguments(struct margin *margin, char *at, const struct flow_event *call)
+{
+	const struct call_values *values = flow_event_values(call);
+	if (!values)
+		return put_callee(at, call);
+	text_commit(margin->out, at);
+	call_append_with_arguments(call->function, values, margin->out);
+	return text_reserve(margin->out, 0);
+}
+
+static char *put_result(struct margin *margin, char *at, const struct flow_event *end)
+{
+	const struct call_values *values = flow_event_values(end);
+	if (!values || call_values_are_void(values))
+		return at;
+	text_commit(margin->out, put_string(at, " = "));
+	call_values_append(values, margin->out);
+	return text_reserve(margin->out, 0);
 }
 
 static char *put_rare_kind(char *at, const struct flow_event *event)
@@ -134,7 +155,11 @@ static inline void write_call(struct margin *margin, const struct flow_event *ev
 				    (repeat ? repeat : leaf_end)->duration);
 	else
 		at = put_mark(at, flow_event_is_inferred(event) ? '?' : ' ');
-	at = put_callee(margin_finish(margin, at, event->depth), event);
+	at = margin_finish(margin, at, event->depth);
+	at = G_UNLIKELY(event->has_values) ? put_arguments(margin, at, event)
+					   : put_callee(at, event);
+	if (leaf_end && G_UNLIKELY(leaf_end->has_values))
+		at = put_result(margin, at, leaf_end);
 	at = put_kind(leaf_end ? put_string(at, ";") : put_string(at, " {"), event);
 	if (leaf_end)
 		at = put_kind(at, leaf_end);
@@ -153,7 +178,10 @@ static inline void write_return(struct margin *margin, const struct flow_event *
 		*at++ = '}';
 	while (--count);
 	*at++ = ' ';
-	end_line(margin, put_kind(put_name(at, event), event));
+	at = put_name(at, event);
+	if (G_UNLIKELY(event->has_values))
+		at = put_result(margin, at, event);
+	end_line(margin, put_kind(at, event));
 }
 
 static void write_syscall(struct margin *margin, const struct flow_event *event,

@@ -121,3 +121,11 @@ def print_tables(commands: Sequence[Command], runs: int, peer_runs: int) -> None
         busy = str(compile_fixture("translated/busy.c", "-O2", "-pthread"))
         for label, count in ("one busy thread", "1"), ("two busy threads", "2"):
             print_load(label, (busy, count), {"ptflow": TRANSLATE}, runs, peer_runs, folder)
+        for label, size in ("a function of 64 bytes a call", "64"), ("one of 4 KiB", "4096"):
+            hot = (str(compile_fixture("values/hot.c", "-O2", "-pthread")), size)
+            print_load(label, hot, {"ptflow": TRANSLATE,
+                                    "ptflow --args": (*TRANSLATE, "--args", "checksum")},
+                       runs, peer_runs, folder)
+        print_load("python, ten times", loads["python, ten times"],
+                   {"ptflow": TRANSLATE, "ptflow --args": (*TRANSLATE, "--args", "malloc")},
+                   runs, peer_runs, folder)

@@ -1,53 +1,187 @@
-"""Values as people type them mean the same as their plainest spelling."""
+"""--args: values against gdb's, what stays unknown, and each view."""
+
+import json
+import re
+import struct
+from collections import defaultdict
+from pathlib import Path
 
 import pytest
 
-from support.build import PTFLOW
-from support.process import Ptflow
-from support.tracee import select
+from support.build import ROOT, compile_fixture
+from support.compare import of_type
+from support.needs import needs_program
+from support.perf import perf
+from support.process import run
 
-SCRIPT = "cat /no/such/file /; sleep 0.01"
-
-
-@pytest.fixture(scope="module")
-def recorded(tmp_path_factory):
-    ptflow = Ptflow(PTFLOW, tmp_path_factory.mktemp("values"))
-    ptflow("record", "--engine=ptrace", "sh", "-c", SCRIPT)
-    return ptflow
+UNKNOWN = {"unknown": "optimised"}
+builds = pytest.mark.parametrize("clang, level", [(False, "-O0"), (False, "-O2"), (True, "-O0"),
+                                                  (True, "-O2")])
 
 
-@pytest.mark.parametrize("command, flag, spellings", [
-    ("show", "slower", ["0.0015", "1.5ms", " 1.5 MS", "1500us", "1500\u00b5s", "1500 \u03bcs",
-                        "1500usec", "1500000ns"]),
-    ("show", "time", [",0.002", "0, 2ms", "0.0 s,2 msec"]),
-    ("show", "failed", ["2,21", "ENOENT,EISDIR", "enoent, eisdir", "Enoent eisdir,"]),
-    ("show", "event", ["openat,read", "trace=openat, read", " OPENAT read"]),
-    ("show", "lib", ["libc,cat", " libc , cat"]),
-    ("show", "format", ["jsonl", " JSONL "]),
-    ("report", "table", ["syscalls,paths", "Syscalls, paths", "syscalls paths"]),
-    ("report", "top", ["all", "ALL", " 1000000 "]),
-])
-def test_reading(recorded, command, flag, spellings):
-    outputs = {recorded(command, f"--{flag}={value}").stdout for value in spellings}
-    assert len(outputs) == 1
-    assert outputs.isdisjoint(["", recorded(command).stdout])
+def record(ptflow, pattern, *command):
+    ptflow("record", "--args", pattern, *command)
+    return ptflow.events("perf.data")
 
 
-@pytest.mark.parametrize("size", ["1536", "1.5K", "1.5 KiB", "1.5kb"])
-def test_recording(ptflow, size):
-    ptflow("record", "--engine= Ptrace", "-s", size, "-m", "4 MiB, 1.5M", "--duration=1 min",
-           "--trigger", " syscall:write = enospc", "dd", "if=/dev/zero", "of=/dev/full", "bs=2K",
-           status=None)
-    first, *_ = [event for event in select(ptflow.events("perf.data"), "syscall")
-                 if event["name"] == "write"]
-    assert first["args"][1] == "\0" * 1536
+def calls_of(events):
+    """Each call that has values, with those of its return."""
+    calls, stack = [], []
+    for event in of_type(events, "call", "return"):
+        if event["event"] == "call":
+            stack.append(event)
+            calls += [event] if "args" in event or "registers" in event else []
+        else:
+            stack.pop().update({"ret": event["ret"]} if "ret" in event else {})
+    return calls
 
 
-@pytest.mark.parametrize("arguments, advice", [
-    (["show", "--slower=1,5ms"], "such as 1.5"), (["show", "--time=0x,"], "such as 1.5"),
-    (["show", "--failed=,"], "empty"), (["report", "--table="], "empty"),
-    (["-s", "1.5", "true"], "256 or 4K"), (["-s", "1025K", "true"], "at most 1M"),
-    (["-m", "4MM", "true"], "such as 4M"), (["--timing=x", "true"], "fine, normal, coarse"),
-])
-def test_what_is_unclear_is_refused(ptflow, arguments, advice):
-    assert advice in ptflow(*arguments, status=2).stderr
+def leaves(value, path=()):
+    if isinstance(value, (dict, list)) and "unknown" not in value:
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(part, (*path, key))
+    else:
+        yield path, value
+
+
+def agrees(ours, theirs):
+    if theirs == "pointer":
+        return str(ours).startswith("0x")
+    if isinstance(theirs, float) and ours != theirs:
+        return struct.unpack("f", struct.pack("f", ours))[0] == theirs
+    return ours == theirs
+
+
+def hot():
+    return compile_fixture("values/hot.c", "-O2", "-pthread")
+
+
+@needs_program("gdb")
+@builds
+@pytest.mark.parametrize("source, flag, least", [("values/types.c", "-std=gnu11", 80),
+                                                 ("values/classes.cpp", "-std=c++17", 15)])
+def test_values_equal_gdbs(ptflow, source, flag, least, clang, level):
+    program = compile_fixture(source, flag, level, clang=clang)
+    script = Path(__file__).parent / "support/gdb_values.py"
+    output = run("gdb", "-batch", "-nx", "-iex", "set auto-load off", "-x", script, program)
+    if "scripting" in output.stderr:
+        pytest.skip("needs gdb with Python")
+    theirs = [json.loads(line) for line in re.findall("^VALUES (.*)", output.stdout, re.M)]
+    ours = calls_of(record(ptflow, "*take_*", program))
+    assert [call["short_name"] for call in ours] == [call["name"] for call in theirs], output.stderr
+    compared = 0
+    for mine, truth in zip(ours, theirs):
+        found = dict(leaves({key: mine[key] for key in ("args", "ret") if key in mine}))
+        for path, value in leaves({key: truth[key] for key in ("args", "ret") if key in truth}):
+            if value != UNKNOWN:
+                assert agrees(found.get(path), value), (mine, truth)
+                compared += 1
+    assert compared >= least
+
+
+@builds
+def test_a_changed_convention_gives_the_truth_or_nothing(ptflow, clang, level):
+    calls = calls_of(record(ptflow, "*", compile_fixture("values/types.c", level, clang=clang)))
+    truths = {"reshaped": ({"unused": 1001, "constant": 7, "kept": 301}, 448),
+              "ignored_result": ({"number": 41}, 123),
+              "ignores_first": ({"unused": 501, "used": 601}, 601),
+              "wide_integer": ({"number": 1 << 100}, -(1 << 100)),
+              "other_convention": ({"first": 11, "second": 4}, 7)}
+    first = {call["name"].partition(".")[0]: call for call in reversed(calls) if call["name"]}
+    for name, (args, result) in truths.items():
+        allowed = [UNKNOWN] if level == "-O2" or name == "other_convention" else []
+        for key, value in args.items():
+            assert first[name]["args"][key] in [value, *allowed], first[name]
+        assert first[name]["ret"] in [result, *allowed], first[name]
+    assert first["reshaped"]["args"]["kept"] == 301
+    assert clang or first["take_mixed"]["args"]["floats"] == {"x": 1, "y": 2, "z": 3.5}
+    assert first["variadic"]["variadic"] is True
+
+
+def test_each_view_shows_values(ptflow):
+    record(ptflow, "take_*", compile_fixture("values/types.c", "-fno-builtin"))
+    tree = ptflow("show", "--no-libs", "perf.data").stdout
+    assert 'take_line(line="GET /index.html", length=15) {' in tree
+    assert "} take_line = 3\n" in tree
+    assert "take_point(point={x=3, y=-4}, none=NULL) = {x=-4, y=3};" in tree
+    assert r'take_strings(null=NULL, bad=0x10, text="café\n\"", empty="")' in tree
+    assert "length=15" in ptflow("show", "--slower=1ns", "--from=main", "perf.data").stdout
+    assert "length=15" not in ptflow("show", "--format=callindent", "perf.data").stdout
+    ptflow("export", "--format=chrome", "-o", "trace.json", "perf.data")
+    slices = json.loads((ptflow.folder / "trace.json").read_text())["traceEvents"]
+    begin, end = [each["args"] for each in slices if each["name"] == "take_line"]
+    assert (begin["arguments"], end["result"]) == ('line="GET /index.html", length=15', "3")
+    ptflow("export", "--format=perfetto", "-o", "trace.pb", "perf.data")
+    assert b"length=15" in (ptflow.folder / "trace.pb").read_bytes()
+
+
+def test_live_output_shows_values_inside_from(ptflow):
+    result = ptflow("--args", "checksum", "--from", "forward", hot(), 3, 2)
+    assert re.findall(r'checksum\(line="aaa", length=3, call=(\d)\) = (\d)',
+                      result.stdout + result.stderr) == [("0", "1"), ("1", "2")]
+
+
+def test_threads_and_tail_calls_lose_no_values(ptflow):
+    ptflow("record", "--args", "checksum", "--args", "forward", hot(), 5, 4000, 3)
+    events = ptflow.events("perf.data")
+    assert events == ptflow.events("perf.data", "--decoder=libipt")
+    seen = defaultdict(list)
+    for event in of_type(events, "call", "return"):
+        if event["name"] == "checksum":
+            seen[event["tid"]].append(event["ret"] - 1 if "ret" in event else event["args"]["call"])
+    assert list(seen.values()) == [[call // 2 for call in range(8000)]] * 3
+    assert ptflow("show", "perf.data").stdout.count("} forward = ") == 12000
+
+
+@needs_program("perf")
+def test_perf_reads_the_calls(ptflow):
+    record(ptflow, "checksum", hot(), 5, 50)
+    result = perf("script", "-i", ptflow.folder / "perf.data", "--itrace=be", "-F", "addr,sym")
+    assert "trace error" not in result.stdout + result.stderr
+    assert "checksum" in result.stdout
+
+
+@pytest.mark.parametrize("limit, line",
+                         [("4", {"cut": "aaaa"}), ("5", "aaaaa"), ("0", {"cut": ""})])
+def test_strings_follow_the_limit(ptflow, limit, line):
+    events = record(ptflow, "checksum", "-s", limit, hot(), 5, 1)
+    assert [event["args"]["line"] for event in of_type(events, "call") if "args" in event] == [line]
+
+
+def test_a_call_keeps_a_bounded_part_of_a_long_string(ptflow):
+    events = record(ptflow, "checksum", "-s", "1M", hot(), 100000, 1)
+    [line] = [event["args"]["line"] for event in of_type(events, "call") if "args" in event]
+    assert 15000 < len(line["cut"]) < 16000
+
+
+def test_without_types_registers_are_shown_and_libc_has_its_table(ptflow):
+    calls = calls_of(record(ptflow, "*", compile_fixture("values/types.c", "-g0", "-fno-builtin")))
+    named = {call["short_name"]: call for call in calls}
+    assert named["take_line"]["registers"]["rsi"] == "0xf" and "args" not in named["take_line"]
+    assert named["strchr"]["args"] == {"string": "GET /index.html", "character": ord(" ")}
+    assert named["strchr"]["ret"] == " /index.html"
+    assert "take_line(<no types> rdi=0x" in ptflow("show", "perf.data").stdout
+
+
+def test_the_table_of_libc_has_only_known_types():
+    folder = ROOT / "src/record/prototypes"
+    types = set(re.findall(r'\{ "(\w+)", VALUE_', (folder / "libc_prototypes.c").read_text()))
+    lines = re.findall('^"(.*)",', (folder / "libc_prototypes.inc").read_text(), re.M)
+    assert lines
+    for result, _, *arguments in map(str.split, lines):
+        assert result in {*types, "void"}
+        assert all(word == "..." or word.split(":")[0] in types and ":" in word
+                   for word in arguments)
+
+
+def test_values_need_no_debug_data_when_shown(ptflow):
+    program = ptflow.install(compile_fixture("values/types.c", "-Wl,--build-id"))
+    record(ptflow, "take_line", program)
+    run("strip", "--strip-debug", program)
+    assert "length=15" in ptflow("show", "perf.data").stdout
+
+
+def test_mistakes_are_explained(ptflow):
+    assert "checksum" in ptflow("record", "--args", "cheksum", hot(), 1, 1).stderr
+    refused = ptflow("record", "--args", "f", "--engine=step", "true", status=None)
+    assert refused.returncode and "needs the translate engine" in refused.stderr

@@ -52,6 +52,7 @@ struct engine_request {
 	/* As in struct record_options. */
 	const char *from;
 	uint64_t from_count;
+	const GPtrArray *args;
 	void (*show_steps)(uint64_t instructions);
 };
 
@@ -79,6 +80,8 @@ struct engine {
 	bool is_automatic;
 	/* It takes -e intel_pt/TERMS/ and --filter; and --timing. */
 	bool takes_pt_options, takes_timing;
+	/* It takes --args. */
+	bool records_values;
 	/* The target would die with its tracer, so it runs in a tracing process. */
 	bool needs_tracing_process;
 	/* The least backlog that a snapshot needs, in bytes; or 0. */

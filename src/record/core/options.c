@@ -18,6 +18,7 @@ void record_options_deinit(struct record_options *options)
 	g_clear_pointer(&options->targets.cpus, g_array_unref);
 	g_clear_pointer(&options->targets.cgroups, g_ptr_array_unref);
 	g_clear_pointer(&options->environment, g_strfreev);
+	g_clear_pointer(&options->args, g_ptr_array_unref);
 	g_clear_pointer(&options->triggers, g_ptr_array_unref);
 }
 

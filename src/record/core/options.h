@@ -49,6 +49,8 @@ struct record_options {
 	const char *from;
 	/* Only so many of them, or 0 for all. */
 	uint64_t from_count;
+	/* Of char *: the functions whose values are recorded; or NULL. It implies `wants_calls`. */
+	GPtrArray *args;
 	/* Keep only the latest events, and save them when something happens. */
 	bool snapshot;
 	/* How many snapshots to keep, or 0 for the default. It implies `snapshot`. */
@@ -104,7 +106,7 @@ struct record_options {
 bool record_has_command(const struct record_options *options);
 /* Whether --snapshot is given or implied. */
 bool record_takes_snapshots(const struct record_options *options);
-/* Frees the account, and the arrays of the targets, triggers and environment. */
+/* Frees the account, and the arrays of the targets, args, triggers and environment. */
 void record_options_deinit(struct record_options *options);
 typedef struct record_options RecordOptions;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RecordOptions, record_options_deinit)

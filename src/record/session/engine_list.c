@@ -52,6 +52,8 @@ static bool is_allowed(const struct engine *engine, const struct record_options 
 {
 	if (options->engine)
 		return engine == options->engine;
+	if (options->args)
+		return engine->records_values;
 	return options->wants_calls ? engine->traits.sees_every_call : engine->is_automatic;
 }
 
@@ -66,6 +68,12 @@ bool engine_may_need_tracing_process(const struct record_options *options)
 static bool check_options(const struct record_options *options, GError **error)
 {
 	const struct engine *wanted = options->engine;
+	if (wanted && options->args && !wanted->records_values)
+		return record_reject(error,
+				     "--args needs the translate engine; leave out --engine");
+	if (options->args && (options->address_filter || options->pt_event))
+		return record_reject(error, "--args needs the translate engine, which takes "
+					    "neither --filter nor -e intel_pt");
 	if (wanted && options->wants_calls && !wanted->traits.sees_every_call)
 		return record_reject(
 			error, "the %s engine sees only syscalls; leave out --engine or --calls",
@@ -85,7 +93,7 @@ static char *explain_choice(const struct engine *engine, const struct record_opt
 	if (causes->len)
 		return g_strdup_printf("%s; %s%s", causes->str, engine->service,
 				       options->wants_calls ? "" : " (--calls shows every call)");
-	return options->wants_calls && !options->engine
+	return options->wants_calls && !options->engine && !options->args
 		       ? g_strdup_printf("%s with %s", engine->service, engine->source)
 		       : NULL;
 }

@@ -19,6 +19,7 @@ bool request_parse(const struct record_options *options, struct engine_request *
 		.all_cgroups = options->all_cgroups,
 		.from = options->from,
 		.from_count = options->from_count,
+		.args = options->args,
 		.snapshot = record_takes_snapshots(options),
 		.show_steps = options->show_steps,
 	};
@@ -26,7 +27,7 @@ bool request_parse(const struct record_options *options, struct engine_request *
 		return record_reject(error, "no command to record");
 	if (options->account && !record_has_command(options))
 		return record_reject(error, "-u says whom a command runs as, and there is none");
-	if (options->pt_event && ret->by_name && !options->engine->takes_pt_options)
+	if (options->pt_event && options->engine && !options->engine->takes_pt_options)
 		return record_reject(
 			error, "-e %s is for the pt engine; leave it out, or choose that engine",
 			options->pt_event);

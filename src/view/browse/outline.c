@@ -1,6 +1,7 @@
 #include "view/browse/outline.h"
 
 #include "syscalls/describe.h"
+#include "values/text.h"
 #include "view/event_words.h"
 
 G_STATIC_ASSERT(sizeof(struct node) == 32);
@@ -123,13 +124,37 @@ static void fill_other(struct loader *loader, struct node *node, const struct fl
 	}
 }
 
+/* For the call or the return of the lane's open frame. */
+static void add_values(struct loader *loader, struct lane *lane, const struct flow_event *event)
+{
+	const struct call_values *values = flow_event_values(event);
+	if (!values || (event->type == FLOW_RETURN && call_values_are_void(values)))
+		return;
+	if (!lane->valued_calls)
+		lane->valued_calls = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	void *key = GUINT_TO_POINTER(lane->open);
+	GString *text = g_string_truncate(loader->text, 0);
+	if (event->type == FLOW_CALL) {
+		call_append_with_arguments(event->function, values, text);
+	} else {
+		const char *call = g_hash_table_lookup(lane->valued_calls, key);
+		g_string_printf(text, "%s%s = ", call ?: event->function->short_name,
+				call ? "" : "()");
+		call_values_append(values, text);
+	}
+	g_hash_table_insert(lane->valued_calls, key, g_strdup(text->str));
+}
+
 /* False if there is no room. */
 static inline bool add_event(struct loader *loader, const struct flow_event *event)
 {
 	struct lane *lane = lane_of(loader, event);
 	if (event->type == FLOW_RETURN) {
-		if (lane && lane->open != NO_NODE)
-			close_frame(loader->outline, lane, event);
+		if (!lane || lane->open == NO_NODE)
+			return true;
+		if (event->has_values)
+			add_values(loader, lane, event);
+		close_frame(loader->outline, lane, event);
 		return true;
 	}
 	if (lane->count == lane->capacity && !grow(lane))
@@ -145,6 +170,8 @@ static inline bool add_event(struct loader *loader, const struct flow_event *eve
 	}
 	fill_call(node, event);
 	lane->open = index;
+	if (event->has_values)
+		add_values(loader, lane, event);
 	if (event->site) {
 		if (!lane->sites && !resize_sites(lane, lane->capacity))
 			return false;
@@ -158,6 +185,7 @@ static void destroy_lane(void *data)
 	struct lane *lane = data;
 	g_free(lane->nodes);
 	g_free((void *)lane->sites);
+	g_clear_pointer(&lane->valued_calls, g_hash_table_unref);
 	g_free(lane);
 }
 

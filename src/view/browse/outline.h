@@ -34,6 +34,8 @@ struct lane {
 	struct node *nodes;
 	/* Beside `nodes`; NULL until a call has a site. */
 	const struct source_place **sites;
+	/* By index: the text of each call that has values; NULL until one has. */
+	GHashTable *valued_calls;
 	uint32_t count, capacity;
 	/* While loading: the innermost open frame. */
 	uint32_t open;

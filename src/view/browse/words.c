@@ -56,10 +56,14 @@ static void append_marks(const struct node *node, GString *out)
 void lane_append_label(const struct lane *lane, uint32_t index, GString *out)
 {
 	const struct node *node = &lane->nodes[index];
-	node_append_name(node, out);
+	const char *call = lane->valued_calls ? g_hash_table_lookup(lane->valued_calls,
+								    GUINT_TO_POINTER(index))
+					      : NULL;
+	if (!call)
+		node_append_name(node, out);
 	if (node->type != NODE_CALL)
 		return;
-	g_string_append(out, "()");
+	g_string_append(out, call ?: "()");
 	if (lane_has_children(lane, index) && !node->is_unfolded)
 		g_string_append_printf(out, "  {%u}%s", node->end - index - 1,
 				       node->holds_gap ? "  !!! gap inside" : "");

@@ -1,6 +1,7 @@
 #include "view/export/slices.h"
 
 #include "syscalls/describe.h"
+#include "values/text.h"
 #include "view/event_words.h"
 #include "view/gap_words.h"
 #include "view/signal_words.h"
@@ -105,6 +106,12 @@ static void slice_frame(struct slicer *slicer, const struct flow_event *event)
 		add_detail(&edge, "instructions", NULL, event->duration);
 	} else if (event->had_overhead && event->duration != FLOW_NO_DURATION) {
 		add_detail(&edge, "duration_ns", NULL, event->duration);
+	}
+	const struct call_values *values = flow_event_values(event);
+	if (values && !call_values_are_void(values)) {
+		call_values_append(values, g_string_truncate(slicer->words, 0));
+		add_detail(&edge, edge.phase == SLICE_BEGIN ? "arguments" : "result",
+			   slicer->words->str, 0);
 	}
 	emit(slicer, &edge, event->time);
 }

@@ -17,14 +17,15 @@ PTFLOW = BUILD / "src/cli/ptflow"
 CACHE = Path(os.environ.get("PTFLOW_TEST_CACHE", BUILD / "fixtures")).resolve()
 
 
-def compile_fixture(source: str, *flags: str) -> Path:
+def compile_fixture(source: str, *flags: str, clang: bool = False) -> Path:
     """Builds fixtures/SOURCE (.c, .cpp or .S) with `-g -O0` and then FLAGS, once, into CACHE.
 
     The program is named after its source and never has sanitizers. A test that needs a compiler
     or a 32-bit library which the machine lacks is skipped.
     """
     path = FIXTURES / source
-    compiler = "g++" if path.suffix == ".cpp" else "gcc"
+    compilers = ("clang", "clang++") if clang else ("gcc", "g++")
+    compiler = compilers[path.suffix == ".cpp"]
     command = [compiler, "-g", "-O0", "-D_GNU_SOURCE", str(path), *flags]
     digest = hashlib.sha256(repr(command).encode())
     for part in [path, *sorted(path.parent.glob("*.h"))]:

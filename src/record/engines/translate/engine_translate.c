@@ -3,6 +3,7 @@
 #include "record/engines/translate/attachment.h"
 #include "record/engines/translate/fitness.h"
 #include "record/engines/translate/tsc_clock.h"
+#include "record/engines/translate/valued_calls.h"
 #include "record/ptrace/traced_job.h"
 #include "record/sink/sample_events.h"
 
@@ -110,6 +111,7 @@ static bool is_done(const void *state)
 static bool judge(void *state, G_GNUC_UNUSED struct sink *sink, GError **error)
 {
 	const struct translate_engine *engine = state;
+	valued_calls_tell_misses(engine->supervisor.output.values);
 	return from_calls_judge(engine->supervisor.output.from, error);
 }
 
@@ -134,6 +136,7 @@ const struct engine engine_translate = {
 		    .from_keeps_callers = true,
 		    .from_records_more = true },
 	.takes_timing = true,
+	.records_values = true,
 	.backlog_size = 256 << 10,
 	.default_backlog_size = 32 << 20,
 	.default_max_size = UINT64_C(4) << 30,

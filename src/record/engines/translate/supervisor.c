@@ -8,6 +8,7 @@
 #include "record/engines/translate/signal_stops.h"
 #include "record/engines/translate/stretches.h"
 #include "record/engines/translate/unloading.h"
+#include "record/engines/translate/valued_calls.h"
 #include "record/ptrace/socket_tables.h"
 
 #include <sys/ptrace.h>
@@ -32,6 +33,7 @@ void supervisor_init(struct supervisor *supervisor, const struct engine_request 
 	stop_log_init(&supervisor->output.stops, request, sink);
 	supervisor->output.sites = watched_sites_create(sink);
 	supervisor->output.from = from_calls_create(request, supervisor->output.sites, sink);
+	supervisor->output.values = valued_calls_create(request, supervisor->output.sites, sink);
 	supervisor->setup = injection_prepare_setup(request);
 	supervisor->setup->checkpoint_period = stretches_checkpoint_period(sink);
 	supervisor->triggers = site_triggers_create(request->triggers, supervisor->output.sites,
@@ -50,6 +52,7 @@ void supervisor_deinit(struct supervisor *supervisor)
 	watched_sites_destroy(supervisor->output.sites);
 	site_triggers_destroy(supervisor->triggers);
 	from_calls_destroy(supervisor->output.from);
+	valued_calls_destroy(supervisor->output.values);
 	stop_log_deinit(&supervisor->output.stops);
 	virtual_cpus_destroy(supervisor->output.cpus);
 }
@@ -164,6 +167,8 @@ static void answer(struct supervisor *supervisor, struct translated_thread *thre
 	} else if (thread->request == REQUEST_TRIGGER) {
 		struct perfdata_writer_trailer trailer = thread_log_trailer(&thread->log);
 		site_triggers_fire(supervisor->triggers, &trailer, state->sites.fired);
+	} else if (thread->request == REQUEST_PLAN) {
+		valued_calls_fill_plan(supervisor->output.values, &state->plan);
 	} else if (thread->request == REQUEST_PEER) {
 		state->peer_inode = socket_tables_find_peer(state->socket_inode);
 	} else if (thread->request == REQUEST_CHECKPOINT) {

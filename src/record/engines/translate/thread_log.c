@@ -210,6 +210,41 @@ static bool take_stack_move(struct thread_log *log, const struct ring_record *re
 	return true;
 }
 
+static bool add_values(struct thread_log *log, struct cursor *rest)
+{
+	struct {
+		struct extension_event event;
+		uint8_t copy[VALUE_COPY_MAX];
+	} values;
+	struct ring_values header;
+	cursor_copy(rest, &header, sizeof(header));
+	if (header.size > sizeof(values.copy))
+		return false;
+	cursor_copy(rest, values.copy, header.size);
+	if (!cursor_take(rest, -header.size % sizeof(uint64_t)))
+		return false;
+	struct task_event at = event_at(log, 0);
+	values.event =
+		(struct extension_event){ at.time, at.pid, at.tid, at.cpu, .value = header.size };
+	store_event(&log->output->stops.sink->store, BACKLOG_EVENT, EXTENSION_EVENT_VALUES,
+		    &values.event, (uint32_t)(sizeof(values.event) + header.size));
+	return true;
+}
+
+static bool take_values(struct thread_log *log, const struct ring_record *record,
+			const uint8_t *payload)
+{
+	struct pt_stream *stream = log->cpu->stream;
+	pt_stream_move(stream, record->pc);
+	pt_stream_add_time(stream, stamp(log, record->tsc));
+	pt_stream_interrupt(stream);
+	for (struct cursor rest = cursor_over(payload, record->size); rest.left;)
+		if (!add_values(log, &rest))
+			return false;
+	start_trace(log, record->pc, 0, record->flags & RING_SYNC);
+	return true;
+}
+
 static bool take_unmute(struct thread_log *log, const struct ring_record *record,
 			const uint8_t *payload)
 {
@@ -245,6 +280,8 @@ static bool take_record(struct thread_log *log, const struct ring_record *record
 		return take_captures(log, record, payload);
 	case RING_STACK_MOVE:
 		return log->is_muted || (is_running && take_stack_move(log, record, payload));
+	case RING_VALUES:
+		return is_running && take_values(log, record, payload);
 	case RING_MUTE:
 		log->is_muted = true;
 		return !is_running;

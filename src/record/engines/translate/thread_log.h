@@ -15,6 +15,8 @@ struct trace_output {
 	struct watched_sites *sites;
 	/* NULL without --from. */
 	struct from_calls *from;
+	/* NULL without --args. */
+	struct valued_calls *values;
 };
 
 struct thread_log {
