@@ -77,7 +77,7 @@ static void take_other_return(struct runtime_thread *thread)
 	thread->staged_size -= *last == 2;
 	/* A branch has the time of the stamp before its packet. */
 	if (sites_is_timed_return(thread))
-		ring_flush(thread, 0);
+		ring_flush(thread, RING_BEFORE_BRANCH);
 	stage_target(thread);
 	thread->return_top = 0;
 	sites_take_return(thread);

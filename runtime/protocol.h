@@ -187,6 +187,8 @@ enum ring_record_flag {
 	RING_HAS_EFFECTS = 1 << 2,
 	/* Its `tsc` is 0, and the next record tells the time. */
 	RING_UNTIMED = 1 << 3,
+	/* The packet of the branch to `pc` is yet to come, so the trace cannot be cut here. */
+	RING_BEFORE_BRANCH = 1 << 4,
 };
 
 /* `size` bytes follow, and padding to a multiple of 8. */

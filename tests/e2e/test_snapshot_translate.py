@@ -6,7 +6,9 @@ from collections import defaultdict
 import pytest
 
 from support.build import compile_fixture
+from support.needs import needs_perf
 from support.paths import syscalls_with_paths
+from support.perf import perf_branches
 from support.tracee import select
 
 FIRST_MARK = 1000
@@ -59,6 +61,24 @@ def test_snapshots_that_touch_lose_nothing(ptflow):
     calls_for_a_level = 2 * 67
     assert len(select(events, "call", "fibonacci")) == 3 * calls_for_a_level * sum(
         number % 7 + 1 for number in range(40))
+
+
+@needs_perf
+def test_perf_decodes_across_the_gaps(ptflow):
+    _, events = record(ptflow, "threads", 1200, "--trigger=syscall:getsid", "--snapshots=2")
+    assert select(events, "gap")
+    ends = [branch for branch in perf_branches(ptflow.folder / "perf.data")
+            if "syscall" in branch.flags]
+    assert len(ends) >= len([call for _, call in marks(events) if call["path"]]) - 6 > 0
+
+
+def test_with_from(ptflow):
+    """The return of each call is stamped before its packet, where the trace must not be cut."""
+    _, events = record(ptflow, "threads", 2000, "--from=fibonacci", "--trigger=getsid",
+                       "--snapshots=4", shown=("--depth=1",))
+    assert len(select(events, "snapshot")) == 4
+    assert {gap["reason"] for gap in select(events, "gap")} == {"snapshot"}
+    assert not select(events, "syscall", "close")
 
 
 def test_a_thread_that_was_blocked_throughout_has_its_frames(ptflow):

@@ -76,6 +76,7 @@ static void add(struct pt_stream *stream, uint64_t bytes, size_t size)
 {
 	flush_conditions(stream);
 	memcpy(extend(stream, size), &bytes, sizeof(bytes));
+	stream->unplaced += stream->unplaced ? size : 0;
 }
 
 static void add_condition(struct pt_stream *stream, bool is_taken)

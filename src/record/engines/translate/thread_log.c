@@ -186,7 +186,8 @@ static void take_trace(struct thread_log *log, const struct ring_record *record,
 	pt_stream_append(stream, payload, record->size);
 	if (record->flags & RING_UNTIMED)
 		return;
-	pt_stream_move(stream, record->pc);
+	if (!(record->flags & RING_BEFORE_BRANCH))
+		pt_stream_move(stream, record->pc);
 	if (record->flags & RING_SYNC)
 		pt_stream_add_sync(stream, stamp(log, record->tsc));
 	else
@@ -253,6 +254,7 @@ static bool take_unmute(struct thread_log *log, const struct ring_record *record
 		return false;
 	log->is_muted = false;
 	log->overhead = 0;
+	virtual_cpu_mark_checkpoint(log->cpu);
 	start_trace(log, record->pc, record->tsc, true);
 	return true;
 }
