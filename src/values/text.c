@@ -52,6 +52,8 @@ static void append_float(const uint8_t *bytes, size_t size, GString *out)
 
 const char *value_enumerator(const struct call_values *values, const struct value_node *node)
 {
+	if (node->kind != VALUE_SIGNED_ENUM && node->kind != VALUE_UNSIGNED_ENUM)
+		return NULL;
 	unsigned width = MIN(node->bit_size ?: 8U * node->size, 64U);
 	uint64_t number = (uint64_t)call_values_number(values, node);
 	uint64_t mask = node->bit_size ? UINT64_MAX : UINT64_MAX >> (64 - width);

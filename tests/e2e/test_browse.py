@@ -170,3 +170,12 @@ def test_a_terminal_that_cannot_draw(ptflow, terminal, name):
     synthesize(ptflow, ONE_THREAD)
     terminal.start(before=f"TERM={name}")
     assert f"terminal of type '{name}'" in terminal.expect("^status 1")
+
+
+def test_a_call_shows_its_values(ptflow, terminal):
+    ptflow("record", "--args", "take_line", compile_fixture("values/types.c", "-O0"))
+    terminal.start("--from", "take_line")
+    terminal.expect(r"\?: help")
+    terminal.expect(r'take_line\(line="GET /index.html", length=15\) = 3',
+                    "/", "take_line", "Enter")
+    terminal.quit()

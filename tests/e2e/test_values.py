@@ -1,6 +1,7 @@
 """--args: values against gdb's, what stays unknown, and each view."""
 
 import json
+import random
 import re
 import struct
 from collections import defaultdict
@@ -179,6 +180,32 @@ def test_values_need_no_debug_data_when_shown(ptflow):
     record(ptflow, "take_line", program)
     run("strip", "--strip-debug", program)
     assert "length=15" in ptflow("show", "perf.data").stdout
+
+
+@pytest.mark.parametrize("flag", ["-gdwarf-2", "-gdwarf-4", "-flto"])
+def test_other_forms_of_dwarf_give_the_same(ptflow, flag):
+    def values(*flags):
+        calls = calls_of(record(ptflow, "take_*", compile_fixture("values/types.c", *flags)))
+        return [(call["args"], call.get("ret")) for call in calls]
+
+    assert values("-O2", flag) == values("-O0") != []
+
+
+def test_damaged_prototypes_and_values_still_give_json(ptflow):
+    record(ptflow, "take_*", compile_fixture("values/types.c", "-O0"))
+    whole = (ptflow.folder / "perf.data").read_bytes()
+    # After the magic: the kind, the key and the size. An event's own header stays whole.
+    records = re.finditer(rb"PTFL(?:\x29\0\0\0....|(\x05)\0\0\0\x28\0\0\0)(....)", whole, re.S)
+    places = [found.end() + 16 + at for found in records
+              for at in range(24 if found[1] else 0, int.from_bytes(found[2], "little"))]
+    chance = random.Random(1)
+    for _ in range(20):
+        damaged = bytearray(whole)
+        for place in chance.sample(places, 60):
+            damaged[place] = chance.choice([0, 1, 15, 255, chance.randrange(256)])
+        (ptflow.folder / "damaged.data").write_bytes(damaged)
+        assert any(event.get("name") == "take_line" for event in ptflow.events("damaged.data"))
+        assert "take_line(" in ptflow("show", "damaged.data").stdout
 
 
 def test_mistakes_are_explained(ptflow):

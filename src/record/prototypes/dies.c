@@ -55,15 +55,27 @@ bool die_is_field(Dwarf_Die *die)
 	       (dwarf_tag(die) == DW_TAG_member && !dwarf_hasattr(die, DW_AT_declaration));
 }
 
+/* DWARF 2 gives even a constant as an expression. */
+static uint64_t byte_offset(Dwarf_Die *field)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Op *ops = NULL;
+	size_t count = 0;
+	if (!dwarf_attr(field, DW_AT_data_member_location, &attribute))
+		return 0;
+	if (!dwarf_getlocation(&attribute, &ops, &count) && count == 1 &&
+	    ops->atom == DW_OP_plus_uconst)
+		return ops->number;
+	return die_number(field, DW_AT_data_member_location, UINT32_MAX);
+}
+
 bool die_field_position(Dwarf_Die *field, uint64_t *ret)
 {
 	if (dwarf_hasattr(field, DW_AT_data_bit_offset)) {
 		*ret = die_number(field, DW_AT_data_bit_offset, 0);
 		return *ret < UINT32_MAX;
 	}
-	uint64_t offset = dwarf_hasattr(field, DW_AT_data_member_location)
-				  ? die_number(field, DW_AT_data_member_location, UINT32_MAX)
-				  : 0;
+	uint64_t offset = byte_offset(field);
 	*ret = 8 * offset;
 	/* The older form counts from the most significant bit. */
 	if (dwarf_hasattr(field, DW_AT_bit_offset))

@@ -3,6 +3,7 @@
 #include "record/prototypes/entry_place.h"
 #include "record/prototypes/type_class.h"
 #include "record/prototypes/type_shape.h"
+#include "runtime/protocol.h"
 
 #include <string.h>
 
@@ -52,6 +53,13 @@ static bool find_instance(Dwarf_Die *scope, const Dwarf_Die *declared, bool is_i
 	return false;
 }
 
+static void forget_if_on_stack(struct place *place)
+{
+	for (unsigned i = 0; i < place->count; i++)
+		if (place->pieces[i].source == SOURCE_MEMORY && place->pieces[i].reg == RSP)
+			place->count = 0;
+}
+
 /* A copy of a function may reorder its parameters or leave some out, so its origin lists them. */
 static void list_parameters(struct signature *signature, Dwarf_Die *scope, bool is_in_pack)
 {
@@ -75,6 +83,9 @@ static void list_parameters(struct signature *signature, Dwarf_Die *scope, bool 
 					       dwarf_hasattr(&instance, DW_AT_const_value);
 			parameter.by_dwarf =
 				entry_place(signature->function, &instance, signature->entry);
+			/* Others may count from where the prologue leaves the stack pointer. */
+			if (!signature->is_from_gcc)
+				forget_if_on_stack(&parameter.by_dwarf);
 		} else if (die_has_flag(child, DW_AT_artificial) &&
 			   g_strcmp0(dwarf_diename(child), "this") && signature->parameters->len) {
 			/* gcc's `__in_chrg`, which only some variants of a destructor take. */
@@ -205,7 +216,7 @@ static const struct place *choose_place(const struct signature *signature,
 	return &parameter->by_dwarf;
 }
 
-static void add_arguments(const struct signature *signature, bool follows_abi, bool may_be_foreign,
+static void add_arguments(const struct signature *signature, bool follows_abi, bool is_foreign,
 			  struct prototype_builder *builder)
 {
 	for (unsigned i = 0; i < signature->parameters->len; i++) {
@@ -213,8 +224,8 @@ static void add_arguments(const struct signature *signature, bool follows_abi, b
 		struct place place =
 			follows_abi ? *choose_place(signature, parameter) : parameter->by_dwarf;
 		/* In another convention, a place on the stack may be where the prologue puts it. */
-		if (may_be_foreign && place.count && place.pieces->source == SOURCE_MEMORY)
-			place.count = 0;
+		if (is_foreign)
+			forget_if_on_stack(&place);
 		g_auto(Shape) shape = type_shape(&parameter->type);
 		prototype_builder_add(builder, VALUES_AT_ENTRY, dwarf_diename(&parameter->declared),
 				      &shape, &place);
@@ -257,7 +268,7 @@ bool dwarf_prototype_build(Dwarf_Die *function, uint64_t entry, const char *symb
 	bool follows_abi = should_follow_abi &&
 			   place_by_abi(&signature, &cursor, is_c(language) && !is_prototyped);
 	bool is_foreign = should_follow_abi && !follows_abi;
-	add_arguments(&signature, follows_abi, is_foreign || !is_c_family(language), builder);
+	add_arguments(&signature, follows_abi, is_foreign, builder);
 	builder->header.flags |= signature.is_variadic ? PROTOTYPE_VARIADIC : 0;
 	if (!has_result)
 		return true;

@@ -122,16 +122,23 @@ static bool find_word(Dwarf_Die *class, const char *const *names, int *ret)
 	return false;
 }
 
+static bool is_from_go(Dwarf_Die *type)
+{
+	Dwarf_Die unit;
+	return dwarf_diecu(type, &unit, NULL, NULL) && dwarf_srclang(&unit) == DW_LANG_Go;
+}
+
 /* False unless the class is a string's address and length. */
 static bool add_counted_string(struct shape *shape, Dwarf_Die *class, const char *name,
 			       uint64_t offset)
 {
-	static const char *const pointers[] = { "_M_str", "__data_", "data_ptr", NULL };
-	static const char *const lengths[] = { "_M_len", "__size_", "length", NULL };
+	static const char *const pointers[] = { "_M_str", "__data_", "data_ptr", "str", NULL };
+	static const char *const lengths[] = { "_M_len", "__size_", "length", "len", NULL };
 	const char *class_name = dwarf_diename(class) ?: "";
 	int pointer = 0, length = WORD;
 	bool is_view = g_str_has_prefix(class_name, "basic_string_view<char,") ||
-		       g_str_equal(class_name, "&str");
+		       g_str_equal(class_name, "&str") ||
+		       (g_str_equal(class_name, "string") && is_from_go(class));
 	if (is_view ? !find_word(class, pointers, &pointer) || !find_word(class, lengths, &length)
 		    : !die_is_std_string(class))
 		return false;

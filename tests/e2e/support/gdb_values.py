@@ -3,7 +3,7 @@
 import json
 from typing import Any, Dict
 
-import gdb  # type: ignore
+import gdb
 
 MISSING = {"unknown": "optimised"}
 
