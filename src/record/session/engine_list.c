@@ -93,9 +93,11 @@ static char *explain_choice(const struct engine *engine, const struct record_opt
 	if (causes->len)
 		return g_strdup_printf("%s; %s%s", causes->str, engine->service,
 				       options->wants_calls ? "" : " (--calls shows every call)");
-	return options->wants_calls && !options->engine && !options->args
-		       ? g_strdup_printf("%s with %s", engine->service, engine->source)
-		       : NULL;
+	if (!options->wants_calls || options->engine || options->args)
+		return NULL;
+	return strstr(engine->service, engine->source)
+		       ? g_strdup(engine->service)
+		       : g_strdup_printf("%s with %s", engine->service, engine->source);
 }
 
 bool engine_choose(const struct record_options *options, const struct engine_request *request,

@@ -29,6 +29,7 @@ static void test_each_trait_keeps_its_byte_and_overrides_the_name(G_GNUC_UNUSED 
 		{ .times_every_switch = true },	      { .has_virtual_cpus = true },
 		{ .overflow_means_unstepped = true }, { .has_monotonic_clock = true },
 		{ .from_keeps_callers = true },	      { .counts_instructions = true },
+		{ .from_records_more = true },
 	};
 	assert_int_equal(G_N_ELEMENTS(by_byte), sizeof(struct engine_traits));
 	for (size_t i = 0; i < G_N_ELEMENTS(by_byte); i++) {
