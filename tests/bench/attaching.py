@@ -16,11 +16,11 @@ REQUESTS = 100000
 WINDOW_SECONDS = 0.2
 
 
-def throughput(port: int) -> float:
-    """In requests a second."""
+def throughput(port: int, pipeline: int = 1) -> float:
+    """In requests a second. Each client sends `pipeline` of them at a time."""
     output = subprocess.run(["redis-benchmark", "-h", "127.0.0.1", "-p", str(port), "-t", "get",
-                             "-n", str(REQUESTS), "--csv"], check=True, capture_output=True,
-                            text=True).stdout
+                             "-n", str(REQUESTS * pipeline), "-P", str(pipeline), "--csv"],
+                            check=True, capture_output=True, text=True).stdout
     return float(re.findall(r'"GET","([0-9.]+)"', output)[0])
 
 
