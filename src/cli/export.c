@@ -41,7 +41,10 @@ static const struct format {
 struct export_options {
 	const struct format *format;
 	struct output_file output;
+	enum { WEIGH_COST, WEIGH_CALLS } weight;
 };
+
+static const char *const weights[] = { "cost", "calls", NULL };
 
 static bool set_format(void *target, const char *value, GError **error)
 {
@@ -59,6 +62,8 @@ static const struct flag export_flags[] = {
 	{ "output", 'o', "FILE", "write to FILE", flag_set_text,
 	  offsetof(struct export_options, output.path) },
 	{ "format", 0, "NAME", FORMAT_NAMES, set_format },
+	{ "weight", 0, "NAME", "of folded and flamegraph: cost (the default) or calls", NULL,
+	  offsetof(struct export_options, weight), weights },
 	{ 0 },
 };
 
@@ -66,8 +71,9 @@ static bool convert(const struct export_options *options, const struct reading *
 		    GError **error)
 {
 	g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-	int code = options->format->write(
-		&(struct export_job){ reading->flow, reading->facts, options->output.fd, notes });
+	int code = options->format->write(&(struct export_job){ reading->flow, reading->facts,
+								options->output.fd, notes,
+								options->weight == WEIGH_CALLS });
 	if (!output_file_close(&options->output, code, error))
 		return false;
 	if (code) /* Whoever closed the pipe has seen enough. */
@@ -162,6 +168,9 @@ int command_export(const struct invocation *invocation)
 		return status;
 	if (!options.format)
 		return usage_error(&usage, "choose a --format: " FORMAT_NAMES);
+	if (options.weight == WEIGH_CALLS && options.format->write != export_folded &&
+	    options.format->write != export_flamegraph)
+		return usage_error(&usage, "--weight=calls needs --format=folded or flamegraph");
 	if (!options.format->write)
 		return export_for_perf(&options.output, &reading);
 	return export_recording(&options, &reading);

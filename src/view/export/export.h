@@ -9,6 +9,8 @@ struct export_job {
 	int fd;
 	/* Receives printable lines (char *, to be freed) on how to read the result. */
 	GPtrArray *notes;
+	/* Of folded stacks and flame graphs: in place of what the recording measures best. */
+	bool weighs_calls;
 };
 
 /* Each returns 0, or the errno of the write that failed. */

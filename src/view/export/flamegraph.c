@@ -17,14 +17,14 @@ static const unsigned char page_bytes[] = {
 enum { MAX_BOXES = 50000 };
 
 /* No more than MAX_BOXES nodes are heavier than the result. */
-static uint64_t find_cutoff(const struct profile *profile)
+static uint64_t find_cutoff(const struct call_tree *profile)
 {
 	guint count = profile->nodes->len;
 	if (count <= MAX_BOXES)
 		return 0;
 	g_autofree uint64_t *totals = g_new(uint64_t, count);
 	for (guint i = 0; i < count; i++)
-		totals[i] = ((const struct profile_node *)profile->nodes->pdata[i])->total;
+		totals[i] = ((const struct call_node *)profile->nodes->pdata[i])->total;
 	qsort(totals, count, sizeof(*totals), compare_u64);
 	return totals[count - 1 - MAX_BOXES];
 }
@@ -39,14 +39,14 @@ static void append_label(GString *out, const struct label *label)
 			       label->kind);
 }
 
-static void append_profile(GString *out, const struct profile *profile)
+static void append_profile(GString *out, const struct call_tree *profile)
 {
 	uint64_t cutoff = find_cutoff(profile), omitted = 0;
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) labels = g_string_new(NULL);
 	g_string_append_printf(out, "{\"boxes\":[[0,0,%" PRIu64 ",0,0]", profile->root.total);
-	for (const struct profile_node *node = profile->root.child; node;
-	     node = profile_next(node)) {
+	for (const struct call_node *node = profile->root.child; node;
+	     node = call_node_next(node)) {
 		if (node->total <= cutoff) {
 			omitted += node->total > 0;
 			continue;
@@ -60,13 +60,13 @@ static void append_profile(GString *out, const struct profile *profile)
 	g_string_append_printf(out,
 			       "],\"labels\":{%s},\"weight\":\"%s\",\"gaps\":%" PRIu64
 			       ",\"omitted\":%" PRIu64 ",\"full\":%d}",
-			       labels->str, weight_name(profile->weight), profile->gaps, omitted,
-			       profile->is_full);
+			       labels->str, weight_name(profile->options.weight), profile->gaps,
+			       omitted, profile->is_full);
 }
 
 int export_flamegraph(const struct export_job *job)
 {
-	g_autoptr(Profile) profile = profile_create(job);
+	g_autoptr(CallTree) profile = profile_create(job);
 	struct spool spool = spool_create(job->fd);
 	const char *page = (const char *)page_bytes;
 	const char *marker = strstr(page, MARKER);

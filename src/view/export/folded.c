@@ -16,13 +16,13 @@ static void append_frame(GString *path, const struct label *label)
 
 int export_folded(const struct export_job *job)
 {
-	g_autoptr(Profile) profile = profile_create(job);
+	g_autoptr(CallTree) profile = profile_create(job);
 	g_autoptr(GString) path = g_string_new(NULL);
 	/* The length of `path` at each depth. */
 	g_autoptr(GArray) lengths = g_array_new(false, true, sizeof(size_t));
 	struct spool spool = spool_create(job->fd);
-	for (const struct profile_node *node = profile->root.child; node && !spool.error;
-	     node = profile_next(node)) {
+	for (const struct call_node *node = profile->root.child; node && !spool.error;
+	     node = call_node_next(node)) {
 		g_array_set_size(lengths, node->depth);
 		g_string_truncate(path, g_array_index(lengths, size_t, node->depth - 1));
 		if (node->depth > 1)

@@ -7,7 +7,6 @@ export = declare_dependency(
     'chrome.c',
     'flamegraph.c',
     'folded.c',
-    'labels.c',
     'perfetto.c',
     'profile.c',
     'slices.c',

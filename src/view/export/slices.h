@@ -2,8 +2,8 @@
 #pragma once
 
 #include "view/export/export.h"
-#include "view/export/labels.h"
 #include "view/export/spool.h"
+#include "view/labels.h"
 
 enum slice_phase { SLICE_BEGIN, SLICE_END, SLICE_INSTANT };
 enum { SLICE_MAX_DETAILS = 4 };

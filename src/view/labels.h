@@ -8,6 +8,8 @@ enum label_kind { LABEL_FUNCTION, LABEL_SYSCALL, LABEL_THREAD, LABEL_KINDS };
 struct label {
 	uint32_t id; /* counts up from 1 */
 	enum label_kind kind;
+	/* The first that had this label, or NULL. It lives only as long as its flow. */
+	const struct function *function;
 	size_t length;
 	char text[];
 };
@@ -15,6 +17,8 @@ struct label {
 struct labels;
 
 struct labels *labels_create(void);
+/* From now on, overloads get a label each, though their texts are equal. */
+void labels_separate_overloads(struct labels *labels);
 void labels_destroy(struct labels *labels);
 typedef struct labels Labels;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_destroy)
