@@ -105,7 +105,8 @@ enum extension_event_type {
 	/*
 	 * A signal is delivered. `value` is its number and `code` its si_code. `detail` is the
 	 * address of a fault, the sender's pid, the child's pid for SIGCHLD, or 0. The first
-	 * EXTENSION_SIGINFO_BYTES of its 64-bit siginfo follow, except in older files.
+	 * EXTENSION_SIGINFO_BYTES of its 64-bit siginfo follow, and then the thread's 64-bit
+	 * instruction pointer. Older files lack the pointer, or both.
 	 */
 	EXTENSION_EVENT_SIGNAL = 1,
 	/* Just before the thread's EXIT record. `value` is its status, as waitpid gives it. */

@@ -5,6 +5,23 @@
 #include "timeline/side_items.h"
 #include "timeline/syscall_pairing.h"
 
+#include <signal.h>
+
+static void note_signal(struct first_pass *first_pass, const struct recorded_thread *thread,
+			const struct signal_delivery *signal)
+{
+	const struct last_fault *last =
+		g_hash_table_lookup(first_pass->last_faults, thread->process);
+	/* A fault's handler often aborts. */
+	if (!signal_is_fault(signal) &&
+	    (signal->number != SIGABRT || (last && signal_is_fault(&last->signal))))
+		return;
+	struct last_fault fault = { thread, *signal };
+	fault.signal.space = process_space(thread->process);
+	g_hash_table_insert(first_pass->last_faults, thread->process,
+			    g_memdup2(&fault, sizeof(fault)));
+}
+
 static void take_event(struct first_pass *first_pass, const struct side_event *event, bool has_pt)
 {
 	struct recorded_thread *thread = threads_apply(first_pass->threads, event);
@@ -27,6 +44,9 @@ static void take_event(struct first_pass *first_pass, const struct side_event *e
 			event->type == SIDE_SYSCALL && event->syscall->stack.size > 1;
 		first_pass->syscalls_are_timed |= event->time != 0;
 		first_pass->has_cgroups |= event->syscall->cgroup != 0;
+		break;
+	case SIDE_SIGNAL:
+		note_signal(first_pass, thread, &event->signal);
 		break;
 	case SIDE_FOUND:
 		first_pass->has_found_threads = true;
@@ -58,6 +78,7 @@ void first_pass_init(struct first_pass *first_pass)
 		.schedule = schedule_create(),
 		.trace_losses = g_array_new(false, false, sizeof(struct trace_loss)),
 		.distant_syscalls = syscall_pairing_create_distant(),
+		.last_faults = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 	};
 }
 
@@ -167,4 +188,5 @@ void first_pass_deinit(struct first_pass *first_pass)
 	schedule_destroy(first_pass->schedule);
 	g_array_unref(first_pass->trace_losses);
 	g_hash_table_unref(first_pass->distant_syscalls);
+	g_hash_table_unref(first_pass->last_faults);
 }

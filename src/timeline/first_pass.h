@@ -14,11 +14,18 @@ struct trace_loss {
 	enum trace_hole hole;
 };
 
+/* A process's last fault; without one, its last SIGABRT. */
+struct last_fault {
+	const struct recorded_thread *thread;
+	struct signal_delivery signal;
+};
+
 struct first_pass {
 	struct threads *threads;
 	struct schedule *schedule;
 	GArray *trace_losses; /* struct trace_loss */
 	GHashTable *distant_syscalls;
+	GHashTable *last_faults; /* by struct process */
 	uint64_t syscalls, syscalls_with_stack;
 	uint64_t syscall_bytes; /* of their samples, once decompressed */
 	uint64_t malformed_records, lost_records;

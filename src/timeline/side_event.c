@@ -87,8 +87,18 @@ static struct signal_delivery read_signal(const struct perfdata_record *record)
 		signal.has_info = true;
 		memcpy(&signal.error, info + offsetof(siginfo_t, si_errno), sizeof(signal.error));
 		memcpy(signal.fields, info + offsetof(siginfo_t, si_pid), sizeof(signal.fields));
+		cursor_copy(&rest, &signal.ip, sizeof(signal.ip));
+		signal.has_ip = !rest.overrun;
 	}
 	return signal;
+}
+
+bool signal_is_fault(const struct signal_delivery *signal)
+{
+	int number = signal->number;
+	return signal->code > 0 &&
+	       (number == SIGSEGV || number == SIGILL || number == SIGFPE || number == SIGTRAP ||
+		(number == SIGBUS && signal->code != BUS_MCEERR_AO));
 }
 
 static const struct prototype *find_prototype(struct side_reader *reader, uint32_t number)

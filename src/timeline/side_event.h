@@ -54,7 +54,15 @@ struct signal_delivery {
 	bool has_info;
 	int32_t error;
 	uint8_t fields[32];
+	/* Where the thread stood, which older recordings lack too. */
+	bool has_ip;
+	uint64_t ip;
+	/* What its process had mapped then; NULL until the event is given its thread. */
+	const struct address_space *space;
 };
+
+/* Whether the processor raised it for one of the thread's own instructions. */
+bool signal_is_fault(const struct signal_delivery *signal);
 
 /* See EXTENSION_EVENT_STACK_MOVE. */
 struct stack_pointer_move {

@@ -39,6 +39,7 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 	case SIDE_SIGNAL:
 		ret->type = TIMELINE_SIGNAL;
 		ret->signal = event->signal;
+		ret->signal.space = process_space(thread->process);
 		return true;
 	case SIDE_OVERHEAD:
 		ret->type = TIMELINE_OVERHEAD;

@@ -206,6 +206,7 @@ static void append_signal(GString *out, const struct signal_delivery *signal)
 		else
 			append_number(out, "", field->number, true);
 	}
+	signal_append_json_instruction(signal, out);
 }
 
 static void append_exit(GString *out, int32_t status)

@@ -1,7 +1,9 @@
 #include "view/signal_words.h"
 
 #include "base/siginfo_layout.h"
+#include "symbols/source_map.h"
 #include "syscalls/describe.h"
+#include "view/text.h"
 
 #include <inttypes.h>
 #include <linux/audit.h>
@@ -259,6 +261,80 @@ static void append_cause(const siginfo_t *info, GString *out)
 	}
 }
 
+/* The instruction that faulted. Each pointer is NULL if that is not known. */
+struct fault_site {
+	uint64_t address;
+	struct binary *binary;
+	uint64_t link_address;
+	const struct function *function;
+	/* The innermost function that was inlined there, which `place` lies in. */
+	const struct function *inlined;
+	const struct source_place *place;
+};
+
+static bool find_fault_site(const struct signal_delivery *signal, struct fault_site *ret)
+{
+	if (!signal->has_ip || !signal->space || !signal_is_fault(signal))
+		return false;
+	/* int3 leaves the thread after itself. */
+	uint64_t address = signal->ip - (signal->number == SIGTRAP && signal->code == SI_KERNEL);
+	const struct function *function = address_space_function(signal->space, address);
+	*ret = (struct fault_site){ address,
+				    .function = function && function->role != FUNCTION_UNKNOWN
+							? function
+							: NULL };
+	struct mapping mapping;
+	if (address_space_find(signal->space, address, &mapping))
+		ret->binary = module_contents(mapping.module)->binary;
+	if (!ret->binary)
+		return true;
+	uint64_t offset = address - mapping.start + mapping.offset;
+	ret->link_address = binary_address_of(ret->binary, offset);
+	const struct source_place *place =
+		source_map_place_at(binary_source_map(ret->binary), offset);
+	ret->place = place && place->file ? place : NULL;
+	ret->inlined = place && place->scope ? place->scope->function : NULL;
+	return true;
+}
+
+static void append_fault_site(const struct fault_site *site, GString *out)
+{
+	const struct function *innermost = site->inlined ? site->inlined : site->function;
+	g_string_append_printf(out, " in %s (", innermost ? innermost->short_name : "?");
+	if (site->place)
+		g_string_append_printf(out, "%s:%" PRIu32 ")", source_place_file_name(site->place),
+				       site->place->line);
+	else if (site->binary)
+		g_string_append_printf(out, "%s+0x%" PRIx64 ")", binary_name(site->binary),
+				       site->link_address);
+	else
+		g_string_append_printf(out, "0x%" PRIx64 ")", site->address);
+	if (site->inlined && site->function)
+		g_string_append_printf(out, ", inlined in %s", site->function->short_name);
+}
+
+void signal_append_json_instruction(const struct signal_delivery *signal, GString *out)
+{
+	struct fault_site site;
+	if (!find_fault_site(signal, &site))
+		return;
+	g_string_append_printf(out, ",\"instruction\":{\"address\":\"0x%" PRIx64 "\"",
+			       site.address);
+	text_append_json_value(out, ",\"function\":", site.function ? site.function->name : NULL);
+	if (site.inlined)
+		text_append_json_value(out, ",\"inlined\":", site.inlined->name);
+	if (site.binary) {
+		text_append_json_value(out, ",\"library\":", binary_name(site.binary));
+		g_string_append_printf(out, ",\"library_address\":\"0x%" PRIx64 "\"",
+				       site.link_address);
+	}
+	if (site.place) {
+		text_append_json_value(out, ",\"file\":", site.place->file);
+		g_string_append_printf(out, ",\"line\":%" PRIu32, site.place->line);
+	}
+	g_string_append_c(out, '}');
+}
+
 void signal_append_description(const struct signal_delivery *signal, GString *out)
 {
 	const siginfo_t info = info_of(signal);
@@ -269,6 +345,9 @@ void signal_append_description(const struct signal_delivery *signal, GString *ou
 		g_string_append_printf(out, " from pid %d", info.si_pid);
 	if (signal->has_info)
 		append_cause(&info, out);
+	struct fault_site site;
+	if (find_fault_site(signal, &site))
+		append_fault_site(&site, out);
 }
 
 void wait_status_append_description(int32_t status, GString *out)

@@ -29,7 +29,9 @@ size_t signal_fields(const struct signal_delivery *signal,
 
 /* Appends `{si_signo=SIGTERM, si_code=SI_USER, si_pid=12, si_uid=0}`. */
 void signal_append_info(const struct signal_delivery *signal, GString *out);
-/* Appends `SIGSEGV at 0x10` or `SIGCHLD from pid 12, exited with 3`. */
+/* For a fault whose instruction is on record: appends the JSON key `instruction`. */
+void signal_append_json_instruction(const struct signal_delivery *signal, GString *out);
+/* Appends `SIGSEGV at 0x10 in parse (app.c:12)` or `SIGCHLD from pid 12, exited with 3`. */
 void signal_append_description(const struct signal_delivery *signal, GString *out);
 /* Appends `exited with 1` or `killed by SIGSEGV (core dumped)`; `exited` for a status of -1. */
 void wait_status_append_description(int32_t status, GString *out);

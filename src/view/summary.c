@@ -2,8 +2,10 @@
 
 #include "base/printable.h"
 #include "symbols/jit_file.h"
+#include "view/signal_words.h"
 
 #include <inttypes.h>
+#include <sys/wait.h>
 #include <time.h>
 
 /* Everything is printed through this, which escapes what the file may hold. */
@@ -187,6 +189,31 @@ static void print_losses(FILE *out, const struct perfdata_file *file,
 		field(out, "losses", "none on record");
 }
 
+/* A program may handle a fault and run on, so each comes with how its thread ended. */
+static void print_faults(FILE *out, const struct first_pass *first_pass)
+{
+	const GPtrArray *all = threads_all(first_pass->threads);
+	for (guint i = 0; i < all->len; i++) {
+		const struct recorded_thread *thread = all->pdata[i];
+		const struct last_fault *fault =
+			g_hash_table_lookup(first_pass->last_faults, thread->process);
+		if (!fault || fault->thread != thread)
+			continue;
+		int32_t status = thread->wait_status;
+		bool is_crash =
+			status >= 0 && WIFSIGNALED(status) &&
+			(WTERMSIG(status) == fault->signal.number || WTERMSIG(status) == SIGABRT);
+		g_autoptr(GString) text = g_string_new(NULL);
+		signal_append_description(&fault->signal, text);
+		field(out, is_crash ? "crash" : "last fault", "%s", text->str);
+		g_string_truncate(text, 0);
+		if (status >= 0)
+			wait_status_append_description(status, g_string_append(text, ", "));
+		field(out, "", "in thread %d (%s)%s", thread->identity->tid,
+		      thread->identity->comm ? thread->identity->comm : "?", text->str);
+	}
+}
+
 /* By process, with each one's first thread first. */
 static int compare_threads(const void *first, const void *second)
 {
@@ -280,6 +307,7 @@ void summary_print(FILE *out, const struct perfdata_file *file, const struct fir
 	print_saved_files(out, file->metadata.files);
 	print_jit_files(out, &file->metadata);
 	print_losses(out, file, first_pass);
+	print_faults(out, first_pass);
 	const GPtrArray *notes = file->metadata.notes;
 	for (guint i = 0; i < notes->len; i++)
 		field(out, i ? "" : "notes", "%s", (const char *)notes->pdata[i]);

@@ -171,9 +171,13 @@ void stop_log_add_sideband(struct stop_log *log, const struct tracer_stop *stop)
 		sideband_log_add_exec(log->sideband, at);
 		note_lost_privileges(log, at.pid);
 		break;
-	case TRACER_SIGNAL:
-		sideband_log_add_signal(log->sideband, at, &stop->signal);
+	case TRACER_SIGNAL: {
+		struct user_regs_struct registers;
+		bool is_read = tracee_read_registers(stop->tracee, &registers);
+		sideband_log_add_signal(log->sideband, at, &stop->signal,
+					is_read ? &registers : NULL);
 		break;
+	}
 	case TRACER_END:
 		sideband_log_add_end(log->sideband, at, stop->status);
 		break;

@@ -147,7 +147,8 @@ void sink_add_event(struct sink *sink, enum extension_event_type type,
 	store_event(&sink->store, BACKLOG_EVENT, type, event, sizeof(*event));
 }
 
-void sink_add_signal(struct sink *sink, struct extension_event event, const void *siginfo)
+void sink_add_signal(struct sink *sink, struct extension_event event, const void *siginfo,
+		     const uint64_t *ip)
 {
 	siginfo_t info = { 0 };
 	memcpy(&info, siginfo, EXTENSION_SIGINFO_BYTES);
@@ -161,11 +162,12 @@ void sink_add_signal(struct sink *sink, struct extension_event event, const void
 	struct {
 		struct extension_event event;
 		uint8_t info[EXTENSION_SIGINFO_BYTES];
-	} payload = { event };
+		uint64_t ip;
+	} payload = { event, .ip = ip ? *ip : 0 };
 	memcpy(payload.info, siginfo, sizeof(payload.info));
 	if (known_tasks_admit_event(sink->known_tasks, EXTENSION_EVENT_SIGNAL, &event))
 		store_event(&sink->store, BACKLOG_EVENT, EXTENSION_EVENT_SIGNAL, &payload.event,
-			    sizeof(payload));
+			    sizeof(payload) - (ip ? 0 : sizeof(payload.ip)));
 }
 
 void sink_add_text_event(struct sink *sink, enum extension_event_type type,

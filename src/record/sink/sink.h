@@ -64,8 +64,12 @@ void sink_add_found_thread(struct sink *sink, struct observation *observation,
 /* EXTENSION_EVENT_LOST adds to the count of lost records. */
 void sink_add_event(struct sink *sink, enum extension_event_type type,
 		    const struct extension_event *event);
-/* `event` gives the thread and the time. `siginfo` has at least EXTENSION_SIGINFO_BYTES. */
-void sink_add_signal(struct sink *sink, struct extension_event event, const void *siginfo);
+/*
+ * `event` gives the thread and the time. `siginfo` has at least EXTENSION_SIGINFO_BYTES. `ip` is
+ * where the thread stands, or NULL if that is not known.
+ */
+void sink_add_signal(struct sink *sink, struct extension_event event, const void *siginfo,
+		     const uint64_t *ip);
 /* An event that `text` follows, with its length as the value. */
 void sink_add_text_event(struct sink *sink, enum extension_event_type type,
 			 struct extension_event event, const char *text);

@@ -226,10 +226,10 @@ void sideband_log_add_clone(struct sideband_log *log, struct task_event at, pid_
 }
 
 void sideband_log_add_signal(struct sideband_log *log, struct task_event at,
-			     const siginfo_t *signal)
+			     const siginfo_t *signal, const struct user_regs_struct *registers)
 {
 	sink_add_signal(log->sink, (struct extension_event){ at.time, at.pid, at.tid, at.cpu },
-			signal);
+			signal, registers ? &(uint64_t){ registers->rip } : NULL);
 }
 
 void sideband_log_add_end(struct sideband_log *log, struct task_event at, int status)

@@ -5,6 +5,7 @@
 #include "record/synth/task_event.h"
 
 #include <signal.h>
+#include <sys/user.h>
 
 /* Borrows `sink`. */
 struct sideband_log *sideband_log_create(struct sink *sink);
@@ -24,7 +25,8 @@ bool sideband_log_needs_next(struct sideband_log *log, pid_t tid);
 void sideband_log_add_exec(struct sideband_log *log, struct task_event at);
 void sideband_log_add_clone(struct sideband_log *log, struct task_event at, pid_t child_pid,
 			    pid_t child_tid);
+/* `registers` are the program's, or NULL if they cannot be read. */
 void sideband_log_add_signal(struct sideband_log *log, struct task_event at,
-			     const siginfo_t *signal);
+			     const siginfo_t *signal, const struct user_regs_struct *registers);
 /* `status` is as waitpid gives it. */
 void sideband_log_add_end(struct sideband_log *log, struct task_event at, int status);

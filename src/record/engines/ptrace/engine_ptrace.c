@@ -1,5 +1,6 @@
 /* The ptrace engine: threads stop at their syscalls, to be looked at. It needs no rights. */
 #include "base/clock.h"
+#include "base/proc_task.h"
 #include "record/engines/stop_log.h"
 #include "record/engines/stopping_engine.h"
 #include "record/ptrace/filtered_calls.h"
@@ -14,12 +15,14 @@ struct ptrace_engine {
 	struct trigger_watch *watch;
 };
 
-/* A snapshot of a crash ends in the function that faulted. */
+/* A crash ends in the function that faulted. Only a snapshot may be of one that is handled. */
 static void log_stop(struct ptrace_engine *engine, const struct tracer_stop *stop)
 {
 	struct user_regs_struct registers;
-	if (engine->base.request.snapshot && stop->kind == TRACER_SIGNAL &&
-	    signal_is_crash(stop->signal.si_signo) &&
+	if (stop->kind == TRACER_SIGNAL && signal_is_crash(stop->signal.si_signo) &&
+	    (engine->base.request.snapshot ||
+	     (!engine->log.omits_paths && stop->tracee->origin != TRACEE_HELD &&
+	      !proc_status_has_signal(stop->tracee->tid, "SigCgt", stop->signal.si_signo))) &&
 	    tracee_read_registers(stop->tracee, &registers))
 		stop_log_add_frames(&engine->log, stop->tracee, &registers, stop->time - 1, false);
 	stop_log_add(&engine->log, stop);

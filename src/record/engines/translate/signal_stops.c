@@ -33,7 +33,7 @@ static void deliver(struct supervisor *supervisor, struct translated_thread *thr
 	const struct task_event at = { tracee->pid, tracee->tid,
 				       virtual_cpus_now(supervisor->output.cpus),
 				       thread->log.cpu->number };
-	sideband_log_add_signal(supervisor->output.stops.sideband, at, signal);
+	sideband_log_add_signal(supervisor->output.stops.sideband, at, signal, registers);
 	tracee_write_registers(tracee, registers);
 	ptrace(PTRACE_SETSIGINFO, tracee->tid, NULL, signal);
 	tracee->signal_to_deliver = signal->si_signo;

@@ -313,6 +313,9 @@ int on_signal(__u64 *context)
 	report_cgroup(context, thread);
 	if (settings.stacks && is_crash(signal.info.number, (void *)context[2]))
 		report_crash(context, thread);
+	signal.ip =
+		((const struct syscall_bpf_registers *)bpf_task_pt_regs(bpf_get_current_task_btf()))
+			->ip;
 	emit(context, thread, &signal.header, sizeof(signal));
 	return 0;
 }

@@ -87,6 +87,7 @@ struct syscall_bpf_signal {
 	struct {
 		__s32 number, rest[11];
 	} info;
+	__u64 ip;
 };
 
 /* The start of the kernel's struct pt_regs, whose layout ptrace has made an ABI. */

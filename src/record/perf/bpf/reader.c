@@ -89,10 +89,12 @@ void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink
 		read_user_state((const void *)header, &user);
 		unwinder_add_frames(sink, BACKLOG_EVENT, event_at(sample, header, 0), &user);
 		break;
-	case SYSCALL_BPF_SIGNAL:
-		sink_add_signal(sink, event_at(sample, header, 0),
-				&((const struct syscall_bpf_signal *)header)->info);
+	case SYSCALL_BPF_SIGNAL: {
+		const struct syscall_bpf_signal *signal = (const void *)header;
+		sink_add_signal(sink, event_at(sample, header, 0), &signal->info,
+				&(uint64_t){ signal->ip });
 		break;
+	}
 	case SYSCALL_BPF_EXIT_STATUS:
 		read_event(sample, header, EXTENSION_EVENT_EXIT_STATUS, sink);
 		break;
