@@ -10,32 +10,36 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#define EXTENSIONS ".pftrace, .json, .folded, .html or .data"
+
 static const struct usage usage = {
 	.command = "ptflow export",
-	.synopsis = "Usage: ptflow export --format=NAME [OPTIONS] [RECORDING]\n"
+	.synopsis = "Usage: ptflow export [OPTIONS] [RECORDING]\n"
 		    "\n"
-		    "Converts a recording to a timeline or a flame graph, on standard output.\n"
-		    "With --format=perf, it writes all of it uncompressed, for perf to read.\n"
+		    "Converts a recording to a timeline or a flame graph. Without --format, the\n"
+		    "extension of -o chooses: " EXTENSIONS ".\n"
+		    "The perf format (.data) is all of it uncompressed, for perf to read.\n"
 		    "The default is perf.data, and - is standard input.\n",
-	.examples = "  ptflow export --format=flamegraph -o flame.html\n"
-		    "  ptflow export --format=perfetto --slower 10us -o trace.pftrace\n"
+	.examples = "  ptflow export -o flame.html\n"
+		    "  ptflow export --slower 10us -o trace.pftrace\n"
 		    "  ptflow export --format=folded --from main > main.folded\n"
-		    "  ptflow export --format=perf -o plain.data\n",
+		    "  ptflow export -o plain.data\n",
 };
 
 #define FORMAT_NAMES "perfetto, chrome, folded, flamegraph or perf"
 
 static const struct format {
 	const char *name;
+	const char *extensions[2];
 	/* NULL for a copy of the recording, which is not decoded. */
 	int (*write)(const struct export_job *job);
 	bool is_binary;
 } formats[] = {
-	{ "perfetto", export_perfetto, true },
-	{ "chrome", export_chrome },
-	{ "folded", export_folded },
-	{ "flamegraph", export_flamegraph },
-	{ "perf" },
+	{ "perfetto", { ".pftrace", ".perfetto-trace" }, export_perfetto, true },
+	{ "chrome", { ".json" }, export_chrome },
+	{ "folded", { ".folded" }, export_folded },
+	{ "flamegraph", { ".html", ".htm" }, export_flamegraph },
+	{ "perf", { ".data" } },
 };
 
 struct export_options {
@@ -56,6 +60,20 @@ static bool set_format(void *target, const char *value, GError **error)
 		return false;
 	((struct export_options *)target)->format = &formats[choice];
 	return true;
+}
+
+/* NULL if the path is, or its extension names no format. */
+static const struct format *format_of_path(const char *path)
+{
+	const char *extension = path ? strrchr(path, '.') : NULL;
+	for (size_t i = 0; extension && i < G_N_ELEMENTS(formats); i++) {
+		for (size_t j = 0; j < G_N_ELEMENTS(formats[i].extensions); j++) {
+			const char *known = formats[i].extensions[j];
+			if (known && !g_ascii_strcasecmp(extension, known))
+				return &formats[i];
+		}
+	}
+	return NULL;
 }
 
 static const struct flag export_flags[] = {
@@ -167,7 +185,10 @@ int command_export(const struct invocation *invocation)
 	if (status != FLAGS_PARSED)
 		return status;
 	if (!options.format)
-		return usage_error(&usage, "choose a --format: " FORMAT_NAMES);
+		options.format = format_of_path(options.output.path);
+	if (!options.format)
+		return usage_error(&usage, "choose a --format (" FORMAT_NAMES
+					   "), or a file for -o that ends in " EXTENSIONS);
 	if (options.weight == WEIGH_CALLS && options.format->write != export_folded &&
 	    options.format->write != export_flamegraph)
 		return usage_error(&usage, "--weight=calls needs --format=folded or flamegraph");

@@ -213,7 +213,27 @@ def test_speedscope_imports(pt, name):
     assert "Symbol Name" in text and max(folded(pt), key=lambda line: line[1])[0][1] in text
 
 
+@pytest.mark.parametrize("name, format", [
+    ("a.pftrace", "perfetto"), ("a.b.JSON", "chrome"), ("a.folded", "folded"),
+    ("a.html", "flamegraph"), ("a.data", "perf")])
+def test_the_extension_chooses_the_format_unless_one_is_named(pt, name, format):
+    pt("export", "-o", name)
+    pt("export", f"--format={format}", "-o", "named.htm")
+    assert (pt.folder / name).read_bytes() == (pt.folder / "named.htm").read_bytes()
+
+
+def test_lines_say_where_each_call_was_made(ptflow):
+    ptflow("record", "--engine=ptrace", compile_fixture("demo.c", "-static"))
+    sites = [(e["name"], e["file"], e["line"]) for e in ptflow.events("--lines")
+             if e["event"] == "call" and "file" in e]
+    assert sites
+    assert sites == [(e["name"], e["args"]["file"], e["args"]["line"])
+                     for e in chrome(ptflow, "--lines") if "file" in e.get("args", {})]
+    assert not any("file" in e.get("args", {}) for e in chrome(ptflow))
+
+
 def test_wrong_uses_are_explained(pt):
+    assert "ends in .pftrace" in pt("export", "-o", "a.json/flame.svg", status=2).stderr
     assert "choose a --format" in pt("export", status=2).stderr
     assert "cannot write /dev/full" in pt("export", "--format=chrome", "-o/dev/full",
                                           status=1).stderr

@@ -1,5 +1,6 @@
 #include "view/export/slices.h"
 
+#include "symbols/source_place.h"
 #include "syscalls/describe.h"
 #include "values/text.h"
 #include "view/event_words.h"
@@ -102,6 +103,10 @@ static void slice_frame(struct slicer *slicer, const struct flow_event *event)
 			edge.category = "uncertain";
 		else if (flow_event_is_inferred(event))
 			edge.category = "inferred";
+		if (event->site && event->site->file) {
+			add_detail(&edge, "file", event->site->file, 0);
+			add_detail(&edge, "line", NULL, event->site->line);
+		}
 	} else if (slicer->job->facts->counts_instructions && event->duration != FLOW_NO_DURATION) {
 		add_detail(&edge, "instructions", NULL, event->duration);
 	} else if (event->had_overhead && event->duration != FLOW_NO_DURATION) {
