@@ -18,6 +18,7 @@ static bool browse(const struct reading_options *options, GError **error)
 	if (!file || !reading_open(&reading, options, file, error))
 		return false;
 	g_autoptr(Outline) outline = outline_load(reading.flow, reading.facts, error);
+	progress_update(1, &reading.progress);
 	if (!outline || !reading_conclude(&reading, error))
 		return false;
 	if (outline->lanes->len)
@@ -36,6 +37,8 @@ int command_browse(const struct invocation *invocation)
 	if (status != FLAGS_PARSED)
 		return status;
 
+	/* Nothing is written while it loads, so the terminal is free for a progress bar. */
+	options.output_path = "/dev/null";
 	g_autoptr(GError) error = NULL;
 	if (terminal_check(&error) && browse(&options, &error))
 		return 0;

@@ -179,3 +179,43 @@ def test_a_call_shows_its_values(ptflow, terminal):
     terminal.expect(r'take_line\(line="GET /index.html", length=15\) = 3',
                     "/", "take_line", "Enter")
     terminal.quit()
+
+
+def open_requests(ptflow, terminal, *options):
+    program = compile_fixture("requests.c", "-O0", "-static")
+    ptflow("record", "--engine=step", "--from=main", program)
+    terminal.start("--from=main", *options)
+    return terminal.expect(r"\?: help")
+
+
+def test_repeats_merge_and_keep_every_call(ptflow, terminal):
+    screen = open_requests(ptflow, terminal, "--lines")
+    costs = [e["instructions"] for e in of_type(ptflow.events("perf.data"), "return")
+             if e["name"] == "handle"]
+    assert re.search(rf" {sum(costs[:40])} in +\+ 40 x handle\(\)", screen)
+    assert "+ 5 x parse(), note()" in screen and "+ 4 x (many x parse()), note()" in screen
+    terminal.expect(CURSOR + r"40 x handle", "c")
+    terminal.expect(rf" {max(costs)} in > .*handle\(\).* at requests.c:20", "c")
+    terminal.expect("^main$")
+    terminal.expect(CURSOR + r"handle\(\).* at requests.c:30", "G")
+
+
+def test_values_stay_with_their_calls_when_repeats_merge(ptflow, terminal):
+    program = compile_fixture("requests.c", "-O0", "-static")
+    ptflow("record", "--from=main", "--args=handle", program)
+    terminal.start()
+    screen = terminal.expect(r"40 x handle")
+    assert "handle(id=99) = 100" in screen
+    terminal.expect(CURSOR + r"handle\(id=2\) = 3", "/", "handle", "Enter", "n", "n")
+
+
+def test_a_function_hides_at_a_key(ptflow, terminal):
+    before = open_requests(ptflow, terminal)
+    terminal.expect("^Outermost calls", "x")
+    screen = terminal.expect("  41 hidden", "j", "x")
+    assert "handle" not in screen and re.search(CURSOR + "main", screen, re.MULTILINE)
+    terminal.expect("^Not found", "/", "handle", "Enter")
+    terminal.expect("^Only a named function", "j", "x")
+    terminal.expect(r"  50 hidden(.*\n)+.* 5 x parse\(\) ", "l", "j", "j", "x", "u", "h")
+    terminal.expect(CURSOR + r"4 x \(many x parse\(\)\) ", "G")
+    assert terminal.expect(CURSOR + "main", "X", "g") == before

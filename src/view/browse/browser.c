@@ -1,5 +1,7 @@
 #include "view/browse/browser.h"
 
+#include "view/browse/hiding.h"
+
 enum { SCROLL_COLUMNS = 20 };
 
 /* Brings the cursor into sight: to the middle after a jump, or else to the nearer edge. */
@@ -112,6 +114,30 @@ static void switch_thread(struct browser *browser, bool is_backward)
 	browser->lane = (browser->lane + (is_backward ? count - 1 : 1)) % count;
 }
 
+/* A run of calls of one function stands for it. NULL for anything else that is no named call. */
+static const struct function *function_at_cursor(const struct browser *browser)
+{
+	const struct node *node = &browser_lane(browser)->nodes[browser_viewport(browser)->cursor];
+	while (node->type == NODE_RUN && node->run.period == 1)
+		node++;
+	return node->has_function ? node->function : NULL;
+}
+
+static void hide(struct browser *browser, const struct function *function)
+{
+	if (!function) {
+		browser->message = "Only a named function can be hidden";
+		return;
+	}
+	browser->message = outline_hide(browser->outline, function).kept
+				   ? "Outermost calls, and calls with a gap, stay"
+				   : "Hidden in every thread: X shows all again";
+	for (guint i = 0; i < browser->outline->lanes->len; i++) {
+		struct viewport *view = &browser->viewports[i];
+		view->cursor = lane_row_of(browser->outline->lanes->pdata[i], view->cursor);
+	}
+}
+
 static void scroll(struct browser *browser, int rows)
 {
 	struct viewport *view = browser_viewport(browser);
@@ -144,7 +170,8 @@ void browser_do(struct browser *browser, enum browser_command command)
 		node->is_unfolded = !node->is_unfolded;
 		break;
 	case BROWSE_ENTER:
-		*cursor += has_children && node->is_unfolded;
+		if (has_children && node->is_unfolded)
+			*cursor = lane_next_row(lane, *cursor);
 		node->is_unfolded = true;
 		break;
 	case BROWSE_LEAVE:
@@ -182,6 +209,13 @@ void browser_do(struct browser *browser, enum browser_command command)
 	case BROWSE_NEXT_THREAD:
 	case BROWSE_PREVIOUS_THREAD:
 		switch_thread(browser, command == BROWSE_PREVIOUS_THREAD);
+		break;
+	case BROWSE_HIDE:
+		hide(browser, function_at_cursor(browser));
+		break;
+	case BROWSE_UNHIDE:
+		if (!outline_unhide(browser->outline))
+			browser->message = "Nothing is hidden";
 		break;
 	case BROWSE_SCROLL_RIGHT:
 		browser->shift += SCROLL_COLUMNS;

@@ -57,8 +57,10 @@ void draw_line(int y, const char *text)
 
 static short colour_of(const struct node *node)
 {
+	if (node->has_failed)
+		return ERROR_COLOUR;
 	if (node->type == NODE_SYSCALL)
-		return node->has_failed ? ERROR_COLOUR : SYSCALL_COLOUR;
+		return SYSCALL_COLOUR;
 	return node->type == NODE_GAP || (node->holds_gap && !node->is_unfolded) ? GAP_COLOUR
 										 : PLAIN;
 }
@@ -95,19 +97,21 @@ static void draw_heading(const struct browser *browser)
 	if (outline->gap_count)
 		g_string_append_printf(text, "  %" PRIu64 " gap%s", outline->gap_count,
 				       outline->gap_count == 1 ? "" : "s");
+	if (outline->hidden_calls)
+		g_string_append_printf(text, "  %" PRIu64 " hidden", outline->hidden_calls);
 	g_string_append(text, "  ?: help");
 	draw_line(0, text->str);
 	mvchgat(0, 0, -1, A_BOLD | A_UNDERLINE, PLAIN, NULL);
 }
 
 /* The frames around the cursor, of which the innermost are kept if not all fit. */
-static void draw_callers(const struct browser *browser)
+static void draw_path(const struct browser *browser)
 {
 	const struct lane *lane = browser_lane(browser);
 	g_autoptr(GString) path = g_string_new(NULL);
 	g_autoptr(GString) name = g_string_new(NULL);
-	uint32_t frame = lane->nodes[browser_viewport(browser)->cursor].parent;
-	for (; frame != NO_NODE; frame = lane->nodes[frame].parent) {
+	uint32_t frame = lane_caller(lane, browser_viewport(browser)->cursor);
+	for (; frame != NO_NODE; frame = lane_caller(lane, frame)) {
 		node_append_name(&lane->nodes[frame], g_string_truncate(name, 0));
 		if (path->len && path->len + name->len + sizeof("... >  > ") > (size_t)COLS) {
 			g_string_prepend(path, "... > ");
@@ -137,6 +141,6 @@ void draw_browser(const struct browser *browser)
 	if (browser->message)
 		draw_line(LINES - 1, browser->message);
 	else
-		draw_callers(browser);
+		draw_path(browser);
 	mvchgat(LINES - 1, 0, -1, A_BOLD, PLAIN, NULL);
 }

@@ -4,8 +4,10 @@ browse = declare_dependency(
   dependencies: view,
   link_with: static_library('browse',
     'browser.c',
+    'hiding.c',
     'navigation.c',
     'outline.c',
+    'runs.c',
     'words.c',
     ncurses.found() ? ['drawing.c', 'terminal.c'] : 'terminal_absent.c',
     dependencies: [view, ncurses]))

@@ -4,18 +4,41 @@
 
 #include <string.h>
 
+/* The first node from `index` on that is not hidden, or `end`. */
+static uint32_t skip_hidden(const struct lane *lane, uint32_t index, uint32_t end)
+{
+	while (index < end && lane->nodes[index].is_hidden)
+		index = lane->nodes[index].end;
+	return index;
+}
+
+bool lane_has_children(const struct lane *lane, uint32_t index)
+{
+	uint32_t end = lane->nodes[index].end;
+	return skip_hidden(lane, index + 1, end) < end;
+}
+
+uint32_t lane_caller(const struct lane *lane, uint32_t index)
+{
+	do
+		index = lane->nodes[index].parent;
+	while (index != NO_NODE && lane->nodes[index].type == NODE_RUN);
+	return index;
+}
+
 uint32_t lane_next_row(const struct lane *lane, uint32_t row)
 {
 	uint32_t next = lane->nodes[row].is_unfolded ? row + 1 : lane->nodes[row].end;
+	next = skip_hidden(lane, next, lane->count);
 	return next < lane->count ? next : NO_NODE;
 }
 
-/* As lane_row_of(), given that the frames from `shown` outwards are unfolded. */
+/* The outermost folded or hidden node from `index` out to `shown`, or else `index`. */
 static uint32_t row_within(const struct lane *lane, uint32_t index, uint32_t shown)
 {
 	uint32_t row = index;
 	for (; index != shown; index = lane->nodes[index].parent) {
-		if (!lane->nodes[index].is_unfolded)
+		if (!lane->nodes[index].is_unfolded || lane->nodes[index].is_hidden)
 			row = index;
 	}
 	return row;
@@ -23,14 +46,19 @@ static uint32_t row_within(const struct lane *lane, uint32_t index, uint32_t sho
 
 uint32_t lane_previous_row(const struct lane *lane, uint32_t row)
 {
-	if (!row)
-		return NO_NODE;
-	return row_within(lane, row - 1, row < lane->count ? lane->nodes[row].parent : NO_NODE);
+	while (row) {
+		row = row_within(lane, row - 1,
+				 row < lane->count ? lane->nodes[row].parent : NO_NODE);
+		if (!lane->nodes[row].is_hidden)
+			return row;
+	}
+	return NO_NODE;
 }
 
 uint32_t lane_row_of(const struct lane *lane, uint32_t index)
 {
-	return row_within(lane, index, NO_NODE);
+	uint32_t row = row_within(lane, index, NO_NODE);
+	return lane->nodes[row].is_hidden ? lane_previous_row(lane, row) : row;
 }
 
 uint32_t lane_move(const struct lane *lane, uint32_t row, int rows)
@@ -72,7 +100,7 @@ uint32_t lane_slowest_child(const struct lane *lane, uint32_t parent,
 	uint64_t highest = 0;
 	for (uint32_t i = parent == NO_NODE ? 0 : parent + 1; i < end; i = lane->nodes[i].end) {
 		uint64_t cost = node_cost(&lane->nodes[i], facts);
-		if (cost > highest) {
+		if (cost > highest && !lane->nodes[i].is_hidden) {
 			highest = cost;
 			slowest = i;
 		}
@@ -106,6 +134,8 @@ static bool matches_text(struct matcher *matcher, const struct node *node)
 
 static bool matches(struct matcher *matcher, const struct node *node)
 {
+	if (node->is_hidden || node->type == NODE_RUN)
+		return false;
 	switch (matcher->query->quarry) {
 	case FIND_SYSCALL:
 		return node->type == NODE_SYSCALL;

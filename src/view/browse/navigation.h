@@ -1,4 +1,5 @@
-/* Moving about an outline. A row is a node that no folded frame hides. Nothing here recurses. */
+/* Moving about an outline. A row is a node that is neither hidden nor in a fold. Nothing here
+ * recurses. */
 #pragma once
 
 #include "view/browse/outline.h"
@@ -9,9 +10,13 @@ uint32_t lane_next_row(const struct lane *lane, uint32_t row);
 uint32_t lane_previous_row(const struct lane *lane, uint32_t row);
 /* Goes as far as it can; backwards if `rows` is negative. */
 uint32_t lane_move(const struct lane *lane, uint32_t row, int rows);
-/* The node itself, or the outermost folded frame around it. */
+/* The node itself, the outermost folded frame around it, or the row before a hidden one. */
 uint32_t lane_row_of(const struct lane *lane, uint32_t index);
 uint32_t lane_depth(const struct lane *lane, uint32_t index);
+/* Hidden ones do not count. */
+bool lane_has_children(const struct lane *lane, uint32_t index);
+/* The nearest call around a node, or NO_NODE. */
+uint32_t lane_caller(const struct lane *lane, uint32_t index);
 
 /* Unfolds the frames around a node. */
 void lane_reveal(struct lane *lane, uint32_t index);

@@ -2,11 +2,14 @@
 
 #include "syscalls/describe.h"
 #include "values/text.h"
+#include "view/browse/runs.h"
 #include "view/event_words.h"
 
 G_STATIC_ASSERT(sizeof(struct node) == 32);
 
 enum { FIRST_CAPACITY = 64, TEXT_BLOCK_SIZE = 1 << 16 };
+
+#define MAX_CAPACITY (UINT32_C(1) << 31)
 
 struct loader {
 	struct outline *outline;
@@ -15,11 +18,6 @@ struct loader {
 	uint64_t start_time;
 	GString *text;
 };
-
-static uint64_t fit_time(uint64_t time)
-{
-	return MIN(time, (UINT64_C(1) << NODE_TIME_BITS) - 1);
-}
 
 static struct lane *lane_of(struct loader *loader, const struct flow_event *event)
 {
@@ -52,11 +50,12 @@ static bool resize_sites(struct lane *lane, uint32_t capacity)
 	return true;
 }
 
-static bool grow(struct lane *lane)
+bool lane_reserve(struct lane *lane, uint32_t capacity)
 {
-	if (lane->capacity > NO_NODE / 2)
+	if (capacity <= lane->capacity)
+		return true;
+	if (capacity > MAX_CAPACITY)
 		return false;
-	uint32_t capacity = MAX(2 * lane->capacity, FIRST_CAPACITY);
 	struct node *nodes = g_try_renew(struct node, lane->nodes, capacity);
 	if (!nodes)
 		return false;
@@ -67,12 +66,18 @@ static bool grow(struct lane *lane)
 	return true;
 }
 
+static bool grow(struct lane *lane)
+{
+	return lane->capacity < MAX_CAPACITY &&
+	       lane_reserve(lane, MAX(2 * lane->capacity, FIRST_CAPACITY));
+}
+
 static void add_to_parent(const struct outline *outline, struct lane *lane, const struct node *node)
 {
 	if (node->parent == NO_NODE)
 		return;
 	struct node *parent = &lane->nodes[node->parent];
-	parent->duration = fit_time(parent->duration + node_cost(node, outline->facts));
+	parent->duration = node_fit_time(parent->duration + node_cost(node, outline->facts));
 	parent->holds_gap |= node->holds_gap;
 }
 
@@ -85,7 +90,7 @@ static void close_frame(const struct outline *outline, struct lane *lane,
 	node->is_uncertain |= event->is_uncertain;
 	node->is_measured = event->duration != FLOW_NO_DURATION;
 	if (node->is_measured)
-		node->duration = fit_time(event->duration);
+		node->duration = node_fit_time(event->duration);
 	lane->open = node->parent;
 	add_to_parent(outline, lane, node);
 }
@@ -117,7 +122,7 @@ static void fill_other(struct loader *loader, struct node *node, const struct fl
 		node->has_failed = event->syscall && syscall_error(&event->syscall->call);
 		if (event->syscall && syscall_record_duration(event->syscall, &duration)) {
 			node->is_measured = true;
-			node->duration = fit_time(duration);
+			node->duration = node_fit_time(duration);
 		}
 	} else {
 		node->type = NODE_REMARK;
@@ -162,7 +167,9 @@ static inline bool add_event(struct loader *loader, const struct flow_event *eve
 	uint32_t index = lane->count++;
 	struct node *node = &lane->nodes[index];
 	uint64_t elapsed = event->time - MIN(event->time, loader->start_time);
-	*node = (struct node){ .time = fit_time(elapsed), .parent = lane->open, .end = index + 1 };
+	*node = (struct node){ .time = node_fit_time(elapsed),
+			       .parent = lane->open,
+			       .end = index + 1 };
 	if (event->type != FLOW_CALL) {
 		fill_other(loader, node, event);
 		add_to_parent(loader->outline, lane, node);
@@ -209,6 +216,8 @@ struct outline *outline_load(struct flow *flow, const struct timeline_facts *fac
 			fits = add_event(&loader, &batch.events[i]);
 	}
 	flow_batch_deinit(&batch);
+	for (guint i = 0; fits && i < outline->lanes->len; i++)
+		fits = lane_merge_repeats(outline->lanes->pdata[i], facts);
 	if (fits)
 		return g_steal_pointer(&outline);
 	g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_NOMEM,

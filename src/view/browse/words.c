@@ -1,12 +1,23 @@
 #include "view/browse/words.h"
 
 #include "symbols/source_place.h"
+#include "view/browse/navigation.h"
 #include "view/took.h"
 
 #include <inttypes.h>
 
+static char *put_run_time(char *at, const struct node *run, const struct timeline_facts *facts)
+{
+	if (!run->is_measured || !run->duration)
+		return put_mark(at, run->is_measured ? ' ' : '?');
+	return facts->has_branches ? put_frame_time(at, facts, run->duration)
+				   : put_took(at, run->duration, ' ');
+}
+
 static char *put_node_time(char *at, const struct node *node, const struct timeline_facts *facts)
 {
+	if (node->type == NODE_RUN)
+		return put_run_time(at, node, facts);
 	if (node->type != NODE_CALL)
 		return node->is_measured ? put_took(at, node->duration, ' ') : put_mark(at, ' ');
 	bool is_known = node->is_measured &&
@@ -53,9 +64,49 @@ static void append_marks(const struct node *node, GString *out)
 	}
 }
 
+/* What a run does in each turn. This recurses no deeper than MAX_RUN_NESTING. */
+static void append_turn(const struct lane *lane, uint32_t run, GString *out)
+{
+	const char *separator = "";
+	uint32_t index = run + 1;
+	for (uint32_t left = lane->nodes[run].run.period; left--; index = lane->nodes[index].end) {
+		const struct node *node = &lane->nodes[index];
+		/* A later turn may have stayed for its gap. */
+		if (node->is_hidden && !lane->nodes[run].holds_gap)
+			continue;
+		g_string_append(out, separator);
+		separator = ", ";
+		if (node->type == NODE_RUN) {
+			append_turn(lane, index, g_string_append(out, "(many x "));
+			g_string_append_c(out, ')');
+		} else if (node->type == NODE_SYSCALL) {
+			g_string_append_len(out, node->text,
+					    (gssize)node_syscall_name_length(node));
+			g_string_append(out, node->has_failed ? "(...) failed" : "(...)");
+		} else {
+			node_append_name(node, out);
+			g_string_append(out, "()");
+		}
+	}
+}
+
+static void append_fold(const struct lane *lane, uint32_t index, GString *out)
+{
+	const struct node *node = &lane->nodes[index];
+	if (!node->is_unfolded && lane_has_children(lane, index))
+		g_string_append_printf(out, "  {%u}%s", node->end - index - 1,
+				       node->holds_gap ? "  !!! gap inside" : "");
+}
+
 void lane_append_label(const struct lane *lane, uint32_t index, GString *out)
 {
 	const struct node *node = &lane->nodes[index];
+	if (node->type == NODE_RUN) {
+		g_string_append_printf(out, "%u x ", node->run.turns);
+		append_turn(lane, index, out);
+		append_fold(lane, index, out);
+		return;
+	}
 	const char *call = lane->valued_calls ? g_hash_table_lookup(lane->valued_calls,
 								    GUINT_TO_POINTER(index))
 					      : NULL;
@@ -64,9 +115,7 @@ void lane_append_label(const struct lane *lane, uint32_t index, GString *out)
 	if (node->type != NODE_CALL)
 		return;
 	g_string_append(out, call ?: "()");
-	if (lane_has_children(lane, index) && !node->is_unfolded)
-		g_string_append_printf(out, "  {%u}%s", node->end - index - 1,
-				       node->holds_gap ? "  !!! gap inside" : "");
+	append_fold(lane, index, out);
 	append_marks(node, out);
 	const struct source_place *site = lane->sites ? lane->sites[index] : NULL;
 	if (site && site->file)
