@@ -18,6 +18,7 @@ void record_options_deinit(struct record_options *options)
 	g_clear_pointer(&options->targets.cpus, g_array_unref);
 	g_clear_pointer(&options->targets.cgroups, g_ptr_array_unref);
 	g_clear_pointer(&options->environment, g_strfreev);
+	g_clear_pointer(&options->account, g_free);
 	g_clear_pointer(&options->args, g_ptr_array_unref);
 	g_clear_pointer(&options->triggers, g_ptr_array_unref);
 }
@@ -25,5 +26,4 @@ void record_options_deinit(struct record_options *options)
 bool record_has_command(const struct record_options *options)
 {
 	return options->command && options->command[0];
-	g_free(options->account);
 }
