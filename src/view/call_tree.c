@@ -25,6 +25,7 @@ struct thread_path {
 struct shortcut {
 	const struct call_node *parent;
 	const struct function *function;
+	const struct source_place *site;
 	struct call_node *node;
 };
 
@@ -139,15 +140,18 @@ static void add_call(struct call_tree *tree, struct thread_path *path,
 		     const struct flow_event *event)
 {
 	struct call_node *parent = innermost_node(tree, path);
-	uint64_t hash = ((uintptr_t)parent * 31 + (uintptr_t)event->function) * 0x9e3779b97f4a7c15;
+	const struct source_place *site = tree->options.separates_sites ? event->site : NULL;
+	uint64_t hash = ((uintptr_t)parent * 31 + (uintptr_t)event->function + (uintptr_t)site) *
+			0x9e3779b97f4a7c15;
 	struct shortcut *known = &tree->builder->shortcuts[hash >> (64 - SHORTCUT_BITS)];
 	const struct label *label;
-	if (known->node && known->parent == parent && known->function == event->function) {
+	if (known->node && known->parent == parent && known->function == event->function &&
+	    known->site == site) {
 		label = known->node->label;
 	} else {
-		label = label_of_function(tree->labels, event->function);
-		*known =
-			(struct shortcut){ parent, event->function, child_of(tree, parent, label) };
+		label = label_of_call(tree->labels, event->function, site);
+		*known = (struct shortcut){ parent, event->function, site,
+					    child_of(tree, parent, label) };
 	}
 	struct open_frame *frame = push(path, label, known->node);
 	frame->is_inferred = flow_event_is_inferred(event);

@@ -31,6 +31,8 @@ struct call_tree_options {
 	/* Elapsed time leaves out gaps in the trace. */
 	bool skips_gaps;
 	bool separates_overloads;
+	/* A call that has a site is named with it. */
+	bool separates_sites;
 };
 
 struct call_tree {

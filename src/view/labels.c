@@ -1,5 +1,6 @@
 #include "view/labels.h"
 
+#include "symbols/source_place.h"
 #include "view/event_words.h"
 
 #include <string.h>
@@ -79,6 +80,17 @@ const struct label *label_of_function(struct labels *labels, const struct functi
 		g_hash_table_insert(labels->by_function, (void *)function, label);
 	}
 	return label;
+}
+
+const struct label *label_of_call(struct labels *labels, const struct function *function,
+				  const struct source_place *site)
+{
+	const struct label *label = label_of_function(labels, function);
+	if (!site || !site->file)
+		return label;
+	g_autofree char *text = g_strdup_printf("%s at %s:%u", label->text,
+						source_place_file_name(site), site->line);
+	return intern(labels, LABEL_FUNCTION, text);
 }
 
 const struct label *label_of_syscall(struct labels *labels, const struct syscall_record *syscall)

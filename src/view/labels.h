@@ -25,5 +25,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_destroy)
 
 /* `function` and `syscall` may be NULL. Results live as long as `labels`. */
 const struct label *label_of_function(struct labels *labels, const struct function *function);
+/* As `name at file:line`, if `site` is known. */
+const struct label *label_of_call(struct labels *labels, const struct function *function,
+				  const struct source_place *site);
 const struct label *label_of_syscall(struct labels *labels, const struct syscall_record *syscall);
 const struct label *label_of_thread(struct labels *labels, const struct thread_identity *thread);

@@ -185,7 +185,7 @@ def open_requests(ptflow, terminal, *options):
     program = compile_fixture("requests.c", "-O0", "-static")
     ptflow("record", "--engine=step", "--from=main", program)
     terminal.start("--from=main", *options)
-    return terminal.expect(r"\?: help")
+    return terminal.expect(r"\+ handle\(\)  \{1\}")
 
 
 def test_repeats_merge_and_keep_every_call(ptflow, terminal):
@@ -204,18 +204,42 @@ def test_values_stay_with_their_calls_when_repeats_merge(ptflow, terminal):
     program = compile_fixture("requests.c", "-O0", "-static")
     ptflow("record", "--from=main", "--args=handle", program)
     terminal.start()
-    screen = terminal.expect(r"40 x handle")
-    assert "handle(id=99) = 100" in screen
+    terminal.expect(r"40 x handle[\s\S]*handle\(id=99\) = 100")
     terminal.expect(CURSOR + r"handle\(id=2\) = 3", "/", "handle", "Enter", "n", "n")
 
 
 def test_a_function_hides_at_a_key(ptflow, terminal):
     before = open_requests(ptflow, terminal)
     terminal.expect("^Outermost calls", "x")
-    screen = terminal.expect("  41 hidden", "j", "x")
+    screen = terminal.expect(r"  41 hidden[\s\S]*^Hidden in every", "j", "x")
     assert "handle" not in screen and re.search(CURSOR + "main", screen, re.MULTILINE)
     terminal.expect("^Not found", "/", "handle", "Enter")
-    terminal.expect("^Only a named function", "j", "x")
+    terminal.expect("^This row is not one function", "j", "x")
     terminal.expect(r"  50 hidden(.*\n)+.* 5 x parse\(\) ", "l", "j", "j", "x", "u", "h")
     terminal.expect(CURSOR + r"4 x \(many x parse\(\)\) ", "G")
-    assert terminal.expect(CURSOR + "main", "X", "g") == before
+    terminal.expect(re.escape(before), "X", "g")
+
+
+def test_panes_sum_calls_and_lead_to_them(ptflow, terminal):
+    before = open_requests(ptflow, terminal)
+    returns = of_type(ptflow.events("--from=main"), "return")
+    handle = sum(e["instructions"] for e in returns if e["name"] == "handle")
+    parse = next(e["instructions"] for e in returns if e["name"] == "parse")
+    terminal.expect(rf"report by self, in instructions\n +{handle} +{handle - 43 * parse} +41 +0"
+                    " > handle$", "r")
+    terminal.expect(rf"by calls.*\n +{70 * parse} +{70 * parse} +70 +0 > parse$", "o", "o")
+    terminal.expect(r"callers by total.*\n.* 70 +0 > - parse\n.* 43 +0 +\+ handle\n.* 27 +0 +main$",
+                    "w")
+    terminal.expect(r"- handle\n.* 43 +0 > +main$", "j", "l")
+    terminal.expect(re.escape(before), "q")
+    terminal.expect(CURSOR + r"handle\(\)", "j", "w", "Enter")
+    terminal.expect("^Its calls are hidden", "x", "Enter")
+    terminal.tmux("resize-window", "-x", 10, "-y", 2)
+    terminal.tmux("resize-window", "-x", 120, "-y", 30)
+    terminal.expect("^status 0", "q", "q")
+
+
+def test_callers_of_a_syscall(ptflow, terminal):
+    open_demo(ptflow, terminal)
+    count = sum(e["name"] == "openat" for e in of_type(ptflow.events("perf.data"), "syscall"))
+    terminal.expect(rf" {count} +{count} > - openat  <syscall>", "/", "openat", "Enter", "w")

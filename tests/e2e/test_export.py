@@ -230,6 +230,10 @@ def test_lines_say_where_each_call_was_made(ptflow):
     assert sites == [(e["name"], e["args"]["file"], e["args"]["line"])
                      for e in chrome(ptflow, "--lines") if "file" in e.get("args", {})]
     assert not any("file" in e.get("args", {}) for e in chrome(ptflow))
+    stacks = folded(ptflow, "--lines")
+    assert {frame for path, _ in stacks for frame in path if " at " in frame} == {
+        f"{name} at {Path(file).name}:{line}" for name, file, line in sites}
+    assert sum(weight for _, weight in stacks) == sum(weight for _, weight in folded(ptflow))
 
 
 def test_wrong_uses_are_explained(pt):

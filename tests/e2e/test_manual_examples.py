@@ -201,6 +201,8 @@ def check_output(call, output, ptflow):
     values, file = call.values, file_written(call, ptflow.folder)
     kind = next((name for name in ("help", "version", "summary-only") if name in values),
                 values.get("format") or call.subcommand)
+    if kind == "export":
+        kind = {".html": "flamegraph", ".pftrace": "perfetto"}[file.suffix]
     if kind == "record":
         kinds = {event["event"] for event in ptflow.events(file)}
         assert kinds & {"call", "syscall"}

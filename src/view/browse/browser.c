@@ -31,6 +31,7 @@ void browser_init(struct browser *browser, struct outline *outline, int height)
 {
 	*browser = (struct browser){ .outline = outline,
 				     .viewports = g_new0(struct viewport, outline->lanes->len),
+				     .full_height = height,
 				     .height = MAX(height, 1) };
 	/* A thread that fits on the screen has nothing to gain from folds. */
 	for (guint i = 0; i < outline->lanes->len; i++) {
@@ -45,14 +46,31 @@ void browser_init(struct browser *browser, struct outline *outline, int height)
 
 void browser_deinit(struct browser *browser)
 {
+	g_clear_pointer(&browser->pane, pane_destroy);
 	g_free(browser->viewports);
 	g_free(browser->pattern);
 }
 
 void browser_resize(struct browser *browser, int height)
 {
-	browser->height = MAX(height, 1);
-	follow_cursor(browser, false);
+	browser->full_height = height;
+	browser->height = MAX(browser->pane ? height / 2 : height, 1);
+	browser->pane_height = MAX(height - browser->height - 1, 1);
+	if (browser->pane)
+		pane_move(browser->pane, 0, browser->pane_height);
+	follow_cursor(browser, true);
+}
+
+/* Of the pane's row, or else the tree's. NULL, with a message, if there is none. */
+static const struct label *label_at_cursor(struct browser *browser)
+{
+	if (browser->pane)
+		return pane_row(browser->pane, browser->pane->cursor)->node.label;
+	const struct node *node = &browser_lane(browser)->nodes[browser_viewport(browser)->cursor];
+	const struct label *label = outline_label_of(browser->outline, node);
+	if (!label)
+		browser->message = "This row is not one function or syscall";
+	return label;
 }
 
 static void find(struct browser *browser, enum quarry quarry, bool is_backward)
@@ -62,13 +80,14 @@ static void find(struct browser *browser, enum quarry quarry, bool is_backward)
 		[FIND_SYSCALL] = "No syscalls",
 		[FIND_ERROR] = "No failed syscalls",
 		[FIND_GAP] = "No gaps",
+		[FIND_LABEL] = "Its calls are hidden: X shows all again",
 	};
 	if (quarry == FIND_TEXT && !browser->pattern) {
 		browser->message = "Nothing to search for: press / first";
 		return;
 	}
-	const struct query query = { quarry, browser->pattern ? browser->pattern : "",
-				     is_backward };
+	const struct query query = { quarry, browser->pattern ? browser->pattern : "", is_backward,
+				     quarry == FIND_LABEL ? label_at_cursor(browser) : NULL };
 	struct position position = { browser->lane, browser_viewport(browser)->cursor };
 	enum find_result result = outline_find(browser->outline, &query, &position);
 	if (result == FOUND_NOTHING) {
@@ -114,22 +133,11 @@ static void switch_thread(struct browser *browser, bool is_backward)
 	browser->lane = (browser->lane + (is_backward ? count - 1 : 1)) % count;
 }
 
-/* A run of calls of one function stands for it. NULL for anything else that is no named call. */
-static const struct function *function_at_cursor(const struct browser *browser)
+static void hide(struct browser *browser, const struct label *label)
 {
-	const struct node *node = &browser_lane(browser)->nodes[browser_viewport(browser)->cursor];
-	while (node->type == NODE_RUN && node->run.period == 1)
-		node++;
-	return node->has_function ? node->function : NULL;
-}
-
-static void hide(struct browser *browser, const struct function *function)
-{
-	if (!function) {
-		browser->message = "Only a named function can be hidden";
+	if (!label)
 		return;
-	}
-	browser->message = outline_hide(browser->outline, function).kept
+	browser->message = outline_hide(browser->outline, label).kept
 				   ? "Outermost calls, and calls with a gap, stay"
 				   : "Hidden in every thread: X shows all again";
 	for (guint i = 0; i < browser->outline->lanes->len; i++) {
@@ -145,14 +153,88 @@ static void scroll(struct browser *browser, int rows)
 	view->cursor = lane_move(browser_lane(browser), view->cursor, rows);
 }
 
-void browser_do(struct browser *browser, enum browser_command command)
+/* Takes `pane`, which may be NULL, in place of the open one. */
+static void set_pane(struct browser *browser, struct pane *pane)
+{
+	g_clear_pointer(&browser->pane, pane_destroy);
+	browser->pane = pane;
+	browser_resize(browser, browser->full_height);
+}
+
+static void toggle_report(struct browser *browser)
+{
+	if (browser->pane && !browser->pane->callee) {
+		set_pane(browser, NULL);
+		return;
+	}
+	/* Without branches, only syscalls have a weight of their own. */
+	enum pane_order order =
+		browser->outline->facts->has_branches ? PANE_BY_SELF : PANE_BY_TOTAL;
+	set_pane(browser, pane_create_report(browser->outline->merged, order));
+	if (!browser->pane)
+		browser->message = "No calls or syscalls";
+}
+
+static void show_callers(struct browser *browser, const struct label *label)
+{
+	if (!label)
+		return;
+	struct pane *pane = pane_create_callers(browser->outline->merged, label);
+	if (pane)
+		set_pane(browser, pane);
+	else
+		browser->message = "Not counted: there were too many call paths";
+}
+
+/* False if the command is the tree's. */
+static bool do_in_pane(struct browser *browser, enum browser_command command)
+{
+	struct pane *pane = browser->pane;
+	int rows = 0;
+	switch (command) {
+	case BROWSE_DOWN:
+	case BROWSE_UP:
+		rows = command == BROWSE_UP ? -1 : 1;
+		break;
+	case BROWSE_PAGE_DOWN:
+	case BROWSE_PAGE_UP:
+		rows = command == BROWSE_PAGE_UP ? -browser->pane_height : browser->pane_height;
+		break;
+	case BROWSE_FIRST:
+	case BROWSE_LAST:
+		rows = command == BROWSE_FIRST ? -pane->cursor : (int)pane->rows->len;
+		break;
+	case BROWSE_TOGGLE:
+		find(browser, FIND_LABEL, false);
+		break;
+	case BROWSE_ENTER:
+		pane_set_unfolded(pane, true);
+		rows = pane_row(pane, pane->cursor)->is_unfolded;
+		break;
+	case BROWSE_LEAVE:
+		if (!pane_set_unfolded(pane, false))
+			pane_go_to_parent(pane);
+		break;
+	case BROWSE_PARENT:
+		pane_go_to_parent(pane);
+		break;
+	case BROWSE_REORDER:
+		pane_reorder(pane);
+		break;
+	default:
+		return false;
+	}
+	pane_move(pane, rows, browser->pane_height);
+	return true;
+}
+
+static void do_in_tree(struct browser *browser, enum browser_command command)
 {
 	struct lane *lane = browser_lane(browser);
 	uint32_t *cursor = &browser_viewport(browser)->cursor;
 	struct node *node = &lane->nodes[*cursor];
 	bool has_children = lane_has_children(lane, *cursor);
 	uint32_t outer = node->parent == NO_NODE ? *cursor : node->parent;
-	browser->message = NULL;
 	switch (command) {
 	case BROWSE_DOWN:
 	case BROWSE_UP:
@@ -211,11 +293,23 @@ void browser_do(struct browser *browser, enum browser_command command)
 		switch_thread(browser, command == BROWSE_PREVIOUS_THREAD);
 		break;
 	case BROWSE_HIDE:
-		hide(browser, function_at_cursor(browser));
+		hide(browser, label_at_cursor(browser));
 		break;
 	case BROWSE_UNHIDE:
 		if (!outline_unhide(browser->outline))
 			browser->message = "Nothing is hidden";
+		break;
+	case BROWSE_REPORT:
+		toggle_report(browser);
+		break;
+	case BROWSE_CALLERS:
+		show_callers(browser, label_at_cursor(browser));
+		break;
+	case BROWSE_REORDER:
+		browser->message = "Only a pane can be sorted: r opens the report";
+		break;
+	case BROWSE_CLOSE_PANE:
+		set_pane(browser, NULL);
 		break;
 	case BROWSE_SCROLL_RIGHT:
 		browser->shift += SCROLL_COLUMNS;
@@ -225,4 +319,11 @@ void browser_do(struct browser *browser, enum browser_command command)
 		break;
 	}
 	follow_cursor(browser, false);
+}
+
+void browser_do(struct browser *browser, enum browser_command command)
+{
+	browser->message = NULL;
+	if (!browser->pane || !do_in_pane(browser, command))
+		do_in_tree(browser, command);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "view/browse/navigation.h"
+#include "view/browse/pane.h"
 
 enum browser_command {
 	BROWSE_DOWN,
@@ -29,6 +30,10 @@ enum browser_command {
 	BROWSE_PREVIOUS_THREAD,
 	BROWSE_HIDE,
 	BROWSE_UNHIDE,
+	BROWSE_REPORT,
+	BROWSE_CALLERS,
+	BROWSE_REORDER,
+	BROWSE_CLOSE_PANE,
 	BROWSE_SCROLL_RIGHT,
 	BROWSE_SCROLL_LEFT,
 };
@@ -42,7 +47,10 @@ struct browser {
 	struct outline *outline;
 	uint32_t lane;
 	struct viewport *viewports; /* one for each lane */
-	int height;
+	/* NULL if none is open. It takes the commands that it has a use for. */
+	struct pane *pane;
+	/* In rows: of both together, with the pane's heading; of the tree; and of the pane. */
+	int full_height, height, pane_height;
 	/* Columns of the labels that are scrolled out of sight. */
 	int shift;
 	char *pattern;

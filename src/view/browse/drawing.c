@@ -85,7 +85,8 @@ static void draw_row(const struct browser *browser, int y, uint32_t row, uint32_
 	lane_append_label(lane, row, text);
 	if (x < COLS)
 		draw_text(y, x, text->str, browser->shift);
-	mvchgat(y, 0, -1, is_current ? A_REVERSE : A_NORMAL, colour_of(node), NULL);
+	attr_t highlight = browser->pane ? A_BOLD : A_REVERSE;
+	mvchgat(y, 0, -1, is_current ? highlight : A_NORMAL, colour_of(node), NULL);
 }
 
 static void draw_heading(const struct browser *browser)
@@ -122,6 +123,26 @@ static void draw_path(const struct browser *browser)
 	draw_line(LINES - 1, path->str);
 }
 
+static void draw_pane(const struct browser *browser, int y)
+{
+	const struct pane *pane = browser->pane;
+	g_autoptr(GString) text = g_string_new(NULL);
+	pane_append_heading(pane, text);
+	draw_line(y, text->str);
+	mvchgat(y++, 0, -1, A_BOLD | A_UNDERLINE, PLAIN, NULL);
+	for (int i = pane->top; i < (int)pane->rows->len && y < LINES - 1; i++, y++) {
+		pane_append_columns(pane, i, g_string_truncate(text, 0));
+		int x = draw_text(y, 0,
+				  g_string_append(text, i == pane->cursor ? " > " : "   ")->str, 0);
+		pane_append_label(pane, i, g_string_truncate(text, 0));
+		if (x < COLS)
+			draw_text(y, x, text->str, browser->shift);
+		bool is_syscall = pane_row(pane, i)->node.label->kind == LABEL_SYSCALL;
+		mvchgat(y, 0, -1, i == pane->cursor ? A_REVERSE : A_NORMAL,
+			is_syscall ? SYSCALL_COLOUR : PLAIN, NULL);
+	}
+}
+
 void draw_browser(const struct browser *browser)
 {
 	const struct lane *lane = browser_lane(browser);
@@ -129,7 +150,7 @@ void draw_browser(const struct browser *browser)
 	draw_heading(browser);
 	uint32_t row = browser_viewport(browser)->top;
 	uint32_t depth = lane_depth(lane, row);
-	for (int y = 1; y < LINES - 1; y++) {
+	for (int y = 1; y <= browser->height && y < LINES - 1; y++) {
 		draw_row(browser, y, row, depth++);
 		uint32_t next = lane_next_row(lane, row);
 		if (next == NO_NODE)
@@ -138,6 +159,8 @@ void draw_browser(const struct browser *browser)
 			depth--;
 		row = next;
 	}
+	if (browser->pane && browser->height + 1 < LINES - 1)
+		draw_pane(browser, browser->height + 1);
 	if (browser->message)
 		draw_line(LINES - 1, browser->message);
 	else

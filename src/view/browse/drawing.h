@@ -1,4 +1,4 @@
-/* A browser on the ncurses screen: a heading, the rows, and a status line. */
+/* A browser on the ncurses screen: a heading, the rows, perhaps a pane, and a status line. */
 #pragma once
 
 #include "view/browse/browser.h"

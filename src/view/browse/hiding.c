@@ -12,12 +12,12 @@ static void hide_emptied_runs(struct lane *lane)
 	}
 }
 
-static void hide_in_lane(struct lane *lane, const struct function *function,
-			 struct hiding_result *result)
+static void hide_in_lane(const struct outline *outline, struct lane *lane,
+			 const struct label *label, struct hiding_result *result)
 {
 	for (uint32_t i = 0; i < lane->count; i++) {
 		const struct node *node = &lane->nodes[i];
-		if (node->is_hidden || !node_calls(node, function))
+		if (node->is_hidden || !outline_node_has_label(outline, node, label))
 			continue;
 		if (node->holds_gap || lane_caller(lane, i) == NO_NODE) {
 			result->kept++;
@@ -30,11 +30,11 @@ static void hide_in_lane(struct lane *lane, const struct function *function,
 	hide_emptied_runs(lane);
 }
 
-struct hiding_result outline_hide(struct outline *outline, const struct function *function)
+struct hiding_result outline_hide(struct outline *outline, const struct label *label)
 {
 	struct hiding_result result = { 0 };
 	for (guint i = 0; i < outline->lanes->len; i++)
-		hide_in_lane(outline->lanes->pdata[i], function, &result);
+		hide_in_lane(outline, outline->lanes->pdata[i], label, &result);
 	outline->hidden_calls += result.hidden;
 	return result;
 }

@@ -1,4 +1,4 @@
-/* Takes the calls of a function, and all inside them, out of sight. */
+/* Takes the calls of a function or a syscall, and all inside them, out of sight. */
 #pragma once
 
 #include "view/browse/outline.h"
@@ -10,6 +10,6 @@ struct hiding_result {
 	uint64_t kept;
 };
 
-struct hiding_result outline_hide(struct outline *outline, const struct function *function);
+struct hiding_result outline_hide(struct outline *outline, const struct label *label);
 /* Whether anything was hidden. */
 bool outline_unhide(struct outline *outline);

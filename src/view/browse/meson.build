@@ -7,6 +7,7 @@ browse = declare_dependency(
     'hiding.c',
     'navigation.c',
     'outline.c',
+    'pane.c',
     'runs.c',
     'words.c',
     ncurses.found() ? ['drawing.c', 'terminal.c'] : 'terminal_absent.c',

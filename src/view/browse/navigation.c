@@ -111,6 +111,7 @@ uint32_t lane_slowest_child(const struct lane *lane, uint32_t parent,
 enum { MISS_SLOTS = 4093 };
 
 struct matcher {
+	const struct outline *outline;
 	const struct query *query;
 	bool heeds_case;
 	GString *name;
@@ -143,6 +144,8 @@ static bool matches(struct matcher *matcher, const struct node *node)
 		return node->has_failed;
 	case FIND_GAP:
 		return node->type == NODE_GAP;
+	case FIND_LABEL:
+		return outline_node_has_label(matcher->outline, node, matcher->query->label);
 	default:
 		return matches_text(matcher, node);
 	}
@@ -171,7 +174,7 @@ enum find_result outline_find(const struct outline *outline, const struct query 
 			      struct position *position)
 {
 	g_autoptr(GString) name = g_string_new(NULL);
-	struct matcher matcher = { .query = query, .name = name };
+	struct matcher matcher = { .outline = outline, .query = query, .name = name };
 	for (const char *c = query->text; *c; c++)
 		matcher.heeds_case |= g_ascii_isupper(*c);
 	struct position at = *position;

@@ -30,13 +30,14 @@ struct position {
 	uint32_t lane, node;
 };
 
-enum quarry { FIND_TEXT, FIND_SYSCALL, FIND_ERROR, FIND_GAP };
+enum quarry { FIND_TEXT, FIND_SYSCALL, FIND_ERROR, FIND_GAP, FIND_LABEL };
 
 struct query {
 	enum quarry quarry;
 	/* Part of a name or text. Case counts only if it has a capital. Never NULL. */
 	const char *text;
 	bool is_backward;
+	const struct label *label;
 };
 
 enum find_result { FOUND_NOTHING, FOUND, FOUND_AFTER_WRAPPING };

@@ -187,6 +187,34 @@ static inline bool add_event(struct loader *loader, const struct flow_event *eve
 	return true;
 }
 
+bool outline_node_has_label(const struct outline *outline, const struct node *node,
+			    const struct label *label)
+{
+	if (node->type == NODE_SYSCALL)
+		return label->kind == LABEL_SYSCALL &&
+		       node_syscall_name_length(node) == label->length &&
+		       !strncmp(node->text, label->text, label->length);
+	return node->type == NODE_CALL &&
+	       label == label_of_function(outline->merged->labels,
+					  node->has_function ? node->function : NULL);
+}
+
+const struct label *outline_label_of(const struct outline *outline, const struct node *node)
+{
+	while (node->type == NODE_RUN && node->run.period == 1)
+		node++;
+	const GPtrArray *paths = outline->merged->nodes;
+	if (node->type == NODE_CALL)
+		return label_of_function(outline->merged->labels,
+					 node->has_function ? node->function : NULL);
+	for (guint i = 0; node->type == NODE_SYSCALL && i < paths->len; i++) {
+		const struct label *label = ((const struct call_node *)paths->pdata[i])->label;
+		if (outline_node_has_label(outline, node, label))
+			return label;
+	}
+	return NULL;
+}
+
 static void destroy_lane(void *data)
 {
 	struct lane *lane = data;
@@ -202,6 +230,8 @@ struct outline *outline_load(struct flow *flow, const struct timeline_facts *fac
 	outline->facts = facts;
 	outline->lanes = g_ptr_array_new_with_free_func(destroy_lane);
 	outline->texts = g_string_chunk_new(TEXT_BLOCK_SIZE);
+	outline->merged = call_tree_create(&(struct call_tree_options){
+		.weight = weight_of(facts), .skips_gaps = true, .separates_overloads = true });
 	g_autoptr(GHashTable) lanes_by_thread = g_hash_table_new(NULL, NULL);
 	g_autoptr(GString) text = g_string_new(NULL);
 	struct loader loader = { .outline = outline,
@@ -214,8 +244,10 @@ struct outline *outline_load(struct flow *flow, const struct timeline_facts *fac
 		loader.start_time = flow_start_time(flow);
 		for (size_t i = 0; fits && i < batch.count; i++)
 			fits = add_event(&loader, &batch.events[i]);
+		call_tree_add(outline->merged, batch.events, batch.count);
 	}
 	flow_batch_deinit(&batch);
+	call_tree_finish(outline->merged, ORDER_BY_TOTAL);
 	for (guint i = 0; fits && i < outline->lanes->len; i++)
 		fits = lane_merge_repeats(outline->lanes->pdata[i], facts);
 	if (fits)
@@ -230,5 +262,6 @@ void outline_destroy(struct outline *outline)
 {
 	g_ptr_array_unref(outline->lanes);
 	g_string_chunk_free(outline->texts);
+	call_tree_destroy(outline->merged);
 	g_free(outline);
 }

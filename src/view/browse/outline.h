@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/flow.h"
+#include "view/call_tree.h"
 
 #include <string.h>
 
@@ -58,6 +59,8 @@ struct outline {
 	GPtrArray *lanes; /* struct lane, by their first events */
 	uint64_t gap_count, hidden_calls;
 	GStringChunk *texts;
+	/* The same calls, of all threads, summed by path. */
+	struct call_tree *merged;
 };
 
 /* Reads the flow to its end; it must outlive the result. Fails if the nodes do not fit in memory.
@@ -67,17 +70,18 @@ void outline_destroy(struct outline *outline);
 typedef struct outline Outline;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outline, outline_destroy)
 
+/* What the merged tree calls a call, a syscall, or a run of one of them. Otherwise NULL. */
+const struct label *outline_label_of(const struct outline *outline, const struct node *node);
+/* Whether it is a call or a syscall of that label. */
+bool outline_node_has_label(const struct outline *outline, const struct node *node,
+			    const struct label *label);
+
 /* False if there is no room for so many nodes. */
 bool lane_reserve(struct lane *lane, uint32_t capacity);
 
 static inline uint64_t node_fit_time(uint64_t time)
 {
 	return MIN(time, (UINT64_C(1) << NODE_TIME_BITS) - 1);
-}
-
-static inline bool node_calls(const struct node *node, const struct function *function)
-{
-	return node->has_function && node->function == function;
 }
 
 /* Of the part of its text before the arguments. */

@@ -38,6 +38,10 @@ static const struct {
 	{ { 'T', KEY_BTAB }, BROWSE_PREVIOUS_THREAD },
 	{ { 'x' }, BROWSE_HIDE },
 	{ { 'X' }, BROWSE_UNHIDE },
+	{ { 'r' }, BROWSE_REPORT },
+	{ { 'w' }, BROWSE_CALLERS },
+	{ { 'o' }, BROWSE_REORDER },
+	{ { 'q', ESCAPE }, BROWSE_CLOSE_PANE },
 	{ { '>' }, BROWSE_SCROLL_RIGHT },
 	{ { '<' }, BROWSE_SCROLL_LEFT },
 };
@@ -55,8 +59,10 @@ static const char *const help[] = {
 	"  c C               slowest child, slowest sibling",
 	"  t T               next, previous thread",
 	"  x X               hide this function everywhere; show all again",
+	"  r w               panes: the report; who calls this function",
+	"  Enter, o          in a pane: go to the next call; sort by the next column",
 	"  > <               scroll right, left",
-	"  q                 quit",
+	"  q                 close the pane, or quit",
 	"Marks",
 	"  {12}              folded, with 12 rows inside, counting hidden ones",
 	"  9 x f(), g()      a loop of 9 turns; unfold it for each call",
@@ -127,7 +133,7 @@ static void interact(struct outline *outline)
 	for (;;) {
 		draw_browser(&browser);
 		int key = read_key(&browser);
-		if (key == ERR || key == 'q')
+		if (key == ERR || (key == 'q' && !browser.pane))
 			break;
 		if (key == '?' || key == KEY_F(1))
 			show_help(&browser);

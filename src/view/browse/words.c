@@ -121,3 +121,51 @@ void lane_append_label(const struct lane *lane, uint32_t index, GString *out)
 	if (site && site->file)
 		g_string_append_printf(out, "  at %s:%u", source_place_file_name(site), site->line);
 }
+
+void pane_append_heading(const struct pane *pane, GString *out)
+{
+	static const char *const columns[] = {
+		[PANE_BY_SELF] = "self", [PANE_BY_TOTAL] = "total", [PANE_BY_CALLS] = "calls"
+	};
+	const struct call_tree *tree = pane->callers ?: pane->tree;
+	g_string_append_printf(out, "%11s%11s%11s%10s   %s by %s, in %s%s", "total", "self",
+			       "calls", "syscalls", pane->callee ? "callers" : "report",
+			       columns[pane->order], weight_name(tree->options.weight),
+			       tree->is_full ? "; some paths are cut short" : "");
+}
+
+static void append_weight(enum weight weight, uint64_t amount, bool is_partial, GString *out)
+{
+	char text[32];
+	bool is_time = weight == WEIGHT_TIME || weight == WEIGHT_SYSCALL_TIME;
+	*(is_time && amount ? put_duration(text, amount) : put_unsigned(text, amount)) = '\0';
+	g_string_append_printf(out, "%10s%c", text, is_partial ? '+' : ' ');
+}
+
+void pane_append_columns(const struct pane *pane, int index, GString *out)
+{
+	const struct call_node *node = &pane_row(pane, index)->node;
+	g_string_append_c(out, ' ');
+	append_weight(pane->tree->options.weight, node->total, node->is_partial, out);
+	append_weight(pane->tree->options.weight, node->self, false, out);
+	/* Frames that were only inferred cannot be counted. */
+	if (node->calls)
+		g_string_append_printf(out, "%10" PRIu64, node->calls);
+	else
+		g_string_append_printf(out, "%10s", "?");
+	g_string_append_printf(out, "%10" PRIu64, node->syscalls);
+}
+
+void pane_append_label(const struct pane *pane, int index, GString *out)
+{
+	const struct pane_row *row = pane_row(pane, index);
+	const struct label *label = row->node.label;
+	if (pane->callee) {
+		const char *fold = row->is_unfolded ? "-" : "+";
+		g_string_append_printf(out, "%*s%s ", (int)(2 * (row->node.depth - 1)), "",
+				       row->node.child ? fold : " ");
+	}
+	g_string_append(out, label->function ? label->function->short_name : label->text);
+	if (label->kind == LABEL_SYSCALL)
+		g_string_append(out, "  <syscall>");
+}

@@ -26,6 +26,7 @@ struct call_tree *profile_create(const struct export_job *job)
 	struct call_tree *tree = call_tree_create(&(struct call_tree_options){
 		.weight = job->weighs_calls ? WEIGHT_CALLS : weight_of(job->facts),
 		.names_threads = true,
+		.separates_sites = true,
 	});
 	struct flow_batch batch = { 0 };
 	while (flow_next(job->flow, &batch))
