@@ -3,8 +3,12 @@
 #include "view/printer.h"
 #include "view/report/print.h"
 #include "view/report/tally.h"
+#include "view/report/tree_rows.h"
 
 #include <unistd.h>
+
+/* Of the tree and the callers, as text without --top. */
+enum { SCREEN_LINES = 30 };
 
 static const struct usage usage = {
 	.command = "ptflow report",
@@ -12,7 +16,8 @@ static const struct usage usage = {
 		    "\n"
 		    "Adds up a recording: functions, syscalls, their call paths, and processes.\n"
 		    "The default is perf.data, and - is standard input.\n",
-	.examples = "  ptflow report --sort=self\n"
+	.examples = "  ptflow report --sort=max\n"
+		    "  ptflow report --callers malloc\n"
 		    "  ptflow report --table=paths --failed=ENOENT\n"
 		    "  ptflow report new.data --diff old.data\n",
 };
@@ -21,7 +26,8 @@ static const char *const formats[] = { "text", "jsonl", NULL };
 static const char *const groupings[] = { "function", "library", "thread", "cgroup", NULL };
 /* In the order of enum report_column. */
 static const char *const sort_keys[] = { "calls",    "errors",	     "total", "self",
-					 "syscalls", "syscall-time", "name",  NULL };
+					 "syscalls", "syscall-time", "p50",   "p99",
+					 "max",	     "name",	     NULL };
 
 struct request {
 	struct output_file output;
@@ -30,7 +36,8 @@ struct request {
 	enum report_grouping grouping;
 	size_t sort_key;
 	bool has_sort_key;
-	const char *other;
+	const char *other, *callee;
+	uint64_t tree_lines;
 };
 
 static bool add_tables(void *target, const char *value, GError **error)
@@ -63,10 +70,12 @@ static const struct flag report_flags[] = {
 	  offsetof(struct request, output.path) },
 	{ "format", 0, "NAME", "text (the default) or jsonl", NULL,
 	  offsetof(struct request, format), formats },
-	{ "table", 0, "LIST", "in full: functions, syscalls, paths or processes", add_tables },
+	{ "table", 0, "LIST", "functions, syscalls, paths, processes or tree", add_tables },
+	{ "callers", 0, "FUNCTION", "print who calls FUNCTION, up the call paths", flag_set_text,
+	  offsetof(struct request, callee) },
 	{ "by", 0, "GROUP", "a row for each: function, library, thread or cgroup", NULL,
 	  offsetof(struct request, grouping), groupings },
-	{ "sort", 0, "KEY", "total, self, calls, errors, syscalls, syscall-time, name",
+	{ "sort", 0, "KEY", "self, total, calls, p99, max or another column; or name",
 	  set_sort_key },
 	{ "top", 0, "N", "print N rows of each table, or all", set_top },
 	{ "diff", 0, "OTHER", "print what changed since the recording OTHER", flag_set_text,
@@ -78,13 +87,52 @@ static void complete_layout(struct request *request)
 {
 	struct report_layout *layout = &request->layout;
 	layout->grouping = groupings[request->grouping];
+	if (request->callee)
+		layout->tables |= 1U << TABLE_CALLERS;
+	request->tree_lines = request->format == FORMAT_TEXT ? SCREEN_LINES : UINT64_MAX;
+	if (layout->top)
+		request->tree_lines = layout->top;
 	if (!layout->tables &&
 	    (request->format == FORMAT_JSONL || request->grouping != BY_FUNCTION))
 		layout->tables = 1U << TABLE_FUNCTIONS;
-	if (layout->tables && !layout->top)
+	if (layout->tables & ~TREE_TABLES && !layout->top)
 		layout->top = UINT64_MAX;
-	if (!layout->tables)
-		layout->tables = (1U << (request->other ? TABLE_PROCESSES : TABLE_COUNT)) - 1;
+	if (layout->tables)
+		return;
+	layout->tables = (1U << (TABLE_PROCESSES + !request->other)) - 1;
+	if (!request->has_sort_key || !(COLUMN_BIT(request->sort_key) & SPREAD_COLUMNS))
+		layout->hidden_columns = PERCENTILE_COLUMNS;
+}
+
+/* False if the key is not one that a tree can be ordered by; `ret` is then left alone. */
+static bool find_tree_order(const struct request *request, enum call_order *ret)
+{
+	if (!request->has_sort_key)
+		return false;
+	if (request->sort_key == COLUMN_CALLS)
+		*ret = ORDER_BY_CALLS;
+	else if (request->sort_key == COLUMN_TOTAL)
+		*ret = ORDER_BY_TOTAL;
+	else if (request->sort_key == COLUMN_COUNT)
+		*ret = ORDER_BY_NAME;
+	else
+		return false;
+	return true;
+}
+
+static bool fill_trees(struct report *report, struct call_tree *tree, const struct request *request,
+		       const struct timeline_facts *facts, GError **error)
+{
+	struct tree_request rows = { facts, ORDER_BY_TOTAL, request->tree_lines };
+	bool is_ordered = find_tree_order(request, &rows.order);
+	call_tree_finish(tree, rows.order);
+	if (request->layout.tables & 1U << TABLE_TREE)
+		report_fill_tree(&report->tables[TABLE_TREE], tree, &rows);
+	if (!request->callee)
+		return true;
+	rows.order = is_ordered ? rows.order : ORDER_BY_CALLS;
+	g_autofree char *miss = report_fill_callers(report, tree, request->callee, &rows);
+	return !miss || command_fail(error, "--callers: %s", miss);
 }
 
 static struct report *tally_file(struct perfdata_file *file, const struct request *request,
@@ -97,17 +145,29 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 		command_fail(error, "%s names no cgroups; record with --all-cgroups", file->name);
 		return NULL;
 	}
+	g_autoptr(CallTree) tree = NULL;
+	if (request->layout.tables & TREE_TABLES)
+		tree = call_tree_create(&(struct call_tree_options){
+			.weight = weight_of(reading.facts),
+			.names_threads = request->grouping == BY_THREAD,
+			.skips_gaps = true,
+			.separates_overloads = true,
+		});
 	const struct tally_options tally = {
 		.grouping = request->grouping,
 		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
 		.is_for_comparison = request->other,
+		.tree = tree,
 	};
 	g_autoptr(Report) report = report_tally(reading.flow, reading.facts, &tally);
 	if (flow_filter_is_selective(&options->filter))
 		g_ptr_array_add(report->notes,
 				g_strdup("Only what the filters show is counted; what they hide is "
 					 "part of its caller's self."));
-	return reading_conclude(&reading, error) ? g_steal_pointer(&report) : NULL;
+	if (!reading_conclude(&reading, error) ||
+	    (tree && !fill_trees(report, tree, request, reading.facts, error)))
+		return NULL;
+	return g_steal_pointer(&report);
 }
 
 static struct report *read_report(const char *path, const struct request *request,
@@ -125,9 +185,12 @@ static bool can_sort(const struct report_table *table, size_t key)
 /* A table that lacks the key keeps its usual order. Processes stay in order of birth. */
 static bool sort_tables(struct report *report, const struct request *request, GError **error)
 {
-	const size_t keys[] = { request->sort_key, COLUMN_TOTAL, COLUMN_IN_SYSCALLS, COLUMN_CALLS,
-				COLUMN_COUNT };
-	bool is_key_used = false;
+	/* For people, self comes first: the largest totals are all the same few outer calls. */
+	size_t usual = request->format == FORMAT_TEXT ? COLUMN_SELF : COLUMN_TOTAL;
+	const size_t keys[] = { request->sort_key,  usual,	  COLUMN_TOTAL,
+				COLUMN_IN_SYSCALLS, COLUMN_CALLS, COLUMN_COUNT };
+	enum call_order order;
+	bool is_key_used = request->layout.tables & TREE_TABLES && find_tree_order(request, &order);
 	for (unsigned kind = 0; kind < TABLE_PROCESSES; kind++) {
 		if (!(request->layout.tables & 1U << kind))
 			continue;
@@ -184,7 +247,6 @@ bool report_print_syscalls(struct perfdata_file *file, const struct reading_opti
 int command_report(const struct invocation *invocation)
 {
 	g_auto(ReadingOptions) options = reading_defaults();
-	options.counts_only = true;
 	struct request request = { .output.fd = STDOUT_FILENO };
 	const struct flag_group groups[] = {
 		{ NULL, report_flags, &request },
@@ -199,6 +261,16 @@ int command_report(const struct invocation *invocation)
 	if (request.other && request.layout.tables & 1U << TABLE_PROCESSES)
 		return usage_error(&usage, "--diff cannot match processes; try --by=thread");
 	complete_layout(&request);
+	options.counts_only = !(request.layout.tables & TREE_TABLES);
+	if (request.layout.tables & 1U << TABLE_CALLERS && !request.callee)
+		return usage_error(&usage, "name the function: --callers FUNCTION");
+	if (request.layout.tables & TREE_TABLES && request.other)
+		return usage_error(&usage,
+				   "--diff cannot match trees or callers; try --table=paths");
+	if (request.layout.tables & TREE_TABLES && request.grouping != BY_FUNCTION &&
+	    request.grouping != BY_THREAD)
+		return usage_error(&usage,
+				   "the tree and the callers go only --by=function or --by=thread");
 
 	g_autoptr(GError) error = NULL;
 	if (run(&request, &options, &error))

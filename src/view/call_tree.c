@@ -195,7 +195,8 @@ static void add_syscall(struct call_tree *tree, struct thread_path *path,
 	bool wants_time = weight == WEIGHT_TIME || weight == WEIGHT_SYSCALL_TIME;
 	if (wants_time && syscall && syscall_record_least_duration(syscall, &duration)) {
 		amount = duration;
-		advance(path, syscall->exit_time - MIN(event->overhead, syscall->exit_time));
+		uint64_t end = MAX(syscall->exit_time, syscall->open_until);
+		advance(path, end - MIN(event->overhead, end));
 	}
 	const struct label *label = label_of_syscall(tree->labels, syscall);
 	struct open_frame *frame =

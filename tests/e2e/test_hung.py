@@ -113,7 +113,7 @@ def test_calls_that_have_not_returned_are_lower_bounds(ptflow, engine):
                ptflow("report", "--table=syscalls", "--format=jsonl").stdout.splitlines())
     assert row["total_ns"] == sum(place["min_duration_ns"] for place in slow.values())
     assert (row["calls"], row["partial"]) == (2, True)
-    assert re.search(r">=[\d.]+ m?s +take_both", ptflow("report", "--top=all").stdout)
+    assert re.search(r">=[\d.]+ m?s .*take_both", ptflow("report", "--top=all").stdout)
 
 
 @each_engine_but_pt

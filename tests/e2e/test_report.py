@@ -1,6 +1,7 @@
 """`ptflow report`, against synthetic truth, strace, and sums made from `show`."""
 
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -112,3 +113,93 @@ def test_a_stepped_recording_has_instructions_and_no_time(ptflow, scope):
               if event["name"] == "main")
     assert (main["calls"], main["total_ns"], main["self_ns"]) == (1, None, None)
     assert 0 < main["self_instructions"] < main["total_instructions"] == shown["instructions"]
+    assert main["p50_instructions"] == main["max_instructions"] == shown["instructions"]
+    called = rows(ptflow, "--callers=main")[0]
+    assert (called["calls"], called["total_instructions"]) == (1, shown["instructions"])
+
+
+def paths_of(table):
+    """The rows of a tree by their names from the root."""
+    paths = {None: ()}
+    for row in table:
+        paths[row["id"]] = paths[row.get("parent_id")] + (row["name"],)
+    return {paths[row["id"]]: row for row in table}
+
+
+def test_the_tree_and_the_callers_equal_the_calls_shown(ptflow, truth):
+    expected = Counter()
+    for event, around, _ in with_tail_callers(ptflow.events("perf.data")):
+        if event["event"] == "call" and event.get("kind") in (None, "tail", "signal"):
+            expected[(*(call["name"] for call in around if call is not event), event["name"])] += 1
+    tree = paths_of(rows(ptflow, "--table=tree"))
+    assert {path: row["calls"] for path, row in tree.items()
+            if row["kind"] == "function" and row["calls"]} == expected
+    totals = Counter()
+    for path, row in tree.items():
+        if row["kind"] == "function" and path[-1] not in path[:-1]:
+            totals[path[-1]] += row["total_ns"]
+    assert +totals == column(rows(ptflow), "total_ns")
+
+    recursive = next(path[-1] for path in expected if path[-1] in path[:-1])
+    upwards = Counter()
+    for path, count in expected.items():
+        for length in range(len(path) if path[-1] == recursive else 0):
+            upwards[path[::-1][:length + 1]] += count
+    callers = paths_of(rows(ptflow, "--callers", recursive))
+    assert {path: row["calls"] for path, row in callers.items()} == upwards
+    assert callers[recursive, ]["total_ns"] == totals[recursive] == sum(
+        row["total_ns"] for row in callers.values() if row["depth"] == 1)
+
+    folded = ptflow("export", "--format=folded", "--weight=calls").stdout.splitlines()
+    assert sum(int(line.split()[-1]) for line in folded) == sum(
+        row["calls"] for row in tree.values())
+    for order in ("total", "calls", "name"):
+        top = paths_of(rows(ptflow, "--table=tree", "--top=7", "--sort", order))
+        assert len(top) == 7 and set(top) <= set(tree)
+
+
+def test_trees_refuse_what_they_cannot_answer(ptflow, truth):
+    assert "matches 'nothing'" in ptflow("report", "--callers=nothing", status=1).stderr
+    assert "cannot sort" in ptflow("report", "--table=tree", "--sort=p99", status=1).stderr
+    for wrong in (["--table=callers"], ["--table=tree", "--by=library"],
+                  ["--callers=main", "--diff=perf.data"]):
+        ptflow("report", *wrong, status=2)
+    ptflow("export", "--format=chrome", "--weight=calls", status=2)
+
+
+def test_percentiles_equal_those_of_the_calls_shown(ptflow, truth):
+    taken = defaultdict(list)
+    for event, _, ended in with_tail_callers(ptflow.events("perf.data")):
+        for call in ended:
+            if "inferred" not in (call.get("kind"), event.get("kind")):
+                taken[call["name"]].append((event["time_ns"] - call["time_ns"], call))
+    whole = [row for row in rows(ptflow) if 0 < row["calls"] == len(taken[row["name"]])]
+    assert any(row["p50_ns"] < row["p99_ns"] < row["max_ns"] for row in whole)
+    for row in whole:
+        times = sorted(time for time, _ in taken[row["name"]])
+        for percent in (50, 99):
+            exact = times[math.ceil(len(times) * percent / 100) - 1]
+            assert row[f"p{percent}_ns"] == pytest.approx(exact, rel=1 / 32)
+        assert row["max_ns"] == times[-1]
+        assert not times[-1] or (times[-1], row["max_time_ns"], row["max_tid"]) in [
+            (time, call["time_ns"], call["tid"]) for time, call in taken[row["name"]]]
+
+
+def test_a_full_trace_leads_with_self_time(ptflow, truth):
+    busiest = max(rows(ptflow), key=lambda row: row["self_ns"])
+    assert busiest["name"] in ptflow("report").stdout.splitlines()[1].split()
+
+
+def test_a_sampled_recording_leads_with_syscalls_and_counts_them_for_callers(ptflow):
+    ptflow("record", "--engine=ptrace", "cat", "/dev/null", "/missing", status=1)
+    assert "  syscall (10 of" in ptflow("report").stdout.splitlines()[0]
+    shown = [event for event in of_type(ptflow.events("perf.data"), "syscall")
+             if event["name"] == "exit_group"]
+    syscalls = {row["name"]: row for row in rows(ptflow, "--table=syscalls")}
+    assert syscalls["exit_group"]["p50_ns"] is None
+    assert 0 < syscalls["openat"]["p50_ns"] <= syscalls["openat"]["max_ns"]
+    first, *callers = rows(ptflow, "--callers=exit_group")
+    assert (first["kind"], first["syscalls"], first["calls"]) == ("syscall", len(shown), None)
+    assert "exit" in callers[0]["name"]
+    assert sum(row["syscalls"] for row in rows(ptflow, "--table=tree") if not row["depth"]) == sum(
+        row["calls"] for row in syscalls.values())

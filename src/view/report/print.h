@@ -10,6 +10,8 @@ struct report_layout {
 	uint64_t top;
 	/* What a row of the first table stands for. */
 	const char *grouping;
+	/* Text leaves these columns out, to stay narrow. */
+	unsigned hidden_columns;
 };
 
 /* As --table spells them; ends with NULL. */

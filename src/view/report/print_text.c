@@ -1,12 +1,16 @@
 #include "view/report/print.h"
 #include "view/text.h"
 
-enum { CELL_WIDTH = 12, SHORT_PATH_WIDTH = 76, MAX_INDENT = 40 };
+enum { CELL_WIDTH = 12, SPREAD_WIDTH = 10, SHORT_PATH_WIDTH = 76, MAX_INDENT = 40 };
+/* Of the overview's tables. */
+enum { LEADING_ROWS = 10, OTHER_ROWS = 5 };
 
-const char *const report_table_names[] = { "functions", "syscalls", "paths", "processes", NULL };
+const char *const report_table_names[] = { "functions", "syscalls", "paths", "processes",
+					   "tree",	"callers",  NULL };
 
 static const char *const titles[COLUMN_COUNT] = { "calls", "errors",   "total",
-						  "self",  "syscalls", "in syscalls" };
+						  "self",  "syscalls", "in syscalls",
+						  "p50",   "p99",      "max" };
 
 struct page {
 	const struct report *report;
@@ -16,13 +20,20 @@ struct page {
 	bool is_shortened;
 };
 
+static int width_of(const struct page *page, enum report_column column)
+{
+	bool is_time = COLUMN_BIT(column) & SPREAD_COLUMNS && !page->table->counts_instructions;
+	return is_time ? SPREAD_WIDTH : CELL_WIDTH;
+}
+
 static void append_cell(const struct page *page, const struct report_row *row,
 			enum report_column column)
 {
 	char buffer[TEXT_SLACK];
 	int64_t value = row->values[column];
 	uint64_t size = report_magnitude(value);
-	bool is_cost = column == COLUMN_TOTAL || column == COLUMN_SELF;
+	bool is_cost = column == COLUMN_TOTAL || column == COLUMN_SELF ||
+		       COLUMN_BIT(column) & SPREAD_COLUMNS;
 	if (is_cost && page->table->counts_instructions)
 		*put_string(put_unsigned(buffer, size), " in") = '\0';
 	else if (size && (is_cost || column == COLUMN_IN_SYSCALLS))
@@ -35,20 +46,35 @@ static void append_cell(const struct page *page, const struct report_row *row,
 	g_autofree char *cell = row->unknown & COLUMN_BIT(column)
 					? g_strdup("?")
 					: g_strconcat(sign, g_strchug(buffer), NULL);
-	g_string_append_printf(page->out, " %*s", CELL_WIDTH - 1, cell);
+	g_string_append_printf(page->out, " %*s", width_of(page, column) - 1, cell);
+}
+
+/* In seconds from the first event, as --time takes it. */
+static void append_slowest_start(const struct page *page, const struct report_row *row)
+{
+	char buffer[TEXT_SLACK] = "";
+	if (row && row->spread.slowest.duration) {
+		uint64_t time = row->spread.slowest.start_time;
+		*put_seconds(buffer, time - MIN(time, page->report->start_time), 1) = '\0';
+	}
+	g_string_append_printf(page->out, " %*s", SPREAD_WIDTH, row ? buffer : "max began");
 }
 
 /* Without a row, the titles. */
 static void append_cells(const struct page *page, const struct report_row *row)
 {
+	unsigned columns = page->table->columns & ~page->layout->hidden_columns;
 	for (unsigned column = 0; column < COLUMN_COUNT; column++) {
-		if (!(page->table->columns & COLUMN_BIT(column)))
+		if (!(columns & COLUMN_BIT(column)))
 			continue;
 		if (row)
 			append_cell(page, row, column);
 		else
-			g_string_append_printf(page->out, "%*s", CELL_WIDTH, titles[column]);
+			g_string_append_printf(page->out, "%*s", width_of(page, column),
+					       titles[column]);
 	}
+	if (columns & PERCENTILE_COLUMNS)
+		append_slowest_start(page, row);
 	g_string_append(page->out, "  ");
 }
 
@@ -137,26 +163,98 @@ static void append_tree(const struct page *page, guint count)
 	}
 }
 
-static void append_table(struct page *page, enum report_table_kind kind)
+static void append_heading(struct page *page, const char *subject, guint count, guint all)
 {
-	static const uint64_t overview_rows[] = { 10, 5, 5, 5 };
-	const char *const subjects[] = { page->layout->grouping, "syscall", "syscall < its callers",
-					 "process" };
-	const struct report_table *table = page->table = &page->report->tables[kind];
-	guint count = (guint)MIN(page->layout->top ? page->layout->top : overview_rows[kind],
-				 table->rows->len);
 	if (page->out->len)
 		g_string_append_c(page->out, '\n');
 	append_cells(page, NULL);
-	g_string_append(page->out, subjects[kind]);
-	if (count < table->rows->len) {
-		g_string_append_printf(page->out, " (%u of %u)", count, table->rows->len);
+	g_string_append(page->out, subject);
+	if (count < all) {
+		g_string_append_printf(page->out, " (%u of %u)", count, all);
 		page->is_shortened = true;
 	}
 	if (!count)
 		g_string_append(page->out,
 				page->report->is_difference ? " (no change)" : " (none)");
 	g_string_append_c(page->out, '\n');
+}
+
+/* The instances of a template read alike, so those with one parent keep their long names. */
+static GHashTable *find_namesakes(const struct report_table *table)
+{
+	GHashTable *namesakes = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) first = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (guint i = 0; i < table->rows->len; i++) {
+		struct report_row *row = table->rows->pdata[i];
+		if (!row->shortened || g_str_equal(row->shortened, row->name))
+			continue;
+		char *key = g_strdup_printf("%p %s", (void *)row->parent, row->shortened);
+		struct report_row *earlier = g_hash_table_lookup(first, key);
+		g_hash_table_insert(first, key, row);
+		if (earlier) {
+			g_hash_table_add(namesakes, earlier);
+			g_hash_table_add(namesakes, row);
+		}
+	}
+	return namesakes;
+}
+
+static void append_frame(const struct page *page, GHashTable *namesakes,
+			 const struct report_row *row, bool is_caller)
+{
+	bool is_short = row->shortened && !g_hash_table_contains(namesakes, row);
+	g_string_append_printf(page->out, "%s%s%s", is_caller ? "< " : "",
+			       is_short ? row->shortened : row->name,
+			       row->place.kind == LABEL_SYSCALL ? "  (syscall)" : "");
+}
+
+static void append_call_tree(struct page *page, enum report_table_kind kind)
+{
+	const struct report_table *table = page->table = &page->report->tables[kind];
+	struct report_row *const *rows = (struct report_row *const *)table->rows->pdata;
+	g_autoptr(GHashTable) namesakes = find_namesakes(table);
+	GString *out = page->out;
+	guint count = table->rows->len, lines = 0;
+	for (guint i = 0; i < count; i++)
+		lines += !rows[i]->place.is_joined;
+	append_heading(page,
+		       kind == TABLE_TREE ? "function, and its callees" : "function < its callers",
+		       lines, table->line_count);
+	for (guint i = 0; i < count;) {
+		uint32_t level = rows[i]->place.level;
+		append_cells(page, rows[i]);
+		size_t start = out->len;
+		if (level >= MAX_INDENT)
+			g_string_append_printf(out, "[%u] ", level);
+		g_string_append_printf(out, "%*s", (int)(level % MAX_INDENT * 2), "");
+		append_frame(page, namesakes, rows[i++], kind == TABLE_CALLERS && level);
+		guint left_out = 0;
+		for (; i < count && rows[i]->place.is_joined; i++) {
+			size_t end = out->len;
+			g_string_append_c(out, ' ');
+			append_frame(page, namesakes, rows[i], true);
+			if (left_out || (page->layout->top != UINT64_MAX &&
+					 out->len - start > SHORT_PATH_WIDTH)) {
+				g_string_truncate(out, end);
+				left_out++;
+			}
+		}
+		if (left_out)
+			g_string_append_printf(out, " < (%u more)", left_out);
+		page->is_shortened |= left_out;
+		g_string_append_c(out, '\n');
+	}
+}
+
+static void append_table(struct page *page, enum report_table_kind kind)
+{
+	const char *const subjects[] = { page->layout->grouping, "syscall", "syscall < its callers",
+					 "process" };
+	const struct report_table *table = page->table = &page->report->tables[kind];
+	uint64_t overview_rows = page->out->len ? OTHER_ROWS : LEADING_ROWS;
+	guint count =
+		(guint)MIN(page->layout->top ? page->layout->top : overview_rows, table->rows->len);
+	append_heading(page, subjects[kind], count, table->rows->len);
 	if (kind == TABLE_PROCESSES)
 		append_tree(page, count);
 	else
@@ -167,8 +265,13 @@ void report_append_text(const struct report *report, const struct report_layout 
 			GString *out)
 {
 	struct page page = { report, layout, .out = out };
-	for (unsigned kind = 0; kind < TABLE_COUNT; kind++) {
-		if (layout->tables & 1U << kind)
+	for (unsigned i = 0; i < TABLE_COUNT; i++) {
+		/* What the recording knows best comes first: without branches, that is syscalls. */
+		unsigned kind =
+			report->is_sampled && i < TABLE_PROCESSES ? (i + 1) % TABLE_PROCESSES : i;
+		if (layout->tables & 1U << kind & TREE_TABLES)
+			append_call_tree(&page, kind);
+		else if (layout->tables & 1U << kind)
 			append_table(&page, kind);
 	}
 	if (report->notes->len || page.is_shortened)
@@ -177,5 +280,5 @@ void report_append_text(const struct report *report, const struct report_layout 
 		g_string_append_printf(out, "%s\n", (const char *)report->notes->pdata[i]);
 	if (page.is_shortened)
 		g_string_append(out, "For more: --top=N, --top=all, or "
-				     "--table=functions|syscalls|paths|processes\n");
+				     "--table=functions|syscalls|paths|processes|tree\n");
 }

@@ -8,6 +8,7 @@ static void destroy_row(void *data)
 	g_free(row->name);
 	g_free(row->detail);
 	g_free(row->shortened);
+	spread_deinit(&row->spread);
 	g_free(row);
 }
 
@@ -46,6 +47,23 @@ struct report_row *report_table_get(struct report_table *table, const char *key,
 	return row;
 }
 
+void report_table_sum_up_spreads(struct report_table *table)
+{
+	for (guint i = 0; i < table->rows->len; i++) {
+		struct report_row *row = table->rows->pdata[i];
+		const struct spread *spread = &row->spread;
+		uint64_t measured = (uint64_t)row->values[COLUMN_CALLS] - spread->unmeasured;
+		row->values[COLUMN_P50] = (int64_t)spread_percentile(spread, measured, 50);
+		row->values[COLUMN_P99] = (int64_t)spread_percentile(spread, measured, 99);
+		row->values[COLUMN_MAX] = (int64_t)spread->slowest.duration;
+		if (!measured)
+			row->unknown |=
+				spread->slowest.duration ? PERCENTILE_COLUMNS : SPREAD_COLUMNS;
+		if (spread->slowest.is_partial)
+			row->partial |= COLUMN_BIT(COLUMN_MAX);
+	}
+}
+
 static int compare_rows(const void *first, const void *second, void *data)
 {
 	const struct report_row *a = *(struct report_row *const *)first;
@@ -77,7 +95,7 @@ static bool has_changed(const struct report_table *table, const struct report_ro
 
 static void subtract_table(struct report_table *table, const struct report_table *other)
 {
-	table->columns &= other->columns;
+	table->columns &= other->columns & ~SPREAD_COLUMNS;
 	if (table->counts_instructions != other->counts_instructions)
 		table->columns &= ~(COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF));
 

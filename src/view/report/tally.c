@@ -27,7 +27,8 @@ struct open_frame {
 	const struct function *function;
 	struct account *account;
 	struct spending start;
-	bool is_inferred;
+	uint64_t start_time;
+	bool is_inferred, is_call;
 };
 
 struct tallied_thread {
@@ -51,7 +52,7 @@ struct tally {
 	struct tallied_thread *recent;
 	GString *key;
 	size_t path_bytes;
-	bool has_gaps;
+	bool has_gaps, times_calls;
 	struct report_row nowhere;
 	struct account outside;
 };
@@ -230,7 +231,9 @@ static inline void take_call(struct tally *tally, struct tallied_thread *thread,
 	start_frame(tally, thread, frame);
 	bool is_resumed = event->kind == FRAME_FIBER && !event->to;
 	frame->is_inferred = flow_event_is_inferred(event);
-	if (G_LIKELY(!frame->is_inferred && !is_resumed))
+	frame->is_call = !frame->is_inferred && !is_resumed;
+	frame->start_time = event->time;
+	if (G_LIKELY(frame->is_call))
 		count_call(thread, frame);
 }
 
@@ -245,20 +248,36 @@ static void count_instructions(struct tallied_thread *thread, const struct flow_
 					     (thread->spent.total - frame->start.total)));
 }
 
+/* A call that never returned, or whose fiber was suspended, took at least what was seen of it. */
+static void time_call(const struct tallied_thread *thread, const struct open_frame *frame,
+		      const struct flow_event *event)
+{
+	bool is_partial = event->duration == FLOW_NO_DURATION || event->kind == FRAME_FIBER;
+	uint64_t duration =
+		is_partial ? (uint64_t)(thread->spent.total - frame->start.total) : event->duration;
+	spread_add(&frame->account->row->spread,
+		   &(struct slowest_call){ duration, frame->start_time, event->thread->tid,
+					   is_partial });
+}
+
 static inline void take_return(struct tally *tally, struct tallied_thread *thread,
 			       const struct flow_event *event)
 {
 	if (G_UNLIKELY(!thread->depth))
 		return;
-	const struct open_frame *frame = &thread->frames[thread->depth];
+	struct open_frame *frame = &thread->frames[thread->depth];
 	/* Stepping began at the function's first instruction, so it was seen to be entered. */
 	if (G_UNLIKELY(frame->is_inferred) && tally->facts->counts_instructions &&
-	    event->duration != FLOW_NO_DURATION)
+	    event->duration != FLOW_NO_DURATION) {
+		frame->is_call = true;
 		count_call(thread, frame);
+	}
 	if (tally->facts->counts_instructions)
 		count_instructions(thread, event);
 	else
 		advance(tally, thread, flow_event_clock(event));
+	if ((event->duration || event->kind == FRAME_FIBER) && frame->is_call && tally->times_calls)
+		time_call(thread, frame, event);
 	stop_frame(thread, frame);
 	thread->depth--;
 }
@@ -309,9 +328,10 @@ static struct report_row *find_path(struct tally *tally, const struct tallied_th
 	return row;
 }
 
-static void count_syscall(struct report_row *row, const struct syscall_record *syscall)
+static void count_syscall(struct report_row *row, const struct flow_event *event)
 {
-	uint64_t duration;
+	const struct syscall_record *syscall = event->syscall;
+	uint64_t duration = 0;
 	bool is_timed = syscall && syscall_record_least_duration(syscall, &duration);
 	if (!row->values[COLUMN_CALLS]++)
 		row->unknown = COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_ERRORS);
@@ -323,8 +343,11 @@ static void count_syscall(struct report_row *row, const struct syscall_record *s
 		row->unknown &= ~COLUMN_BIT(COLUMN_TOTAL);
 		row->values[COLUMN_TOTAL] += (int64_t)duration;
 	}
-	if (!is_timed || syscall_record_is_partial(syscall))
+	bool is_partial = !is_timed || syscall_record_is_partial(syscall);
+	if (is_partial)
 		row->partial |= COLUMN_BIT(COLUMN_TOTAL);
+	spread_add(&row->spread,
+		   &(struct slowest_call){ duration, event->time, event->thread->tid, is_partial });
 }
 
 /* The thread is in a syscall of which only a part was seen, and so are its open frames. */
@@ -369,10 +392,10 @@ static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 	const char *name = syscall ? syscall_name_or_number(&syscall->call, room) : "?";
 	charge_syscall(tally, thread, event);
 	count_syscall(report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
-		      syscall);
+		      event);
 	if (tally->options->wants_paths)
 		count_syscall(find_path(tally, thread, name, syscall && syscall->stack.is_cut),
-			      syscall);
+			      event);
 }
 
 static void take_remark(struct tally *tally, struct tallied_thread *thread,
@@ -437,21 +460,27 @@ static void take_batch(struct tally *tally, const struct flow_batch *batch)
 	}
 }
 
-static void choose_columns(struct report *report, const struct timeline_facts *facts)
+static bool measures_frames(const struct timeline_facts *facts)
 {
+	return facts->has_branches && (facts->is_timed || facts->counts_instructions);
+}
+
+static void choose_columns(const struct tally *tally)
+{
+	struct report *report = tally->report;
+	const struct timeline_facts *facts = tally->facts;
 	bool times_syscalls = facts->has_syscalls && facts->is_timed;
-	bool measures_frames =
-		facts->has_branches && (facts->is_timed || facts->counts_instructions);
 	unsigned counts = COLUMN_BIT(COLUMN_SYSCALLS) |
 			  (facts->has_branches ? COLUMN_BIT(COLUMN_CALLS) : 0) |
 			  (times_syscalls ? COLUMN_BIT(COLUMN_IN_SYSCALLS) : 0);
 	report->tables[TABLE_PROCESSES].columns = counts;
 	report->tables[TABLE_FUNCTIONS].columns =
-		counts | (measures_frames ? COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF) : 0);
+		counts | (tally->times_calls ? SPREAD_COLUMNS : 0) |
+		(measures_frames(facts) ? COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF) : 0);
 	report->tables[TABLE_FUNCTIONS].counts_instructions = facts->counts_instructions;
 	report->tables[TABLE_SYSCALLS].columns = report->tables[TABLE_PATHS].columns =
 		COLUMN_BIT(COLUMN_CALLS) | (facts->has_syscalls ? COLUMN_BIT(COLUMN_ERRORS) : 0) |
-		(times_syscalls ? COLUMN_BIT(COLUMN_TOTAL) : 0);
+		(times_syscalls ? COLUMN_BIT(COLUMN_TOTAL) | SPREAD_COLUMNS : 0);
 }
 
 static void add_notes(const struct tally *tally)
@@ -467,6 +496,11 @@ static void add_notes(const struct tally *tally)
 	else if (facts->is_timed && !facts->has_cycles)
 		g_ptr_array_add(notes, g_strdup("The trace's clock is coarse: times of short, rare "
 						"functions are rough."));
+	if (tally->options->tree && tally->options->tree->is_full)
+		g_ptr_array_add(
+			notes, g_strdup_printf("Call paths beyond the first %d count towards their "
+					       "callers; --from or --depth would leave fewer.",
+					       CALL_TREE_MAX_PATHS));
 	if (tally->has_gaps)
 		g_ptr_array_add(
 			notes,
@@ -480,12 +514,20 @@ struct report *report_tally(struct flow *flow, const struct timeline_facts *fact
 	g_autoptr(GString) key = g_string_new(NULL);
 	struct tally tally = { facts, options, report_create(), threads, .key = key };
 	tally.outside.row = &tally.nowhere;
+	tally.times_calls = measures_frames(facts) && options->grouping == BY_FUNCTION;
 	struct flow_batch batch = { 0 };
-	while (flow_next(flow, &batch))
+	while (flow_next(flow, &batch)) {
 		take_batch(&tally, &batch);
+		if (options->tree)
+			call_tree_add(options->tree, batch.events, batch.count);
+	}
 	flow_batch_deinit(&batch);
 	g_hash_table_remove_all(threads);
-	choose_columns(tally.report, facts);
+	for (size_t i = 0; i < TABLE_PROCESSES; i++)
+		report_table_sum_up_spreads(&tally.report->tables[i]);
+	tally.report->start_time = flow_start_time(flow);
+	tally.report->is_sampled = !facts->has_branches;
+	choose_columns(&tally);
 	add_notes(&tally);
 	return tally.report;
 }

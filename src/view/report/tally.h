@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/flow.h"
+#include "view/call_tree.h"
 #include "view/report/table.h"
 
 /* What a row of the first table stands for. */
@@ -12,6 +13,8 @@ struct tally_options {
 	bool wants_paths;
 	/* Rows go by name alone, since ids and file names differ from run to run. */
 	bool is_for_comparison;
+	/* If not NULL, is given every event too. */
+	struct call_tree *tree;
 };
 
 /* Reads `flow` to its end. */
