@@ -172,6 +172,8 @@ const struct flag capture_flags[] = {
 	  set_max_size, OPTION(max_size) },
 	{ "all-cgroups", 0, NULL, "record the cgroup of each task", flag_set_true,
 	  OPTION(all_cgroups) },
+	{ "switch-events", 0, NULL, "with syscalls, record when threads are blocked or pre-empted",
+	  flag_set_true, OPTION(switch_events) },
 	{ "event", 'e', "WHAT", "syscalls (openat,read; !futex; %file), or intel_pt/TERMS/u",
 	  set_event },
 	{ "seccomp-bpf", 0, "[=WHEN]",

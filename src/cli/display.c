@@ -3,6 +3,8 @@
 #include "perfdata/file.h"
 #include "perfdata/write_failure.h"
 #include "view/by_thread.h"
+#include "view/event_words.h"
+#include "view/slow_words.h"
 
 #include <unistd.h>
 
@@ -84,6 +86,20 @@ static bool wants_colour(const struct display *display)
 	       (display->is_paged || isatty(display->output.fd));
 }
 
+/* The formats that copy another tool's layout have no room for it. Returns as write_text(). */
+static int print_slow_calls(const struct reading *reading, const struct print_job *job)
+{
+	struct view_context context = job->context;
+	context.start_time = reading->start_time;
+	g_autoptr(GString) text = g_string_new(NULL);
+	if (job->view == &jsonl_view)
+		slow_calls_append_jsonl(reading->slow_calls, &context, text);
+	else
+		slow_calls_append_text(reading->slow_calls, &context, text);
+	bool has_room = job->view == &jsonl_view || job->view == &tree_view;
+	return write_text(has_room ? job->fd : STDERR_FILENO, text);
+}
+
 /* `code_ret` is as print_flow() returns it. */
 static bool print(const struct display *display, const struct reading *reading,
 		  struct wall_time wall, void *state, int *code_ret, GError **error)
@@ -113,6 +129,9 @@ static bool print(const struct display *display, const struct reading *reading,
 		.pool = reading->pool,
 		.fd = display->output.fd,
 	};
+	*code_ret = reading->slow_calls ? print_slow_calls(reading, &job) : 0;
+	if (*code_ret)
+		return true;
 	if (!display->is_by_thread) {
 		*code_ret = print_flow(reading->flow, &job);
 		return true;
@@ -135,6 +154,8 @@ bool display_show(const struct display *display, struct perfdata_file *file, GEr
 	options.wants_raw = display->view->wants_raw;
 	options.replaces_tail_callers = display->view->replaces_tail_callers;
 	options.renumbers = display->view->renumbers;
+	if (display->view->shows_off_cpu && !(display->hides_time && display->view == &tree_view))
+		options.least_off_cpu = LEAST_OFF_CPU;
 	g_auto(Reading) reading = { 0 };
 	if (!reading_open(&reading, &options, file, error))
 		return false;

@@ -183,6 +183,20 @@ static bool set_time(void *target, const char *value, GError **error)
 	       command_fail(error, "the second time must be the later");
 }
 
+static bool set_slower(void *target, const char *value, GError **error)
+{
+	struct flow_filter *filter = target;
+	g_autofree char *text = g_strstrip(g_strdup(value));
+	size_t digits = strspn(text, "0123456789");
+	const char *unit = text + digits + strspn(text + digits, " ");
+	filter->slower_counts_instructions =
+		g_str_equal(unit, "in") || g_str_equal(unit, "instructions");
+	if (!filter->slower_counts_instructions)
+		return flag_set_duration(&filter->slower, value, error);
+	text[digits] = '\0';
+	return flag_set_count(&filter->slower, text, error);
+}
+
 #define FILTER(member) offsetof(struct flow_filter, member)
 
 const struct flag filter_scope_flags[] = {
@@ -208,8 +222,8 @@ const struct flag filter_flags[] = {
 	  FILTER(hidden_signals) },
 	{ "path", 'P', "GLOB", "only the call paths to syscalls on such a file", add_path,
 	  FILTER(paths) },
-	{ "slower", 0, "TIME", "only calls and syscalls that took this long: 1ms, 500us",
-	  flag_set_duration, FILTER(slower) },
+	{ "slower", 0, "TIME", "only calls and syscalls that took this long: 1ms; with step, 500in",
+	  set_slower },
 	{ "hide", 0, "FUNCTION", "leave out FUNCTION and all under it", add_functions,
 	  FILTER(hidden) },
 	{ "skip", 0, "FUNCTION", "leave out FUNCTION, but not what it calls", add_functions,

@@ -141,14 +141,21 @@ static bool check_filter(const struct flow_filter *filter, const struct timeline
 		lack = "names no cgroups; record with --all-cgroups";
 	else if ((filter->slower || filter->start_time || filter->end_time) && !facts->is_timed)
 		lack = "has no times, which --slower and --time need";
+	else if (filter->slower_counts_instructions && !facts->counts_instructions)
+		lack = "counts no instructions; give --slower a time, or record with --engine=step";
+	else if (filter->slower_counts_instructions && flow_filter_seeks_syscalls(filter))
+		lack = "counts no instructions in syscalls; with -e, --failed or --path, give "
+		       "--slower a time";
 	else if (flow_filter_seeks_syscalls(filter) && !facts->has_syscalls)
 		lack = "has no syscalls, which -e, --failed and --path need";
 	else if (filter->paths && !file->feed && !file->metadata.is_from_ptflow)
 		lack = "has no strings, which --path needs; record with ptflow";
 	if (lack)
 		command_fail(error, "%s %s", file->name, lack);
-	else if (filter->slower && facts->counts_instructions)
-		say("stepping distorts time, so --slower goes by the syscalls alone");
+	else if (filter->slower && facts->counts_instructions &&
+		 !filter->slower_counts_instructions)
+		say("stepping distorts time, so --slower goes by the syscalls alone; for calls, "
+		    "give it instructions: --slower=500in");
 	return !lack;
 }
 
@@ -170,6 +177,35 @@ static bool can_list_brief_calls(const struct reading_options *options,
 	return options->counts_only && !options->wants_lines && !file->metadata.from &&
 	       !flow_filter_is_selective(filter) && !filter->start_time && !filter->end_time &&
 	       !filter->last;
+}
+
+/* Reads the recording once, and narrows `flow` to the slowest of its `from` calls. */
+static bool pick_slowest(struct reading *reading, uint64_t count, struct flow_options *flow,
+			 GError **error)
+{
+	if (!flow->filter.from)
+		return command_fail(
+			error, "--slowest compares the calls of a function; name it with --from");
+	if (!reading->facts->is_timed)
+		return command_fail(error, "the recording has no times, which --slowest needs");
+	const struct flow_options whole = { .filter = flow->filter,
+					    .least_off_cpu = 1,
+					    .wants_inlined = flow->wants_inlined };
+	reading->survey = timeline_create_again(reading->timeline);
+	g_autoptr(Flow) survey = flow_create(reading->survey, &whole);
+	const struct slow_calls *calls = reading->slow_calls =
+		slow_calls_find(survey, reading->facts, count);
+	reading->start_time = flow_start_time(survey);
+	if (calls->untimed)
+		say("--slowest leaves out %" G_GUINT64_FORMAT
+		    " call%s whose start or end was not seen",
+		    calls->untimed, calls->untimed == 1 ? "" : "s");
+	flow->filter.picked_calls = reading->picked_calls = g_hash_table_new(NULL, NULL);
+	for (guint i = 0; i < calls->slowest->len; i++) {
+		uint32_t number = g_array_index(calls->slowest, struct slow_call, i).number;
+		g_hash_table_add(reading->picked_calls, GUINT_TO_POINTER(number));
+	}
+	return true;
 }
 
 bool reading_open(struct reading *ret, const struct reading_options *options,
@@ -195,6 +231,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 		.wants_raw = options->wants_raw,
 		.replaces_tail_callers = options->replaces_tail_callers,
 		.filter = options->filter,
+		.least_off_cpu = options->least_off_cpu,
 		.wants_lines = options->wants_lines,
 		.wants_inlined = options->timeline.reports_inlining,
 		.ending_size = ending_size(),
@@ -207,6 +244,8 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 		flow.filter.keeps_callers = file->metadata.traits.from_keeps_callers;
 		flow.filter.trims_recording = file->metadata.traits.from_records_more;
 	}
+	if (options->slowest && !pick_slowest(ret, options->slowest, &flow, error))
+		return false;
 	ret->flow = flow_create(ret->timeline, &flow);
 	return true;
 }
@@ -237,6 +276,9 @@ void reading_close(struct reading *reading)
 {
 	progress_update(1, &reading->progress);
 	flow_destroy(reading->flow);
+	slow_calls_destroy(reading->slow_calls);
+	g_clear_pointer(&reading->picked_calls, g_hash_table_unref);
+	timeline_destroy(reading->survey);
 	timeline_destroy(reading->timeline);
 	task_pool_destroy(reading->pool);
 }

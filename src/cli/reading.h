@@ -4,7 +4,7 @@
 #include "cli/flags.h"
 #include "cli/output.h"
 #include "cli/progress.h"
-#include "flow/flow.h"
+#include "flow/slow_calls.h"
 #include "symbols/debug_server.h"
 
 struct reading_options {
@@ -22,6 +22,9 @@ struct reading_options {
 	bool skips_recorder_notes;
 	/* Set by the view; see flow_options and flow_filter. */
 	bool wants_raw, replaces_tail_callers, renumbers;
+	uint64_t least_off_cpu;
+	/* If not 0, only so many `from` calls are kept: the slowest. */
+	uint64_t slowest;
 	/* The view only adds up calls and times, and takes FLOW_BRIEF_CALLS. */
 	bool counts_only;
 };
@@ -56,12 +59,18 @@ struct reading {
 	struct task_pool *pool;
 	struct flow *flow;
 	const struct timeline_facts *facts;
+	/* With `slowest`: what a first reading found, and its flow_start_time(). */
+	struct slow_calls *slow_calls;
+	uint64_t start_time;
 
 	struct progress progress;
 	struct debug_server debug_server;
 	struct timeline_options timeline_options;
 	struct timeline *timeline;
 	char *recorded_from[2];
+	/* That first reading's, which owns the threads that `slow_calls` names. */
+	struct timeline *survey;
+	GHashTable *picked_calls;
 };
 
 /* Says the recording's notes. Borrows `options` and `file`. `ret` must not move. */

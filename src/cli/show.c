@@ -11,6 +11,7 @@ static const struct usage usage = {
 		"Prints a recording made by 'ptflow record' or 'perf record' to standard output.\n"
 		"The default is perf.data, and - is standard input.\n",
 	.examples = "  ptflow show | less\n"
+		    "  ptflow show --from handle_request --slowest 3\n"
 		    "  ptflow show --format=jsonl ls.data | jq 'select(.event == \"syscall\")'\n"
 		    "  perf record -e intel_pt//u -o - true | ptflow show -\n",
 };
@@ -20,12 +21,19 @@ static const struct flag pager_flags[] = {
 	{ 0 },
 };
 
+static const struct flag slowest_flags[] = {
+	{ "slowest", 0, "N", "with --from, only the N slowest calls, and what made them slow",
+	  flag_set_count },
+	{ 0 },
+};
+
 int command_show(const struct invocation *invocation)
 {
 	g_auto(Display) display = display_defaults(STDOUT_FILENO);
 	bool skips_pager = false;
 	const struct flag_group groups[] = {
 		{ NULL, display_flags, &display },
+		{ NULL, slowest_flags, &display.reading.slowest },
 		{ NULL, pager_flags, &skips_pager },
 		{ 0 },
 	};

@@ -21,6 +21,8 @@ enum flow_type {
 	FLOW_RAW_BRANCH,
 	/* From a timeline that lists them: the next `brief_count` of the batch's `brief_calls`. */
 	FLOW_BRIEF_CALLS,
+	/* With least_off_cpu: the thread runs again after `duration`, outside any syscall. */
+	FLOW_OFF_CPU,
 	/* Internal: see tail_calls_create(). */
 	FLOW_TAIL_JUMP,
 };
@@ -95,6 +97,10 @@ struct flow_event {
 	bool is_from_call : 1;
 	/* See flow_event_values(). */
 	bool has_values : 1;
+	/* Of an outermost `from` call: `serial` is its number, from 1. */
+	bool is_numbered : 1;
+	/* Of a FLOW_OFF_CPU: it could have run on, and was not blocked. */
+	bool is_preempted : 1;
 };
 
 /* The thread's own clock, which stands still during overhead and never goes back. */

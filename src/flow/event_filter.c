@@ -36,6 +36,8 @@ struct thread_filter_state {
 	uint32_t shown_depth, first_held;
 	/* The number of the `from` call that the thread is in, or 0. */
 	uint64_t from_call;
+	/* That call is not one of `picked_calls`. */
+	bool is_passed_over;
 	/* It was forked inside this `from` call of `creator`, and is shown while that lasts. */
 	uint64_t creator_call;
 	struct thread_filter_state *creator;
@@ -130,10 +132,12 @@ static struct thread_filter_state *thread_of(struct event_filter *stage,
 
 static bool is_in_scope(const struct event_filter *stage, const struct thread_filter_state *thread)
 {
-	bool is_all_wanted = stage->filter->keeps_callers && !stage->filter->trims_recording;
-	return thread->is_selected && !thread->is_hiding &&
+	bool is_all_wanted = stage->filter->keeps_callers && !stage->filter->trims_recording &&
+			     !stage->filter->picked_calls;
+	return thread->is_selected && !thread->is_hiding && !thread->is_passed_over &&
 	       (!stage->from || is_all_wanted || thread->from_call ||
-		(thread->creator && thread->creator->from_call == thread->creator_call));
+		(thread->creator && thread->creator->from_call == thread->creator_call &&
+		 !thread->creator->is_passed_over));
 }
 
 static void show(struct event_filter *stage, const struct thread_filter_state *thread,
@@ -212,8 +216,12 @@ static void enter_scopes(struct event_filter *stage, struct thread_filter_state 
 			      (!count || stage->from_calls < count);
 	frame->suspends_hiding = frame->is_from_call && thread->is_hiding;
 	thread->is_hiding = (thread->is_hiding || is_hidden) && !frame->is_from_call;
-	if (frame->is_from_call)
-		thread->from_call = ++stage->from_calls;
+	if (!frame->is_from_call)
+		return;
+	thread->from_call = ++stage->from_calls;
+	GHashTable *picked = stage->filter->picked_calls;
+	thread->is_passed_over =
+		picked && !g_hash_table_contains(picked, GUINT_TO_POINTER(thread->from_call));
 }
 
 static void admit_callers(struct event_filter *stage, struct thread_filter_state *thread)
@@ -241,7 +249,14 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 	struct filtered_frame *frame = &thread->frames[thread->depth++];
 	const struct filtered_frame *caller = thread->depth > 1 ? frame - 1 : NULL;
 	enter_scopes(stage, thread, frame, event);
-	if (frame->is_from_call && filter->trims_recording)
+	struct flow_event numbered;
+	if (frame->is_from_call) {
+		numbered = *event;
+		numbered.is_numbered = true;
+		numbered.serial = (uint32_t)thread->from_call;
+		event = &numbered;
+	}
+	if (frame->is_from_call && filter->trims_recording && !thread->is_passed_over)
 		admit_callers(stage, thread);
 	bool is_wanted = wants_function(stage, frame, event->function);
 
@@ -264,6 +279,15 @@ static void take_call(struct event_filter *stage, struct thread_filter_state *th
 		show_frame(stage, thread, frame, event);
 }
 
+/* How long a frame was open, in the unit of `slower`. */
+static uint64_t measure(const struct flow_filter *filter, const struct flow_event *call,
+			const struct flow_event *end)
+{
+	if (filter->slower_counts_instructions)
+		return end->duration == FLOW_NO_DURATION ? 0 : end->duration;
+	return flow_event_clock(end) - flow_event_clock(call);
+}
+
 static void take_return(struct event_filter *stage, struct thread_filter_state *thread,
 			const struct flow_event *event)
 {
@@ -271,13 +295,15 @@ static void take_return(struct event_filter *stage, struct thread_filter_state *
 		return;
 	struct filtered_frame *frame = &thread->frames[thread->depth - 1];
 	if (stage->filter->slower && stage->times_frames && frame->is_eligible &&
-	    flow_event_clock(event) - flow_event_clock(&frame->call) >= stage->filter->slower)
+	    measure(stage->filter, &frame->call, event) >= stage->filter->slower)
 		show_held_frames(stage, thread);
 	g_clear_pointer(&frame->held_values, call_values_unref);
 	thread->depth--;
 	thread->first_held = MIN(thread->first_held, thread->depth);
-	if (frame->is_from_call)
+	if (frame->is_from_call) {
 		thread->from_call = 0;
+		thread->is_passed_over = false;
+	}
 	if (frame->starts_hiding || frame->suspends_hiding)
 		thread->is_hiding = frame->suspends_hiding;
 	if (frame->is_shown) {
@@ -347,6 +373,8 @@ static bool shows_other(const struct event_filter *stage, const struct thread_fi
 		return true;
 	if (!is_in_scope(stage, thread))
 		return false;
+	if (event->type == FLOW_OFF_CPU)
+		return !flow_filter_seeks_syscalls(filter) && event->duration >= filter->slower;
 	if (event->type == FLOW_RAW_BRANCH)
 		return !stage->holds_back &&
 		       (!thread->depth || thread->frames[thread->depth - 1].is_shown);
@@ -370,7 +398,8 @@ static void take_other(struct event_filter *stage, struct thread_filter_state *t
 		stage->has_untranslated |= event->gap->reason == GAP_UNTRANSLATED;
 	if (!shows_other(stage, thread, event))
 		return;
-	if (event->type == FLOW_SNAPSHOT || event->type == FLOW_FOUND)
+	if (event->type == FLOW_SNAPSHOT || event->type == FLOW_FOUND ||
+	    event->type == FLOW_OFF_CPU)
 		show_held_frames(stage, thread);
 	show(stage, thread, event);
 }

@@ -112,7 +112,8 @@ bool flow_filter_has_syscall(const struct flow_filter *filter, const struct sysc
 	    !syscall_selection_has(&filter->selection, call->abi, call->nr))
 		return false;
 	if (filter->slower &&
-	    (!syscall_record_least_duration(syscall, &duration) || duration < filter->slower))
+	    (filter->slower_counts_instructions ||
+	     !syscall_record_least_duration(syscall, &duration) || duration < filter->slower))
 		return false;
 	enum syscall_status status = !call->has_result	   ? STATUS_UNFINISHED
 				     : syscall_error(call) ? STATUS_FAILED

@@ -19,6 +19,8 @@ struct flow_filter {
 	/* Frames. */
 	char **from, **hidden, **skipped, **libraries, **sources;
 	uint64_t from_count, depth;
+	/* The set of the numbers of the `from` calls to show (see `is_numbered`). Borrowed. */
+	GHashTable *picked_calls;
 	bool hides_library_internals;
 	/* The recorder has applied `from` already, so the callers above it are shown too. */
 	bool keeps_callers;
@@ -42,6 +44,8 @@ struct flow_filter {
 	bool hides_descriptor_paths;
 	enum syscall_hex_strings hex_strings;
 	uint64_t slower;
+	/* `slower` is a number of instructions, which no syscall has. */
+	bool slower_counts_instructions;
 
 	/* In nanoseconds from the first event, or on the recording's clock. */
 	uint64_t start_time, end_time;

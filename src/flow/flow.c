@@ -75,9 +75,10 @@ static void fill_lookahead(void *context)
 static struct flow *create_filtered(struct timeline *timeline, const struct flow_options *options)
 {
 	struct flow *flow = create(timeline, options);
-	flow->event_filter = event_filter_create(&flow->filter,
-						 !flow->builder.is_sampled &&
-							 !flow->builder.output.counts_instructions);
+	flow->event_filter = event_filter_create(
+		&flow->filter,
+		!flow->builder.is_sampled && flow->builder.output.counts_instructions ==
+						     flow->filter.slower_counts_instructions);
 	if (!flow->builder.is_sampled && (!options->replaces_tail_callers || flow->event_filter))
 		flow->tail_calls = tail_calls_create(options->replaces_tail_callers);
 	flow->builder.output.lookahead =

@@ -12,6 +12,8 @@ struct flow_options {
 	/* A tail call replaces its caller, instead of nesting in it. Filters see it nested. */
 	bool replaces_tail_callers;
 	struct flow_filter filter;
+	/* If not 0, also yield FLOW_OFF_CPU for stretches of at least so many nanoseconds. */
+	uint64_t least_off_cpu;
 	/* Give calls their `site`. */
 	bool wants_lines;
 	/* Also yield frames of FRAME_INLINE. The timeline must have `reports_inlining`. */

@@ -41,7 +41,8 @@ static bool is_counted(const struct flow_event *event)
 {
 	if (event->type == FLOW_SYSCALL_EXIT)
 		return event->syscall->is_resumed;
-	return event->type != FLOW_RAW_BRANCH && !flow_event_is_inferred(event);
+	return event->type != FLOW_RAW_BRANCH && event->type != FLOW_OFF_CPU &&
+	       !flow_event_is_inferred(event);
 }
 
 void last_events_add(struct last_events *last, struct flow_batch *batch)

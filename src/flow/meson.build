@@ -25,6 +25,7 @@ flow = declare_dependency(
     'ranges.c',
     'runtime_hints.c',
     'samples.c',
+    'slow_calls.c',
     'stack.c',
     'stack_builder.c',
     'stack_costs.c',

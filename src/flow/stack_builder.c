@@ -24,6 +24,7 @@ void stack_builder_init(struct stack_builder *builder, const struct timeline *ti
 	*builder = (struct stack_builder){
 		.is_sampled = !facts->has_branches,
 		.is_ending = timeline_is_ending(timeline),
+		.least_off_cpu = options->least_off_cpu,
 		.output.wants_raw = options->wants_raw,
 		.output.counts_instructions = facts->counts_instructions,
 		.output.is_filtered = facts->is_filtered,
@@ -200,8 +201,26 @@ static void take_found_stack(struct stack_builder *builder, struct call_stack *s
 	stack->is_stale = !stack->is_rooted;
 }
 
+/* It changes no stack, and is left out for a thread that has shown nothing else. */
+static void take_off_cpu(struct stack_builder *builder, const struct timeline_item *item)
+{
+	uint32_t index = item->thread->index;
+	struct call_stack *stack =
+		index < builder->stacks->len ? builder->stacks->pdata[index] : NULL;
+	if (!stack || !builder->least_off_cpu || item->off_cpu.duration < builder->least_off_cpu)
+		return;
+	struct flow_event *event =
+		call_stack_emit(stack, FLOW_OFF_CPU, &(struct branch){ .time = item->time });
+	event->duration = item->off_cpu.duration;
+	event->is_preempted = item->off_cpu.is_preempted;
+}
+
 void stack_builder_take(struct stack_builder *builder, const struct timeline_item *item)
 {
+	if (item->type == TIMELINE_OFF_CPU) {
+		take_off_cpu(builder, item);
+		return;
+	}
 	struct call_stack *stack = stack_of(builder, item->thread);
 	stack->cpu = (int16_t)item->cpu;
 	builder->time = MAX(builder->time, item->time);
@@ -278,6 +297,7 @@ void stack_builder_take(struct stack_builder *builder, const struct timeline_ite
 	case TIMELINE_VALUES:
 		frame_values_take(stack, item->values);
 		break;
+	case TIMELINE_OFF_CPU:
 	case TIMELINE_IDLE:
 		break;
 	}

@@ -15,6 +15,7 @@ struct stack_builder {
 	/* Branches of the last item that are yet to be taken, as the next item. */
 	struct timeline_item rest;
 	uint64_t time;
+	uint64_t least_off_cpu; /* see flow_options */
 	/* There is no trace, so frames come from the stack samples of syscalls. */
 	bool is_sampled;
 	bool is_ending; /* see timeline_is_ending */

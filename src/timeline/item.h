@@ -65,6 +65,8 @@ enum timeline_item_type {
 	TIMELINE_FOUND,
 	/* Tracing has held the thread up since its last item. */
 	TIMELINE_OVERHEAD,
+	/* The thread runs again, having been switched out outside any syscall on record. */
+	TIMELINE_OFF_CPU,
 	/* The thread has just saved or loaded its stack pointer. */
 	TIMELINE_STACK_MOVE,
 	/* Of the call or return that the thread has just made. */
@@ -95,6 +97,7 @@ struct timeline_item {
 		struct found_thread found;
 		struct stack_pointer_move move;
 		struct call_values *values;
+		struct off_cpu_stretch off_cpu;
 		uint64_t overhead; /* nanoseconds */
 		const char *cause; /* of a snapshot; printable */
 		/* Of a fork; for an exec, the thread that made it under another id, or NULL. */

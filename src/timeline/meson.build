@@ -13,6 +13,7 @@ timeline = declare_dependency(
     'merge.c',
     'module_search.c',
     'modules.c',
+    'off_cpu.c',
     'placement.c',
     'schedule.c',
     'side_event.c',

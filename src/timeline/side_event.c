@@ -241,6 +241,22 @@ static bool from_aux(const struct perfdata_record *record, struct side_event *ev
 	return is_truncated || (record->aux.flags & PERF_AUX_FLAG_PARTIAL);
 }
 
+static bool from_switch(struct side_reader *reader, const struct perfdata_record *record,
+			struct side_event *event)
+{
+	/* The switches of virtual CPUs are made up. */
+	bool is_outside_syscall =
+		!reader->metadata->traits.has_virtual_cpus &&
+		off_cpu_take_switch(reader->departures, record, &event->off_cpu) &&
+		!syscall_pairing_add_off_cpu(&reader->pairing, record->tid, event->off_cpu);
+	if (reader->pass != SIDEBAND_FIRST_PASS) {
+		event->type = SIDE_OFF_CPU;
+		return is_outside_syscall;
+	}
+	event->type = record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT : SIDE_SWITCH_IN;
+	return true;
+}
+
 bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
 		     struct side_event *event)
 {
@@ -257,6 +273,7 @@ bool side_event_read(struct side_reader *reader, const struct perfdata_record *r
 		return true;
 	case PERF_RECORD_FORK:
 		event->type = SIDE_FORK;
+		g_hash_table_remove(reader->departures, GINT_TO_POINTER(record->tid));
 		event->parent.pid = record->parent.pid;
 		event->parent.tid = record->parent.tid;
 		event->parent.is_existing = record->misc & PERF_RECORD_MISC_FORK_EXEC;
@@ -270,12 +287,11 @@ bool side_event_read(struct side_reader *reader, const struct perfdata_record *r
 	case PERF_RECORD_ITRACE_START:
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		event->type = record->misc & PERF_RECORD_MISC_SWITCH_OUT ? SIDE_SWITCH_OUT
-									 : SIDE_SWITCH_IN;
-		return reader->pass == SIDEBAND_FIRST_PASS;
+		return from_switch(reader, record, event);
 	case PERF_RECORD_LOST:
 		event->type = SIDE_LOST;
 		event->lost = record->lost;
+		g_hash_table_remove_all(reader->departures);
 		syscall_pairing_forget(&reader->pairing);
 		return true;
 	case PERF_RECORD_AUX:

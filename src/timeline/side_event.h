@@ -17,6 +17,8 @@ enum side_type {
 	SIDE_EXIT,
 	SIDE_SWITCH_IN,
 	SIDE_SWITCH_OUT,
+	/* The thread runs again, having been switched out outside any syscall on record. */
+	SIDE_OFF_CPU,
 	SIDE_SIGNAL,
 	/* The frames that are open where the thread's trace starts. */
 	SIDE_STACK,
@@ -100,6 +102,7 @@ struct side_event {
 		uint64_t cgroup;
 		uint64_t lost;
 		uint64_t overhead;
+		struct off_cpu_stretch off_cpu;
 		struct stack_pointer_move move;
 		struct call_values *values;
 		char *cause;
@@ -112,7 +115,7 @@ struct side_event {
 enum sideband_pass {
 	/* Syscalls come without waiting for their exits, and distant exits are noted. */
 	SIDEBAND_FIRST_PASS,
-	/* Syscalls come finished, and switches are left out. */
+	/* Syscalls come finished, and switches only as SIDE_OFF_CPU. */
 	SIDEBAND_REPLAY,
 	/* As a replay, but of a growing file: a call that stays blocked comes without its exit. */
 	SIDEBAND_LIVE,
@@ -126,6 +129,7 @@ struct side_reader {
 	enum sideband_pass pass;
 	uint64_t position;	  /* records read */
 	int64_t waited;		  /* see sideband_time_waited() */
+	GHashTable *departures;	  /* see off_cpu.h */
 	GHashTable *cgroup_names; /* by id */
 	GHashTable *prototypes;	  /* by number; NULL for a damaged one */
 };

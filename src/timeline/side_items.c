@@ -45,6 +45,10 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 		ret->type = TIMELINE_OVERHEAD;
 		ret->overhead = event->overhead;
 		return true;
+	case SIDE_OFF_CPU:
+		ret->type = TIMELINE_OFF_CPU;
+		ret->off_cpu = event->off_cpu;
+		return !thread->has_exited;
 	case SIDE_STACK_MOVE:
 		ret->type = TIMELINE_STACK_MOVE;
 		ret->move = event->move;

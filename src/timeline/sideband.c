@@ -23,6 +23,7 @@ struct sideband *sideband_create(struct perfdata_file *file, struct modules *mod
 	sideband->reader = perfdata_reader_create(file);
 	sideband->side.modules = modules;
 	sideband->side.pass = pass;
+	sideband->side.departures = off_cpu_create_departures();
 	sideband->side.cgroup_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	sideband->side.prototypes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	syscall_pairing_init(&sideband->side.pairing, distant);
@@ -36,6 +37,7 @@ void sideband_destroy(struct sideband *sideband)
 	while (sideband->count)
 		sideband_pop(sideband);
 	syscall_pairing_deinit(&sideband->side.pairing);
+	g_hash_table_unref(sideband->side.departures);
 	g_hash_table_unref(sideband->side.cgroup_names);
 	g_hash_table_unref(sideband->side.prototypes);
 	perfdata_reader_destroy(sideband->reader);

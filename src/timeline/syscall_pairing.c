@@ -237,3 +237,13 @@ void syscall_pairing_forget(struct syscall_pairing *pairing)
 	g_hash_table_remove_all(pairing->open);
 	g_hash_table_remove_all(pairing->batches);
 }
+
+bool syscall_pairing_add_off_cpu(struct syscall_pairing *pairing, int32_t tid,
+				 struct off_cpu_stretch stretch)
+{
+	struct syscall_record *syscall = g_hash_table_lookup(pairing->open, GINT_TO_POINTER(tid));
+	/* A copy of a distant call has its sums already. */
+	if (syscall && !syscall->is_settled && !syscall->open_until)
+		off_cpu_add(&syscall->off_cpu, stretch);
+	return syscall;
+}

@@ -58,3 +58,7 @@ int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid);
 
 /* After records were lost, the next exit of any thread may belong to another entry. */
 void syscall_pairing_forget(struct syscall_pairing *pairing);
+
+/* Adds the stretch to the thread's open syscall. False if it has none. */
+bool syscall_pairing_add_off_cpu(struct syscall_pairing *pairing, int32_t tid,
+				 struct off_cpu_stretch stretch);

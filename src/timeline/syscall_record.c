@@ -265,3 +265,12 @@ bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret
 	*ret = 0;
 	return !syscall_record_is_partial(syscall) && syscall_record_least_duration(syscall, ret);
 }
+
+struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall)
+{
+	uint64_t duration;
+	if (!syscall_record_duration(syscall, &duration))
+		return (struct off_cpu){ 0 };
+	uint64_t blocked = MIN(syscall->off_cpu.blocked, duration);
+	return (struct off_cpu){ blocked, MIN(syscall->off_cpu.preempted, duration - blocked) };
+}

@@ -4,6 +4,7 @@
 #include "perfdata/record.h"
 #include "perfdata/syscall_layout.h"
 #include "syscalls/call.h"
+#include "timeline/off_cpu.h"
 
 /* A user stack, leaf first, as perfdata/sample_tail.h describes it. */
 struct stack_sample {
@@ -32,8 +33,9 @@ struct syscall_record {
 	bool is_blocked, is_resumed;
 
 	/* For the timeline alone. */
-	uint8_t *captured_end; /* of the bytes that follow the array of captures in its block */
-	int64_t arrival;       /* when it was read live, by sideband_time_waited() */
+	uint8_t *captured_end;	/* of the bytes that follow the array of captures in its block */
+	int64_t arrival;	/* when it was read live, by sideband_time_waited() */
+	struct off_cpu off_cpu; /* so far */
 	int32_t pid;
 	uint64_t cgroup;   /* as the sample gave it, or 0 */
 	uint64_t position; /* of its entry among the recording's records */
@@ -82,3 +84,5 @@ bool syscall_record_is_partial(const struct syscall_record *syscall);
 bool syscall_record_least_duration(const struct syscall_record *syscall, uint64_t *ret);
 /* False, and 0, unless both ends were timed. */
 bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret);
+/* The part of that duration that it is known to have spent switched out. */
+struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall);

@@ -94,6 +94,29 @@ static void append_syscall(GString *out, const struct syscall_record *syscall)
 			progress_words(syscall), syscall->stack.is_cut ? ", stack cut" : "");
 }
 
+void off_cpu_append_mark(struct off_cpu off_cpu, GString *out)
+{
+	bool was_blocked = off_cpu.blocked >= LEAST_OFF_CPU;
+	bool was_preempted = off_cpu.preempted >= LEAST_OFF_CPU;
+	if (was_blocked)
+		duration_append(off_cpu.blocked, g_string_append(out, "  <blocked "));
+	if (was_preempted)
+		duration_append(
+			off_cpu.preempted,
+			g_string_append(out, was_blocked ? ", pre-empted " : "  <pre-empted "));
+	if (was_blocked || was_preempted)
+		g_string_append_c(out, '>');
+}
+
+void off_cpu_append_json(struct off_cpu off_cpu, GString *out)
+{
+	if (off_cpu.blocked)
+		g_string_append_printf(out, ",\"blocked_ns\":%" G_GUINT64_FORMAT, off_cpu.blocked);
+	if (off_cpu.preempted)
+		g_string_append_printf(out, ",\"preempted_ns\":%" G_GUINT64_FORMAT,
+				       off_cpu.preempted);
+}
+
 void event_append_description(const struct flow_event *event, GString *out)
 {
 	switch (event->type) {
@@ -123,6 +146,9 @@ void event_append_description(const struct flow_event *event, GString *out)
 		break;
 	case FLOW_FOUND:
 		g_string_append_printf(out, "=== found %s", event->state);
+		break;
+	case FLOW_OFF_CPU:
+		g_string_append(out, event->is_preempted ? "~~~ pre-empted" : "~~~ blocked");
 		break;
 	case FLOW_SIGNAL:
 		g_string_append(out, "--- ");

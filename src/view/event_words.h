@@ -4,6 +4,8 @@
 #include "flow/event.h"
 
 enum { SYSCALL_NAME_SIZE = 32 };
+/* Fewer nanoseconds switched out than this get no line or mark. */
+enum { LEAST_OFF_CPU = 100000 };
 
 /* The call's name, or `syscall_999` written into `room`. */
 const char *syscall_name_or_number(const struct syscall_call *call, char room[SYSCALL_NAME_SIZE]);
@@ -18,4 +20,8 @@ void syscall_append_text(const struct syscall_record *syscall, GString *out);
 /* Appends `parse(line="GET /", length=5)`. `function` may be NULL. */
 void call_append_with_arguments(const struct function *function, const struct call_values *values,
 				GString *out);
+/* Appends `  <blocked 2.0 ms, pre-empted 310 us>`, leaving out what is under LEAST_OFF_CPU. */
+void off_cpu_append_mark(struct off_cpu off_cpu, GString *out);
+/* Appends `blocked_ns` and `preempted_ns`, each after a comma and unless it is 0. */
+void off_cpu_append_json(struct off_cpu off_cpu, GString *out);
 void event_append_description(const struct flow_event *event, GString *out);

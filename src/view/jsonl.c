@@ -174,6 +174,8 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	append_number(out, ",\"duration_ns\":", (int64_t)duration, is_timed && !is_partial);
 	if (is_timed && is_partial)
 		append_number(out, ",\"min_duration_ns\":", (int64_t)duration, true);
+	if (syscall)
+		off_cpu_append_json(syscall_record_off_cpu(syscall), out);
 	if (syscall && syscall->began_earlier)
 		g_string_append(out, ",\"began_earlier\":true");
 	if (syscall && syscall->stack.is_cut)
@@ -234,7 +236,7 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		[FLOW_FORK] = "fork",	      [FLOW_EXEC] = "exec",
 		[FLOW_EXIT] = "exit",	      [FLOW_SIGNAL] = "signal",
 		[FLOW_SNAPSHOT] = "snapshot", [FLOW_SYSCALL_EXIT] = "syscall_exit",
-		[FLOW_FOUND] = "found",
+		[FLOW_FOUND] = "found",	      [FLOW_OFF_CPU] = "off_cpu",
 	};
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));
@@ -249,6 +251,10 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 		append_signal(out, event->signal);
 	} else if (event->type == FLOW_SNAPSHOT) {
 		text_append_json_value(out, ",\"cause\":", event->cause);
+	} else if (event->type == FLOW_OFF_CPU) {
+		text_append_json_value(
+			out, ",\"state\":", event->is_preempted ? "preempted" : "blocked");
+		append_number(out, ",\"duration_ns\":", (int64_t)event->duration, true);
 	} else if (event->type == FLOW_FOUND) {
 		text_append_json_value(out, ",\"state\":", event->state);
 	} else if (event->type == FLOW_EXIT) {
@@ -285,5 +291,6 @@ static void format_jsonl(const struct view_context *context, const struct flow_b
 const struct view jsonl_view = {
 	.name = "jsonl",
 	.replaces_tail_callers = true,
+	.shows_off_cpu = true,
 	.format = format_jsonl,
 };

@@ -24,6 +24,7 @@ view = declare_dependency(
     'runtime_code.c',
     'runtime_fold.c',
     'signal_words.c',
+    'slow_words.c',
     'start_up_fold.c',
     'summary.c',
   'syscall_json.c',

@@ -94,7 +94,8 @@ static bool is_noteworthy(const struct flow_event *event)
 					     "clone",  "clone3",  "fork", "vfork",	"kill",
 					     "tgkill", "connect", NULL };
 	if (event->type != FLOW_SYSCALL)
-		return event->type > FLOW_RETURN || event->kind == FRAME_SIGNAL;
+		return (event->type > FLOW_RETURN && event->type != FLOW_OFF_CPU) ||
+		       event->kind == FRAME_SIGNAL;
 	if (!event->syscall)
 		return false;
 	const char *name = syscall_name(event->syscall->call.abi, event->syscall->call.nr);

@@ -117,3 +117,10 @@ void text_append_json_value(GString *text, const char *prefix, const char *strin
 	else
 		g_string_append(text, "null");
 }
+
+void duration_append(uint64_t nanoseconds, GString *out)
+{
+	char column[TEXT_SLACK];
+	*put_duration(column, nanoseconds) = '\0';
+	g_string_append(out, g_strstrip(column));
+}

@@ -86,6 +86,9 @@ enum { DURATION_WIDTH = 7 };
 /* `  40 ns`, ` 4.1 us`, ` 120 ms`, `12.5 s `: DURATION_WIDTH columns, for less than 2 hours. */
 char *put_duration(char *at, uint64_t nanoseconds);
 
+/* The same without the padding. */
+void duration_append(uint64_t nanoseconds, GString *out);
+
 /* Appends a JSON string. Bytes that are not UTF-8 become the code points of the same value. */
 void text_append_json(GString *text, const void *bytes, size_t size);
 /* Appends `prefix` as it is, and then `string` in JSON, or null. */

@@ -200,6 +200,8 @@ static void write_syscall(struct margin *margin, const struct flow_event *event,
 	paint(margin, event->syscall && syscall_error(&event->syscall->call) ? RED : CYAN);
 	event_append_description(event, margin->out);
 	paint(margin, PLAIN);
+	if (event->syscall && !repeat && !margin->context->hides_time)
+		off_cpu_append_mark(syscall_record_off_cpu(event->syscall), margin->out);
 	at = text_reserve(margin->out, 0);
 	end_line(margin, repeat ? put_count(margin, at, repeat) : at);
 }
@@ -232,8 +234,9 @@ static void write_path(struct margin *margin, const struct flow_event *event)
 static void write_remark(struct margin *margin, const struct flow_event *event)
 {
 	GString *out = margin->out;
-	text_commit(out, margin_finish(margin, put_mark(margin_begin(margin, event, 0), ' '),
-				       line_depth(margin, event)));
+	char *at = margin_begin(margin, event, 0);
+	at = event->type == FLOW_OFF_CPU ? put_took(at, event->duration, ' ') : put_mark(at, ' ');
+	text_commit(out, margin_finish(margin, at, line_depth(margin, event)));
 	paint(margin, event->type == FLOW_GAP ? BOLD_RED : YELLOW);
 	event_append_description(event, out);
 	paint(margin, PLAIN);
@@ -323,4 +326,6 @@ static void format_tree(const struct view_context *context, const struct flow_ba
 	margin_deinit(&margin);
 }
 
-const struct view tree_view = { .name = "tree", .renumbers = true, .format = format_tree };
+const struct view tree_view = {
+	.name = "tree", .renumbers = true, .shows_off_cpu = true, .format = format_tree
+};

@@ -33,6 +33,7 @@ struct view {
 	const char *name;
 	bool wants_raw, replaces_tail_callers; /* see flow_options */
 	bool renumbers;			       /* see flow_filter */
+	bool shows_off_cpu;		       /* it takes FLOW_OFF_CPU */
 	/* Both or neither. */
 	void *(*create_state)(void);
 	void (*destroy_state)(void *state);

@@ -43,6 +43,8 @@ struct engine_request {
 	enum descriptor_detail decode_fds;
 	/* Record which cgroup each task is in. */
 	bool all_cgroups;
+	/* Record context switches, even if the engine does not need them. */
+	bool switch_events;
 	/* Only the latest events are kept, until a snapshot saves them. */
 	bool snapshot;
 	/* NULL without --trigger. */
@@ -82,6 +84,8 @@ struct engine {
 	bool takes_pt_options, takes_timing;
 	/* It takes --args. */
 	bool records_values;
+	/* It records the kernel's context switches, at least with --switch-events. */
+	bool records_switches;
 	/* The target would die with its tracer, so it runs in a tracing process. */
 	bool needs_tracing_process;
 	/* The least backlog that a snapshot needs, in bytes; or 0. */

@@ -58,6 +58,7 @@ struct record_options {
 	/* Of char *: --trigger, as typed; or NULL. It implies `snapshot`. */
 	GPtrArray *triggers;
 	bool all_cgroups;
+	bool switch_events;
 	/* Without `selects_syscalls`, all are recorded. */
 	bool selects_syscalls;
 	struct syscall_selection selection;

@@ -17,6 +17,7 @@ bool request_parse(const struct record_options *options, struct engine_request *
 		.string_limit = options->string_limit,
 		.decode_fds = options->decode_fds,
 		.all_cgroups = options->all_cgroups,
+		.switch_events = options->switch_events,
 		.from = options->from,
 		.from_count = options->from_count,
 		.args = options->args,

@@ -39,6 +39,11 @@ static bool begin(struct session *session, GError **error)
 		return false;
 	if (choice->fallback)
 		messages_note(&session->messages, "%s", choice->fallback);
+	if (session->request.switch_events && !choice->engine->records_switches)
+		messages_note(&session->messages,
+			      "the %s engine records no context switches; --switch-events needs "
+			      "--engine=syscalls or pt",
+			      choice->engine->name);
 	if (session->request.selection)
 		messages_save_note(&session->messages,
 				   "only the syscalls that -e selected were recorded");

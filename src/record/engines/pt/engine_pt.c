@@ -242,6 +242,7 @@ const struct engine engine_pt = {
 	.service = "tracing every call",
 	.traits = { .sees_every_call = true, .has_errata = true },
 	.is_automatic = true,
+	.records_switches = true,
 	.takes_pt_options = true,
 	.takes_timing = true,
 	/* The context switches for all that the rings reach back. */

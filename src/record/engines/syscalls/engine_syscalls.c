@@ -21,6 +21,7 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 		return NULL;
 	struct perf_event_attr sideband = event_sideband_attr();
 	sideband.disabled = target->kind != TARGET_TASKS;
+	sideband.context_switch = engine->request.switch_events;
 	engine->set = event_set_create(
 		EVENT_SIDEBAND_NAME, &sideband, target,
 		ring_sizes_for_sideband(engine->request.ring_sizes, target->ring_count), error);
@@ -55,6 +56,7 @@ const struct engine engine_syscalls = {
 	.source = "syscall tracepoints",
 	.service = "tracing syscalls only",
 	.is_automatic = true,
+	.records_switches = true,
 	.trials = { { .bpf = RECORD_BPF_ONLY }, { ", no BPF", RECORD_BPF_NEVER } },
 	.probe = probe,
 	.attach = attach,
