@@ -25,9 +25,9 @@ static const struct usage usage = {
 static const char *const formats[] = { "text", "jsonl", NULL };
 static const char *const groupings[] = { "function", "library", "thread", "cgroup", NULL };
 /* In the order of enum report_column. */
-static const char *const sort_keys[] = { "calls",    "errors",	     "total", "self",
-					 "syscalls", "syscall-time", "p50",   "p99",
-					 "max",	     "name",	     NULL };
+static const char *const sort_keys[] = { "calls",	 "errors",  "total",	 "self", "syscalls",
+					 "syscall-time", "blocked", "preempted", "p50",	 "p99",
+					 "max",		 "name",    NULL };
 
 struct request {
 	struct output_file output;
@@ -102,6 +102,8 @@ static void complete_layout(struct request *request)
 	layout->tables = (1U << (TABLE_PROCESSES + !request->other)) - 1;
 	if (!request->has_sort_key || !(COLUMN_BIT(request->sort_key) & SPREAD_COLUMNS))
 		layout->hidden_columns = PERCENTILE_COLUMNS;
+	if (!request->has_sort_key || !(COLUMN_BIT(request->sort_key) & OFF_CPU_COLUMNS))
+		layout->hidden_columns |= OFF_CPU_COLUMNS;
 }
 
 /* False if the key is not one that a tree can be ordered by; `ret` is then left alone. */
@@ -139,7 +141,9 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 				 const struct reading_options *options, GError **error)
 {
 	g_auto(Reading) reading = { 0 };
-	if (!reading_open(&reading, options, file, error))
+	struct reading_options with_switches = *options;
+	with_switches.least_off_cpu = request->layout.tables & TREE_TABLES ? 0 : 1;
+	if (!reading_open(&reading, &with_switches, file, error))
 		return NULL;
 	if (request->grouping == BY_CGROUP && !reading.facts->has_cgroups) {
 		command_fail(error, "%s names no cgroups; record with --all-cgroups", file->name);
@@ -157,6 +161,7 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 		.grouping = request->grouping,
 		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
 		.is_for_comparison = request->other,
+		.counts_off_cpu = with_switches.least_off_cpu,
 		.tree = tree,
 	};
 	g_autoptr(Report) report = report_tally(reading.flow, reading.facts, &tally);

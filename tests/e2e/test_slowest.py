@@ -1,5 +1,6 @@
 """Which call was slow, and was it running: --slowest, --slower in instructions, and switches."""
 
+import json
 import re
 
 import pytest
@@ -8,8 +9,10 @@ from support.build import PTFLOW, compile_fixture
 from support.compare import of_type
 from support.process import Ptflow
 from support.scenes import needs_bpf
+from support.synthetic import Settings, Thread, machine, records, simulate, write_recording
 
 SLEEP_NS = 300_000_000
+PREEMPT = 1 << 14
 SLOWEST = ("--from=handle", "--slowest=1")
 
 
@@ -22,6 +25,11 @@ def stepped(tmp_path_factory):
     folder = tmp_path_factory.mktemp("step")
     record(Ptflow(PTFLOW, folder), "--engine=step", "--from=handle")
     return folder / "perf.data"
+
+
+def rows(ptflow, *flags):
+    output = ptflow("report", "--format=jsonl", *flags).stdout
+    return {row["name"]: row for row in map(json.loads, output.splitlines())}
 
 
 def closed(events):
@@ -85,3 +93,31 @@ def test_a_sleep_is_blocked(ptflow):
     (sleep,) = of_type(ptflow.events("perf.data", "-e", "clock_nanosleep"), "syscall")
     assert 0 < sleep["blocked_ns"] <= sleep["duration_ns"] - sleep.get("preempted_ns", 0)
     assert re.search(r"clock_nanosleep\(.*<blocked \S+ m?s", ptflow("show").stdout)
+    assert rows(ptflow)["reload"]["blocked_ns"] == sleep["blocked_ns"]
+    assert rows(ptflow, "--table=syscalls")["clock_nanosleep"]["blocked_ns"] == sleep["blocked_ns"]
+
+
+def test_a_trace_accounts_for_every_switch(ptflow, monkeypatch):
+    """Every other stretch is a pre-emption, and each is long enough to get a line."""
+    times = []
+
+    def switch(context, out):
+        times.append(records.nanoseconds(context.tsc))
+        misc = records.MISC_SWITCH_OUT | (PREEMPT if len(times) % 4 == 2 else 0)
+        return context._record(records.SWITCH, b"", misc if out else 0)
+
+    monkeypatch.setattr(records.Context, "switch", switch)
+    monkeypatch.setattr(machine, "SWITCH_CYCLES", 1_000_000)
+    write_recording(simulate([Thread(100, 100)], Settings()), ptflow.folder / "perf.data")
+    stretches = [back - out for out, back in zip(times[1::2], times[2::2])]
+    wanted = {"preempted": sum(stretches[::2]), "blocked": sum(stretches[1::2])}
+
+    events = ptflow.events("perf.data")
+    (process,) = rows(ptflow, "--table=processes").values()
+    for state, total in wanted.items():
+        inside = sum(call.get(f"{state}_ns", 0) for call in of_type(events, "syscall"))
+        outside = sum(e["duration_ns"] for e in of_type(events, "off_cpu") if e["state"] == state)
+        assert inside and outside
+        assert inside + outside == process[f"{state}_ns"] == total
+    assert "~~~ pre-empted" in ptflow("show").stdout
+    assert "~~~" not in ptflow("show", "--no-time").stdout

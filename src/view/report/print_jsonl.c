@@ -97,6 +97,10 @@ static void append_row(GString *out, enum report_table_kind kind, const struct r
 		append_value(out, "syscalls", row, COLUMN_SYSCALLS, table->columns);
 		append_value(out, "syscall_ns", row, COLUMN_IN_SYSCALLS, table->columns);
 	}
+	if (table->columns & OFF_CPU_COLUMNS) {
+		append_value(out, "blocked_ns", row, COLUMN_BLOCKED, table->columns);
+		append_value(out, "preempted_ns", row, COLUMN_PREEMPTED, table->columns);
+	}
 	if (kind < TABLE_PROCESSES)
 		append_spread(out, table, row);
 	if (kind == TABLE_PATHS) {

@@ -8,9 +8,10 @@ enum { LEADING_ROWS = 10, OTHER_ROWS = 5 };
 const char *const report_table_names[] = { "functions", "syscalls", "paths", "processes",
 					   "tree",	"callers",  NULL };
 
-static const char *const titles[COLUMN_COUNT] = { "calls", "errors",   "total",
-						  "self",  "syscalls", "in syscalls",
-						  "p50",   "p99",      "max" };
+static const char *const titles[COLUMN_COUNT] = { "calls",   "errors",	   "total",
+						  "self",    "syscalls",   "in syscalls",
+						  "blocked", "pre-empted", "p50",
+						  "p99",     "max" };
 
 struct page {
 	const struct report *report;
@@ -36,7 +37,8 @@ static void append_cell(const struct page *page, const struct report_row *row,
 		       COLUMN_BIT(column) & SPREAD_COLUMNS;
 	if (is_cost && page->table->counts_instructions)
 		*put_string(put_unsigned(buffer, size), " in") = '\0';
-	else if (size && (is_cost || column == COLUMN_IN_SYSCALLS))
+	else if (size &&
+		 (is_cost || column == COLUMN_IN_SYSCALLS || COLUMN_BIT(column) & OFF_CPU_COLUMNS))
 		*put_duration(buffer, size) = '\0';
 	else
 		*put_unsigned(buffer, size) = '\0';

@@ -19,6 +19,7 @@ struct spending {
 struct account {
 	struct report_row *row;
 	uint32_t open;
+	uint32_t last_stretch; /* see charge_off_cpu() */
 	int64_t calls, self;
 	struct spending spent;
 };
@@ -52,6 +53,7 @@ struct tally {
 	struct tallied_thread *recent;
 	GString *key;
 	size_t path_bytes;
+	uint32_t stretches; /* how often time switched out has been charged */
 	bool has_gaps, times_calls;
 	struct report_row nowhere;
 	struct account outside;
@@ -328,6 +330,30 @@ static struct report_row *find_path(struct tally *tally, const struct tallied_th
 	return row;
 }
 
+static void add_off_cpu(struct report_row *row, struct off_cpu off_cpu)
+{
+	row->values[COLUMN_BLOCKED] += (int64_t)off_cpu.blocked;
+	row->values[COLUMN_PREEMPTED] += (int64_t)off_cpu.preempted;
+}
+
+/* To the process, and once to each of the rows of `depth` open frames. */
+static void charge_off_cpu(struct tally *tally, const struct tallied_thread *thread, uint32_t depth,
+			   struct off_cpu off_cpu)
+{
+	if (!off_cpu.blocked && !off_cpu.preempted)
+		return;
+	tally->stretches++;
+	add_off_cpu(thread->process, off_cpu);
+	if (!depth && groups_threads(tally))
+		add_off_cpu(find_row(tally, thread->identity, NULL), off_cpu);
+	for (uint32_t i = 1; i <= depth; i++) {
+		struct account *account = thread->frames[i].account;
+		if (account->last_stretch != tally->stretches)
+			add_off_cpu(account->row, off_cpu);
+		account->last_stretch = tally->stretches;
+	}
+}
+
 static void count_syscall(struct report_row *row, const struct flow_event *event)
 {
 	const struct syscall_record *syscall = event->syscall;
@@ -338,6 +364,7 @@ static void count_syscall(struct report_row *row, const struct flow_event *event
 	if (syscall) {
 		row->unknown &= ~COLUMN_BIT(COLUMN_ERRORS);
 		row->values[COLUMN_ERRORS] += syscall_error(&syscall->call) != 0;
+		add_off_cpu(row, syscall_record_off_cpu(syscall));
 	}
 	if (is_timed) {
 		row->unknown &= ~COLUMN_BIT(COLUMN_TOTAL);
@@ -391,6 +418,8 @@ static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 	char room[SYSCALL_NAME_SIZE];
 	const char *name = syscall ? syscall_name_or_number(&syscall->call, room) : "?";
 	charge_syscall(tally, thread, event);
+	if (syscall)
+		charge_off_cpu(tally, thread, thread->depth, syscall_record_off_cpu(syscall));
 	count_syscall(report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
 		      event);
 	if (tally->options->wants_paths)
@@ -406,6 +435,13 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 		tally->has_gaps = true;
 		if (event->gap->extent == GAP_IN_TRACE)
 			thread->time = UINT64_MAX;
+	} else if (event->type == FLOW_OFF_CPU) {
+		struct off_cpu off_cpu = { 0 };
+		off_cpu_add(&off_cpu,
+			    (struct off_cpu_stretch){ event->duration, event->is_preempted });
+		/* Without a trace, the open frames are only those of the last syscall. */
+		charge_off_cpu(tally, thread, tally->facts->has_branches ? thread->depth : 0,
+			       off_cpu);
 	} else if (event->type == FLOW_FORK || event->type == FLOW_EXEC ||
 		   event->type == FLOW_EXIT) {
 		report_processes_apply(processes, event);
@@ -481,6 +517,9 @@ static void choose_columns(const struct tally *tally)
 	report->tables[TABLE_SYSCALLS].columns = report->tables[TABLE_PATHS].columns =
 		COLUMN_BIT(COLUMN_CALLS) | (facts->has_syscalls ? COLUMN_BIT(COLUMN_ERRORS) : 0) |
 		(times_syscalls ? COLUMN_BIT(COLUMN_TOTAL) | SPREAD_COLUMNS : 0);
+	for (size_t i = 0;
+	     tally->options->counts_off_cpu && tally->stretches && i <= TABLE_PROCESSES; i++)
+		report->tables[i].columns |= OFF_CPU_COLUMNS;
 }
 
 static void add_notes(const struct tally *tally)

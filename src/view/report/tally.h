@@ -13,6 +13,8 @@ struct tally_options {
 	bool wants_paths;
 	/* Rows go by name alone, since ids and file names differ from run to run. */
 	bool is_for_comparison;
+	/* The flow yields every FLOW_OFF_CPU. */
+	bool counts_off_cpu;
 	/* If not NULL, is given every event too. */
 	struct call_tree *tree;
 };
