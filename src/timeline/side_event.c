@@ -247,6 +247,7 @@ static bool from_switch(struct side_reader *reader, const struct perfdata_record
 	/* The switches of virtual CPUs are made up. */
 	bool is_outside_syscall =
 		!reader->metadata->traits.has_virtual_cpus &&
+		record->type != PERF_RECORD_ITRACE_START &&
 		off_cpu_take_switch(reader->departures, record, &event->off_cpu) &&
 		!syscall_pairing_add_off_cpu(&reader->pairing, record->tid, event->off_cpu);
 	if (reader->pass != SIDEBAND_FIRST_PASS) {
