@@ -38,6 +38,7 @@ subdir('src/timeline')
 subdir('src/flow')
 subdir('src/view')
 subdir('src/view/browse')
+subdir('src/view/diff')
 
 features = {
   'bpf': has_bpf,

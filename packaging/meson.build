@@ -11,7 +11,7 @@ endif
 
 generate = [find_program('python3'), '-B', '@INPUT@', ptflow]
 pages = ['ptflow.1']
-foreach subcommand : ['browse', 'doctor', 'export', 'info', 'record', 'report', 'show']
+foreach subcommand : ['browse', 'diff', 'doctor', 'export', 'info', 'record', 'report', 'show']
   pages += 'ptflow-@0@.1'.format(subcommand)
 endforeach
 

@@ -24,6 +24,7 @@ int command_trace(const struct invocation *invocation);
 int command_record(const struct invocation *invocation);
 int command_show(const struct invocation *invocation);
 int command_report(const struct invocation *invocation);
+int command_diff(const struct invocation *invocation);
 int command_browse(const struct invocation *invocation);
 int command_info(const struct invocation *invocation);
 int command_export(const struct invocation *invocation);

@@ -13,7 +13,7 @@ static const struct {
 } commands[] = {
 	{ "browse", command_browse }, { "doctor", command_doctor }, { "export", command_export },
 	{ "info", command_info },     { "record", command_record }, { "report", command_report },
-	{ "show", command_show },
+	{ "show", command_show },     { "diff", command_diff },
 };
 
 /*

@@ -212,6 +212,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 		  struct perfdata_file *file, GError **error)
 {
 	*ret = (struct reading){ .pool = task_pool_create(options->jobs) };
+	ret->gives_no_advice = options->offers_lines && !options->wants_lines;
 	ret->timeline_options = options->timeline;
 	ret->timeline_options.lists_brief_calls = can_list_brief_calls(options, file);
 	ret->timeline_options.binaries.debug_server = &ret->debug_server;
@@ -232,7 +233,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 		.replaces_tail_callers = options->replaces_tail_callers,
 		.filter = options->filter,
 		.least_off_cpu = options->least_off_cpu,
-		.wants_lines = options->wants_lines,
+		.wants_lines = options->wants_lines || options->offers_lines,
 		.wants_inlined = options->timeline.reports_inlining,
 		.ending_size = ending_size(),
 	};
@@ -254,8 +255,10 @@ bool reading_conclude(const struct reading *reading, GError **error)
 {
 	g_autoptr(GPtrArray) summary =
 		gap_totals_summarise(flow_gap_totals(reading->flow), reading->facts);
-	flow_list_source_problems(reading->flow, summary);
-	flow_list_hints(reading->flow, summary);
+	if (!reading->gives_no_advice) {
+		flow_list_source_problems(reading->flow, summary);
+		flow_list_hints(reading->flow, summary);
+	}
 	flow_list_misses(reading->flow, summary);
 	say_all(summary);
 	if (flow_excess(reading->flow))

@@ -12,6 +12,8 @@ struct reading_options {
 	/* Its lists are owned. */
 	struct flow_filter filter;
 	bool wants_lines;
+	/* Give calls their lines unasked, and so without advice on debug data or names. */
+	bool offers_lines;
 	unsigned jobs;
 	/* Where the result goes, which a progress bar must not disturb. */
 	int output_fd;
@@ -63,6 +65,7 @@ struct reading {
 	struct slow_calls *slow_calls;
 	uint64_t start_time;
 
+	bool gives_no_advice;
 	struct progress progress;
 	struct debug_server debug_server;
 	struct timeline_options timeline_options;

@@ -28,6 +28,7 @@ static const struct usage usage = {
 		"  record   save what a program does in perf.data\n"
 		"  show     print a recording\n"
 		"  report   add up a recording's functions and syscalls\n"
+		"  diff     show where a good run and a bad one part\n"
 		"  browse   explore a recording in the terminal\n"
 		"  export   make a timeline or a flame graph of a recording\n"
 		"  info     summarise a recording\n"

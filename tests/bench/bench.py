@@ -6,11 +6,12 @@ from pathlib import Path
 
 import attaching
 import calls
+import comparing
 import decoding
 import flight
 import tracing
 
-PARTS = ["decoding", "calls", "attaching", "flight", *tracing.PARTS]
+PARTS = ["decoding", "calls", "attaching", "flight", "diff", *tracing.PARTS]
 
 
 def main() -> None:
@@ -41,6 +42,8 @@ def main() -> None:
         attaching.print_table(arguments.runs)
     if "flight" in parts:
         flight.print_table(arguments.runs)
+    if "diff" in parts:
+        comparing.print_table(arguments.runs)
     tracing.print_tables([part for part in parts if part in tracing.PARTS], arguments.scale,
                          arguments.runs)
 

@@ -41,6 +41,7 @@ OUTPUTS = {
     "report": r"(?mi)^.*calls.*\n.*\d.*\w",
     "info": r"engine +\w+\nformat .*version \d",
     "browse": r"(?s)\?: help.*main",
+    "diff": r"The runs part in",
     "doctor": r"auto takes \w+",
     "jsonl": r'(?m)^\{"\w+":.*\}$',
     "flat": r"(?m)^\d+ +\w+\(.*\) += .* /\* \w+ \*/$",
@@ -67,6 +68,11 @@ def props(tmp_path_factory):
         run(PTFLOW, "record", "--engine=step", "--from", function, "-o", name, "./app", cwd=folder)
     for name in ("new.data", "app.data"):
         shutil.copy(folder / "perf.data", folder / name)
+    (folder / "in.txt").write_text("hello\n")
+    for name, status in (("good.data", 0), ("bad.data", 1)):
+        run(PTFLOW, "record", "--engine=ptrace", "-o", name, "cat", "in.txt", cwd=folder,
+            status=status)
+        (folder / "in.txt").unlink(missing_ok=True)
 
     (folder / "bin").mkdir()
     (folder / "bin/ptflow").symlink_to(PTFLOW)
@@ -180,6 +186,8 @@ def run_call(call, ptflow, environment):
         app = compile_fixture("demo.c", str(FIXTURES / "manual/await_replay.c"))
         shutil.copy(app, ptflow.folder / "app")
         environment = {**device_for(ptflow, short_run()).environment, **environment}
+    if call.subcommand == "diff" and call.operands:
+        status = 1
     if "setpriv" in call.before:
         mount = "mount -t tracefs none /sys/kernel/tracing 2>/dev/null"
         command = shlex.join(["unshare", "--mount", "sh", "-c", f"{mount}; {command}"])

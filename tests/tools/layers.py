@@ -40,7 +40,8 @@ BUILDS_ON: Dict[str, List[str]] = {
     "view/report": ["view"],
     "view/export": ["view"],
     "view/browse": ["view"],
-    "cli": ["record/session", "view/report", "view/export", "view/browse"],
+    "view/diff": ["view"],
+    "cli": ["record/session", "view/diff", "view/report", "view/export", "view/browse"],
 }
 # What a folder must not know, though those that it builds on do.
 HIDDEN: Dict[str, Set[str]] = {"flow": {"perfdata"}}
