@@ -230,6 +230,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 
 	struct flow_options flow = {
 		.wants_raw = options->wants_raw,
+		.wants_files = options->wants_files,
 		.replaces_tail_callers = options->replaces_tail_callers,
 		.filter = options->filter,
 		.least_off_cpu = options->least_off_cpu,

@@ -23,7 +23,7 @@ struct reading_options {
 	/* The recorder has just said what the recording's notes say. */
 	bool skips_recorder_notes;
 	/* Set by the view; see flow_options and flow_filter. */
-	bool wants_raw, replaces_tail_callers, renumbers;
+	bool wants_raw, wants_files, replaces_tail_callers, renumbers;
 	uint64_t least_off_cpu;
 	/* If not 0, only so many `from` calls are kept: the slowest. */
 	uint64_t slowest;

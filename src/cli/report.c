@@ -27,7 +27,7 @@ static const char *const groupings[] = { "function", "library", "thread", "cgrou
 /* In the order of enum report_column. */
 static const char *const sort_keys[] = { "calls",	 "errors",  "total",	 "self", "syscalls",
 					 "syscall-time", "blocked", "preempted", "p50",	 "p99",
-					 "max",		 "name",    NULL };
+					 "max",		 "read",    "written",	 "name", NULL };
 
 struct request {
 	struct output_file output;
@@ -70,7 +70,7 @@ static const struct flag report_flags[] = {
 	  offsetof(struct request, output.path) },
 	{ "format", 0, "NAME", "text (the default) or jsonl", NULL,
 	  offsetof(struct request, format), formats },
-	{ "table", 0, "LIST", "functions, syscalls, paths, processes or tree", add_tables },
+	{ "table", 0, "LIST", "functions, syscalls, paths, processes, tree or files", add_tables },
 	{ "callers", 0, "FUNCTION", "print who calls FUNCTION, up the call paths", flag_set_text,
 	  offsetof(struct request, callee) },
 	{ "by", 0, "GROUP", "a row for each: function, library, thread or cgroup", NULL,
@@ -160,6 +160,7 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 	const struct tally_options tally = {
 		.grouping = request->grouping,
 		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
+		.wants_files = options->wants_files,
 		.is_for_comparison = request->other,
 		.counts_off_cpu = with_switches.least_off_cpu,
 		.tree = tree,
@@ -196,8 +197,9 @@ static bool sort_tables(struct report *report, const struct request *request, GE
 				COLUMN_IN_SYSCALLS, COLUMN_CALLS, COLUMN_COUNT };
 	enum call_order order;
 	bool is_key_used = request->layout.tables & TREE_TABLES && find_tree_order(request, &order);
-	for (unsigned kind = 0; kind < TABLE_PROCESSES; kind++) {
-		if (!(request->layout.tables & 1U << kind))
+	for (unsigned kind = 0; kind < TABLE_COUNT; kind++) {
+		if (!(request->layout.tables & ~TREE_TABLES & 1U << kind) ||
+		    kind == TABLE_PROCESSES)
 			continue;
 		size_t i = !request->has_sort_key;
 		while (!can_sort(&report->tables[kind], keys[i]))
@@ -266,6 +268,7 @@ int command_report(const struct invocation *invocation)
 	if (request.other && request.layout.tables & 1U << TABLE_PROCESSES)
 		return usage_error(&usage, "--diff cannot match processes; try --by=thread");
 	complete_layout(&request);
+	options.wants_files = request.layout.tables & 1U << TABLE_FILES;
 	options.counts_only = !(request.layout.tables & TREE_TABLES);
 	if (request.layout.tables & 1U << TABLE_CALLERS && !request.callee)
 		return usage_error(&usage, "name the function: --callers FUNCTION");

@@ -4,7 +4,7 @@
 #include "cli/habits.h"
 #include "cli/live.h"
 #include "cli/report.h"
-#include "flow/path_filter.h"
+#include "flow/descriptors.h"
 
 #include <signal.h>
 #include <string.h>
@@ -134,7 +134,7 @@ static void record_for_paths(struct record_options *options, struct flow_filter 
 	filter->hides_descriptor_paths = !options->decode_fds;
 	options->decode_fds = MAX(options->decode_fds, DESCRIPTOR_PATH);
 	if (options->selects_syscalls)
-		path_filter_add_needs(&options->selection);
+		descriptors_add_needs(&options->selection);
 }
 
 int command_trace(const struct invocation *invocation)

@@ -61,6 +61,8 @@ struct flow_event {
 		const struct function *to_function;
 		/* In its place if `has_values`, which wants_raw rules out. */
 		struct call_values *values;
+		/* Of a syscall, with wants_files; NULL if it uses none. */
+		const struct file_use *files;
 	};
 	union {
 		uint64_t duration; /* of a return's frame; in instructions where they are counted */

@@ -50,7 +50,7 @@ struct event_filter {
 	bool holds_back, times_frames;
 	struct name_set *from, *hidden, *skipped;
 	struct origins *origins;
-	struct path_filter *paths;
+	struct descriptors *paths;
 	/* With `libraries`: the set of the names of the binaries seen. */
 	GHashTable *binary_names;
 	uint64_t from_calls;
@@ -90,7 +90,7 @@ struct event_filter *event_filter_create(const struct flow_filter *filter, bool 
 		.hidden = name_set_create(filter->hidden),
 		.skipped = name_set_create(filter->skipped),
 		.origins = origins_create(filter->sources),
-		.paths = filter->paths ? path_filter_create(filter->paths) : NULL,
+		.paths = filter->paths ? descriptors_create() : NULL,
 		.binary_names = g_hash_table_new(NULL, NULL),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread),
 		.binary_is_wanted = !filter->libraries,
@@ -106,7 +106,7 @@ void event_filter_destroy(struct event_filter *stage)
 	name_set_destroy(stage->hidden);
 	name_set_destroy(stage->skipped);
 	origins_destroy(stage->origins);
-	path_filter_destroy(stage->paths);
+	descriptors_destroy(stage->paths);
 	g_hash_table_unref(stage->binary_names);
 	g_hash_table_unref(stage->threads);
 	flow_batch_deinit(&stage->out);
@@ -337,9 +337,10 @@ static void take_syscall(struct event_filter *stage, struct thread_filter_state 
 	bool is_entry = event->type == FLOW_SYSCALL;
 	bool is_wanted = !is_entry && thread->showed_syscall;
 	if (is_entry || syscall->is_resumed) {
-		bool has_path = !stage->paths ||
-				(syscall && path_filter_matches(stage->paths, event->thread->pid,
-								&syscall->call));
+		bool has_path =
+			!stage->paths ||
+			(syscall && path_filter_matches(stage->filter->paths, stage->paths,
+							event->thread->pid, &syscall->call));
 		is_wanted |= has_path && is_in_scope(stage, thread) &&
 			     flow_filter_has_syscall(stage->filter, syscall);
 	}
@@ -362,7 +363,7 @@ static void take_fork(struct event_filter *stage, struct thread_filter_state *th
 	thread->creator = parent->from_call ? parent : parent->creator;
 	thread->creator_call = parent->from_call ? parent->from_call : parent->creator_call;
 	if (stage->paths)
-		path_filter_fork(stage->paths, event->parent->pid, event->thread->pid);
+		descriptors_fork(stage->paths, event->parent->pid, event->thread->pid);
 }
 
 static bool shows_other(const struct event_filter *stage, const struct thread_filter_state *thread,
@@ -393,7 +394,7 @@ static void take_other(struct event_filter *stage, struct thread_filter_state *t
 	if (event->type == FLOW_FORK)
 		take_fork(stage, thread, event);
 	else if (event->type == FLOW_EXEC && stage->paths)
-		path_filter_exec(stage->paths, event->thread->pid);
+		descriptors_exec(stage->paths, event->thread->pid);
 	else if (event->type == FLOW_GAP)
 		stage->has_untranslated |= event->gap->reason == GAP_UNTRANSLATED;
 	if (!shows_other(stage, thread, event))

@@ -1,6 +1,7 @@
 #include "flow/flow.h"
 
 #include "flow/event_filter.h"
+#include "flow/file_uses.h"
 #include "flow/inlining.h"
 #include "flow/last_events.h"
 #include "flow/lookahead.h"
@@ -32,6 +33,7 @@ struct flow {
 	bool has_started, has_shown_any;
 	struct stack_builder builder;
 	struct runtime_hints hints;
+	struct file_uses *files; /* NULL unless wanted */
 	bool wants_lines;
 	bool has_ended;
 	/* Why it ended early, or NULL. */
@@ -46,6 +48,7 @@ static struct flow *create(struct timeline *timeline, const struct flow_options 
 		.filter = options->filter,
 		.last = options->filter.last ? last_events_create(options->filter.last) : NULL,
 		.wants_lines = options->wants_lines,
+		.files = options->wants_files ? file_uses_create() : NULL,
 	};
 	stack_builder_init(&flow->builder, timeline, options);
 	return flow;
@@ -101,7 +104,7 @@ static bool needs_only_ending(const struct timeline_facts *facts,
 	const struct flow_filter *filter = &options->filter;
 	return options->ending_size && filter->last && !flow_filter_is_selective(filter) &&
 	       !filter->start_time && !filter->end_time && !facts->is_filtered &&
-	       !facts->counts_instructions;
+	       !options->wants_files && !facts->counts_instructions;
 }
 
 /* A flow that has read its last events from the end of the trace; NULL if all must be read. */
@@ -138,6 +141,7 @@ void flow_destroy(struct flow *flow)
 	if (!flow)
 		return;
 	tail_calls_destroy(flow->tail_calls);
+	file_uses_destroy(flow->files);
 	event_filter_destroy(flow->event_filter);
 	time_window_destroy(flow->window);
 	last_events_destroy(flow->last);
@@ -244,6 +248,8 @@ static bool next_batch(struct flow *flow, struct flow_batch *batch)
 	output->first_event += batch->count;
 	if (output->inlining)
 		add_inlined(flow, batch);
+	if (flow->files)
+		file_uses_apply(flow->files, batch);
 	if (flow->tail_calls)
 		tail_calls_nest(flow->tail_calls, batch);
 	apply_filter(flow, batch);

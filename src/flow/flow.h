@@ -16,6 +16,8 @@ struct flow_options {
 	uint64_t least_off_cpu;
 	/* Give calls their `site`. */
 	bool wants_lines;
+	/* Give syscalls their `files`. Not with `wants_raw`. */
+	bool wants_files;
 	/* Also yield frames of FRAME_INLINE. The timeline must have `reports_inlining`. */
 	bool wants_inlined;
 	/*

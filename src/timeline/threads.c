@@ -1,11 +1,13 @@
 #include "timeline/threads.h"
 
 #include "base/printable.h"
+#include "syscalls/decode.h"
+#include "syscalls/describe.h"
 
 /* Nothing is freed before the end: events and address spaces refer to what has exited. */
 struct threads {
 	GHashTable *by_tid, *process_by_pid;
-	GPtrArray *all, *processes, *identities;
+	GPtrArray *all, *processes, *identities, *argument_lists;
 	GPtrArray *tree_nodes;
 	uint64_t space_count;
 };
@@ -14,6 +16,7 @@ static void destroy_process(void *data)
 {
 	struct process *process = data;
 	g_ptr_array_unref(process->spaces);
+	g_strfreev(process->next_arguments);
 	g_free(process);
 }
 
@@ -33,6 +36,7 @@ struct threads *threads_create(void)
 		.all = g_ptr_array_new_with_free_func(g_free),
 		.processes = g_ptr_array_new_with_free_func(destroy_process),
 		.identities = g_ptr_array_new_with_free_func(destroy_identity),
+		.argument_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
 		.tree_nodes = g_ptr_array_new_with_free_func(g_free),
 	};
 	return threads;
@@ -47,6 +51,7 @@ void threads_destroy(struct threads *threads)
 	g_ptr_array_unref(threads->all);
 	g_ptr_array_unref(threads->processes);
 	g_ptr_array_unref(threads->identities);
+	g_ptr_array_unref(threads->argument_lists);
 	g_ptr_array_unref(threads->tree_nodes);
 	g_free(threads);
 }
@@ -132,6 +137,7 @@ static void set_identity(struct threads *threads, struct recorded_thread *thread
 	};
 	identity->comm = comm;
 	identity->cgroup = thread->identity ? thread->identity->cgroup : NULL;
+	identity->arguments = thread->identity ? thread->identity->arguments : NULL;
 	g_ptr_array_add(threads->identities, identity);
 	thread->identity = identity;
 }
@@ -245,6 +251,47 @@ static void apply_rename(struct threads *threads, struct recorded_thread *thread
 		set_identity(threads, thread, event->tid, g_steal_pointer(&comm));
 }
 
+/* NULL if they were not recorded. */
+static char **copy_arguments(const struct syscall_call *exec)
+{
+	g_auto(SyscallValues) values;
+	syscall_decode_args(exec, SYSCALL_DETAIL_BRIEF, &values);
+	const struct syscall_value *list = values.items, *end = list + values.count;
+	while (list < end &&
+	       (list->format != SYSCALL_FORMAT_ARGV || list->kind != SYSCALL_VALUE_ARRAY))
+		list++;
+	if (list == end)
+		return NULL;
+	uint32_t count = list->descendants;
+	char **words = g_new0(char *, (size_t)count + 2);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct syscall_value *word = &list[i + 1];
+		words[i] = g_strdup_printf("%.*s%s", (int)word->size, (const char *)word->bytes,
+					   word->is_cut ? "..." : "");
+	}
+	if (list->is_cut && !list[count].is_cut)
+		words[count] = g_strdup("...");
+	return words;
+}
+
+static void note_exec_entry(struct process *process, const struct syscall_call *call)
+{
+	const char *name = syscall_name(call->abi, call->nr);
+	if (!name || !g_str_has_prefix(name, "execve"))
+		return;
+	g_strfreev(process->next_arguments);
+	process->next_arguments =
+		call->has_args && !syscall_error(call) ? copy_arguments(call) : NULL;
+}
+
+/* For a thread whose identity is new. */
+static void take_arguments(struct threads *threads, struct recorded_thread *thread)
+{
+	char **arguments = g_steal_pointer(&thread->process->next_arguments);
+	((struct thread_identity *)thread->identity)->arguments = arguments;
+	g_ptr_array_add(threads->argument_lists, arguments);
+}
+
 static void apply_exit(struct recorded_thread *thread)
 {
 	thread->process->living_threads -= !thread->has_exited;
@@ -298,6 +345,10 @@ struct recorded_thread *threads_apply(struct threads *threads, const struct side
 		thread->wait_status = -1;
 		thread->resume_address = 0;
 		set_identity(threads, thread, event->tid, printable_copy(event->name.comm));
+		take_arguments(threads, thread);
+		break;
+	case SIDE_SYSCALL:
+		note_exec_entry(thread->process, &event->syscall->call);
 		break;
 	case SIDE_RENAME:
 		apply_rename(threads, thread, event);

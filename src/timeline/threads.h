@@ -11,6 +11,8 @@ struct thread_identity {
 	/* Printable; NULL until the recording names them. */
 	char *comm;
 	const char *cgroup;
+	/* Raw, of the last exec; NULL if that is not on record. `...` marks where they were cut. */
+	char *const *arguments;
 };
 
 /* For hash tables: equal for the identities that one thread has had, and for no others. */
@@ -28,6 +30,8 @@ struct process {
 	uint32_t living_threads;
 	GPtrArray *spaces; /* struct address_space, oldest first; never empty */
 	bool has_generated_code;
+	/* Of the exec that it has entered last, until that takes effect; or NULL. */
+	char **next_arguments;
 };
 
 /* A thread, and where its trace stands. An id that is reused makes a new one. */

@@ -14,6 +14,7 @@ view = declare_dependency(
     'path_text.c',
     'printer.c',
     'repeat_fold.c',
+    'report/files.c',
     'report/print_jsonl.c',
     'report/print_text.c',
     'report/processes.c',

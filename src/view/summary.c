@@ -1,6 +1,7 @@
 #include "view/summary.h"
 
 #include "base/printable.h"
+#include "base/shell_words.h"
 #include "symbols/jit_file.h"
 #include "view/signal_words.h"
 
@@ -37,12 +38,7 @@ static const char *plural(uint64_t count)
 static void print_command(FILE *out, const GPtrArray *words)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
-	for (guint i = 0; i < words->len; i++) {
-		const char *word = words->pdata[i];
-		bool is_plain = *word && !strpbrk(word, " \t\n'\"\\$`;&|<>()*?[]{}#~!");
-		g_autofree char *quoted = is_plain ? g_strdup(word) : g_shell_quote(word);
-		g_string_append_printf(line, "%s%s", i ? " " : "", quoted);
-	}
+	shell_words_append((char *const *)words->pdata, words->len, line);
 	text_field(out, "command", line->str, NULL);
 }
 

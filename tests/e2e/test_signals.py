@@ -55,7 +55,8 @@ def test_the_tree_and_jsonl(ptflow):
         ("SIGSYS for getppid", {"syscall": "getppid"}),
     ]
     tree = ptflow("show", f"--tid={parent}").stdout
-    assert re.findall(r"--- (.*?)(?: in \w+ \(.*)?$", tree, re.M) == [words for words, _ in expected]
+    assert re.findall(r"--- (.*?)(?: in \w+ \(.*)?$", tree, re.M) == [
+        words for words, _ in expected]
     for event, (_, keys) in zip((event for event in signals if event["pid"] == parent), expected):
         assert keys.items() <= event.items()
 

@@ -1,4 +1,6 @@
+#include "view/report/files.h"
 #include "view/report/print.h"
+#include "view/report/processes.h"
 #include "view/text.h"
 
 #include <inttypes.h>
@@ -67,6 +69,15 @@ static void append_process(GString *out, const struct report_row *row)
 	if (row->parent)
 		g_string_append_printf(out, ",\"parent_pid\":%d", row->parent->pid);
 	text_append_json_value(out, ",\"end\":", row->detail);
+	report_process_append_json_arguments(row, out);
+}
+
+static void append_file(GString *out, const struct report_table *table,
+			const struct report_row *row)
+{
+	append_value(out, "read_bytes", row, COLUMN_READ, table->columns);
+	append_value(out, "written_bytes", row, COLUMN_WRITTEN, table->columns);
+	report_file_append_json_users(row, out);
 }
 
 static void append_path(GString *out, const char *key, const char *path)
@@ -90,7 +101,9 @@ static void append_row(GString *out, enum report_table_kind kind, const struct r
 		append_function(out, table, row);
 	else if (kind == TABLE_PROCESSES)
 		append_process(out, row);
-	if (kind == TABLE_SYSCALLS || kind == TABLE_PATHS) {
+	else if (kind == TABLE_FILES)
+		append_file(out, table, row);
+	if (kind == TABLE_SYSCALLS || kind == TABLE_PATHS || kind == TABLE_FILES) {
 		append_value(out, "errors", row, COLUMN_ERRORS, table->columns);
 		append_value(out, "total_ns", row, COLUMN_TOTAL, table->columns);
 	} else {

@@ -1,4 +1,6 @@
+#include "view/report/files.h"
 #include "view/report/print.h"
+#include "view/report/processes.h"
 #include "view/text.h"
 
 enum { CELL_WIDTH = 12, SPREAD_WIDTH = 10, SHORT_PATH_WIDTH = 76, MAX_INDENT = 40 };
@@ -6,12 +8,12 @@ enum { CELL_WIDTH = 12, SPREAD_WIDTH = 10, SHORT_PATH_WIDTH = 76, MAX_INDENT = 4
 enum { LEADING_ROWS = 10, OTHER_ROWS = 5 };
 
 const char *const report_table_names[] = { "functions", "syscalls", "paths", "processes",
-					   "tree",	"callers",  NULL };
+					   "tree",	"callers",  "files", NULL };
 
-static const char *const titles[COLUMN_COUNT] = { "calls",   "errors",	   "total",
-						  "self",    "syscalls",   "in syscalls",
-						  "blocked", "pre-empted", "p50",
-						  "p99",     "max" };
+static const char *const titles[COLUMN_COUNT] = {
+	"calls",      "errors", "total", "self", "syscalls", "in syscalls", "blocked",
+	"pre-empted", "p50",	"p99",	 "max",	 "read",     "written"
+};
 
 struct page {
 	const struct report *report;
@@ -127,6 +129,7 @@ static void append_rows(struct page *page, enum report_table_kind kind, guint co
 			append_path(page, is_short ? row->shortened : row->detail);
 		else if (row->detail)
 			g_string_append_printf(page->out, "  (%s)", row->detail);
+		report_file_append_users(row, page->out);
 		g_string_append_c(page->out, '\n');
 	}
 }
@@ -137,8 +140,10 @@ static void append_process(const struct page *page, const struct report_row *row
 	const struct report_row *above = row->parent;
 	for (unsigned level = 0; above && level < MAX_INDENT; level++, above = above->parent)
 		g_string_append(page->out, "  ");
-	g_string_append_printf(page->out, "%s[%d]%s%s\n", row->name, row->pid,
+	g_string_append_printf(page->out, "%s[%d]%s%s", row->name, row->pid,
 			       row->detail ? "  " : "", row->detail ? row->detail : "");
+	report_process_append_command(row, !page->layout->top, page->out);
+	g_string_append_c(page->out, '\n');
 }
 
 static void append_tree(const struct page *page, guint count)
@@ -251,7 +256,7 @@ static void append_call_tree(struct page *page, enum report_table_kind kind)
 static void append_table(struct page *page, enum report_table_kind kind)
 {
 	const char *const subjects[] = { page->layout->grouping, "syscall", "syscall < its callers",
-					 "process" };
+					 "process", [TABLE_FILES] = "file or socket  (its users)" };
 	const struct report_table *table = page->table = &page->report->tables[kind];
 	uint64_t overview_rows = page->out->len ? OTHER_ROWS : LEADING_ROWS;
 	guint count =
@@ -282,5 +287,5 @@ void report_append_text(const struct report *report, const struct report_layout 
 		g_string_append_printf(out, "%s\n", (const char *)report->notes->pdata[i]);
 	if (page.is_shortened)
 		g_string_append(out, "For more: --top=N, --top=all, or "
-				     "--table=functions|syscalls|paths|processes|tree\n");
+				     "--table=functions|syscalls|paths|processes|tree|files\n");
 }

@@ -1,8 +1,21 @@
 #include "view/report/processes.h"
 
+#include "base/printable.h"
+#include "base/shell_words.h"
 #include "view/signal_words.h"
+#include "view/text.h"
 
-enum { KEY_SIZE = 24 };
+enum { KEY_SIZE = 24, SHORT_COMMAND_WIDTH = 60 };
+
+static void set_arguments(struct report_row *row, char *const *arguments)
+{
+	g_strfreev(row->arguments);
+	row->arguments = g_strdupv((char **)arguments);
+	for (char **word = row->arguments; word && *word; word++) {
+		g_autofree char *raw = *word;
+		*word = printable_copy(raw);
+	}
+}
 
 struct report_row *report_process(struct report_table *table, const struct thread_identity *thread)
 {
@@ -15,6 +28,8 @@ struct report_row *report_process(struct report_table *table, const struct threa
 		g_free(row->name);
 		row->name = g_strdup(name);
 	}
+	if (!row->arguments || (thread->tid == thread->pid && !row->detail))
+		set_arguments(row, thread->arguments);
 	return row;
 }
 
@@ -41,4 +56,24 @@ void report_processes_apply(struct report_table *table, const struct flow_event 
 			row->detail = g_string_free(end, false);
 		}
 	}
+}
+
+void report_process_append_command(const struct report_row *row, bool is_short, GString *out)
+{
+	if (!row->arguments || !*row->arguments)
+		return;
+	size_t start = g_string_append(out, "  $ ")->len;
+	shell_words_append(row->arguments, g_strv_length(row->arguments), out);
+	if (!is_short || g_utf8_strlen(out->str + start, -1) <= SHORT_COMMAND_WIDTH)
+		return;
+	const char *end = g_utf8_offset_to_pointer(out->str + start, SHORT_COMMAND_WIDTH);
+	g_string_append(g_string_truncate(out, (size_t)(end - out->str)), "...");
+}
+
+void report_process_append_json_arguments(const struct report_row *row, GString *out)
+{
+	g_string_append(out, row->arguments ? ",\"arguments\":[" : ",\"arguments\":null");
+	for (size_t i = 0; row->arguments && row->arguments[i]; i++)
+		text_append_json_value(out, i ? "," : "", row->arguments[i]);
+	g_string_append(out, row->arguments ? "]" : "");
 }

@@ -8,6 +8,8 @@ static void destroy_row(void *data)
 	g_free(row->name);
 	g_free(row->detail);
 	g_free(row->shortened);
+	g_strfreev(row->arguments);
+	g_clear_pointer(&row->users, g_ptr_array_unref);
 	spread_deinit(&row->spread);
 	g_free(row);
 }
@@ -125,6 +127,7 @@ void report_subtract(struct report *report, const struct report *other)
 	report->is_difference = true;
 	for (size_t i = 0; i < TABLE_PROCESSES; i++)
 		subtract_table(&report->tables[i], &other->tables[i]);
+	subtract_table(&report->tables[TABLE_FILES], &other->tables[TABLE_FILES]);
 	for (guint i = 0; i < other->notes->len; i++) {
 		const char *note = other->notes->pdata[i];
 		if (!g_ptr_array_find_with_equal_func(report->notes, note, g_str_equal, NULL))

@@ -20,6 +20,8 @@ enum report_column {
 	COLUMN_P50,
 	COLUMN_P99,
 	COLUMN_MAX,
+	COLUMN_READ,
+	COLUMN_WRITTEN,
 	COLUMN_COUNT,
 };
 
@@ -35,6 +37,7 @@ enum report_table_kind {
 	TABLE_PROCESSES,
 	TABLE_TREE,
 	TABLE_CALLERS,
+	TABLE_FILES,
 	TABLE_COUNT
 };
 
@@ -66,7 +69,10 @@ struct report_row {
 	struct spread spread;
 	struct tree_place place;
 	struct report_row *parent;
+	/* Of a file: rows of the table of processes; or NULL. */
+	GPtrArray *users;
 	/* Of a process. */
+	char **arguments;
 	int32_t pid;
 	bool has_children;
 };

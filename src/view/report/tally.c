@@ -2,6 +2,7 @@
 
 #include "syscalls/describe.h"
 #include "view/event_words.h"
+#include "view/report/files.h"
 #include "view/report/function_map.h"
 #include "view/report/processes.h"
 
@@ -422,6 +423,13 @@ static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 		charge_off_cpu(tally, thread, thread->depth, syscall_record_off_cpu(syscall));
 	count_syscall(report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
 		      event);
+	struct report_row *files[MAX_FILES_OF_SYSCALL];
+	size_t count = tally->options->wants_files
+			       ? report_files_add(&tally->report->tables[TABLE_FILES], event,
+						  thread->process, files)
+			       : 0;
+	for (size_t i = 0; i < count; i++)
+		count_syscall(files[i], event);
 	if (tally->options->wants_paths)
 		count_syscall(find_path(tally, thread, name, syscall && syscall->stack.is_cut),
 			      event);
@@ -520,6 +528,9 @@ static void choose_columns(const struct tally *tally)
 	for (size_t i = 0;
 	     tally->options->counts_off_cpu && tally->stretches && i <= TABLE_PROCESSES; i++)
 		report->tables[i].columns |= OFF_CPU_COLUMNS;
+	report->tables[TABLE_FILES].columns =
+		(report->tables[TABLE_SYSCALLS].columns & ~SPREAD_COLUMNS) |
+		COLUMN_BIT(COLUMN_READ) | COLUMN_BIT(COLUMN_WRITTEN);
 }
 
 static void add_notes(const struct tally *tally)
