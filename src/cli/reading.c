@@ -200,6 +200,9 @@ static bool pick_slowest(struct reading *reading, uint64_t count, struct flow_op
 		say("--slowest leaves out %" G_GUINT64_FORMAT
 		    " call%s whose start or end was not seen",
 		    calls->untimed, calls->untimed == 1 ? "" : "s");
+	if (calls->slowest->len < MIN(count, calls->timed))
+		say("--slowest leaves out the calls that are too short for the trace's clock; "
+		    "record with --timing=fine");
 	flow->filter.picked_calls = reading->picked_calls = g_hash_table_new(NULL, NULL);
 	for (guint i = 0; i < calls->slowest->len; i++) {
 		uint32_t number = g_array_index(calls->slowest, struct slow_call, i).number;

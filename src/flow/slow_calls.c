@@ -366,8 +366,11 @@ struct slow_calls *slow_calls_find(struct flow *flow, const struct timeline_fact
 	g_ptr_array_sort(sample, compare_slowest_first);
 	const struct profile *typical = sample->pdata[sample->len / 2];
 	result->typical = typical->call.duration;
-	for (guint i = 0; i < slowest->len; i++)
-		explain(&search, slowest->pdata[i], typical);
+	for (guint i = 0; i < slowest->len; i++) {
+		const struct profile *slow = slowest->pdata[i];
+		if (slow->call.duration)
+			explain(&search, slow, typical);
+	}
 	return result;
 }
 

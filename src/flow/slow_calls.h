@@ -46,7 +46,8 @@ struct slow_call {
 };
 
 struct slow_calls {
-	GArray *slowest; /* struct slow_call, slowest first */
+	/* struct slow_call, slowest first; none that is too short for the trace's clock. */
+	GArray *slowest;
 	/* The duration of the median call; beyond 1,023 calls, of a sample of that many. */
 	uint64_t typical;
 	/* Calls that were seen whole, and those whose start or end was not. */

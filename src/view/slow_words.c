@@ -9,8 +9,10 @@ static void append_amount(const struct timeline_facts *facts, uint64_t amount, G
 {
 	if (facts->counts_instructions)
 		g_string_append_printf(out, "%" PRIu64 " in", amount);
-	else
+	else if (amount)
 		duration_append(amount, out);
+	else
+		g_string_append(out, "no measurable time");
 }
 
 static const char *name_place(const struct slow_place *place, char room[SYSCALL_NAME_SIZE])
@@ -74,6 +76,8 @@ void slow_calls_append_text(const struct slow_calls *calls, const struct view_co
 			       calls->slowest->len, calls->timed, calls->timed == 1 ? "" : "s");
 	append_amount(facts, calls->typical, out);
 	g_string_append(out, ".\n");
+	if (facts->has_branches && !facts->counts_instructions && !facts->has_cycles)
+		g_string_append(out, "# The trace's clock is coarse, so short times are rough.\n");
 	if (!facts->has_branches)
 		g_string_append(out,
 				"# Each is timed from its first syscall to its last. Calls from "

@@ -87,6 +87,16 @@ def test_what_a_recording_cannot_answer_is_said(ptflow):
     assert "counts no instructions" in ptflow("show", "--slower=5in", status=1).stderr
 
 
+def test_calls_between_two_ticks_are_not_ranked(ptflow):
+    write_recording(simulate([Thread(100, 100)], Settings(timing="tsc")),
+                    ptflow.folder / "perf.data")
+    flags = ("--from=recurse", "--slowest=1000")
+    ranked = of_type(ptflow.events("perf.data", *flags), "slow_call")
+    assert ranked and len(ranked) < ranked[0]["of"]
+    assert all(call["duration_ns"] for call in ranked)
+    assert "--timing=fine" in ptflow("show", *flags).stderr
+
+
 @needs_bpf
 def test_a_sleep_is_blocked(ptflow):
     record(ptflow, "--engine=syscalls", "--switch-events")
