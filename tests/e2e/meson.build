@@ -7,11 +7,22 @@ test_files = run_command(python, '-c',
   'import glob, os, sys; os.chdir(sys.argv[1]); print(*sorted(glob.glob("test_*.py")))',
   meson.current_source_dir(), check: true).stdout().split()
 
+# To stay within its time, CI runs these only without sanitizers.
+long_tests = ['agreement', 'doctor', 'hung', 'last', 'live_calls', 'max_size', 'names_go',
+  'names_patterns', 'scale', 'show_perf', 'snapshot_pt', 'stacks', 'stacks_fibers',
+  'stacks_random', 'step', 'tail_calls', 'targets', 'translate_programs', 'translate_random',
+  'translate_step', 'unnoticed']
+
 foreach file : test_files
-  test(file.substring(5, -3), python,
+  name = file.substring(5, -3)
+  suites = [name.startswith('hardware') ? 'hardware' : 'e2e']
+  if name in long_tests
+    suites += 'long'
+  endif
+  test(name, python,
     args: files('support/tap.py', file),
     env: {'PTFLOW_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'},
-    suite: file.startswith('test_hardware') ? 'hardware' : 'e2e',
+    suite: suites,
     protocol: 'tap',
     timeout: 600)
 endforeach

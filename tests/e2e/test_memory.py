@@ -10,16 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from support.build import PTFLOW, compile_fixture
+from support.build import compile_fixture
 from support.crafted import BARE_HEADER, BASE, END, bare_mmap
 from support.perf import needs_perf_tracepoints
 from support.process import TIMEOUT_SECONDS
+from support.sanitizers import needs_plain_allocator
 
 MIB = 1 << 20
 MESSAGE = "ptflow: out of memory; raise `ulimit -v`"
 
-pytestmark = pytest.mark.skipif(bool(re.search(rb"__[at]san_init", PTFLOW.read_bytes())),
-                                reason="a sanitizer manages memory in its own way")
+pytestmark = needs_plain_allocator
 
 
 def within(size):

@@ -9,6 +9,7 @@ from support.build import compile_fixture
 from support.needs import needs_perf
 from support.paths import syscalls_with_paths
 from support.perf import perf_branches
+from support.sanitizers import needs_plain_allocator
 from support.tracee import select
 
 FIRST_MARK = 1000
@@ -87,6 +88,7 @@ def test_a_thread_that_was_blocked_throughout_has_its_frames(ptflow):
     assert "stay_blocked" in pause["path"]
 
 
+@needs_plain_allocator
 @pytest.mark.parametrize("scene, rounds", [("short-threads", 3000), ("short-processes", 400),
                                            ("rewritten-code", 3000), ("moving-code", 3000)])
 def test_memory_is_fixed(ptflow, scene, rounds):
