@@ -31,7 +31,7 @@ def print_table(runs: int) -> None:
         calls = subprocess.run([str(PTFLOW), "report", "--table=processes", files[0]], check=True,
                                capture_output=True, text=True).stdout.splitlines()[1].split()[0]
         turns = [(cost("report", files[0]), cost("diff", *files)) for _ in range(runs)]
-    report, diff = map(min, zip(*turns))
+    report, diff = min(turn[0] for turn in turns), min(turn[1] for turn in turns)
     print(f"\ntwo runs of python, {int(calls):,} calls each (goal: 5x, in under 1 GB)")
     for label, (seconds, memory) in ("report of one", report), ("diff of both", diff):
         print(f"  {label:16}{seconds:6.2f} s of CPU{seconds / report[0]:6.1f}x"

@@ -4,10 +4,12 @@ import os
 import shutil
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
 from support.build import FIXTURES, compile_fixture
+from support.process import run
 from support.synthetic import Fault, Settings, Thread, simulate, write_recording
 
 SCREEN = 24
@@ -90,7 +92,21 @@ def test_a_patch_is_found_across_builds_through_threads_and_loops(ptflow, engine
     assert (found["good"]["text"], found["bad"]["line"]) == ("accept_order", REJECTION)
     assert [call["text"] for call in found["bad"]["path"]][-2:] == ["main", "check_order"]
     assert found["bad"]["after"][-1].startswith('unlink("receipt-')
+    assert "in the output differ" in ptflow("diff", "good", "again").stdout
     ptflow("diff", "--all", "good", "again", status=1)
+
+
+def test_a_patch_that_only_spoils_binary_output(ptflow):
+    source = Path("/usr/share/doc/zlib1g-dev/examples/minigzip.c")
+    if not source.exists():
+        pytest.skip("needs zlib's examples")
+    (ptflow.folder / "in.txt").write_text("hello\n")
+    for name, test in ("good", "len == 0"), ("bad", "len < BUFLEN"):
+        (ptflow.folder / "zip.c").write_text(source.read_text().replace("len == 0", test))
+        run(needs("gcc"), "-w", "-g", "-o", f"zip-{name}", "zip.c", "-lz", cwd=ptflow.folder)
+        record(ptflow, name, f"./zip-{name}", "in.txt")
+        (ptflow.folder / "in.txt").write_text("hello\n")
+    assert parting(ptflow, "good", "bad")["good"]["text"] == "gzwrite"
 
 
 def test_filters_and_unlike_engines(ptflow):

@@ -59,6 +59,12 @@ static GArray *list_differences(const struct joint_tree *tree, enum run run)
 	return list;
 }
 
+static bool is_new_result(const struct joint_tree *tree, const struct difference *difference)
+{
+	const struct label *label = label_of(tree, difference->node);
+	return label->kind == LABEL_RESULT && !label->is_seen[run_other(difference->run)];
+}
+
 struct verdict_rule {
 	/* The least weight that counts, for a difference that is not of data. */
 	enum weight threshold;
@@ -78,7 +84,7 @@ static struct verdict_rule choose_rule(const struct joint_tree *tree, GArray *co
 		for (guint i = 0; i < all[run]->len; i++) {
 			const struct difference *difference = difference_at(all[run], i);
 			bool is_minor = difference->weight == WEIGHT_MINOR;
-			bool is_result = label_of(tree, difference->node)->kind == LABEL_RESULT;
+			bool is_result = is_new_result(tree, difference);
 			has_weight |= !is_minor;
 			idle_paths += !has_weight && !is_data(tree, difference->node);
 			has_consequence |= difference->effect || is_result;
@@ -185,6 +191,7 @@ void findings_init(struct findings *ret, const struct joint_tree *tree, enum str
 		ret->real[run] = g_array_new(false, false, sizeof(struct difference));
 		for (guint i = 0; i < all[run]->len; i++) {
 			const struct difference *difference = difference_at(all[run], i);
+			ret->has_other_results |= is_new_result(tree, difference);
 			if (strictness == COUNT_ALL || is_real(tree, difference, rule))
 				g_array_append_vals(ret->real[run], difference, 1);
 			else

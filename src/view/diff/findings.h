@@ -30,6 +30,8 @@ struct findings {
 	/* The real differences of each run (struct difference), in order. */
 	GArray *real[RUNS];
 	uint32_t minor_count;
+	/* Some result differs, if only in numbers or binary data. */
+	bool has_other_results;
 	/* What each run did where they first part, or 0. Both are 0 if they never do. */
 	uint32_t parting[RUNS];
 	/* Pairs of nodes: the same syscall or call had other data, before that. */

@@ -22,7 +22,7 @@ enum label_kind {
 	LABEL_EXIT,
 	/* These two lie under a syscall or a call, and hold its bytes and numbers. */
 	LABEL_DATA,
-	/* Data that the user would see, or has asked for: text written, and --args. */
+	/* Data that the user would see, or has asked for: what is written, and --args. */
 	LABEL_RESULT,
 };
 

@@ -122,6 +122,8 @@ void diff_append_text(const struct findings *findings, const struct diff_layout 
 				layout->is_incomplete
 					? "Cannot tell: no real difference in the part compared"
 					: "No real difference");
+		if (findings->has_other_results)
+			g_string_append(out, ", but numbers or binary data in the output differ");
 		if (findings->minor_count)
 			g_string_append_printf(out, " (%u minor; see --all)",
 					       findings->minor_count);

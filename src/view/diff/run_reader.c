@@ -116,7 +116,8 @@ static struct known_function describe(struct reader *reader, const struct functi
 	enum code_class class = runtime_code_class(&reader->code, function);
 	if (function && class != CODE_WANTED && is_noise(function))
 		known.treatment = TREAT_AS_NOISE;
-	else if (class != CODE_PROGRAM && class != CODE_WANTED)
+	else if (class == CODE_PROGRAM ? function && function->role == FUNCTION_STUB
+				       : class != CODE_WANTED)
 		known.treatment = TREAT_AS_RUNTIME;
 	return known;
 }

@@ -106,20 +106,28 @@ static void learn_temporary_name(struct syscall_key *key, const char *name,
 	g_hash_table_add(key->temporary_names, g_path_get_basename(text));
 }
 
-/* The path, with one word for all temporary names. */
-static char *stable_path(const struct syscall_key *key, const struct syscall_value *value)
+/* A path or a buffer as a string, with `*` for each temporary name. */
+static char *stable_text(const struct syscall_key *key, const struct syscall_value *value)
 {
-	g_autofree char *path = g_strndup((const char *)value->bytes, value->size);
+	char *text = g_malloc(value->size + 1);
+	for (uint32_t i = 0; i < value->size; i++)
+		text[i] = (char)(value->bytes[i] ? value->bytes[i] : 1);
+	text[value->size] = '\0';
 	if (!g_hash_table_size(key->temporary_names))
-		return g_steal_pointer(&path);
-	g_auto(GStrv) parts = g_strsplit(path, "/", -1);
-	for (char **part = parts; *part; part++) {
-		if (g_hash_table_contains(key->temporary_names, *part)) {
-			g_free(*part);
-			*part = g_strdup("*");
-		}
+		return text;
+	GString *stable = g_string_new(NULL);
+	for (char *word = text; *word;) {
+		char *end = word + strcspn(word, "/ \t\n\"'=:,");
+		char separator = *end;
+		*end = '\0';
+		g_string_append(stable,
+				g_hash_table_contains(key->temporary_names, word) ? "*" : word);
+		if (separator)
+			g_string_append_c(stable, separator);
+		word = separator ? end + 1 : end;
 	}
-	return g_strjoinv("/", parts);
+	g_free(text);
+	return g_string_free(stable, false);
 }
 
 /* False if what it holds is new each time. Folders are left out, as runs may be in two. */
@@ -131,7 +139,7 @@ static bool add_descriptor(struct syscall_key *key, const struct syscall_value *
 	}
 	if (!value->bytes)
 		return true;
-	g_autofree char *path = stable_path(key, value);
+	g_autofree char *path = stable_text(key, value);
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash : path;
 	append_without_numbers(name, strcspn(name, slash ? "" : ":"), key->action);
@@ -141,23 +149,28 @@ static bool add_descriptor(struct syscall_key *key, const struct syscall_value *
 
 static void add_path(struct syscall_key *key, const struct syscall_value *value, bool is_data)
 {
-	g_autofree char *path = stable_path(key, value);
+	g_autofree char *path = stable_text(key, value);
 	if (append_without_numbers(path, strlen(path), is_data ? key->shape : key->action) ||
 	    is_data)
 		g_string_append_c(g_string_append(key->data, path), '\n');
 }
 
+static bool is_binary(const char *text)
+{
+	while (*text && (!g_ascii_iscntrl(*text) || g_ascii_isspace(*text) || *text == '\033'))
+		text++;
+	return *text;
+}
+
 static void add_buffer(struct syscall_key *key, const struct syscall_value *value)
 {
-	size_t start = key->data->len;
-	for (uint32_t i = 0; i < value->size; i++) {
-		char byte = (char)value->bytes[i];
-		key->is_result &= !g_ascii_iscntrl(byte) || g_ascii_isspace(byte) || byte == '\033';
-		g_string_append_c(key->data, byte ? byte : '\1');
-	}
+	g_autofree char *text = stable_text(key, value);
+	g_string_append(key->data, text);
+	/* Any byte of binary output may be part of a time or an id, so it counts as numbers do. */
+	if (key->is_result && is_binary(text))
+		return;
 	size_t limit = key->shape->len + CUT_SHAPE_SIZE;
-	if (append_without_numbers(key->data->str + start, value->size, key->shape) &&
-	    value->is_cut)
+	if (append_without_numbers(text, strlen(text), key->shape) && value->is_cut)
 		g_string_truncate(key->shape, limit);
 }
 

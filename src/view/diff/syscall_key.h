@@ -11,7 +11,7 @@ struct syscall_key {
 	GString *action;
 	/* Its bytes, ports and lengths, and the same without numbers. Empty if it has none. */
 	GString *data, *shape;
-	/* The data is text that was written, or another program's command line. */
+	/* The data was written, or another program's command line. */
 	bool is_result;
 
 	GHashTable *temporary_names;
