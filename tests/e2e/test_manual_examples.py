@@ -45,7 +45,7 @@ OUTPUTS = {
     "doctor": r"auto takes \w+",
     "jsonl": r'(?m)^\{"\w+":.*\}$',
     "flat": r"(?m)^\d+ +\w+\(.*\) += .* /\* \w+ \*/$",
-    "summary-only": r"calls +errors +total +syscall\n +\d",
+    "summary-only": r"calls +errors +total .* syscall\n +\d",
     "callindent": r" call +.* main",
     "flamegraph": r"(?is)<!doctype html>.*main",
     "folded": r"(?m);main;.* \d+$",
@@ -68,6 +68,9 @@ def props(tmp_path_factory):
         run(PTFLOW, "record", "--engine=step", "--from", function, "-o", name, "./app", cwd=folder)
     for name in ("new.data", "app.data"):
         shutil.copy(folder / "perf.data", folder / name)
+    run(PTFLOW, "record", "--engine=translate", "-o", "ls.data", "ls", "-l", cwd=folder)
+    run(PTFLOW, "record", "--engine=ptrace", "-o", "tar.data", "sh", "-c",
+        "tar cf - server | gzip -1 >h.tgz", cwd=folder)
     (folder / "in.txt").write_text("hello\n")
     for name, status in (("good.data", 0), ("bad.data", 1)):
         run(PTFLOW, "record", "--engine=ptrace", "-o", name, "cat", "in.txt", cwd=folder,
