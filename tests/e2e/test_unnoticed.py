@@ -39,6 +39,12 @@ needs_namespaces = pytest.mark.skipif(not succeeds(*OWN_PIDS, "true"),
                                       reason="needs pid namespaces")
 
 
+@pytest.fixture(autouse=True)
+def without_leak_check(monkeypatch):
+    """LeakSanitizer's helper process hangs in a new pid namespace, or if its job is signalled."""
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+
+
 def job_command(ptflow, how, engine):
     device = Device(ptflow.folder, linger=1).environment if engine == "pt" else os.environ
     settings = [f"{name}={value}" for name, value in device.items()
