@@ -32,7 +32,7 @@ class Flag:
         """From a help such as `with PT: fine, normal (the default) or coarse`."""
         listing = re.sub(r" \(.*?\)", "", self.help).split(": ")[-1]
         words = re.split(r",? or |, ", listing)
-        if len(words) < 2 or not all(re.fullmatch(r"[a-z-]+", word) for word in words):
+        if len(words) < 2 or not all(re.fullmatch(r"[a-z][a-z0-9-]*", word) for word in words):
             raise ValueError(f"the help of --{self.name} must end with its choices: {self.help}")
         return words
 

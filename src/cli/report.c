@@ -75,7 +75,9 @@ static const struct flag report_flags[] = {
 	  offsetof(struct request, callee) },
 	{ "by", 0, "GROUP", "a row for each: function, library, thread or cgroup", NULL,
 	  offsetof(struct request, grouping), groupings },
-	{ "sort", 0, "KEY", "self, total, calls, p99, max or another column; or name",
+	{ "sort", 0, "KEY",
+	  "self, total, calls, errors, syscalls, syscall-time, blocked, preempted, p50, p99, max, "
+	  "read, written or name",
 	  set_sort_key },
 	{ "top", 0, "N", "print N rows of each table, or all", set_top },
 	{ "diff", 0, "OTHER", "print what changed since the recording OTHER", flag_set_text,

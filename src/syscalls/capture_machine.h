@@ -327,6 +327,16 @@ CAPTURE_INLINE void capture_follow(struct capture_state *state, void *context,
 	frame->next_step = frame->end_step = step->first_child + step->child_count;
 }
 
+/* As in nanosleep(&time, &time), where the output overwrites the input. */
+CAPTURE_INLINE int capture_is_given_twice(const struct capture_state *state, __u64 argument)
+{
+	const __u64 *args = state->args;
+	__u64 address = args[argument & 7];
+	return (args[0] == address) + (args[1] == address) + (args[2] == address) +
+		       (args[3] == address) >
+	       1;
+}
+
 CAPTURE_INLINE int capture_is_due(struct capture_state *state, const struct capture_step *step)
 {
 	enum { EINTR_RESULT = -4, FIRST_RESTART = -516, LAST_RESTART = -512, LAST_ERROR = -4095 };
@@ -337,7 +347,8 @@ CAPTURE_INLINE int capture_is_due(struct capture_state *state, const struct capt
 	switch (step->when) {
 	case CAPTURE_AT_ENTRY:
 		return step->flags & CAPTURE_STEP_MAY_BE_LATE &&
-		       state->unread_steps & capture_own_step_bit(state);
+		       state->unread_steps & capture_own_step_bit(state) &&
+		       !capture_is_given_twice(state, step->pointer_at);
 	case CAPTURE_IF_SUCCESSFUL:
 		return result >= 0 || result < LAST_ERROR;
 	case CAPTURE_IF_POSITIVE:

@@ -276,6 +276,10 @@ static bool find_target(struct decoder *decoder, const struct syscall_field *fie
 	*ret = memory_of(output ? output : input, output);
 	if (input && output && input->size >= output->size)
 		ret->earlier = input->bytes;
+	/* Elements beyond the result, such as messages that were not sent, are left out. */
+	const struct syscall_type *type = field->type->element;
+	if (ret->earlier && type->kind == SYSCALL_KIND_ARRAY && !type->element->has_total)
+		ret->is_cut |= input->size > output->size;
 	/* The kernel reports the length that it wanted to write, but stays within the room. */
 	if (field->flags & SYSCALL_FIELD_LENGTH_CHANGES) {
 		size_t room = given_length(decoder, field, owner);

@@ -78,6 +78,7 @@ class TypeWriter:
             "variant_count": len(variants),
             "record_length_offset": record and value.field(record[0]).offset,
             "record_length_size": record and value.field(record[0]).type.size,
+            "has_total": int(bool(value.trait("total"))),
             "alignment": record and value.alignment,
         }
         return "&" + self.define("type", braces(f".{name} = {text}" for name, text

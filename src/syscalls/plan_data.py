@@ -123,6 +123,9 @@ def steps_of(call: Type, word: int) -> tuple[Step, ...]:
     steps = [*look_into(call, 0, False, True), *look_into(call, 0, True, False),
              *look_into(result.type, result.offset, True, True),
              *(step for note in notes for step in follow(note, call, 0, True, True))]
+    rewritten = {note.offset for note in notes}
+    steps = [replace(step, flags=step.flags - {"MAY_BE_LATE"}) if step.pointer_at in rewritten
+             else step for step in steps]
     if len(steps) > MAX_STEPS or any(step.depth > MAX_DEPTH for step in steps):
         raise DataError("there is too much to copy, or it nests too deeply")
     return tuple(replace(step, pointer_at=step.pointer_at // word, length_at=step.length_at // word)

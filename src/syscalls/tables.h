@@ -95,6 +95,8 @@ struct syscall_type {
 	/* For elements that vary in size; otherwise 0. */
 	uint8_t record_length_offset, record_length_size, alignment;
 	uint8_t kind, format;
+	/* It says how much the kernel put into it, and so is only room until then. */
+	bool has_total;
 };
 
 struct syscall_entry {

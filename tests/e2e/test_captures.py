@@ -109,3 +109,26 @@ def test_path_finds_descriptors_in_select_and_far_into_poll(ptflow, engine):
     lines = (ptflow.folder / "trace").read_text().splitlines()
     assert [line.split()[1].split("(")[0] for line in lines if "= 101 " in line or "= 100 " in line
             ] in (["pselect6", "poll"], ["select", "poll"])
+
+
+UNTOUCHED = """
+import ctypes, mmap, struct
+libc = ctypes.CDLL(None)
+def untouched(*numbers):
+    with open("time", "w+b") as file:
+        file.write(struct.pack("qq", *numbers))
+        file.flush()
+        return (ctypes.c_char * 16).from_buffer(mmap.mmap(file.fileno(), 16, mmap.MAP_PRIVATE))
+libc.syscall(23, 0, None, None, None, untouched(0, 1000))
+both = untouched(1 << 9, 0)
+libc.syscall(14, 0, both, both, 8)
+"""
+
+
+@needs_root
+def test_memory_that_the_call_overwrites_is_not_read_late(ptflow):
+    ptflow("record", "--engine=syscalls", *PYTHON, UNTOUCHED)
+    select, = calls(ptflow, "select")
+    timeout, added = select["decoded"][4], calls(ptflow, "rt_sigprocmask")[-1]["decoded"][1]
+    assert timeout == {"tv_sec": 0, "tv_usec": 1000} or timeout == hex(select["args"][4])
+    assert added == ["SIGUSR1"] or added[:2] == "0x"

@@ -6,7 +6,9 @@
 #include <linux/futex.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #define AT(OBJECT) ((uintptr_t)(OBJECT))
@@ -121,6 +123,22 @@ static void each_message_has_its_own_total(void **state)
 	assert_reads(*state, "3, [{*\"a\"*msg_len=1}, {*\"efg\"*msg_len=3}], 3, 0, NULL = 2");
 }
 
+static void messages_that_were_not_sent_are_marked(void **state)
+{
+	struct mmsghdr messages[2] = { 0 };
+	enter(*state, CALL("sendmmsg", 3, AT(messages), 2));
+	leave(*state, 1);
+	assert_reads(*state, "3, [{*msg_len=0}, ...], 2, 0 = 1");
+}
+
+static void a_wait_that_may_find_no_child_shows_no_usage(void **state)
+{
+	struct rusage usage = { 0 };
+	enter(*state, CALL("waitid", P_ALL, 0, 0, WEXITED | WNOHANG, AT(&usage)));
+	leave(*state, 0);
+	assert_reads(*state, "P_ALL, 0, NULL, *, 0x* = 0");
+}
+
 static void what_a_failed_call_did_not_write_is_not_shown(void **state)
 {
 	char data[] = "stale";
@@ -215,6 +233,8 @@ int main(void)
 		cmocka_unit_test(an_address_ends_where_its_room_did),
 		cmocka_unit_test(received_data_is_shared_out_among_iovecs),
 		cmocka_unit_test(each_message_has_its_own_total),
+		cmocka_unit_test(messages_that_were_not_sent_are_marked),
+		cmocka_unit_test(a_wait_that_may_find_no_child_shows_no_usage),
 		cmocka_unit_test(what_a_failed_call_did_not_write_is_not_shown),
 		cmocka_unit_test(the_rest_of_a_sleep_is_written_only_on_interruption),
 		cmocka_unit_test(select_has_notes),
