@@ -121,4 +121,4 @@ def test_a_million_mutual_tail_calls_take_two_levels(ptflow):
     record(ptflow.folder, 500_000)
     rows = report(ptflow, "--from=ping", "--depth=2")
     assert (rows["ping"]["calls"], rows["pong"]["calls"]) == (500_001, 500_000)
-    assert len(ptflow("show", "--from=ping").stdout.splitlines()) < 40
+    assert len(ptflow("show", "--from=ping", "--no-time").stdout.splitlines()) < 40

@@ -180,6 +180,9 @@ def test_job_control(ptflow, how, engine):
             shell.type(f"{letter}\n", "Stopped", f"status={128 + number}")
         shell.type(resume, "job.sh")
         shell.type("h\n", "obeyed")
+        # Until ptflow has run again after `fg`, Ctrl-Z would stop it whatever the command does.
+        front = os.tcgetpgrp(shell.terminal)
+        wait_until(lambda: status_field(front, "State") == "S")
         shell.type("\x1a", "caught")
         shell.type("l\n", "obeyed")
         # The simulated device never reports that the last task has gone.
