@@ -9,7 +9,8 @@ static bool has_valid_size(const struct value_node *node)
 	    node->kind == VALUE_ENUMERATOR)
 		return node->kind < VALUE_KINDS;
 	if (node->kind == VALUE_STRING)
-		return node->size == 8 && (uint64_t)node->number <= UINT16_MAX;
+		return node->size == 8 && !node->bit_offset && !node->bit_size &&
+		       (uint64_t)node->number <= UINT16_MAX;
 	if (node->kind == VALUE_FLOAT)
 		return node->size == 4 || node->size == 8 || node->size == 16;
 	return node->size && node->size <= 16 && node->bit_offset < 8 &&
