@@ -101,7 +101,8 @@ def test_offers_the_choices_that_ptflow_takes(from_clone, tmp_path):
     assert len(flags) > 10
     for subcommand, flag in flags:
         run(program, *subcommand, *(f"--{flag.name}={word}" for word in flag.choices), "--help")
-        operand = ["true"] if subcommand in ([], ["record"]) else []
+        operand = {"": ["true"], "record": ["true"], "diff": ["good.data", "bad.data"]}.get(
+            "".join(subcommand), [])
         refusal = run(program, *subcommand, f"--{flag.name}=?", *operand, status=None,
                       cwd=tmp_path).stderr
         assert all(word in refusal for word in flag.choices), refusal
