@@ -36,18 +36,12 @@ struct request {
 	const char *paths[RUNS];
 };
 
-static bool set_top(void *target, const char *value, GError **error)
-{
-	*(uint64_t *)target = UINT64_MAX;
-	return !g_ascii_strcasecmp(value, "all") || flag_set_count(target, value, error);
-}
-
 static const struct flag diff_flags[] = {
 	{ "output", 'o', "FILE", "print the differences to FILE", flag_set_text,
 	  offsetof(struct request, output.path) },
 	{ "format", 0, "NAME", "text (the default) or jsonl", NULL,
 	  offsetof(struct request, format), formats },
-	{ "top", 0, "N", "list N differences of each run, or all", set_top,
+	{ "top", 0, "N", "list N differences of each run, or all", flag_set_count_or_all,
 	  offsetof(struct request, top) },
 	{ "all", 0, NULL, "count minor differences too, as in numbers or input", flag_set_true,
 	  offsetof(struct request, counts_all) },

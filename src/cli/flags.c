@@ -101,6 +101,12 @@ bool flag_set_count(void *target, const char *value, GError **error)
 	return flag_parse_number(value, 1, INT64_MAX, target, error);
 }
 
+bool flag_set_count_or_all(void *target, const char *value, GError **error)
+{
+	*(uint64_t *)target = UINT64_MAX;
+	return !g_ascii_strcasecmp(value, "all") || flag_set_count(target, value, error);
+}
+
 bool flag_parse_choice(const char *value, const char *const *choices, size_t *ret, GError **error)
 {
 	g_autofree char *trimmed = g_strstrip(g_strdup(value));

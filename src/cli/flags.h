@@ -56,6 +56,8 @@ bool flag_set_duration(void *target, const char *value, GError **error);
 
 /* A `uint64_t` above 0. */
 bool flag_set_count(void *target, const char *value, GError **error);
+/* The same, or UINT64_MAX for "all". */
+bool flag_set_count_or_all(void *target, const char *value, GError **error);
 /* Adds to a `GArray *` of pid_t. Takes what pidof and pgrep print, too. */
 bool flag_add_ids(void *target, const char *value, GError **error);
 

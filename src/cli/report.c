@@ -58,13 +58,6 @@ static bool set_sort_key(void *target, const char *value, GError **error)
 	return flag_parse_choice(value, sort_keys, &request->sort_key, error);
 }
 
-static bool set_top(void *target, const char *value, GError **error)
-{
-	uint64_t *top = &((struct request *)target)->layout.top;
-	*top = UINT64_MAX;
-	return !g_ascii_strcasecmp(value, "all") || flag_set_count(top, value, error);
-}
-
 static const struct flag report_flags[] = {
 	{ "output", 'o', "FILE", "print the report to FILE", flag_set_text,
 	  offsetof(struct request, output.path) },
@@ -80,7 +73,8 @@ static const struct flag report_flags[] = {
 	  "self, total, calls, errors, syscalls, syscall-time, blocked, preempted, p50, p99, max, "
 	  "read, written or name",
 	  set_sort_key },
-	{ "top", 0, "N", "print N rows of each table, or all", set_top },
+	{ "top", 0, "N", "print N rows of each table, or all", flag_set_count_or_all,
+	  offsetof(struct request, layout.top) },
 	{ "diff", 0, "OTHER", "print what changed since the recording OTHER", flag_set_text,
 	  offsetof(struct request, other) },
 	{ 0 },

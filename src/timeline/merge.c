@@ -1,63 +1,13 @@
 #include "timeline/merge.h"
 
-#include "timeline/placement.h"
+#include "timeline/merge_holes.h"
+#include "timeline/merge_unplaced.h"
 #include "timeline/side_items.h"
-#include "timeline/tournament.h"
 
 #include <asm/unistd_64.h>
 
 /* Interpolated trace times may run ahead of the sideband's by up to this many nanoseconds. */
 enum { MAX_SKEW = 5000 };
-/* A thread that leaves its processor this soon after its trace stops has not run in between. */
-enum { MAX_SWITCH_DELAY = 20000 };
-
-struct trace_stream {
-	size_t index;
-	const struct stream_source *source;
-	struct branch *next, *end;
-	/* No branch from `next` up to here is later than `time`. */
-	const struct branch *later;
-	enum trace_hole hole; /* after `end` */
-	/* Another segment follows `end` directly. */
-	bool has_sequel;
-	/* The hole has begun, and the slices that it covers are being passed. */
-	bool is_in_hole, is_past_first_slice;
-	/* The first of the source's restarts that has not been passed. */
-	guint restart;
-	bool has_ended;
-	/* Live: by sideband_time_waited(), until when it holds the others up at its end; or 0. */
-	int64_t awaited_until;
-	/* No later than its next event. */
-	uint64_t time;
-	/* The thread that ran last; it still does if its `running_on` points here. */
-	struct recorded_thread *thread;
-	guint slice;
-	/* One more than the last slice that has been given any trace. */
-	guint slices_run;
-	/* The first branch with a later time of its own than `next`, if that is past `next`. */
-	const struct branch *next_tick;
-	/* The trace up to that branch has no known thread; the slices it covers are being passed.
-	 */
-	bool is_unplaced;
-	/* The trace's own time at the last gap. Syscalls from then may lack their instructions. */
-	uint64_t gap_time;
-};
-
-struct merge {
-	struct sideband *sideband;
-	struct trace_streams *traces;
-	const struct trace_setup *setup;
-	bool has_syscalls;
-	struct threads *threads;
-	uint64_t now;
-	bool must_pop_sideband;
-	bool has_skipped_trace; /* since the last boundary */
-	/* To be yielded before anything else, if it has a thread. */
-	struct timeline_item follow_up;
-	struct tournament *order;
-	size_t stream_count;
-	struct trace_stream **streams;
-};
 
 /* Whether a stream that has ended for now may yet get branches from before the others' next. */
 static bool is_awaited(const struct merge *merge, struct trace_stream *stream)
@@ -70,23 +20,12 @@ static bool is_awaited(const struct merge *merge, struct trace_stream *stream)
 	return now < stream->awaited_until;
 }
 
-/* If tracing was off for a snapshot just before the next branch: until when. Otherwise 0. */
-static uint64_t pause_end(const struct merge *merge, const struct trace_stream *stream)
-{
-	const GArray *restarts = stream->source->restarts;
-	if (!restarts || stream->restart == restarts->len || stream->next == stream->end)
-		return 0;
-	uint64_t time = trace_clock_to_ns(&merge->setup->config.clock,
-					  g_array_index(restarts, uint64_t, stream->restart));
-	return stream->next->time >= time ? time : 0;
-}
-
 /* Brings `time` up to date after events were taken. */
 static void look_ahead(const struct merge *merge, struct trace_stream *stream)
 {
 	uint64_t time = 0;
 	if (stream->next < stream->end)
-		time = pause_end(merge, stream) ? 0 : stream->next->time;
+		time = merge_pause_end(merge, stream) ? 0 : stream->next->time;
 	else if (!stream->hole)
 		stream->has_ended = !trace_streams_next_time(merge->traces, stream->index, &time);
 	if (!stream->has_ended) {
@@ -139,24 +78,6 @@ void merge_destroy(struct merge *merge)
 	g_free(merge);
 }
 
-static const struct time_slice *slice_at(const struct trace_stream *stream, guint index)
-{
-	return &g_array_index(stream->source->slices, struct time_slice, index);
-}
-
-static bool is_running(const struct trace_stream *stream)
-{
-	return stream->thread && stream->thread->running_on == stream;
-}
-
-static void stop_running(struct trace_stream *stream, uint64_t resume_address)
-{
-	if (!is_running(stream))
-		return;
-	stream->thread->running_on = NULL;
-	stream->thread->resume_address = resume_address;
-}
-
 /* A time by which the stream's next branch has certainly run. */
 static uint64_t upper_bound(const struct merge *merge, struct trace_stream *stream)
 {
@@ -174,95 +95,6 @@ static uint64_t upper_bound(const struct merge *merge, struct trace_stream *stre
 	else if (!trace_streams_next_time(merge->traces, stream->index, &time))
 		return UINT64_MAX;
 	return MAX(time, stream->time) + merge->setup->tick + MAX_SKEW;
-}
-
-/* The stretch that starts with the stream's next branch. */
-static struct stretch measure_stretch(const struct merge *merge, struct trace_stream *stream)
-{
-	const struct branch *enable = stream->next;
-	const struct branch *tick = MAX(stream->next_tick, enable);
-	while (tick < stream->end && tick->time <= enable->time)
-		tick++;
-	stream->next_tick = tick;
-
-	struct stretch stretch = { .enable = enable, .last = enable };
-	if (tick < stream->end)
-		stretch.latest = tick->time;
-	else
-		trace_streams_next_time(merge->traces, stream->index, &stretch.latest);
-	if (merge->setup->tick)
-		stretch.latest = MIN(stretch.latest, enable->time + merge->setup->tick);
-	return stretch;
-}
-
-/* Other gaps end at the next enable at the latest, so they hide no switch. */
-static bool may_hide_switch(const struct branch *branch)
-{
-	return branch->kind == BRANCH_GAP &&
-	       (branch->detail == BRANCH_GAP_OVERFLOW || branch->detail == BRANCH_GAP_BAD_PACKET);
-}
-
-/* The last branch of the stretch that starts at `first`; NULL if it runs past the next tick. */
-static const struct branch *find_last(const struct trace_stream *stream, const struct branch *first)
-{
-	const struct branch *branch = first + 1;
-	for (; branch < stream->end && branch->kind != BRANCH_ENABLE; branch++) {
-		if (may_hide_switch(branch))
-			return branch;
-		if (branch >= stream->next_tick)
-			return NULL;
-	}
-	uint8_t kind = branch[-1].kind;
-	bool has_stopped = kind == BRANCH_SYSCALL || kind == BRANCH_INTERRUPT ||
-			   kind == BRANCH_DISABLE || kind == BRANCH_GAP;
-	return branch < stream->end || has_stopped || !stream->has_sequel ? branch - 1 : NULL;
-}
-
-static bool has_lagging_clock(const struct merge *merge)
-{
-	return merge->setup->is_timed && !merge->setup->traits.times_every_switch;
-}
-
-static enum placement place(const struct merge *merge, struct trace_stream *stream)
-{
-	const struct trace_setup *setup = merge->setup;
-	if (!has_lagging_clock(merge) || stream->next->kind != BRANCH_ENABLE ||
-	    stream->slice + 1 == stream->source->slices->len)
-		return PLACEMENT_HERE;
-	struct stretch stretch = measure_stretch(merge, stream);
-	if (slice_at(stream, stream->slice + 1)->start > stretch.latest)
-		return PLACEMENT_HERE;
-	stretch.last = find_last(stream, stream->next);
-	bool has_every_syscall =
-		merge->has_syscalls && !setup->is_filtered && stream->gap_time < stream->next->time;
-	const struct witnesses witnesses = {
-		.threads = merge->threads,
-		.now = stream->time,
-		.slice_has_run = stream->slices_run > stream->slice,
-		.syscalls = has_every_syscall ? merge->sideband : NULL,
-	};
-	return placement_judge(&stretch, stream->source->slices, stream->slice, &witnesses);
-}
-
-/* The decoder had to choose a process before the thread was known. */
-static bool has_foreign_code(const struct merge *merge, const struct trace_stream *stream)
-{
-	const struct branch *start = stream->next;
-	if (!has_lagging_clock(merge) ||
-	    (start->kind != BRANCH_ENABLE && start->kind != BRANCH_SYNC))
-		return false;
-	const struct time_slice *decoded = placement_find_code(stream->source->slices, start->time,
-							       merge->setup->tick, start->to);
-	return !placement_shares_code(decoded, slice_at(stream, stream->slice), start->time,
-				      start->to);
-}
-
-/* NULL where records were lost, and for tid 0: the idle task, or one that is no target. */
-static struct recorded_thread *thread_of(struct merge *merge, const struct time_slice *slice)
-{
-	return slice->process && slice->tid
-		       ? threads_get(merge->threads, slice->process->pid, slice->tid)
-		       : NULL;
 }
 
 /*
@@ -283,7 +115,7 @@ static bool start_running(struct merge *merge, struct trace_stream *stream)
 		stream->time = known->resume_time;
 		return false;
 	}
-	enum placement placement = place(merge, stream);
+	enum placement placement = merge_place(merge, stream);
 	if (placement != PLACEMENT_HERE) {
 		stream->is_unplaced = placement == PLACEMENT_UNKNOWN;
 		stream->slice += placement == PLACEMENT_LATER;
@@ -413,147 +245,6 @@ static void take_branches(struct merge *merge, struct trace_stream *stream, uint
 	stream->next = branch;
 }
 
-static enum gap_reason reason_for(enum trace_hole hole)
-{
-	if (hole == HOLE_OVERWRITTEN || hole == HOLE_PAUSE)
-		return GAP_SNAPSHOT;
-	if (hole == HOLE_CUT)
-		return GAP_CUT;
-	if (hole == HOLE_DAMAGED)
-		return GAP_BAD_PACKET;
-	return hole == HOLE_VMX ? GAP_VMX : GAP_LOST;
-}
-
-/* A thread gets one gap for all that lies between two stretches of its trace. */
-static bool opens_snapshot_gap(const struct trace_stream *stream, enum trace_hole hole,
-			       uint64_t hole_end, struct recorded_thread *thread)
-{
-	const struct time_slice *slice = slice_at(stream, stream->slice);
-	bool was_leaving = !stream->is_past_first_slice && slice->start <= stream->time &&
-			   slice->end <= MIN(hole_end, stream->time + MAX_SWITCH_DELAY);
-	bool missed_nothing = hole == HOLE_PAUSE && (was_leaving || slice->start >= hole_end);
-	if (missed_nothing && was_leaving && thread->resume_address)
-		thread->paused_at = thread->resume_address;
-	if (missed_nothing || !slice->tid || thread->is_between_snapshots)
-		return false;
-	thread->is_between_snapshots = true;
-	thread->paused_at = 0;
-	return true;
-}
-
-/* Yields a gap for the thread that ran when a hole began, then for each that ran inside it. */
-static bool step_hole(struct merge *merge, struct trace_stream *stream, struct timeline_item *item)
-{
-	uint64_t hole_end = pause_end(merge, stream);
-	bool is_restart = hole_end;
-	enum trace_hole hole = is_restart ? HOLE_PAUSE : stream->hole;
-	if (!is_restart)
-		trace_streams_next_time(merge->traces, stream->index, &hole_end);
-	if (!stream->is_in_hole) {
-		stream->is_in_hole = true;
-		stream->is_past_first_slice = false;
-		stream->slice =
-			MAX(stream->slice, time_slices_find(stream->source->slices, stream->time));
-		stop_running(stream, 0);
-		/* A hole at the start of the stream waits for its first thread. */
-		if (!stream->time && slice_at(stream, stream->slice)->start) {
-			stream->time = slice_at(stream, stream->slice)->start;
-			return false;
-		}
-	}
-	const struct time_slice *slice = slice_at(stream, stream->slice);
-	struct recorded_thread *thread = threads_get(
-		merge->threads, slice->process ? slice->process->pid : PERFDATA_NO_ID, slice->tid);
-	enum gap_reason reason = reason_for(hole);
-	bool is_shown =
-		reason != GAP_SNAPSHOT || opens_snapshot_gap(stream, hole, hole_end, thread);
-	thread->has_trace = true;
-	thread->resume_address = 0;
-	merge->now = MAX(merge->now, stream->time);
-	*item = (struct timeline_item){
-		.type = TIMELINE_GAP,
-		.thread = thread,
-		.cpu = stream->source->cpu,
-		.time = merge->now,
-		.gap = { .reason = reason, .extent = GAP_IN_TRACE },
-	};
-
-	if (stream->slice + 1 < stream->source->slices->len && slice[1].start < hole_end) {
-		stream->slice++;
-		stream->time = MAX(stream->time, slice[1].start);
-		stream->is_past_first_slice = true;
-		return is_shown;
-	}
-	stream->is_in_hole = false;
-	if (is_restart)
-		stream->restart++;
-	else
-		stream->hole = HOLE_NONE;
-	return is_shown;
-}
-
-/* For a thread whose trace starts with the stream's next branch. */
-static bool ran_on_in_pause(const struct trace_stream *stream)
-{
-	uint64_t address = stream->thread->paused_at;
-	stream->thread->paused_at = 0;
-	return address && address != stream->next->to;
-}
-
-/* Up to where the decoder next chose its code. */
-static void skip_stretch(struct trace_stream *stream)
-{
-	do
-		stream->next++;
-	while (stream->next < stream->end && stream->next->kind != BRANCH_ENABLE &&
-	       stream->next->kind != BRANCH_SYNC);
-}
-
-static void yield_unplaced(struct merge *merge, const struct trace_stream *stream,
-			   struct recorded_thread *thread, struct timeline_item *item)
-{
-	thread->resume_address = 0;
-	thread->has_trace = true;
-	merge->now = MAX(merge->now, stream->time);
-	*item = (struct timeline_item){
-		.type = TIMELINE_GAP,
-		.thread = thread,
-		.cpu = stream->source->cpu,
-		.time = merge->now,
-		.gap = { .reason = GAP_UNPLACED, .extent = GAP_IN_TRACE },
-	};
-}
-
-/* Yields a gap for each thread that ran before the next timing packet, and drops their trace. */
-static bool step_unplaced(struct merge *merge, struct trace_stream *stream,
-			  struct timeline_item *item)
-{
-	const struct time_slice *slice = slice_at(stream, stream->slice);
-	struct recorded_thread *thread = thread_of(merge, slice);
-	if (thread)
-		yield_unplaced(merge, stream, thread, item);
-
-	uint64_t latest = measure_stretch(merge, stream).latest;
-	if (stream->slice + 1 < stream->source->slices->len && slice[1].start <= latest) {
-		stream->slice++;
-		stream->time = MAX(stream->time, slice[1].start);
-		return thread;
-	}
-	stream->is_unplaced = false;
-	stream->slices_run = stream->slice + 1;
-	stream->gap_time = stream->next->time;
-	while (stream->next < stream->next_tick &&
-	       (stream->next->kind != BRANCH_ENABLE || find_last(stream, stream->next)))
-		stream->next++;
-	while (stream->next < stream->end && stream->next->kind != BRANCH_ENABLE &&
-	       stream->next->kind != BRANCH_SYNC)
-		stream->next++;
-	/* The syscalls of what was dropped must pass first, or later instructions claim them. */
-	if (latest != UINT64_MAX)
-		stream->time = MAX(stream->time, latest);
-	return thread;
-}
-
 static bool is_interrupted_at_target(const struct trace_stream *stream, const struct branch *branch)
 {
 	return branch + 1 < stream->end && branch->kind <= BRANCH_JUMP &&
@@ -574,7 +265,7 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 {
 	if (stream->next == stream->end) {
 		if (stream->hole)
-			return step_hole(merge, stream, item);
+			return merge_step_hole(merge, stream, item);
 		struct decoded_segment *segment = trace_streams_take(merge->traces, stream->index);
 		stream->later = stream->next_tick = stream->next = segment->batch.branches;
 		stream->end = stream->next ? stream->next + segment->batch.count : NULL;
@@ -586,17 +277,17 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 				     trace_streams_next_time(merge->traces, stream->index, &time);
 		return false;
 	}
-	if (pause_end(merge, stream))
-		return step_hole(merge, stream, item);
+	if (merge_pause_end(merge, stream))
+		return merge_step_hole(merge, stream, item);
 	if (stream->is_unplaced)
-		return step_unplaced(merge, stream, item);
+		return merge_step_unplaced(merge, stream, item);
 	bool is_starting = stream->next->kind == BRANCH_ENABLE || !is_running(stream);
 	if (is_starting && !start_running(merge, stream))
 		return false;
-	if (is_starting && stream->thread && has_foreign_code(merge, stream)) {
+	if (is_starting && stream->thread && merge_has_foreign_code(merge, stream)) {
 		stream->gap_time = stream->next->time;
 		stop_running(stream, 0);
-		yield_unplaced(merge, stream, stream->thread, item);
+		*item = lose_thread(merge, stream, stream->thread, GAP_UNPLACED);
 		skip_stretch(stream);
 		return true;
 	}
@@ -608,14 +299,13 @@ static bool step_stream(struct merge *merge, struct trace_stream *stream, uint64
 	}
 
 	merge->now = MAX(merge->now, MIN(stream->time, ceiling));
+	if (G_UNLIKELY(merge_ran_on_in_pause(stream))) {
+		*item = gap_item(merge, stream, stream->thread, GAP_SNAPSHOT);
+		return true;
+	}
 	*item = (struct timeline_item){ .thread = stream->thread,
 					.cpu = stream->source->cpu,
 					.time = merge->now };
-	if (G_UNLIKELY(ran_on_in_pause(stream))) {
-		item->type = TIMELINE_GAP;
-		item->gap = (struct gap){ .reason = GAP_SNAPSHOT, .extent = GAP_IN_TRACE };
-		return true;
-	}
 	if (stream->next->kind <= BRANCH_JUMP)
 		take_branches(merge, stream, limit, ceiling, item);
 	else

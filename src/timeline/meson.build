@@ -11,6 +11,8 @@ timeline = declare_dependency(
     'live_cutter.c',
     'mapping_tree.c',
     'merge.c',
+    'merge_holes.c',
+    'merge_unplaced.c',
     'module_search.c',
     'modules.c',
     'off_cpu.c',

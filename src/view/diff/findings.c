@@ -23,12 +23,12 @@ static bool is_unheard_of(const struct joint_tree *tree, uint32_t node, enum run
 	return !label_at(tree, label_of(tree, node)->shape)->is_seen[run_other(run)];
 }
 
-static enum weight weigh(const struct joint_tree *tree, uint32_t node, enum run run)
+static enum gravity weigh(const struct joint_tree *tree, uint32_t node, enum run run)
 {
 	enum label_kind kind = label_of(tree, node)->kind;
 	if (kind == LABEL_DATA || !is_unheard_of(tree, node, run))
-		return WEIGHT_MINOR;
-	return kind == LABEL_CALL ? WEIGHT_NEW_CODE : WEIGHT_EFFECT;
+		return GRAVITY_MINOR;
+	return kind == LABEL_CALL ? GRAVITY_NEW_CODE : GRAVITY_EFFECT;
 }
 
 static GArray *list_differences(const struct joint_tree *tree, enum run run)
@@ -51,10 +51,10 @@ static GArray *list_differences(const struct joint_tree *tree, enum run run)
 			owners[index] = owners[node->parent];
 		}
 		struct difference *owner = difference_at(list, owners[index]);
-		enum weight weight = weigh(tree, index, run);
-		if (weight == WEIGHT_EFFECT && !owner->effect)
+		enum gravity gravity = weigh(tree, index, run);
+		if (gravity == GRAVITY_EFFECT && !owner->effect)
 			owner->effect = index;
-		owner->weight = MAX(owner->weight, weight);
+		owner->gravity = MAX(owner->gravity, gravity);
 	}
 	return list;
 }
@@ -66,8 +66,8 @@ static bool is_new_result(const struct joint_tree *tree, const struct difference
 }
 
 struct verdict_rule {
-	/* The least weight that counts, for a difference that is not of data. */
-	enum weight threshold;
+	/* The least gravity that counts, for a difference that is not of data. */
+	enum gravity threshold;
 	/* The `progress` of the first difference that is more than minor; or else, of a result. */
 	uint32_t onset;
 };
@@ -83,7 +83,7 @@ static struct verdict_rule choose_rule(const struct joint_tree *tree, GArray *co
 		bool has_weight = false;
 		for (guint i = 0; i < all[run]->len; i++) {
 			const struct difference *difference = difference_at(all[run], i);
-			bool is_minor = difference->weight == WEIGHT_MINOR;
+			bool is_minor = difference->gravity == GRAVITY_MINOR;
 			bool is_result = is_new_result(tree, difference);
 			has_weight |= !is_minor;
 			idle_paths += !has_weight && !is_data(tree, difference->node);
@@ -96,7 +96,7 @@ static struct verdict_rule choose_rule(const struct joint_tree *tree, GArray *co
 	}
 	bool trusts_paths =
 		strictness != COUNT_EFFECTS && has_consequence && idle_paths < NOISY_PATHS;
-	return (struct verdict_rule){ trusts_paths ? WEIGHT_MINOR : WEIGHT_EFFECT,
+	return (struct verdict_rule){ trusts_paths ? GRAVITY_MINOR : GRAVITY_EFFECT,
 				      onset == UINT32_MAX ? first_result : onset };
 }
 
@@ -104,9 +104,10 @@ static bool is_real(const struct joint_tree *tree, const struct difference *diff
 		    struct verdict_rule rule)
 {
 	if (is_data(tree, difference->node))
-		return difference->weight == WEIGHT_EFFECT;
-	return difference->weight >= rule.threshold &&
-	       (difference->weight != WEIGHT_MINOR || difference->progress + LEAD_IN >= rule.onset);
+		return difference->gravity == GRAVITY_EFFECT;
+	return difference->gravity >= rule.threshold &&
+	       (difference->gravity != GRAVITY_MINOR ||
+		difference->progress + LEAD_IN >= rule.onset);
 }
 
 /* What the other run alone did under the same node, nearest in time; or NULL. */

@@ -3,24 +3,24 @@
 
 #include "view/diff/joint_tree.h"
 
-enum weight {
+enum gravity {
 	/* Other numbers or input, or known things on a new path. */
-	WEIGHT_MINOR,
+	GRAVITY_MINOR,
 	/* It holds a function that the other run never called. */
-	WEIGHT_NEW_CODE,
+	GRAVITY_NEW_CODE,
 	/* It holds a syscall, signal, exit or result that the other run never had. */
-	WEIGHT_EFFECT,
+	GRAVITY_EFFECT,
 };
 
 /* A branch that only one run has, under a node that both have. */
 struct difference {
 	enum run run;
 	uint32_t node;
-	/* The first node in it that has WEIGHT_EFFECT, or 0. */
+	/* The first node in it that has GRAVITY_EFFECT, or 0. */
 	uint32_t effect;
 	/* How many shared nodes the run had reached by then: a clock that both runs have. */
 	uint32_t progress;
-	enum weight weight;
+	enum gravity gravity;
 };
 
 enum { MAX_CLUES = 2 };
