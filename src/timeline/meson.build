@@ -24,7 +24,6 @@ timeline = declare_dependency(
     'snapshot_overlap.c',
     'syscall_pairing.c',
     'syscall_record.c',
-    'task_pool.c',
     'threads.c',
     'timeline.c',
     'tournament.c',

@@ -1,9 +1,9 @@
 /* A recording as one ordered stream of branches, syscalls, forks, execs and exits. */
 #pragma once
 
+#include "base/task_pool.h"
 #include "decoder/decoder.h"
 #include "timeline/item.h"
-#include "timeline/task_pool.h"
 
 struct timeline_options {
 	enum decoder_method decoder;

@@ -1,9 +1,9 @@
 /* A recording's trace streams, decoded a segment at a time by the pool, ahead of their use. */
 #pragma once
 
+#include "base/task_pool.h"
 #include "decoder/decoder.h"
 #include "timeline/first_pass.h"
-#include "timeline/task_pool.h"
 #include "timeline/trace_setup.h"
 
 /* What a stream was recorded for. Immutable. */

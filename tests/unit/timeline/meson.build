@@ -1,4 +1,4 @@
-foreach name : ['address_space', 'live_cutter', 'syscall_pairing', 'task_pool', 'trace_cutter']
+foreach name : ['address_space', 'live_cutter', 'syscall_pairing', 'trace_cutter']
   test('timeline/' + name,
     executable('test_timeline_' + name, 'test_' + name + '.c', dependencies: [timeline, cmocka]),
     suite: 'unit', protocol: 'tap', env: unit_environment)

@@ -1,4 +1,4 @@
-#include "timeline/task_pool.h"
+#include "base/task_pool.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
