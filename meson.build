@@ -21,6 +21,7 @@ zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 libelf = dependency('libelf')
 libdw = dependency('libdw')
 libtraceevent = dependency('libtraceevent', include_type: 'system')
+libxxhash = dependency('libxxhash', version: '>=0.8')
 libzstd = dependency('libzstd')
 
 # Each folder is a library that may use only those before it.

@@ -42,10 +42,12 @@ enum extension_kind {
 	 */
 	EXTENSION_FILE = 6,
 	/*
-	 * The SHA-256 of file number `key`, which has no build id; empty if it changed before it
-	 * was read. Unlike most, this kind and the next follow the first mapping.
+	 * The XXH3-128 of file number `key`, which has no build id; empty if it changed before it
+	 * was read. Unlike most, this kind and the next two follow the first mapping.
 	 */
-	EXTENSION_FILE_DIGEST = 7,
+	EXTENSION_FILE_DIGEST = 11,
+	/* In its place in older files: the SHA-256. */
+	EXTENSION_FILE_SHA256 = 7,
 	/* Part of a copy of file number `key`: a struct extension_file_piece and one zstd frame. */
 	EXTENSION_FILE_PIECE = 8,
 	/* `key` is a pid, and the payload that process's perf map. Written after its use. */

@@ -1,4 +1,4 @@
-perfdata_uses = [base, libtraceevent, libzstd]
+perfdata_uses = [base, libtraceevent, libxxhash, libzstd]
 perfdata = declare_dependency(
   include_directories: includes,
   dependencies: base,

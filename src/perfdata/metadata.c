@@ -154,6 +154,7 @@ static void apply_extension(struct perfdata_metadata *metadata,
 	}
 	case EXTENSION_FILE:
 	case EXTENSION_FILE_DIGEST:
+	case EXTENSION_FILE_SHA256:
 	case EXTENSION_FILE_PIECE:
 		saved_files_add(metadata->files, record, payload);
 		break;

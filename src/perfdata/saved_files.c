@@ -1,10 +1,13 @@
 #include "perfdata/saved_files.h"
 
 #include "perfdata/zstd_result.h"
+
 #include <stdatomic.h>
 
 /* Programs pack about threefold; the constant part is for those with large tables of zeros. */
-enum { ALLOWANCE_BASE = 256 << 20, ALLOWANCE_RATIO = 50, DIGEST_SIZE = 32 };
+#include <xxhash.h>
+
+enum { ALLOWANCE_BASE = 256 << 20, ALLOWANCE_RATIO = 50, SHA256_SIZE = 32 };
 
 struct copy {
 	uint64_t size;
@@ -172,10 +175,25 @@ struct saved_totals saved_files_totals(const struct saved_files *files)
 
 GBytes *saved_files_digest(const uint8_t *bytes, size_t size)
 {
+	XXH128_canonical_t digest;
+	XXH128_canonicalFromHash(&digest, XXH3_128bits(bytes, size));
+	return g_bytes_new(&digest, sizeof(digest));
+}
+
+static GBytes *sha256_of(const uint8_t *bytes, size_t size)
+{
 	g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
 	g_checksum_update(checksum, bytes, (gssize)size);
-	uint8_t digest[DIGEST_SIZE];
+	uint8_t digest[SHA256_SIZE];
 	gsize length = sizeof(digest);
 	g_checksum_get_digest(checksum, digest, &length);
 	return g_bytes_new(digest, length);
+}
+
+bool saved_files_digest_fits(GBytes *digest, const uint8_t *bytes, size_t size)
+{
+	g_autoptr(GBytes) found = g_bytes_get_size(digest) == SHA256_SIZE
+					  ? sha256_of(bytes, size)
+					  : saved_files_digest(bytes, size);
+	return g_bytes_equal(found, digest);
 }

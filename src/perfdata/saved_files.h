@@ -15,7 +15,7 @@ struct recorded_file {
 
 struct saved_files *saved_files_create(void);
 void saved_files_destroy(struct saved_files *files);
-/* Takes in an EXTENSION_FILE, EXTENSION_FILE_DIGEST or EXTENSION_FILE_PIECE. Unpacks nothing. */
+/* Takes in an EXTENSION_FILE, or a digest or piece of one. Unpacks nothing. */
 void saved_files_add(struct saved_files *files, const struct extension_record *record,
 		     struct cursor payload);
 
@@ -40,3 +40,5 @@ struct saved_totals saved_files_totals(const struct saved_files *files);
 
 /* The payload of an EXTENSION_FILE_DIGEST. */
 GBytes *saved_files_digest(const uint8_t *bytes, size_t size);
+/* Whether a recorded digest, of either kind, is that of these bytes. */
+bool saved_files_digest_fits(GBytes *digest, const uint8_t *bytes, size_t size);

@@ -38,8 +38,7 @@ static bool has_recorded_contents(const struct recorded_file *file, const struct
 	const uint8_t *bytes = binary_bytes(binary, &size);
 	if (size != file->facts.size || !file->digest)
 		return size == file->facts.size;
-	g_autoptr(GBytes) digest = saved_files_digest(bytes, size);
-	return g_bytes_equal(digest, file->digest);
+	return saved_files_digest_fits(file->digest, bytes, size);
 }
 
 /* NULL if there is none. Old files pad short ids with zeros, so sizes are not compared. */

@@ -1,5 +1,6 @@
 """Code that is not at its path when it is shown, and recordings that carry their code."""
 
+import hashlib
 import os
 import re
 import shutil
@@ -84,9 +85,29 @@ def test_live_output(ptflow, engine, place):
     assert marks(parse_jsonl((ptflow.folder / "out").read_text())) == ["first"]
 
 
-def test_a_file_without_build_id_is_known_by_its_digest(ptflow):
+def put_sha256_on_record(path, program):
+    """Makes the only digest what older versions wrote, which is 16 bytes longer."""
+    data = bytearray(path.read_bytes())
+    start = data.index(struct.pack("<4sI", b"PTFL", 11)) - 8
+    [size] = struct.unpack_from("<H", data, start + 6)
+    struct.pack_into("<H4sI", data, start + 6, size + 16, b"PTFL", 7)
+    struct.pack_into("<IQQ", data, start + 20, 32, 0, 32)
+    data[start + size - 16:start + size] = hashlib.sha256(program.read_bytes()).digest()
+    records, length = struct.unpack_from("<QQ", data, 40)
+    struct.pack_into("<Q", data, 48, length + 16)
+    for feature in range(bin(int.from_bytes(data[72:104], "little")).count("1")):
+        place = records + length + 16 + 16 * feature
+        struct.pack_into("<Q", data, place, struct.unpack_from("<Q", data, place)[0] + 16)
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("is_old", [False, True])
+def test_a_file_without_build_id_is_known_by_its_digest(ptflow, is_old):
     program = install(ptflow, "first", NO_ID)
     assert record(ptflow, "ptrace", program) == ["first"]
+    if is_old:
+        put_sha256_on_record(ptflow.folder / "perf.data", program)
+        assert marks(ptflow.events("perf.data")) == ["first"]
     assert "\nsaved" not in ptflow("info").stdout
     program.write_bytes(program.read_bytes().replace(b"first", b"other"))
     assert marks(ptflow.events("perf.data")) == []
