@@ -38,8 +38,8 @@ struct code_source {
 	bool (*mapping_at)(void *context, const void *space, uint64_t address,
 			   struct code_mapping *ret);
 	/*
-	 * A tag, or NULL, for the part of its owner that a file offset lies in. Needed only with
-	 * trace_config.reports_crossings. Called from any thread.
+	 * A tag, or NULL, for the part of its owner that a file offset lies in. Given if and only
+	 * if trace_config.reports_crossings. Called from any thread.
 	 */
 	const void *(*part_at)(const void *owner, uint64_t offset);
 };

@@ -23,7 +23,7 @@ struct trace_config {
 	bool has_kernel;
 	/* Fill in branch.instructions. Only libipt counts, so this is for small traces. */
 	bool counts_instructions;
-	/* Yield BRANCH_CROSSING, by code_source.part_at. Only libipt does, which is slower. */
+	/* Yield BRANCH_CROSSING, by code_source.part_at. */
 	bool reports_crossings;
 	struct trace_clock clock;
 };

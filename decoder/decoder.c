@@ -49,7 +49,7 @@ struct decoder *decoder_create(const struct trace_config *config, enum decoder_m
 	decoder->config = *config;
 	decoder->sites = site_cache_create();
 	decoder->reference = reference_create(config);
-	if (method == DECODER_FAST && !config->counts_instructions && !config->reports_crossings)
+	if (method == DECODER_FAST && !config->counts_instructions)
 		decoder->fast = fast_create(cache->graph);
 	return decoder;
 }

@@ -90,9 +90,8 @@ static uint64_t leave_graph(struct walk *walk)
 
 	uint64_t from = walk->base + origin->last;
 	uint64_t to = walk->base + (uint64_t)origin->target;
-	struct site condition = *report_site(walk->report, from);
 
-	report_step(walk->report, &condition, to);
+	report_step(walk->report, report_site(walk->report, from), to);
 	return to;
 }
 

@@ -38,6 +38,7 @@ struct seam {
 	struct code_file file;
 	struct seam_key {
 		struct code_owner owner;
+		const void *part;
 		uint8_t bytes[16];
 	} key;
 };
@@ -45,7 +46,8 @@ struct seam {
 struct graph_section {
 	const struct code_file *file;
 	uint64_t offset, size;
-	GHashTable *blocks; /* start -> link */
+	const void *(*part_at)(const void *owner, uint64_t offset); /* or NULL */
+	GHashTable *blocks;					    /* start -> link */
 };
 
 static guint hash_section(const void *key)
@@ -60,7 +62,8 @@ static gboolean sections_equal(const void *first, const void *second)
 	const struct graph_section *a = first;
 	const struct graph_section *b = second;
 
-	return a->file == b->file && a->offset == b->offset && a->size == b->size;
+	return a->file == b->file && a->offset == b->offset && a->size == b->size &&
+	       a->part_at == b->part_at;
 }
 
 static void free_section(void *pointer)
@@ -178,21 +181,47 @@ static struct code_owner owner_at(const struct graph_section *section, uint64_t 
 	return section->file->owner_at(section->file, section->offset + offset);
 }
 
-/* Moves `offset` to the first instruction that is not plain. */
-static struct instruction find_branch(const struct graph *graph,
-				      const struct graph_section *section, uint32_t *offset)
+static const void *part_at(const struct graph_section *section, uint64_t offset)
 {
+	if (!section->part_at || offset >= section->size)
+		return NULL;
+	if (section->file->owner_at == seam_owner_at)
+		return ((const struct seam *)section->file)->key.part;
+	return section->part_at(owner_at(section, offset).tag, section->offset + offset);
+}
+
+static bool leaves_part(const struct graph_section *section, const void *part, uint64_t offset)
+{
+	return section->part_at && offset < section->size && part_at(section, offset) != part;
+}
+
+/*
+ * Moves `origin` on to the first instruction at or after its target that is not plain, or that is
+ * the last in `part`. If none can be decoded, the result is unusual and only the target has moved.
+ */
+static struct instruction find_branch(const struct graph *graph, const void *part,
+				      struct block_origin *origin)
+{
+	const struct graph_section *section = origin->section;
 	const uint8_t *bytes = section->file->bytes + section->offset;
-	uint64_t end = MIN(section->size, (uint64_t)*offset + MAX_STRAIGHT_SIZE);
+	uint64_t offset = (uint64_t)origin->target;
+	uint64_t end = MIN(section->size, offset + MAX_STRAIGHT_SIZE);
 
-	while (*offset < end) {
+	while (offset < end) {
 		struct instruction instruction =
-			shapes_decode(graph->shapes, bytes + *offset, section->size - *offset);
+			shapes_decode(graph->shapes, bytes + offset, section->size - offset);
 
-		if (instruction.kind != INSTRUCTION_PLAIN)
+		if (instruction.kind == INSTRUCTION_UNUSUAL)
+			break;
+		origin->last = (uint32_t)offset;
+		offset += instruction.size;
+		if (instruction.kind != INSTRUCTION_PLAIN || leaves_part(section, part, offset)) {
+			origin->last_instruction = instruction;
+			origin->target = (int64_t)offset + instruction.displacement;
 			return instruction;
-		*offset += instruction.size;
+		}
 	}
+	origin->target = (int64_t)offset;
 	return (struct instruction){ .kind = INSTRUCTION_UNUSUAL };
 }
 
@@ -249,7 +278,7 @@ static bool returns_to_owner(const struct graph_section *section, const struct b
 	uint64_t next = (uint64_t)exit->from + exit->size;
 
 	return exit->pushes_return && next < section->size &&
-	       owner_at(section, next).tag == exit->from_owner;
+	       owner_at(section, next).tag == exit->from_owner && !part_at(section, next);
 }
 
 /* `left` is how many bytes there were to decode it from. */
@@ -258,28 +287,43 @@ static bool may_be_cut(struct instruction instruction, uint64_t left)
 	return instruction.kind == INSTRUCTION_UNUSUAL && left < pt_max_insn_size;
 }
 
+static enum link_kind describe_crossing(struct block_exit *exit, struct block_origin *origin)
+{
+	*exit = (struct block_exit){
+		.from = origin->last,
+		.to = (uint32_t)origin->target,
+		.to_owner = part_at(origin->section, (uint64_t)origin->target),
+		.kind = BRANCH_CROSSING,
+	};
+	origin->is_crossing = true;
+	return LINK_JUMP;
+}
+
 static enum link_kind describe_block(const struct graph *graph, struct block_exit *exit,
 				     struct block_origin *origin)
 {
 	const struct graph_section *section = origin->section;
-	uint32_t offset = origin->start;
+	const void *part = part_at(section, origin->start);
 
+	origin->target = origin->start;
 	for (int jumps = 0; jumps <= MAX_FOLDED_JUMPS; jumps++) {
-		struct instruction instruction = find_branch(graph, section, &offset);
+		struct instruction instruction = find_branch(graph, part, origin);
 		enum link_kind kind = kind_of(instruction);
 
+		if (instruction.kind == INSTRUCTION_PLAIN)
+			return describe_crossing(exit, origin);
+		/* A condition's owner matters only once it is taken. */
+		if (kind == LINK_CONDITION)
+			return kind;
 		if (kind == LINK_OTHER) {
-			origin->runs_off = may_be_cut(instruction, section->size - offset);
-			origin->target = offset;
+			*exit = (struct block_exit){ .from = origin->last, .from_part = part };
+			origin->runs_off =
+				may_be_cut(instruction, section->size - (uint64_t)origin->target);
 			break;
 		}
-		*exit = describe_exit(instruction, offset);
-		origin->last = offset;
-		origin->last_instruction = instruction;
-		origin->target = (int64_t)offset + instruction.size + instruction.displacement;
-		/* A condition's owner matters only once it is taken. */
-		if (kind != LINK_CONDITION)
-			exit->from_owner = owner_at(section, offset).tag;
+		*exit = describe_exit(instruction, origin->last);
+		exit->from_owner = owner_at(section, origin->last).tag;
+		exit->from_part = part;
 		exit->returns_to_owner = returns_to_owner(section, exit);
 		if (instruction_needs_trace(instruction))
 			return kind;
@@ -289,7 +333,8 @@ static enum link_kind describe_block(const struct graph *graph, struct block_exi
 			break;
 		if (kind == LINK_CALL || exit->to_owner != exit->from_owner)
 			return kind;
-		offset = exit->to;
+		if (leaves_part(section, part, exit->to))
+			return describe_crossing(exit, origin);
 	}
 	return LINK_OTHER;
 }
@@ -315,29 +360,62 @@ static uint32_t find_block(struct graph *graph, struct graph_section *section, u
 	return link;
 }
 
+static uint32_t add_edge(struct graph *graph, enum link_kind kind, const struct block_exit *exit,
+			 struct block_origin origin)
+{
+	origin.is_edge = true;
+	pthread_mutex_lock(&graph->lock);
+	uint32_t edge = add_block(graph, kind, exit, &origin);
+	pthread_mutex_unlock(&graph->lock);
+	return edge;
+}
+
+/* The block at the origin's target, or the crossing that comes before it. */
+static uint32_t find_arrival(struct graph *graph, struct block_origin origin, bool is_reported)
+{
+	struct graph_section *section = origin.section;
+	uint32_t target = (uint32_t)origin.target;
+
+	if (!section->part_at || origin.is_crossing)
+		return find_block(graph, section, target);
+
+	struct block_exit exit = { .from = origin.last,
+				   .from_part = part_at(section, origin.last) };
+
+	origin.runs_off = target == section->size;
+	if (origin.runs_off)
+		return add_edge(graph, LINK_OTHER, &exit, origin);
+	if (!report_is_crossing(exit.from_part, part_at(section, target), is_reported,
+				instruction_pushes_return(origin.last_instruction)))
+		return find_block(graph, section, target);
+
+	enum link_kind kind = describe_crossing(&exit, &origin);
+	return add_edge(graph, kind, &exit, origin);
+}
+
 static uint32_t find_successor(struct graph *graph, uint32_t block, bool taken)
 {
 	struct block_origin origin = *graph_origin(graph, block);
 	uint32_t next = origin.last + origin.last_instruction.size;
 
-	if (!taken || origin.target == next)
-		return find_block(graph, origin.section, next);
 	if (origin.last_instruction.kind != INSTRUCTION_CONDITION || origin.is_edge)
-		return find_block(graph, origin.section, (uint32_t)origin.target);
+		return taken ? find_arrival(graph, origin, true)
+			     : find_block(graph, origin.section, next);
+	if (!taken || origin.target == next) {
+		origin.target = next;
+		return find_arrival(graph, origin, false);
+	}
 
 	struct block_exit exit = describe_exit(origin.last_instruction, origin.last);
 
 	exit.from_owner = owner_at(origin.section, exit.from).tag;
 	describe_target(&exit, &origin);
-	if (!origin.leaves_section && exit.to_owner == exit.from_owner)
-		return find_block(graph, origin.section, exit.to);
-
-	origin.is_edge = true;
-	pthread_mutex_lock(&graph->lock);
-	uint32_t edge =
-		add_block(graph, origin.leaves_section ? LINK_OTHER : LINK_JUMP, &exit, &origin);
-	pthread_mutex_unlock(&graph->lock);
-	return edge;
+	if (origin.leaves_section) {
+		exit.from_part = part_at(origin.section, exit.from);
+		return add_edge(graph, LINK_OTHER, &exit, origin);
+	}
+	return exit.to_owner == exit.from_owner ? find_arrival(graph, origin, false)
+						: add_edge(graph, LINK_JUMP, &exit, origin);
 }
 
 uint32_t graph_resolve(struct graph *graph, uint32_t link)
@@ -352,10 +430,11 @@ uint32_t graph_resolve(struct graph *graph, uint32_t link)
 	return *place;
 }
 
-static struct graph_section *find_section(struct graph *graph, const struct code_mapping *mapping)
+static struct graph_section *find_section(struct graph *graph, const struct code_source *code,
+					  const struct code_mapping *mapping)
 {
-	struct graph_section key = { mapping->file, mapping->offset,
-				     mapping->end - mapping->start };
+	struct graph_section key = { mapping->file, mapping->offset, mapping->end - mapping->start,
+				     code->part_at };
 	struct graph_section *section = g_hash_table_lookup(graph->sections, &key);
 
 	if (!section) {
@@ -381,6 +460,7 @@ static bool join_mappings(struct graph *graph, const struct code_source *code, c
 	struct instruction instruction = shapes_decode(graph->shapes, key.bytes, size);
 	if (instruction.kind == INSTRUCTION_UNUSUAL)
 		return false;
+	key.part = code->part_at ? code->part_at(key.owner.tag, offset) : NULL;
 	key.owner.start = key.owner.start == offset ? 0 : UINT64_MAX;
 
 	g_autoptr(GBytes) name = g_bytes_new(&key, sizeof(key));
@@ -413,12 +493,13 @@ bool graph_find_target(struct graph *graph, const struct code_source *code, cons
 	struct code_owner owner = mapping.file->owner_at(mapping.file, mapping.offset + offset);
 
 	pthread_mutex_lock(&graph->lock);
-	struct graph_section *section = find_section(graph, &mapping);
+	struct graph_section *section = find_section(graph, code, &mapping);
 	pthread_mutex_unlock(&graph->lock);
 	*ret = (struct graph_target){
 		.address = address,
 		.space = space,
 		.owner = owner.tag,
+		.part = part_at(section, offset),
 		.link = find_block(graph, section, offset),
 		.offset = offset,
 		.is_entry = owner.start == mapping.offset + offset,

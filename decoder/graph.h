@@ -3,6 +3,8 @@
  *
  * Blocks belong to a section: a stretch of a file, wherever and by whomever it is mapped. Offsets
  * count from the section's start. A block runs on through direct jumps that are not reported.
+ * Where code has parts, a block lies in one, and each crossing that the code alone decides is a
+ * LINK_JUMP.
  *
  * Any number of threads may walk and extend one graph. Only extending it takes a lock.
  */
@@ -33,11 +35,16 @@ enum { LINK_KIND_BITS = 3 };
 
 /* What to report for the block's last instruction. The target is that of a direct branch. */
 struct block_exit {
-	const void *from_owner, *to_owner;
+	const void *from_owner;
+	union {
+		const void *to_owner;
+		/* Where the target is not known, or not in the section. */
+		const void *from_part;
+	};
 	uint32_t from, to;
 	uint8_t kind, flags, detail, size; /* as in struct branch */
 	bool pushes_return;
-	/* A call whose next instruction has the same owner, and is where next[0] leads. */
+	/* A call whose next instruction has the same owner and no part, and is at next[0]. */
 	bool returns_to_owner;
 };
 
@@ -55,8 +62,9 @@ struct block_origin {
 	uint32_t start;
 	uint32_t last; /* the offset of the last instruction */
 	struct instruction last_instruction;
-	/* No instructions: it stands for a condition that was taken and may have to be reported. */
+	/* No instructions: it stands for the step from `last` to `target`, to be reported. */
 	bool is_edge;
+	bool is_crossing;
 	bool leaves_section;
 	/* It has no branch: the section lacks all or part of the instruction at `target`. */
 	bool runs_off;
@@ -66,7 +74,7 @@ struct block_origin {
 struct graph_target {
 	uint64_t address;
 	const void *space;
-	const void *owner;
+	const void *owner, *part;
 	uint32_t link;
 	uint32_t offset : 31;
 	uint32_t is_entry : 1;

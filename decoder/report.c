@@ -53,6 +53,7 @@ void report_start(struct report *report, enum branch_kind kind, uint64_t to, uin
 {
 	struct branch branch = { .kind = kind, .flags = flags };
 
+	report->is_adrift = false;
 	report->space = report->code->space_at(report->code->context, report->time, to);
 	set_target(report, &branch, to);
 	append(report, branch);
@@ -85,19 +86,32 @@ static void append_crossing(struct report *report, uint64_t from, const struct s
 					.to_owner = to->part });
 }
 
+static bool drifts_at(struct report *report, const struct site *site)
+{
+	if (!report->is_adrift && site->instruction.kind == INSTRUCTION_UNUSUAL) {
+		report->is_adrift = true;
+		report->last_known_part = site->part;
+	}
+	return report->is_adrift;
+}
+
 void report_step(struct report *report, const struct site *from, uint64_t to)
 {
-	const struct site source = *from;
+	struct site source = *from;
 	bool is_reported = report_branch(report, &source, to);
 
 	if (!report->reports_crossings)
 		return;
+	if (drifts_at(report, &source)) {
+		if (source.instruction.kind <= INSTRUCTION_UNUSUAL)
+			return;
+		report->is_adrift = false;
+		source.part = report->last_known_part;
+	}
 
 	const struct site *target = report_site(report, to);
-	/* A call starts outside every part. Other branches may land in a frame that is in any. */
-	bool is_due = is_reported ? target->part || !instruction_pushes_return(source.instruction)
-				  : target->part != source.part;
-	if (is_due)
+	if (report_is_crossing(source.part, target->part, is_reported,
+			       instruction_pushes_return(source.instruction)))
 		append_crossing(report, source.address, target);
 }
 
@@ -111,7 +125,7 @@ static uint32_t report_crossings(struct report *report, uint64_t start, uint32_t
 
 	if (count <= first.even_run)
 		return 0;
-	for (uint32_t ran = 1; ran < count && site.instruction.size; ran++) {
+	for (uint32_t ran = 1; ran < count && !drifts_at(report, &site); ran++) {
 		const struct site *next = report_site(report, site.address + site.instruction.size);
 
 		if (next->part != site.part) {
@@ -121,7 +135,7 @@ static uint32_t report_crossings(struct report *report, uint64_t start, uint32_t
 		}
 		site = *next;
 	}
-	if (!counted)
+	if (!counted && !report->is_adrift)
 		site_cache_note_even_run(report->sites, &first, count);
 	return counted;
 }
@@ -189,6 +203,7 @@ void report_async(struct report *report, uint64_t from, uint64_t to)
 {
 	struct branch branch = { .kind = BRANCH_ASYNC };
 
+	report->is_adrift = false;
 	set_source(report, &branch, from);
 	set_target(report, &branch, to);
 	append(report, branch);

@@ -17,6 +17,12 @@ struct report {
 	uint64_t time;
 	uint32_t instructions;
 	bool in_transaction;
+	/*
+	 * Where instructions start is not known from an unusual one to the next branch, so a
+	 * crossing out of `last_known_part` waits for that.
+	 */
+	bool is_adrift;
+	const void *last_known_part;
 };
 
 static inline const struct site *report_site(struct report *report, uint64_t address)
@@ -32,6 +38,16 @@ static inline void report_advance(struct report *report, uint64_t time)
 
 /* The kind, flags and size with which a taken branch is reported. */
 struct branch report_describe(struct instruction instruction);
+
+/*
+ * Whether a step from one part to another gives a crossing. A call starts outside every part. Other
+ * reported branches may land in a frame that is in any.
+ */
+static inline bool report_is_crossing(const void *from, const void *to, bool is_reported,
+				      bool pushes_return)
+{
+	return is_reported ? to || !pushes_return : to != from;
+}
 
 /* BRANCH_ENABLE or BRANCH_SYNC. Asks which space runs now. */
 void report_start(struct report *report, enum branch_kind kind, uint64_t to, uint8_t flags);

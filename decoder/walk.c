@@ -145,6 +145,21 @@ HOT bool advance(struct walk_state *state, bool is_reported)
 	return !report_is_full(state->walk->report);
 }
 
+HOT bool reports_crossings(const struct walk_state *state)
+{
+	return G_UNLIKELY(state->walk->report->reports_crossings);
+}
+
+HOT bool cross(struct walk_state *state, uint64_t from, uint64_t to, const void *part, bool is_due)
+{
+	*state->out = (struct branch){ .from = from,
+				       .to = to,
+				       .time = state->time,
+				       .to_owner = part,
+				       .kind = BRANCH_CROSSING };
+	return advance(state, is_due);
+}
+
 HOT void push_return(const struct walk_state *state, const struct block_exit *exit)
 {
 	struct walk *walk = state->walk;
@@ -180,6 +195,7 @@ HOT bool take_to(struct walk_state *state, uint64_t address, bool is_jump)
 
 	const struct block_exit *exit = current_exit(state);
 	bool is_reported = !is_jump || target->owner != exit->from_owner;
+	uint64_t from = state->base + exit->from;
 
 	write_source(state, exit);
 	state->out->to = address;
@@ -188,7 +204,11 @@ HOT bool take_to(struct walk_state *state, uint64_t address, bool is_jump)
 
 	state->link = target->link;
 	state->base = address - target->offset;
-	return advance(state, is_reported);
+	return advance(state, is_reported) &&
+	       (!reports_crossings(state) ||
+		cross(state, from, address, target->part,
+		      report_is_crossing(exit->from_part, target->part, is_reported,
+					 exit->pushes_return)));
 }
 
 /* Goes on in another section with no branch. */
@@ -197,9 +217,13 @@ HOT bool run_on_at(struct walk_state *state, uint64_t address)
 	const struct graph_target *target = find_target(state->walk, address);
 	if (G_UNLIKELY(!target))
 		return false;
+
+	const struct block_exit *exit = current_exit(state);
+	uint64_t from = state->base + exit->from;
+
 	state->link = target->link;
 	state->base = address - target->offset;
-	return true;
+	return cross(state, from, address, target->part, target->part != exit->from_part);
 }
 
 /* A step that needs no trace and is neither LINK_CALL nor LINK_JUMP. */
@@ -237,12 +261,16 @@ HOT bool take_compressed_return(struct walk_state *state)
 
 	if (G_UNLIKELY(!known->is_known))
 		return take_to(state, address, false);
+
+	uint64_t from = state->base + current_exit(state)->from;
+
 	write_source(state, current_exit(state));
 	state->out->to = address;
 	state->out->to_owner = known->owner;
 	state->link = known->link;
 	state->base = known->base;
-	return advance(state, true);
+	return advance(state, true) &&
+	       (!reports_crossings(state) || cross(state, from, address, NULL, true));
 }
 
 HOT bool is_tip(uint8_t opcode)

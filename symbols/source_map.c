@@ -109,6 +109,20 @@ const struct source_place *source_map_place_at(struct source_map *map, uint64_t 
 	return place;
 }
 
+const struct inline_scope *source_map_scope_at(struct source_map *map, uint64_t offset)
+{
+	if (!map->ranges->len)
+		return NULL;
+	uint64_t address = image_address_of(map->image, offset);
+	struct source_unit *unit = die_ranges_find(map->ranges, address);
+	if (!unit || source_unit_has_scopes(unit))
+		return unit ? source_unit_scope_at(unit, address) : NULL;
+	pthread_mutex_lock(&map->lock);
+	const struct inline_scope *scope = source_unit_scope_at(unit, address);
+	pthread_mutex_unlock(&map->lock);
+	return scope;
+}
+
 GArray *source_map_find_line(struct source_map *map, const char *file, uint32_t line)
 {
 	g_autoptr(GArray) addresses = g_array_new(false, false, sizeof(uint64_t));

@@ -17,6 +17,8 @@ void source_map_destroy(struct source_map *map);
 
 /* NULL where no debug data covers the offset. */
 const struct source_place *source_map_place_at(struct source_map *map, uint64_t offset);
+/* The same place's `scope`, for much less. */
+const struct inline_scope *source_map_scope_at(struct source_map *map, uint64_t offset);
 
 /*
  * The offsets (uint64_t, ascending) at which a line starts: one for each function and each inlined

@@ -30,3 +30,22 @@ struct inline_scope {
 	/* 1 directly inside a real function. */
 	uint32_t depth;
 };
+
+/* Here and below, NULL stands for the real function's own code. */
+static inline uint32_t inline_scope_depth(const struct inline_scope *scope)
+{
+	return scope ? scope->depth : 0;
+}
+
+/* The innermost scope that holds both. */
+static inline const struct inline_scope *inline_scope_common(const struct inline_scope *one,
+							     const struct inline_scope *other)
+{
+	while (one != other && one && other) {
+		if (one->depth >= other->depth)
+			one = one->call.scope;
+		else
+			other = other->call.scope;
+	}
+	return one == other ? one : NULL;
+}

@@ -20,6 +20,7 @@ struct source_unit {
 	GHashTable *paths, *functions;
 	GPtrArray *scopes;
 	GArray *ranges;
+	_Atomic bool has_scopes;
 	char *problem;
 };
 
@@ -202,15 +203,21 @@ static bool read_scopes(struct source_unit *unit)
 	return fail(unit, problem);
 }
 
-static const struct inline_scope *scope_at(struct source_unit *unit, uint64_t address)
+bool source_unit_has_scopes(const struct source_unit *unit)
 {
-	if (!unit->ranges) {
+	return unit->has_scopes;
+}
+
+const struct inline_scope *source_unit_scope_at(struct source_unit *unit, uint64_t address)
+{
+	if (!unit->has_scopes) {
 		unit->ranges = die_ranges_create();
 		unit->scopes = g_ptr_array_new_with_free_func(g_free);
 		unit->functions = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		if (!read_scopes(unit))
 			g_array_set_size(unit->ranges, 0);
 		die_ranges_seal(unit->ranges);
+		unit->has_scopes = true;
 	}
 	return die_ranges_find(unit->ranges, address);
 }
@@ -239,7 +246,7 @@ struct source_place source_unit_place_at(struct source_unit *unit, uint64_t addr
 	Dwarf_Lines *lines;
 	struct source_place place = place_of_row(
 		unit, read_lines(unit, &lines) ? dwarf_getsrc_die(&unit->die, address) : NULL);
-	place.scope = scope_at(unit, address);
+	place.scope = source_unit_scope_at(unit, address);
 	return place;
 }
 

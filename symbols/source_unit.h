@@ -15,6 +15,9 @@ struct source_unit *source_unit_create(const Dwarf_Die *die, struct binary *bina
 void source_unit_destroy(struct source_unit *unit);
 
 struct source_place source_unit_place_at(struct source_unit *unit, uint64_t address);
+const struct inline_scope *source_unit_scope_at(struct source_unit *unit, uint64_t address);
+/* May be called from any thread. Once it is true, so may source_unit_scope_at(). */
+bool source_unit_has_scopes(const struct source_unit *unit);
 /* Appends the addresses (uint64_t) at which statements of that line start. */
 void source_unit_find_line(struct source_unit *unit, const char *file, uint32_t line,
 			   GArray *addresses);

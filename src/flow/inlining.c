@@ -1,5 +1,7 @@
 #include "flow/inlining.h"
 
+enum { FIRST_CAPACITY = 256 };
+
 /* When a thread changes scope. FLOW_NO_DURATION stands for an unknown value. */
 struct timestamp {
 	uint64_t clock;	    /* see call_stack_clock() */
@@ -8,11 +10,20 @@ struct timestamp {
 
 static const struct timestamp unseen = { FLOW_NO_DURATION, FLOW_NO_DURATION };
 
+/* What the events of a change of scope have in common. */
+struct cause {
+	uint64_t time, overhead;
+	const struct thread_identity *thread;
+	uint64_t from, to;
+	int16_t cpu;
+	bool is_uncertain, is_inferred;
+};
+
 struct scope_change {
 	size_t position; /* the index of the event that follows */
 	const struct inline_scope *scope;
 	struct timestamp when;
-	struct flow_event event; /* gives the thread, the time and the addresses */
+	struct cause cause;
 };
 
 struct open_frame {
@@ -22,7 +33,8 @@ struct open_frame {
 };
 
 struct thread_frames {
-	GArray *frames; /* of struct open_frame, outermost first */
+	struct open_frame *frames; /* outermost first */
+	uint32_t depth, capacity;
 	const struct thread_identity *identity;
 	uint64_t overhead; /* at its last event */
 	GList link;
@@ -30,7 +42,8 @@ struct thread_frames {
 
 struct inlining {
 	bool counts_instructions;
-	GArray *notes;
+	struct scope_change *notes;
+	size_t note_count, note_capacity;
 	GHashTable *by_tid;
 	GQueue threads; /* the same, in order of appearance */
 	struct thread_frames *last;
@@ -40,7 +53,7 @@ struct inlining {
 
 static void destroy_frames(void *thread)
 {
-	g_array_unref(((struct thread_frames *)thread)->frames);
+	g_free(((struct thread_frames *)thread)->frames);
 	g_free(thread);
 }
 
@@ -49,7 +62,6 @@ struct inlining *inlining_create(bool counts_instructions)
 	struct inlining *inlining = g_new(struct inlining, 1);
 	*inlining = (struct inlining){
 		.counts_instructions = counts_instructions,
-		.notes = g_array_new(false, false, sizeof(struct scope_change)),
 		.by_tid = g_hash_table_new_full(NULL, NULL, NULL, destroy_frames),
 	};
 	return inlining;
@@ -59,7 +71,7 @@ void inlining_destroy(struct inlining *inlining)
 {
 	if (!inlining)
 		return;
-	g_array_unref(inlining->notes);
+	g_free(inlining->notes);
 	g_hash_table_unref(inlining->by_tid);
 	flow_batch_deinit(&inlining->out);
 	g_free(inlining);
@@ -86,149 +98,169 @@ void inlining_note(struct inlining *inlining, const struct call_stack *stack,
 		return;
 	const struct frame *top = call_stack_top(stack);
 	uint64_t clock = is_inferred ? FLOW_NO_DURATION : call_stack_clock(stack, branch);
-	const struct scope_change note = {
+	if (inlining->note_count == inlining->note_capacity) {
+		inlining->note_capacity = MAX(2 * inlining->note_capacity, FIRST_CAPACITY);
+		inlining->notes =
+			g_renew(struct scope_change, inlining->notes, inlining->note_capacity);
+	}
+	inlining->notes[inlining->note_count++] = (struct scope_change){
 		.position = stack->output->batch->count,
 		.scope = scope,
 		.when = { clock, elapsed(top ? top->enter_time : FLOW_NO_DURATION, clock) },
-		.event = { .time = branch->time,
+		.cause = { .time = branch->time,
 			   .overhead = stack->overhead,
 			   .thread = stack->thread->identity,
-			   .from = branch->from,
-			   .to = branch->to,
+			   .from = is_inferred ? 0 : branch->from,
+			   .to = is_inferred ? 0 : branch->to,
 			   .cpu = stack->cpu,
-			   .is_inferred_inline = is_inferred },
+			   .is_inferred = is_inferred },
 	};
-	g_array_append_val(inlining->notes, note);
 }
 
 size_t inlining_pending(const struct inlining *inlining)
 {
-	return inlining->notes->len;
+	return inlining->note_count;
 }
 
-static GArray *frames_of(struct inlining *inlining, const struct thread_identity *identity)
+static void switch_thread(struct inlining *inlining, const struct thread_identity *identity)
 {
-	if (inlining->last && inlining->last->identity == identity)
-		return inlining->last->frames;
 	void *key = GINT_TO_POINTER(identity->tid);
 	struct thread_frames *thread = g_hash_table_lookup(inlining->by_tid, key);
 	if (!thread) {
 		thread = g_new(struct thread_frames, 1);
-		thread->frames = g_array_new(false, false, sizeof(struct open_frame));
+		*thread = (struct thread_frames){ .link.data = thread };
 		g_hash_table_insert(inlining->by_tid, key, thread);
-		thread->link = (GList){ .data = thread };
 		g_queue_push_tail_link(&inlining->threads, &thread->link);
 	}
 	thread->identity = identity;
 	inlining->last = thread;
-	return thread->frames;
 }
 
-static const struct inline_scope *innermost_scope(const GArray *frames)
+static inline struct thread_frames *
+visit_thread(struct inlining *inlining, const struct thread_identity *identity, uint64_t overhead)
 {
-	return frames->len ? g_array_index(frames, struct open_frame, frames->len - 1).scope : NULL;
+	if (G_UNLIKELY(!inlining->last || inlining->last->identity != identity))
+		switch_thread(inlining, identity);
+	inlining->last->overhead = overhead;
+	return inlining->last;
 }
 
-static uint32_t depth_of(const struct inline_scope *scope)
+static inline const struct inline_scope *innermost_scope(const struct thread_frames *thread)
 {
-	return scope ? scope->depth : 0;
+	return thread->depth ? thread->frames[thread->depth - 1].scope : NULL;
 }
 
-static const struct inline_scope *ancestor_at(const struct inline_scope *scope, uint32_t depth)
+static inline void reserve_frames(struct thread_frames *thread, uint32_t extra)
 {
-	while (scope && scope->depth > depth)
-		scope = scope->call.scope;
-	return scope;
+	if (G_LIKELY(thread->capacity - thread->depth >= extra))
+		return;
+	thread->capacity = 2 * (thread->depth + extra);
+	thread->frames = g_renew(struct open_frame, thread->frames, thread->capacity);
 }
 
-static struct flow_event *emit(struct inlining *inlining, const struct flow_event *cause,
-			       enum flow_type type, const struct inline_scope *scope,
-			       uint32_t depth)
+static inline struct flow_event *emit(struct inlining *inlining, const struct cause *cause,
+				      enum flow_type type, const struct inline_scope *scope,
+				      uint32_t depth)
 {
-	struct flow_event *event = flow_batch_add(&inlining->out);
-	*event = (struct flow_event){
-		.time = cause->time,
-		.overhead = cause->overhead,
-		.thread = cause->thread,
-		.function = scope->function,
-		.from = cause->is_inferred_inline ? 0 : cause->from,
-		.to = cause->is_inferred_inline ? 0 : cause->to,
-		.depth = depth,
-		.cpu = cause->cpu,
-		.type = (uint8_t)type,
-		.kind = FRAME_INLINE,
-		.is_uncertain = cause->is_uncertain,
-		.is_inferred_inline = cause->is_inferred_inline,
-	};
+	/* Copied, since compilers clear a structure of this size with a slow string instruction. */
+	static const struct flow_event blank = { .kind = FRAME_INLINE };
+	struct flow_event *event = memcpy(flow_batch_add(&inlining->out), &blank, sizeof(blank));
+	event->time = cause->time;
+	event->overhead = cause->overhead;
+	event->thread = cause->thread;
+	event->function = scope->function;
+	event->from = cause->from;
+	event->to = cause->to;
+	event->depth = depth;
+	event->cpu = cause->cpu;
+	event->type = (uint8_t)type;
+	event->is_uncertain = cause->is_uncertain;
+	event->is_inferred_inline = cause->is_inferred;
 	return event;
 }
 
 /* Closes and opens inlined frames until the thread's innermost real frame is in `target`. */
-static void change_scope(struct inlining *inlining, const struct flow_event *cause,
-			 const struct inline_scope *target, struct timestamp now)
+static void change_scope(struct inlining *inlining, struct thread_frames *thread,
+			 const struct cause *cause, const struct inline_scope *target,
+			 struct timestamp now)
 {
-	GArray *frames = frames_of(inlining, cause->thread);
-	inlining->last->overhead = cause->overhead;
-	const struct inline_scope *scope;
-	while ((scope = innermost_scope(frames)) && scope != ancestor_at(target, scope->depth)) {
-		const struct open_frame frame =
-			g_array_index(frames, struct open_frame, frames->len - 1);
-		g_array_set_size(frames, frames->len - 1);
-		struct flow_event *event = emit(inlining, cause, FLOW_RETURN, scope, frames->len);
+	const struct inline_scope *common = inline_scope_common(innermost_scope(thread), target);
+	while (innermost_scope(thread) != common) {
+		const struct open_frame *frame = &thread->frames[--thread->depth];
+		struct flow_event *event =
+			emit(inlining, cause, FLOW_RETURN, frame->scope, thread->depth);
 		event->duration = now.clock != FLOW_NO_DURATION
-					  ? elapsed(frame.start.clock, now.clock)
-					  : elapsed(frame.start.frame_age, now.frame_age);
-		event->had_overhead = cause->overhead != frame.overhead;
+					  ? elapsed(frame->start.clock, now.clock)
+					  : elapsed(frame->start.frame_age, now.frame_age);
+		event->had_overhead = cause->overhead != frame->overhead;
 	}
-	while (target && scope != target) {
-		uint32_t depth = depth_of(scope) + 1;
-		for (scope = target; scope->call.scope && scope->depth > depth;)
-			scope = scope->call.scope;
-		const struct open_frame frame = { scope, now, cause->overhead };
-		emit(inlining, cause, FLOW_CALL, frame.scope, frames->len)->site =
-			&frame.scope->call;
-		g_array_append_val(frames, frame);
+	uint32_t count = inline_scope_depth(target) - inline_scope_depth(common);
+	reserve_frames(thread, count);
+	for (uint32_t i = count; i && target; i--, target = target->call.scope)
+		thread->frames[thread->depth + i - 1] =
+			(struct open_frame){ target, now, cause->overhead };
+	for (; count; count--, thread->depth++) {
+		const struct inline_scope *scope = thread->frames[thread->depth].scope;
+		emit(inlining, cause, FLOW_CALL, scope, thread->depth)->site = &scope->call;
 	}
 }
 
-static void infer_scope(struct inlining *inlining, struct flow_event cause,
-			const struct inline_scope *target)
+static struct cause cause_of(const struct flow_event *event, bool is_inferred)
 {
-	cause.is_inferred_inline = true;
-	change_scope(inlining, &cause, target, unseen);
+	return (struct cause){
+		.time = event->time,
+		.overhead = event->overhead,
+		.thread = event->thread,
+		.from = is_inferred ? 0 : event->from,
+		.to = is_inferred ? 0 : event->to,
+		.cpu = event->cpu,
+		.is_uncertain = event->is_uncertain,
+		.is_inferred = is_inferred,
+	};
 }
 
-static void leave_real_frame(struct inlining *inlining, const struct flow_event *event)
+static inline void infer_scope(struct inlining *inlining, struct thread_frames *thread,
+			       const struct flow_event *event, const struct inline_scope *target)
 {
-	const struct timestamp now = { inlining->counts_instructions ? FLOW_NO_DURATION
-								     : flow_event_clock(event),
-				       event->duration };
-	if (event->kind == FRAME_INFERRED)
-		infer_scope(inlining, *event, NULL);
-	else
-		change_scope(inlining, event, NULL, now);
+	if (G_LIKELY(innermost_scope(thread) == target))
+		return;
+	const struct cause cause = cause_of(event, true);
+	change_scope(inlining, thread, &cause, target, unseen);
+}
+
+static void leave_real_frame(struct inlining *inlining, struct thread_frames *thread,
+			     const struct flow_event *event)
+{
+	if (event->kind == FRAME_INFERRED) {
+		infer_scope(inlining, thread, event, NULL);
+	} else if (innermost_scope(thread)) {
+		const struct cause cause = cause_of(event, false);
+		uint64_t clock =
+			inlining->counts_instructions ? FLOW_NO_DURATION : flow_event_clock(event);
+		change_scope(inlining, thread, &cause, NULL,
+			     (struct timestamp){ clock, event->duration });
+	}
+	thread->depth -= thread->depth > 0;
 }
 
 static void take_event(struct inlining *inlining, const struct flow_event *event)
 {
-	GArray *frames = frames_of(inlining, event->thread);
-	inlining->last->overhead = event->overhead;
+	struct thread_frames *thread = visit_thread(inlining, event->thread, event->overhead);
 	/* The site of a tail call lies in the frame that has just been left. */
-	if (event->type == FLOW_CALL && event->site && event->kind != FRAME_TAIL) {
-		infer_scope(inlining, *event, event->site->scope);
-	} else if (event->type == FLOW_RETURN) {
-		leave_real_frame(inlining, event);
-		g_array_set_size(frames, frames->len - (frames->len > 0));
-	} else if (event->type == FLOW_EXEC || event->type == FLOW_EXIT) {
-		infer_scope(inlining, *event, NULL);
-	}
+	if (event->type == FLOW_CALL && event->site && event->kind != FRAME_TAIL)
+		infer_scope(inlining, thread, event, event->site->scope);
+	else if (event->type == FLOW_RETURN)
+		leave_real_frame(inlining, thread, event);
+	else if (event->type == FLOW_EXEC || event->type == FLOW_EXIT)
+		infer_scope(inlining, thread, event, NULL);
 	struct flow_event *copy = flow_batch_add(&inlining->out);
 	*copy = *event;
-	copy->depth = frames->len;
-	if (event->type == FLOW_CALL)
-		g_array_append_val(frames, (struct open_frame){ 0 });
-	if (event->type == FLOW_EXIT) {
-		g_queue_unlink(&inlining->threads, &inlining->last->link);
+	copy->depth = thread->depth;
+	if (event->type == FLOW_CALL) {
+		reserve_frames(thread, 1);
+		thread->frames[thread->depth++].scope = NULL;
+	} else if (event->type == FLOW_EXIT) {
+		g_queue_unlink(&inlining->threads, &thread->link);
 		g_hash_table_remove(inlining->by_tid, GINT_TO_POINTER(event->thread->tid));
 		inlining->last = NULL;
 	}
@@ -238,16 +270,18 @@ void inlining_apply(struct inlining *inlining, struct flow_batch *batch)
 {
 	size_t next = 0;
 	inlining->out.count = 0;
-	for (guint i = 0; i < inlining->notes->len; i++) {
-		const struct scope_change *note =
-			&g_array_index(inlining->notes, struct scope_change, i);
+	for (size_t i = 0; i < inlining->note_count; i++) {
+		const struct scope_change *note = &inlining->notes[i];
 		while (next < note->position)
 			take_event(inlining, &batch->events[next++]);
-		change_scope(inlining, &note->event, note->scope, note->when);
+		struct thread_frames *thread =
+			visit_thread(inlining, note->cause.thread, note->cause.overhead);
+		if (innermost_scope(thread) != note->scope)
+			change_scope(inlining, thread, &note->cause, note->scope, note->when);
 	}
 	while (next < batch->count)
 		take_event(inlining, &batch->events[next++]);
-	g_array_set_size(inlining->notes, 0);
+	inlining->note_count = 0;
 	flow_batch_swap_events(batch, &inlining->out);
 }
 
@@ -255,12 +289,11 @@ void inlining_finish(struct inlining *inlining, struct flow_batch *batch, uint64
 {
 	flow_batch_swap_events(batch, &inlining->out);
 	for (const GList *link = inlining->threads.head; link; link = link->next) {
-		const struct thread_frames *thread = link->data;
-		infer_scope(inlining,
-			    (struct flow_event){ .time = time,
-						 .overhead = thread->overhead,
-						 .thread = thread->identity },
-			    NULL);
+		struct thread_frames *thread = link->data;
+		const struct flow_event end = { .time = time,
+						.overhead = thread->overhead,
+						.thread = thread->identity };
+		infer_scope(inlining, thread, &end, NULL);
 	}
 	flow_batch_swap_events(batch, &inlining->out);
 }

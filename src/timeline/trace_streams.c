@@ -90,9 +90,7 @@ static const void *inline_scope_at(const void *owner, uint64_t offset)
 	const struct function *function = owner;
 	if (!function || !function->binary)
 		return NULL;
-	const struct source_place *place =
-		source_map_place_at(binary_source_map(function->binary), offset);
-	return place ? place->scope : NULL;
+	return source_map_scope_at(binary_source_map(function->binary), offset);
 }
 
 static void decode(struct task *task, unsigned worker_index)

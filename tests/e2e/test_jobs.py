@@ -1,10 +1,12 @@
 """Work shared among threads gives the same bytes as one thread. ./dev races runs this file."""
 
+import re
+
 import pytest
 
-from support.build import compile_fixture
+from support.build import PTFLOW, compile_fixture
 from support.compare import of_type
-from support.process import parse_jsonl
+from support.process import parse_jsonl, run
 from support.synthetic import Fault, Settings, Thread, simulate, write_recording
 
 ROUNDS = 400
@@ -21,8 +23,17 @@ def recording(tmp_path_factory):
               (200, 200): "lost"}
     threads = [Thread(pid, tid, ROUNDS, [Fault(kind, round=200 + tid % 7)])
                for (pid, tid), kind in faults.items()]
-    run = simulate(threads, Settings(seed=2, cpus=3, psb_period=256))
-    return write_recording(run, tmp_path_factory.mktemp("jobs") / "perf.data")
+    simulated = simulate(threads, Settings(seed=2, cpus=3, psb_period=256))
+    return write_recording(simulated, tmp_path_factory.mktemp("jobs") / "perf.data")
+
+
+@pytest.fixture(scope="module")
+def optimised(tmp_path_factory):
+    """A full trace of a program in which most calls are inlined."""
+    path = tmp_path_factory.mktemp("optimised") / "perf.data"
+    program = compile_fixture("orders.cpp", "-O2", "-g", "-static")
+    run(PTFLOW, "record", "--engine=translate", "-o", path, program)
+    return path
 
 
 @pytest.mark.parametrize("view", VIEWS)
@@ -31,6 +42,15 @@ def test_four_jobs_print_the_same_as_one(ptflow, recording, view):
     assert one.stdout.count("\n") > 5
     assert four.stdout_bytes.split(b"\n") == one.stdout_bytes.split(b"\n")
     assert four.stderr == one.stderr
+
+
+def test_both_decoders_give_the_same_inlined_frames(ptflow, optimised):
+    fast, libipt = (ptflow("show", "--inline", "--format=jsonl", "-j4", decoder, optimised).stdout
+                    for decoder in ("--decoder=fast", "--decoder=libipt"))
+    assert fast.count('"kind":"inline"') > 1000
+    if "libipt 2.0." not in ptflow("--version").stdout:
+        fast, libipt = (re.sub(r'"\w+_ns":\d+', "", text) for text in (fast, libipt))
+    assert fast.splitlines() == libipt.splitlines()
 
 
 def test_both_decoders_give_the_same_events(ptflow, recording):

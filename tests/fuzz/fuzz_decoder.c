@@ -4,7 +4,8 @@
 
 #include <sys/prctl.h>
 
-/* An input is this, then `code_size` bytes for the code, then bytes for the trace. */
+/* An input is this, then `code_size` bytes for the code, then bytes for the trace. One of odd size
+ * is decoded with crossings. */
 struct header {
 	uint8_t flags;
 	/* If not 0, the generator makes a run from it, and the bytes are patches to that. */
@@ -72,6 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct bench *bench = bench_create();
 
 	bench->config.has_kernel = header.flags & HAS_KERNEL;
+	bench->config.reports_crossings = size % 2;
 	bench->split = header.flags & IS_SPLIT ? BENCH_OWNER_SIZE + 3 : 0;
 	if (header.seed) {
 		generate(bench, header);

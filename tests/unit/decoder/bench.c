@@ -17,6 +17,14 @@ static struct code_owner owner_at(const struct code_file *file, uint64_t offset)
 	return (struct code_owner){ file->bytes + start, start, start + BENCH_OWNER_SIZE };
 }
 
+/* Parts are shorter than many blocks, recur, and leave some code outside them all. */
+static const void *part_at(const void *owner, uint64_t offset)
+{
+	uint64_t number = offset / 7 % 5;
+
+	return number < 2 ? NULL : (const uint8_t *)owner + number;
+}
+
 static const void *space_at(void *context, uint64_t time, G_GNUC_UNUSED uint64_t address)
 {
 	const struct bench *bench = context;
@@ -120,7 +128,8 @@ void bench_write_ip(struct bench *bench, enum pt_packet_type type, uint64_t ip)
 static void decode_guarded(struct bench *bench, struct decoder *decoder, struct segment segment,
 			   struct branch_batch *batch)
 {
-	const struct code_source code = { bench, space_at, mapping_at };
+	const struct code_source code = { bench, space_at, mapping_at,
+					  bench->config.reports_crossings ? part_at : NULL };
 	size_t page = (size_t)getpagesize();
 	size_t size = segment.size + segment.lookahead;
 	size_t readable = (size / page + 1) * page;

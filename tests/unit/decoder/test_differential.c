@@ -110,6 +110,36 @@ static void test_methods_give_the_truth(void **state)
 	}
 }
 
+static void test_methods_agree_on_crossings(void **state)
+{
+	unsigned *seed = *state;
+
+	for (*seed = seed_count() / 2; *seed; --*seed) {
+		struct trial trial = trial_create(*seed);
+		g_autoptr(GArray) others = g_array_new(false, false, sizeof(struct branch));
+		struct bench_result fast;
+		struct bench_result libipt;
+
+		trial.bench->config.reports_crossings = true;
+		bench_save_code(trial.bench);
+		bench_decode(trial.bench, &fast, &libipt);
+		for (guint i = 0; i < fast.branches->len; i++) {
+			const struct branch *branch =
+				&g_array_index(fast.branches, struct branch, i);
+
+			if (branch->kind != BRANCH_CROSSING)
+				g_array_append_vals(others, branch, 1);
+		}
+		assert_true(others->len < fast.branches->len);
+		bench_assert_same(trial.truth, others);
+		if (!trial.options.overflows && !trial.bench->config.has_kernel)
+			assert_int_equal(fast.counts.libipt_bytes, 0);
+		bench_result_deinit(&fast);
+		bench_result_deinit(&libipt);
+		trial_destroy(&trial);
+	}
+}
+
 static void corrupt(GRand *random, uint8_t *bytes, size_t size)
 {
 	for (int i = 0; i < CORRUPTIONS; i++) {
@@ -131,6 +161,7 @@ static void test_methods_agree_on_damage(void **state)
 		struct bench_result fast;
 		struct bench_result libipt;
 
+		trial.bench->config.reports_crossings = *seed % 3 == 0;
 		if (one_in(trial.random, 3))
 			corrupt(trial.random, trial.bench->code, BENCH_CODE_SIZE);
 		else
@@ -153,6 +184,8 @@ int main(void)
 	unsigned seed = 0;
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_prestate_setup_teardown(test_methods_give_the_truth, NULL,
+							 report_seed, &seed),
+		cmocka_unit_test_prestate_setup_teardown(test_methods_agree_on_crossings, NULL,
 							 report_seed, &seed),
 		cmocka_unit_test_prestate_setup_teardown(test_methods_agree_on_damage, NULL,
 							 report_seed, &seed),
