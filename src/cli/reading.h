@@ -27,7 +27,7 @@ struct reading_options {
 	uint64_t least_off_cpu;
 	/* If not 0, only so many `from` calls are kept: the slowest. */
 	uint64_t slowest;
-	/* The view only adds up calls and times, and takes FLOW_BRIEF_CALLS. */
+	/* The view only adds up calls and times, and takes them as lists. */
 	bool counts_only;
 };
 

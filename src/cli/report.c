@@ -157,6 +157,7 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 	const struct tally_options tally = {
 		.grouping = request->grouping,
 		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
+		.wants_percentiles = !(request->layout.hidden_columns & PERCENTILE_COLUMNS),
 		.wants_files = options->wants_files,
 		.is_for_comparison = request->other,
 		.counts_off_cpu = with_switches.least_off_cpu,

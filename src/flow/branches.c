@@ -7,6 +7,7 @@
 #include "flow/lookahead.h"
 #include "flow/nonlocal.h"
 #include "flow/ranges.h"
+#include "flow/whole_calls.h"
 #include "symbols/branch_idioms.h"
 
 /* A retpoline's call skips a few bytes, and its return comes one instruction later. */
@@ -133,7 +134,8 @@ static void follow_return_without_call(struct call_stack *stack, const struct br
 	uint32_t outermost = 0;
 	uint32_t depth =
 		branch->to_owner ? nonlocal_find_callee(stack, branch->to_owner, &outermost) : 0;
-	if (!depth && (!top || (top->return_address && top->function != branch->from_owner))) {
+	if (!depth &&
+	    (!stack->depth || (top->return_address && top->function != branch->from_owner))) {
 		const struct branch unseen = { .time = branch->time,
 					       .to_owner = branch->from_owner };
 		call_stack_open(stack, &unseen, FRAME_INFERRED);
@@ -197,37 +199,102 @@ static inline void follow_return(struct call_stack *stack, const struct branch *
 		follow_mismatched_return(stack, branch);
 }
 
+static void emit_list(struct call_stack *stack, enum flow_type type, uint64_t time, size_t first,
+		      size_t end)
+{
+	struct flow_event *event = call_stack_emit(stack, type, &(struct branch){ .time = time });
+	event->listed.first = (uint32_t)first;
+	event->listed.count = (uint32_t)(end - first);
+	stack->output->omitted_events--;
+}
+
 static void pass_on_brief_calls(struct call_stack *stack, const struct branch *list)
 {
-	const struct function *const *first = list->from_owner, *const *end = list->to_owner;
-	const struct branch moment = { .time = list->time };
-	call_stack_emit(stack, FLOW_BRIEF_CALLS, &moment)->brief_count = (size_t)(end - first);
-	flow_batch_add_brief_calls(stack->output->batch, first, (size_t)(end - first));
-	stack->output->omitted_events--;
+	struct flow_batch *batch = stack->output->batch;
+	const struct brief_count *counts = list->from_owner, *end = list->to_owner;
+	size_t first = batch->brief_count;
+	flow_batch_add_brief_calls(batch, counts, (size_t)(end - counts));
+	emit_list(stack, FLOW_BRIEF_CALLS, list->time, first, batch->brief_count);
+}
+
+static inline void follow_branch(struct call_stack *stack, const struct branch *branch)
+{
+	if (branch->kind == BRANCH_CALL)
+		follow_call(stack, branch);
+	else if (branch->kind == BRANCH_RETURN)
+		follow_return(stack, branch);
+	else if (branch->kind == BRANCH_JUMP)
+		call_stack_follow_jump(stack, branch);
+	else if (branch->kind == BRANCH_BRIEF_CALLS)
+		pass_on_brief_calls(stack, branch);
+	else if (stack->output->inlining)
+		inlining_note(stack->output->inlining, stack, branch, branch->to_owner, false);
+}
+
+static void follow_each(struct call_stack *stack, const struct branch *branch,
+			const struct branch *end)
+{
+	for (; branch < end; branch++) {
+		if (branch + PREFETCH_DISTANCE < end)
+			__builtin_prefetch(branch[PREFETCH_DISTANCE].to_owner);
+		if (stack->output->counts_instructions)
+			stack->instructions += branch->instructions;
+		follow_branch(stack, branch);
+	}
+}
+
+static void pass_on_whole_calls(struct call_stack *stack, size_t first, size_t end)
+{
+	if (first == end)
+		return;
+	emit_list(stack, FLOW_WHOLE_CALLS, stack->output->batch->whole_calls[first].start_time,
+		  first, end);
+	stack->output->omitted_events += 2 * (end - first);
+}
+
+/* Lists the whole calls from the call at `branch` on, and opens frames for those around them. */
+static const struct branch *
+follow_plain_calls(struct call_stack *stack, const struct branch *branch, const struct branch *end)
+{
+	struct flow_batch *batch = stack->output->batch;
+	size_t first = batch->whole_count;
+	struct open_calls open;
+	branch = whole_calls_list(batch, branch, end, &open);
+	for (uint32_t i = 0; i < open.count; i++) {
+		const struct pending_call *pending = &open.calls[i];
+		pass_on_whole_calls(stack, first, open.entries[i]);
+		first = open.entries[i] + 1;
+		follow_branch(stack, pending->call);
+		if (pending->function != pending->call->to_owner)
+			call_stack_settle_name(stack, call_stack_top(stack), pending->function);
+	}
+	pass_on_whole_calls(stack, first, batch->whole_count);
+	return branch;
+}
+
+static void follow_listing(struct call_stack *stack, const struct branch *branch,
+			   const struct branch *end)
+{
+	uint64_t omitted_calls = 0;
+	for (const struct branch *each = branch; each < end; each++)
+		omitted_calls += each->omitted_calls;
+	stack->output->omitted_events += 2 * omitted_calls;
+	while (branch < end) {
+		/* The look-ahead pass learns from jumps that whole calls would hide. */
+		if (branch_calls_entry(branch) && !stack->output->is_lookahead_pass)
+			branch = follow_plain_calls(stack, branch, end);
+		else
+			follow_branch(stack, branch++);
+	}
 }
 
 void call_stack_follow(struct call_stack *stack, const struct branch *branches, size_t count)
 {
 	stack->is_in_gap = false;
 	stack->first_branch = branches;
-	for (const struct branch *branch = branches; branch < branches + count; branch++) {
-		if (branch + PREFETCH_DISTANCE < branches + count)
-			__builtin_prefetch(branch[PREFETCH_DISTANCE].to_owner);
-		if (stack->output->counts_instructions)
-			stack->instructions += branch->instructions;
-		else
-			stack->output->omitted_events += (uint64_t)2 * branch->omitted_calls;
-		if (branch->kind == BRANCH_CALL)
-			follow_call(stack, branch);
-		else if (branch->kind == BRANCH_RETURN)
-			follow_return(stack, branch);
-		else if (branch->kind == BRANCH_JUMP)
-			call_stack_follow_jump(stack, branch);
-		else if (branch->kind == BRANCH_BRIEF_CALLS)
-			pass_on_brief_calls(stack, branch);
-		else if (stack->output->inlining)
-			inlining_note(stack->output->inlining, stack, branch, branch->to_owner,
-				      false);
-	}
+	if (stack->output->lists_calls)
+		follow_listing(stack, branches, branches + count);
+	else
+		follow_each(stack, branches, branches + count);
 	stack->branch_index += count;
 }

@@ -6,16 +6,24 @@ void flow_batch_grow(struct flow_batch *batch)
 	batch->events = g_renew(struct flow_event, batch->events, batch->capacity);
 }
 
-void flow_batch_add_brief_calls(struct flow_batch *batch, const struct function *const *functions,
+void flow_batch_add_brief_calls(struct flow_batch *batch, const struct brief_count *counts,
 				size_t count)
 {
 	if (batch->brief_count + count > batch->brief_capacity) {
 		batch->brief_capacity = 2 * (batch->brief_count + count);
 		batch->brief_calls =
-			g_renew(const struct function *, batch->brief_calls, batch->brief_capacity);
+			g_renew(struct brief_count, batch->brief_calls, batch->brief_capacity);
 	}
-	memcpy(batch->brief_calls + batch->brief_count, functions, count * sizeof(void *));
+	memcpy(batch->brief_calls + batch->brief_count, counts, count * sizeof(*counts));
 	batch->brief_count += count;
+}
+
+void flow_batch_reserve_whole_calls(struct flow_batch *batch, size_t extra)
+{
+	if (batch->whole_count + extra <= batch->whole_capacity)
+		return;
+	batch->whole_capacity = 2 * (batch->whole_count + extra);
+	batch->whole_calls = g_renew(struct whole_call, batch->whole_calls, batch->whole_capacity);
 }
 
 struct syscall_record *flow_batch_keep_syscall(struct flow_batch *batch,
@@ -50,7 +58,7 @@ void flow_batch_swap_events(struct flow_batch *a, struct flow_batch *b)
 
 void flow_batch_clear(struct flow_batch *batch)
 {
-	batch->count = batch->brief_count = 0;
+	batch->count = batch->brief_count = batch->whole_count = 0;
 	batch->is_urgent = false;
 	g_clear_pointer(&batch->syscalls, g_ptr_array_unref);
 	g_clear_pointer(&batch->blocks, g_ptr_array_unref);
@@ -62,4 +70,5 @@ void flow_batch_deinit(struct flow_batch *batch)
 	flow_batch_clear(batch);
 	g_free(batch->events);
 	g_free(batch->brief_calls);
+	g_free(batch->whole_calls);
 }

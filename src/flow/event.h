@@ -1,6 +1,7 @@
 /* What the views show. An event stands on its own, so batches can be formatted on any thread. */
 #pragma once
 
+#include "timeline/brief_calls.h"
 #include "timeline/item.h"
 
 enum flow_type {
@@ -19,8 +20,10 @@ enum flow_type {
 	FLOW_SYSCALL_EXIT,
 	/* With wants_raw: a branch that opens and closes no frame; `kind` is its branch_kind. */
 	FLOW_RAW_BRANCH,
-	/* From a timeline that lists them: the next `brief_count` of the batch's `brief_calls`. */
+	/* From a timeline that lists brief calls: the `listed` of the batch's `brief_calls`. */
 	FLOW_BRIEF_CALLS,
+	/* The same for its `whole_calls`, which all ran inside the innermost open frame. */
+	FLOW_WHOLE_CALLS,
 	/* With least_off_cpu: the thread runs again after `duration`, outside any syscall. */
 	FLOW_OFF_CPU,
 	/* Internal: see tail_calls_create(). */
@@ -75,7 +78,9 @@ struct flow_event {
 		const char *cause; /* of a snapshot */
 		const char *state; /* of a found thread: running, stopped or waiting */
 		struct signal_delivery *signal;
-		size_t brief_count;
+		struct {
+			uint32_t first, count;
+		} listed;
 		int32_t wait_status;		      /* of an exit; -1 if not recorded */
 		const struct thread_identity *parent; /* of a fork, whose `thread` is the child */
 	};
@@ -125,12 +130,22 @@ static inline const struct call_values *flow_event_values(const struct flow_even
 	return values;
 }
 
+/* See flow/whole_calls.h. They are listed in the order in which they began. */
+struct whole_call {
+	const struct function *function;
+	uint64_t start_time, end_time;
+	/* Below MAX_PENDING_CALLS. The first of an event is among the outermost. */
+	uint32_t depth;
+};
+
 /* Zeroed means empty. A batch never ends between the call and the return of a leaf. */
 struct flow_batch {
 	struct flow_event *events;
 	size_t count, capacity;
-	const struct function **brief_calls;
+	struct brief_count *brief_calls;
 	size_t brief_count, brief_capacity;
+	struct whole_call *whole_calls;
+	size_t whole_count, whole_capacity;
 	/* What the events point to and the batch owns. */
 	GPtrArray *syscalls, *blocks, *values;
 	/* Cut short because a live recording has no more for now. It may be empty. */
@@ -138,8 +153,9 @@ struct flow_batch {
 };
 
 void flow_batch_grow(struct flow_batch *batch);
-void flow_batch_add_brief_calls(struct flow_batch *batch, const struct function *const *functions,
+void flow_batch_add_brief_calls(struct flow_batch *batch, const struct brief_count *counts,
 				size_t count);
+void flow_batch_reserve_whole_calls(struct flow_batch *batch, size_t extra);
 
 static inline struct flow_event *flow_batch_add(struct flow_batch *batch)
 {

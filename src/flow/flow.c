@@ -165,7 +165,7 @@ static bool is_full(const struct flow_output *output)
 {
 	const struct flow_batch *batch = output->batch;
 	size_t count = batch->count + (output->inlining ? inlining_pending(output->inlining) : 0);
-	count += batch->brief_count;
+	count += batch->brief_count + batch->whole_count;
 	if (count < BATCH_EVENTS)
 		return false;
 	return count >= MAX_BATCH_EVENTS || may_end_here(output);

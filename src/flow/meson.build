@@ -34,4 +34,5 @@ flow = declare_dependency(
     'stack_costs.c',
     'tail_calls.c',
     'time_window.c',
+    'whole_calls.c',
     dependencies: timeline))

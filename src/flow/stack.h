@@ -27,13 +27,13 @@ struct frame {
 struct flow_output {
 	struct flow_batch *batch;
 	uint64_t first_event; /* the number of the batch's first event */
-	/* How many more events there would have been so far, if no calls were listed as brief. */
+	/* How many more events there would have been so far, if no calls were listed. */
 	uint64_t omitted_events;
 	/* Events in the batch that may yet be renamed. */
 	size_t unnamed_events;
 	/* The trace covers only some address ranges. */
 	bool is_filtered;
-	bool wants_raw, counts_instructions, finds_sites;
+	bool wants_raw, counts_instructions, finds_sites, lists_calls;
 	/* How often records were lost, and with them which thread ran some of the trace. */
 	uint64_t switches_lost;
 	uint64_t trace_gaps;

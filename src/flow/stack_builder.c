@@ -8,7 +8,7 @@
 #include "flow/nonlocal.h"
 #include "flow/samples.h"
 
-enum { BRANCHES_AT_ONCE = 256 };
+enum { BRANCHES_AT_ONCE = 256, LISTED_AT_ONCE = 2048 };
 
 static void destroy_stack(void *stack)
 {
@@ -29,6 +29,7 @@ void stack_builder_init(struct stack_builder *builder, const struct timeline *ti
 		.output.counts_instructions = facts->counts_instructions,
 		.output.is_filtered = facts->is_filtered,
 		.output.finds_sites = options->wants_lines || options->wants_inlined,
+		.output.lists_calls = facts->lists_brief_calls,
 		.output.fibers = fibers_create(),
 		.stacks = g_ptr_array_new_with_free_func(destroy_stack),
 	};
@@ -81,10 +82,11 @@ static struct flow_event *emit(struct stack_builder *builder, struct call_stack 
 static void take_branches(struct stack_builder *builder, struct call_stack *stack,
 			  const struct timeline_item *item)
 {
-	size_t count = MIN(item->count, BRANCHES_AT_ONCE);
+	size_t usual = builder->output.lists_calls ? LISTED_AT_ONCE : BRANCHES_AT_ONCE;
+	size_t count = MIN(item->count, usual);
 	/* Keep a leaf's call and return together, so that the batch can end after them. */
 	while (count < item->count && item->branches[count - 1].kind != BRANCH_RETURN &&
-	       count < (size_t)2 * BRANCHES_AT_ONCE)
+	       count < 2 * usual)
 		count++;
 	call_stack_follow(stack, item->branches, count);
 	builder->time = item->branches[count - 1].time;

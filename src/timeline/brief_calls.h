@@ -8,15 +8,21 @@
 #include "decoder/branch.h"
 #include "symbols/function.h"
 
+/* A list may have several of these for one function. */
+struct brief_count {
+	const struct function *function;
+	uint64_t calls;
+};
+
 /* Zeroed means empty. */
 struct brief_calls {
-	const struct function **functions;
+	struct brief_count *counts;
 	size_t capacity;
 };
 
 /*
- * Replaces the contents of `ret` by the branches of `whole` less its brief calls. These go into
- * `list`, to which a BRANCH_BRIEF_CALLS at the end of each unbroken run of branches then points.
+ * Replaces the contents of `ret` by the branches of `whole` less its brief calls. These are counted
+ * in `list`, to which a BRANCH_BRIEF_CALLS at the end of each unbroken run of branches then points.
  */
 void brief_calls_abridge(const struct branch_batch *whole, struct branch_batch *ret,
 			 struct brief_calls *list);

@@ -160,6 +160,7 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 					      : first_pass->syscalls_are_timed || has_only_found;
 	facts->tick = timeline->setup.tick;
 	facts->counts_instructions = timeline->setup.config.counts_instructions;
+	facts->lists_brief_calls = timeline->setup.lists_brief_calls;
 	facts->has_cycles = timeline->setup.has_cycles;
 	facts->is_filtered = timeline->setup.is_filtered;
 	facts->compresses_returns = timeline->setup.compresses_returns;

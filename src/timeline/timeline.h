@@ -31,6 +31,8 @@ struct timeline_facts {
 	uint8_t mtc_period;
 	/* Frames are measured in instructions rather than time. */
 	bool counts_instructions;
+	/* The option of that name is in effect. */
+	bool lists_brief_calls;
 	/* Printable lines (char *) on what the recording lacks. */
 	GPtrArray *notes;
 };

@@ -1,6 +1,7 @@
 #include "view/report/tally.h"
 
 #include "syscalls/describe.h"
+#include "timeline/plain_calls.h"
 #include "view/event_words.h"
 #include "view/report/files.h"
 #include "view/report/function_map.h"
@@ -23,6 +24,8 @@ struct account {
 	uint32_t last_stretch; /* see charge_off_cpu() */
 	int64_t calls, self;
 	struct spending spent;
+	/* The thread's `spent.total` at the latest end of a whole call. */
+	int64_t counted_until;
 };
 
 struct open_frame {
@@ -462,24 +465,56 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 }
 
 static void count_brief_calls(struct tally *tally, struct tallied_thread *thread,
-			      const struct function *const *functions, size_t count)
+			      const struct brief_count *counts, size_t count)
 {
-	const struct function_map *map = &thread->account_by_function;
-	const size_t twice_ahead = (size_t)2 * LOOK_AHEAD;
+	int64_t calls = 0;
 	for (size_t i = 0; i < count; i++) {
-		if (i + twice_ahead < count) {
-			__builtin_prefetch(function_map_home(map, functions[i + twice_ahead]));
-			__builtin_prefetch(
-				function_map_home(map, functions[i + LOOK_AHEAD])->value);
-		}
-		account_of(tally, thread, functions[i])->calls++;
+		account_of(tally, thread, counts[i].function)->calls += (int64_t)counts[i].calls;
+		calls += (int64_t)counts[i].calls;
 	}
-	thread->process->values[COLUMN_CALLS] += (int64_t)count;
+	thread->process->values[COLUMN_CALLS] += calls;
+}
+
+static inline void time_whole_call(const struct tally *tally, struct spread *spread,
+				   const struct whole_call *call, int32_t tid)
+{
+	uint64_t duration = call->end_time - call->start_time;
+	if (duration > (tally->options->wants_percentiles ? 0 : spread->slowest.duration))
+		spread_add(spread, &(struct slowest_call){ duration, call->start_time, tid });
+}
+
+static void count_whole_calls(struct tally *tally, struct tallied_thread *thread,
+			      const struct flow_event *event, const struct whole_call *calls)
+{
+	advance(tally, thread, flow_event_clock(event));
+	/* Time that has been accounted for, as that of a syscall, is not spent again. */
+	const uint64_t floor = thread->time + event->overhead;
+	const int64_t spent = thread->spent.total;
+	uint64_t last_time = floor;
+	struct account *callers[MAX_PENDING_CALLS + 1];
+	callers[calls->depth] = thread->frames[thread->depth].account;
+	for (const struct whole_call *call = calls; call < calls + event->listed.count; call++) {
+		struct account *account = account_of(tally, thread, call->function);
+		int64_t start = spent + (int64_t)(MAX(call->start_time, floor) - floor);
+		int64_t end = spent + (int64_t)(MAX(call->end_time, floor) - floor);
+		int64_t if_outermost =
+			-(int64_t)(!account->open & (start >= account->counted_until));
+		account->calls++;
+		account->spent.total += (end - start) & if_outermost;
+		account->counted_until = MAX(account->counted_until, end);
+		account->self += end - start;
+		callers[call->depth]->self -= end - start;
+		callers[call->depth + 1] = account;
+		last_time = MAX(last_time, call->end_time);
+		if (tally->times_calls)
+			time_whole_call(tally, &account->row->spread, call, event->thread->tid);
+	}
+	advance(tally, thread, last_time - event->overhead);
+	thread->process->values[COLUMN_CALLS] += event->listed.count;
 }
 
 static void take_batch(struct tally *tally, const struct flow_batch *batch)
 {
-	size_t brief_count = 0;
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		struct tallied_thread *thread = tally->recent;
@@ -494,13 +529,14 @@ static void take_batch(struct tally *tally, const struct flow_batch *batch)
 			take_return(tally, thread, event);
 		else if (event->type == FLOW_SYSCALL)
 			take_syscall(tally, thread, event);
-		else if (event->type != FLOW_BRIEF_CALLS)
+		else if (event->type == FLOW_WHOLE_CALLS)
+			count_whole_calls(tally, thread, event,
+					  batch->whole_calls + event->listed.first);
+		else if (event->type == FLOW_BRIEF_CALLS)
+			count_brief_calls(tally, thread, batch->brief_calls + event->listed.first,
+					  event->listed.count);
+		else
 			take_remark(tally, thread, event);
-		else {
-			count_brief_calls(tally, thread, batch->brief_calls + brief_count,
-					  event->brief_count);
-			brief_count += event->brief_count;
-		}
 	}
 }
 
@@ -521,6 +557,8 @@ static void choose_columns(const struct tally *tally)
 	report->tables[TABLE_FUNCTIONS].columns =
 		counts | (tally->times_calls ? SPREAD_COLUMNS : 0) |
 		(measures_frames(facts) ? COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF) : 0);
+	if (!tally->options->wants_percentiles)
+		report->tables[TABLE_FUNCTIONS].columns &= ~PERCENTILE_COLUMNS;
 	report->tables[TABLE_FUNCTIONS].counts_instructions = facts->counts_instructions;
 	report->tables[TABLE_SYSCALLS].columns = report->tables[TABLE_PATHS].columns =
 		COLUMN_BIT(COLUMN_CALLS) | (facts->has_syscalls ? COLUMN_BIT(COLUMN_ERRORS) : 0) |

@@ -10,7 +10,7 @@ enum report_grouping { BY_FUNCTION, BY_LIBRARY, BY_THREAD, BY_CGROUP };
 
 struct tally_options {
 	enum report_grouping grouping;
-	bool wants_paths;
+	bool wants_paths, wants_percentiles;
 	bool wants_files; /* which the flow must too */
 	/* Rows go by name alone, since ids and file names differ from run to run. */
 	bool is_for_comparison;
