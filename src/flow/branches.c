@@ -276,8 +276,10 @@ static void follow_listing(struct call_stack *stack, const struct branch *branch
 			   const struct branch *end)
 {
 	uint64_t omitted_calls = 0;
-	for (const struct branch *each = branch; each < end; each++)
+	for (const struct branch *each = branch; each < end; each++) {
+		__builtin_prefetch(&((const struct function *)each->to_owner)->role);
 		omitted_calls += each->omitted_calls;
+	}
 	stack->output->omitted_events += 2 * omitted_calls;
 	while (branch < end) {
 		/* The look-ahead pass learns from jumps that whole calls would hide. */

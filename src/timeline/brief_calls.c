@@ -55,6 +55,7 @@ static inline const struct branch *take_calls(struct abridgement *out, const str
 	const struct pending_call *limit = pending + MAX_PENDING_CALLS;
 	for (uint64_t time = branch->time; branch < end && branch->time == time; branch++) {
 		if (branch_calls_entry(branch) && next < limit) {
+			__builtin_prefetch(&((const struct function *)branch->to_owner)->role);
 			*next++ = (struct pending_call){ branch, branch->to_owner,
 							 branch->from + branch->size };
 			continue;

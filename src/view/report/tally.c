@@ -7,7 +7,8 @@
 #include "view/report/function_map.h"
 #include "view/report/processes.h"
 
-enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20, CACHE_LINE = 64, LOOK_AHEAD = 8 };
+enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20, CACHE_LINE = 64 };
+enum { LOOK_AHEAD = 8, FAR_AHEAD = 2 * LOOK_AHEAD };
 
 /* What a thread has spent so far: time or instructions, and of that, in syscalls. */
 struct spending {
@@ -19,13 +20,15 @@ struct spending {
  * kept here until the thread ends, so that a call touches one cache line.
  */
 struct account {
-	struct report_row *row;
 	uint32_t open;
 	uint32_t last_stretch; /* see charge_off_cpu() */
 	int64_t calls, self;
 	struct spending spent;
 	/* The thread's `spent.total` at the latest end of a whole call. */
 	int64_t counted_until;
+	/* The row's spread needs no whole call that takes this long or less. */
+	uint64_t needless_duration;
+	struct report_row *row;
 };
 
 struct open_frame {
@@ -129,7 +132,7 @@ static struct account *open_account(struct tally *tally, struct tallied_thread *
 	struct account *account = g_hash_table_lookup(thread->account_by_row, row);
 	if (!account) {
 		account = g_aligned_alloc(1, sizeof(*account), CACHE_LINE);
-		*account = (struct account){ row };
+		*account = (struct account){ .row = row };
 		g_hash_table_insert(thread->account_by_row, row, account);
 	}
 	function_map_add(&thread->account_by_function, function, account);
@@ -464,23 +467,35 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 	}
 }
 
+/* For a loop over functions: `far` comes twice as many turns from now as `near`. */
+static inline void prefetch_accounts(const struct tallied_thread *thread, const struct function *near,
+				     const struct function *far)
+{
+	__builtin_prefetch(function_map_home(&thread->account_by_function, far));
+	__builtin_prefetch(function_map_home(&thread->account_by_function, near)->value);
+}
+
 static void count_brief_calls(struct tally *tally, struct tallied_thread *thread,
 			      const struct brief_count *counts, size_t count)
 {
 	int64_t calls = 0;
 	for (size_t i = 0; i < count; i++) {
+		if (i + FAR_AHEAD < count)
+			prefetch_accounts(thread, counts[i + LOOK_AHEAD].function, counts[i + FAR_AHEAD].function);
 		account_of(tally, thread, counts[i].function)->calls += (int64_t)counts[i].calls;
 		calls += (int64_t)counts[i].calls;
 	}
 	thread->process->values[COLUMN_CALLS] += calls;
 }
 
-static inline void time_whole_call(const struct tally *tally, struct spread *spread,
-				   const struct whole_call *call, int32_t tid)
+static void time_whole_call(const struct tally *tally, struct account *account,
+			    const struct whole_call *call, int32_t tid)
 {
 	uint64_t duration = call->end_time - call->start_time;
-	if (duration > (tally->options->wants_percentiles ? 0 : spread->slowest.duration))
-		spread_add(spread, &(struct slowest_call){ duration, call->start_time, tid });
+	if (tally->times_calls)
+		spread_add(&account->row->spread, &(struct slowest_call){ duration, call->start_time, tid });
+	if (!tally->times_calls || !tally->options->wants_percentiles)
+		account->needless_duration = duration;
 }
 
 static void count_whole_calls(struct tally *tally, struct tallied_thread *thread,
@@ -493,7 +508,10 @@ static void count_whole_calls(struct tally *tally, struct tallied_thread *thread
 	uint64_t last_time = floor;
 	struct account *callers[MAX_PENDING_CALLS + 1];
 	callers[calls->depth] = thread->frames[thread->depth].account;
-	for (const struct whole_call *call = calls; call < calls + event->listed.count; call++) {
+	for (size_t i = 0, count = event->listed.count; i < count; i++) {
+		const struct whole_call *call = &calls[i];
+		if (i + FAR_AHEAD < count)
+			prefetch_accounts(thread, call[LOOK_AHEAD].function, call[FAR_AHEAD].function);
 		struct account *account = account_of(tally, thread, call->function);
 		int64_t start = spent + (int64_t)(MAX(call->start_time, floor) - floor);
 		int64_t end = spent + (int64_t)(MAX(call->end_time, floor) - floor);
@@ -506,8 +524,8 @@ static void count_whole_calls(struct tally *tally, struct tallied_thread *thread
 		callers[call->depth]->self -= end - start;
 		callers[call->depth + 1] = account;
 		last_time = MAX(last_time, call->end_time);
-		if (tally->times_calls)
-			time_whole_call(tally, &account->row->spread, call, event->thread->tid);
+		if (call->end_time - call->start_time > account->needless_duration)
+			time_whole_call(tally, account, call, event->thread->tid);
 	}
 	advance(tally, thread, last_time - event->overhead);
 	thread->process->values[COLUMN_CALLS] += event->listed.count;
