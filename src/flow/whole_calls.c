@@ -1,22 +1,5 @@
 #include "flow/whole_calls.h"
 
-/* The return may be in a cold part of the function. */
-static inline bool returns_from(const struct pending_call *top, const struct branch *branch)
-{
-	const struct function *source = branch->from_owner;
-	return top->return_address == branch->to && source && source->stack_use == STACK_ORDINARY &&
-	       function_is_ordinary(top->function, FUNCTION_PLAIN);
-}
-
-/* A jump that changes no frame, as into a cold part and back. */
-static bool stays_in(const struct pending_call *top, const struct branch *branch)
-{
-	return branch->kind == BRANCH_JUMP && !(branch->flags & BRANCH_INDIRECT) &&
-	       function_is_ordinary(top->function, FUNCTION_PLAIN) &&
-	       (!(branch->flags & BRANCH_TO_ENTRY) ||
-		function_is_ordinary(branch->to_owner, FUNCTION_FRAGMENT));
-}
-
 /* Whether a jump leads to a function that has held the frame before; see flow/tail_calls.h. */
 static bool is_loop(const struct pending_call *top, const struct branch *branch)
 {
@@ -46,13 +29,14 @@ static inline bool take_inside(struct listing *list, const struct branch *branch
 {
 	struct open_calls *open = list->open;
 	struct pending_call *top = &open->calls[list->depth - 1];
-	if (branch->kind == BRANCH_RETURN && returns_from(top, branch)) {
+	if (branch->kind == BRANCH_RETURN && pending_call_ends_at(top, branch) &&
+	    function_is_ordinary(top->function, FUNCTION_PLAIN)) {
 		do
 			list->calls[open->entries[--list->depth]].end_time = branch->time;
 		while (pending_call_is_tail(&open->calls[list->depth]));
 		return true;
 	}
-	if (stays_in(top, branch))
+	if (pending_call_stays(top, branch))
 		return true;
 	if (is_loop(top, branch))
 		return false;

@@ -4,7 +4,7 @@
 
 #include <glib.h>
 
-enum { PLACE_BITS = 11 };
+enum { PLACE_BITS = 11, COLD_BITS = 5 };
 
 struct abridgement {
 	struct branch *kept;
@@ -14,13 +14,20 @@ struct abridgement {
 	uint32_t omitted;
 	/* By a hash of the function: where after `first` its count may be. */
 	uint16_t places[1 << PLACE_BITS];
+	/* The first branch of the current run, and by a hash of their targets, jumps that were
+	 * kept. */
+	const struct branch *run, *cold_jumps[1 << COLD_BITS];
 };
+
+static inline size_t hash(const struct function *function, unsigned bits)
+{
+	return (uintptr_t)function * 0x9e3779b97f4a7c15 >> (64 - bits);
+}
 
 /* False if the function is not one whose calls may be brief. */
 static inline bool count_call(struct abridgement *out, const struct function *function)
 {
-	uint16_t *place =
-		&out->places[(uintptr_t)function * 0x9e3779b97f4a7c15 >> (64 - PLACE_BITS)];
+	uint16_t *place = &out->places[hash(function, PLACE_BITS)];
 	struct brief_count *count = out->first + *place;
 	if (G_UNLIKELY(count >= out->next || count->function != function)) {
 		if (!function_is_ordinary(function, FUNCTION_PLAIN))
@@ -42,9 +49,18 @@ static inline struct branch *keep(struct abridgement *out, const struct branch *
 	return out->kept++;
 }
 
-static inline bool returns_from(const struct pending_call *top, const struct branch *branch)
+/* The first jump into each cold part is kept, since it tells whose part that is. */
+static bool is_news(struct abridgement *out, const struct branch *jump)
 {
-	return top->return_address == branch->to && top->function == branch->from_owner;
+	const struct function *target = jump->to_owner;
+	if (!target || target->role != FUNCTION_FRAGMENT)
+		return false;
+	const struct branch **last = &out->cold_jumps[hash(target, COLD_BITS)];
+	if (*last && *last >= out->run && (*last)->to_owner == target &&
+	    (*last)->from_owner == jump->from_owner)
+		return false;
+	*last = jump;
+	return true;
 }
 
 /* Takes the call at `branch` and what follows it, up to a tick or a branch that must be kept. */
@@ -63,7 +79,8 @@ static inline const struct branch *take_calls(struct abridgement *out, const str
 		if (next == pending)
 			break;
 		if (branch->kind == BRANCH_RETURN) {
-			if (!returns_from(next - 1, branch) || !count_call(out, next[-1].function))
+			if (!pending_call_ends_at(next - 1, branch) ||
+			    !count_call(out, next[-1].function))
 				break;
 			while (pending_call_is_tail(--next))
 				count_call(out, next[-1].function);
@@ -73,7 +90,7 @@ static inline const struct branch *take_calls(struct abridgement *out, const str
 			*next = (struct pending_call){ branch, branch->to_owner,
 						       next[-1].return_address };
 			next++;
-		} else {
+		} else if (!pending_call_stays(next - 1, branch) || is_news(out, branch)) {
 			break;
 		}
 	}
@@ -87,6 +104,7 @@ static const struct branch *take_run(struct abridgement *out, const struct branc
 				     const struct branch *end)
 {
 	uint64_t seen_time = UINT64_MAX;
+	out->run = branch;
 	while (branch < end && branch->kind <= BRANCH_JUMP) {
 		if (branch_calls_entry(branch) && branch->time == seen_time) {
 			branch = take_calls(out, branch, end);

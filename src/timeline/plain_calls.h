@@ -31,6 +31,23 @@ static inline bool pending_call_is_tail(const struct pending_call *pending)
 	return pending->call->kind == BRANCH_JUMP;
 }
 
+/* For a return, which may be in a cold part. The function must also be ordinary and plain. */
+static inline bool pending_call_ends_at(const struct pending_call *top, const struct branch *branch)
+{
+	const struct function *source = branch->from_owner;
+	return top->return_address == branch->to &&
+	       (source == top->function || (source && source->stack_use == STACK_ORDINARY));
+}
+
+/* A jump that changes no frame, as into a cold part and back. */
+static inline bool pending_call_stays(const struct pending_call *top, const struct branch *branch)
+{
+	return branch->kind == BRANCH_JUMP && !(branch->flags & BRANCH_INDIRECT) &&
+	       function_is_ordinary(top->function, FUNCTION_PLAIN) &&
+	       (!(branch->flags & BRANCH_TO_ENTRY) ||
+		function_is_ordinary(branch->to_owner, FUNCTION_FRAGMENT));
+}
+
 static inline bool jumps_to_entry(const struct pending_call *top, const struct branch *branch)
 {
 	return branch->kind == BRANCH_JUMP && branch->flags & BRANCH_TO_ENTRY &&

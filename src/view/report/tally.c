@@ -468,8 +468,8 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 }
 
 /* For a loop over functions: `far` comes twice as many turns from now as `near`. */
-static inline void prefetch_accounts(const struct tallied_thread *thread, const struct function *near,
-				     const struct function *far)
+static inline void prefetch_accounts(const struct tallied_thread *thread,
+				     const struct function *near, const struct function *far)
 {
 	__builtin_prefetch(function_map_home(&thread->account_by_function, far));
 	__builtin_prefetch(function_map_home(&thread->account_by_function, near)->value);
@@ -481,7 +481,8 @@ static void count_brief_calls(struct tally *tally, struct tallied_thread *thread
 	int64_t calls = 0;
 	for (size_t i = 0; i < count; i++) {
 		if (i + FAR_AHEAD < count)
-			prefetch_accounts(thread, counts[i + LOOK_AHEAD].function, counts[i + FAR_AHEAD].function);
+			prefetch_accounts(thread, counts[i + LOOK_AHEAD].function,
+					  counts[i + FAR_AHEAD].function);
 		account_of(tally, thread, counts[i].function)->calls += (int64_t)counts[i].calls;
 		calls += (int64_t)counts[i].calls;
 	}
@@ -493,7 +494,8 @@ static void time_whole_call(const struct tally *tally, struct account *account,
 {
 	uint64_t duration = call->end_time - call->start_time;
 	if (tally->times_calls)
-		spread_add(&account->row->spread, &(struct slowest_call){ duration, call->start_time, tid });
+		spread_add(&account->row->spread,
+			   &(struct slowest_call){ duration, call->start_time, tid });
 	if (!tally->times_calls || !tally->options->wants_percentiles)
 		account->needless_duration = duration;
 }
@@ -511,7 +513,8 @@ static void count_whole_calls(struct tally *tally, struct tallied_thread *thread
 	for (size_t i = 0, count = event->listed.count; i < count; i++) {
 		const struct whole_call *call = &calls[i];
 		if (i + FAR_AHEAD < count)
-			prefetch_accounts(thread, call[LOOK_AHEAD].function, call[FAR_AHEAD].function);
+			prefetch_accounts(thread, call[LOOK_AHEAD].function,
+					  call[FAR_AHEAD].function);
 		struct account *account = account_of(tally, thread, call->function);
 		int64_t start = spent + (int64_t)(MAX(call->start_time, floor) - floor);
 		int64_t end = spent + (int64_t)(MAX(call->end_time, floor) - floor);
