@@ -41,7 +41,7 @@ static inline const uint8_t *cursor_take_array(struct cursor *cursor, uint64_t c
 static inline struct cursor cursor_split(struct cursor *cursor, uint64_t size)
 {
 	const uint8_t *bytes = cursor_take(cursor, size);
-	return bytes ? cursor_over(bytes, size) : (struct cursor){ .overrun = true };
+	return (struct cursor){ bytes, bytes ? size : 0, !bytes };
 }
 
 static inline void cursor_copy(struct cursor *cursor, void *ret, size_t size)

@@ -2,6 +2,8 @@ base = declare_dependency(
   include_directories: includes,
   dependencies: [glib, threads],
   link_with: static_library('base',
+    'block_pool.c',
+    'id_map.c',
     'kernel_file.c',
     'near_names.c',
     'printable.c',

@@ -31,7 +31,7 @@ static bool summarise(struct perfdata_file *file, const struct binary_options *b
 	struct modules *modules = modules_create(&file->metadata, binaries);
 	struct first_pass first_pass;
 	first_pass_init(&first_pass);
-	first_pass_run(&first_pass, file, modules);
+	first_pass_run(&first_pass, file, modules, NULL);
 	if (file->refusal)
 		say("%s %s", file->name, file->refusal);
 	else

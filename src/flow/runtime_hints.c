@@ -21,8 +21,13 @@ static void add_frame(struct runtime_hints *hints, const struct function *functi
 void runtime_hints_add(struct runtime_hints *hints, const struct flow_batch *batch)
 {
 	for (size_t i = 0; i < batch->count; i++) {
-		if (batch->events[i].type == FLOW_CALL)
-			add_frame(hints, batch->events[i].function);
+		if (batch->events[i].type != FLOW_CALL)
+			continue;
+		const struct function *function = batch->events[i].function;
+		const struct function **seen =
+			&hints->seen[(uintptr_t)function * 0x9e3779b97f4a7c15 >> (64 - SEEN_BITS)];
+		if (!function || *seen != function)
+			add_frame(hints, *seen = function);
 	}
 }
 

@@ -5,7 +5,7 @@ struct sample_walk {
 	const uint64_t *words;
 	uint32_t left;
 	/* The leaf is about to run its instruction, rather than inside a syscall. */
-	bool is_leaf_exact, starts_call;
+	bool is_leaf_exact;
 	/* Where the frame at hand was running, and the same for its caller; 0 at the root. */
 	uint64_t address, return_address;
 	/* An address inside the frame's function, and the same for its caller. */
@@ -42,10 +42,46 @@ static bool has_same_caller(const struct call_stack *stack, uint32_t depth,
 	return depth < stack->depth && stack->frames[depth].return_address == walk->return_address;
 }
 
-static void match(struct call_stack *stack, struct sample_walk walk, uint64_t time)
+/* Passes the outer frames that are in the same calls as before, and so need no look-up. */
+static uint32_t skip_unchanged(const struct call_stack *stack, struct sample_walk *walk)
 {
-	const struct address_space *space = process_space(stack->thread->process);
 	uint32_t depth = 0;
+	if (!stack->depth || stack->frames[0].return_address)
+		return 0;
+	/* The leaf, and the frames beside a marker, are left to the walk. */
+	const uint64_t *word = walk->words + walk->left;
+	while (depth + 2 < MIN(stack->depth, walk->left) &&
+	       word[-1] == stack->frames[depth + 1].return_address && !is_marker(word[-1]) &&
+	       !is_marker(word[-2])) {
+		word--;
+		depth++;
+	}
+	if (depth) {
+		walk->left -= depth;
+		walk->address = *word;
+		walk->inside = *word - 1;
+	}
+	return depth;
+}
+
+static const struct function *find_function(const struct call_stack *stack,
+					    const struct address_space *space, uint64_t address)
+{
+	struct sampled_function *known =
+		&stack->output->sampled_functions[address * 0x9e3779b97f4a7c15 >>
+						  (64 - SAMPLED_FUNCTION_BITS)];
+	if (known->address != address || known->space != space)
+		*known = (struct sampled_function){ space, address,
+						    address_space_function(space, address) };
+	return known->function;
+}
+
+static void match(struct call_stack *stack, const struct stack_sample *sample, bool is_leaf_exact,
+		  uint64_t time)
+{
+	struct sample_walk walk = { sample->words, sample->size, is_leaf_exact };
+	const struct address_space *space = process_space(stack->thread->process);
+	uint32_t depth = space == stack->sampled_space ? skip_unchanged(stack, &walk) : 0;
 	for (; next_frame(&walk); depth++) {
 		bool is_entered = walk.is_leaf_exact && !walk.left;
 		bool may_stay = !is_entered && has_same_caller(stack, depth, &walk);
@@ -54,12 +90,13 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 		    stack->frames[depth + 1].return_address == walk.address &&
 		    space == stack->sampled_space)
 			continue;
-		const struct function *function = address_space_function(space, walk.inside);
+		const struct function *function = find_function(stack, space, walk.inside);
 		if (may_stay && function == stack->frames[depth].function &&
 		    (function || walk.left))
 			continue;
 
-		call_stack_close_inferred(stack, depth, time);
+		if (depth < stack->depth)
+			call_stack_close_inferred(stack, depth, time);
 		const struct branch call = {
 			.from = walk.return_address,
 			.to = walk.address,
@@ -70,11 +107,12 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 		struct frame *frame = call_stack_open(stack, &call, FRAME_INFERRED);
 		call_stack_set_caller_address(stack, walk.inside_caller);
 		struct flow_batch *batch = stack->output->batch;
-		batch->events[batch->count - 1].is_from_call = is_entered && walk.starts_call;
+		batch->events[batch->count - 1].is_from_call = is_entered && sample->starts_call;
 		if (is_entered && address_space_function(space, walk.address - 1) != function)
 			frame->enter_time = call_stack_clock(stack, &call);
 	}
-	call_stack_close_inferred(stack, depth, time);
+	if (depth < stack->depth)
+		call_stack_close_inferred(stack, depth, time);
 	stack->sampled_space = space;
 	stack->sampled_address = walk.inside;
 }
@@ -82,14 +120,13 @@ static void match(struct call_stack *stack, struct sample_walk walk, uint64_t ti
 void call_stack_match_sample(struct call_stack *stack, const struct stack_sample *sample,
 			     uint64_t time)
 {
-	match(stack, (struct sample_walk){ .words = sample->words, .left = sample->size }, time);
+	match(stack, sample, false, time);
 }
 
 void call_stack_start_from_sample(struct call_stack *stack, const struct stack_sample *sample,
 				  uint64_t time)
 {
-	match(stack, (struct sample_walk){ sample->words, sample->size, true, sample->starts_call },
-	      time);
+	match(stack, sample, true, time);
 	call_stack_forget_resumption(stack);
 	stack->is_stale = false;
 	stack->is_rooted = true;

@@ -23,6 +23,15 @@ struct frame {
 	bool had_overhead;
 };
 
+enum { SAMPLED_FUNCTION_BITS = 10 };
+
+/* What address_space_function() has said. */
+struct sampled_function {
+	const struct address_space *space;
+	uint64_t address;
+	const struct function *function;
+};
+
 /* Where events go; shared by all threads. */
 struct flow_output {
 	struct flow_batch *batch;
@@ -47,6 +56,8 @@ struct flow_output {
 	struct inlining *inlining; /* NULL unless inlined functions are wanted */
 	/* This pass only fills `lookahead`; it restarts a stack where the main pass asks that. */
 	bool is_lookahead_pass;
+	/* The latest, by the hash of their addresses. */
+	struct sampled_function sampled_functions[1 << SAMPLED_FUNCTION_BITS];
 };
 
 /* A signal handler has returned, and its sigreturn is yet to come. */

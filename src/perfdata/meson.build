@@ -7,6 +7,7 @@ perfdata = declare_dependency(
     'chunk.c',
     'feed.c',
     'file.c',
+    'held_records.c',
     'metadata.c',
     'packer.c',
     'plain_copy.c',

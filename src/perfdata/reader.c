@@ -1,125 +1,221 @@
 #include "perfdata/reader.h"
 
-#include "base/compare.h"
+#include "perfdata/held_records.h"
 #include "perfdata/scan.h"
 
 /* A round of decompressed records is released early at this size, to bound memory. */
 enum { MAX_COPIED_BYTES = 1 << 30 };
 /* What holding a copy takes besides its bytes. */
 enum { COPY_OVERHEAD = 64 };
+enum { SKIMMED_AT_ONCE = 1024, PREFETCH_DISTANCE = 8, CACHE_LINE = 64 };
 
-struct held_record {
-	uint64_t time; /* first, for compare_u64() */
-	const uint8_t *bytes;
-	uint32_t size;
-	bool is_copy;
+/* Decompressed records, kept until the latest of them has been read. */
+struct copy {
+	struct copy *next;
+	uint64_t latest, cost;
+	uint8_t bytes[];
+};
+
+/* What gathers the next round. It may be at work on the pool while the last one is read. */
+struct gatherer {
+	struct task task;
+	const struct perfdata_attrs *attrs;
+	struct perfdata_scan *scan;
+	struct held_records held;
+	struct copy *copies;
+	uint64_t copied_bytes;
+	uint64_t newest;
 };
 
 struct perfdata_reader {
+	struct gatherer gatherer;
+	bool is_gathering;
+	struct task_pool *pool; /* NULL unless it has other threads */
 	struct perfdata_file *file;
-	struct perfdata_scan *scan;
-	GArray *held; /* struct held_record; sorted up to `released` */
-	guint next, released;
-	uint64_t newest, newest_of_last_round;
-	uint64_t copied_bytes;
+	/* Keeps what changes with each record out of the gatherer's cache lines. */
+	char padding[CACHE_LINE];
+
+	struct held_records released;
+	size_t next;
+	struct copy *released_copies;
+	uint64_t newest_of_last_round;
 	uint64_t malformed;
 	/* Where the held round begins, and the file's `data_end` when the scan last reached it. */
 	uint64_t round_offset, end;
 };
 
-static struct held_record *held_at(const struct perfdata_reader *reader, guint index)
+static void free_copies(struct copy *copy)
 {
-	return &g_array_index(reader->held, struct held_record, index);
-}
-
-static void drop_first(struct perfdata_reader *reader, guint count)
-{
-	for (guint i = 0; reader->copied_bytes && i < count; i++) {
-		const struct held_record *record = held_at(reader, i);
-		if (record->is_copy) {
-			reader->copied_bytes -= record->size + COPY_OVERHEAD;
-			g_free((void *)record->bytes);
-		}
+	for (struct copy *next; copy; copy = next) {
+		next = copy->next;
+		g_free(copy);
 	}
-	g_array_remove_range(reader->held, 0, count);
 }
 
-struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file)
+/* Takes `count` records that have been put after the held ones, and fill `size` bytes. */
+static void hold(struct gatherer *gatherer, size_t count, size_t size, bool must_copy)
 {
-	struct perfdata_reader *reader = g_new0(struct perfdata_reader, 1);
-	reader->file = file;
-	reader->end = UINT64_MAX;
-	reader->scan = perfdata_scan_create(file);
-	reader->held = g_array_new(false, false, sizeof(struct held_record));
+	struct timed_record *records = gatherer->held.at + gatherer->held.count;
+	gatherer->held.count += count;
+	uint64_t latest = 0;
+	for (size_t i = 0; i < count; i++)
+		latest = MAX(latest, records[i].time);
+	gatherer->newest = MAX(gatherer->newest, latest);
+	if (!must_copy)
+		return;
+	const uint8_t *start = records->bytes;
+	struct copy *copy = g_malloc(sizeof(*copy) + size);
+	*copy = (struct copy){ gatherer->copies, latest, size + count * COPY_OVERHEAD };
+	memcpy(copy->bytes, start, size);
+	for (size_t i = 0; i < count; i++)
+		records[i].bytes = copy->bytes + (records[i].bytes - start);
+	gatherer->copies = copy;
+	gatherer->copied_bytes += copy->cost;
+}
+
+/* Holds records up to the first that tells something about the file, which it does not change. */
+static void skim(struct gatherer *gatherer)
+{
+	while (gatherer->copied_bytes < MAX_COPIED_BYTES) {
+		struct scan_stretch stretch = perfdata_scan_peek(gatherer->scan);
+		struct cursor rest = stretch.bytes;
+		size_t count = perfdata_records_skim(
+			gatherer->attrs, &rest, stretch.is_checked,
+			held_records_reserve(&gatherer->held, SKIMMED_AT_ONCE), SKIMMED_AT_ONCE);
+		if (!count)
+			return;
+		size_t size = stretch.bytes.left - rest.left;
+		hold(gatherer, count, size, stretch.is_transient);
+		perfdata_scan_pass(gatherer->scan, &stretch, size);
+	}
+}
+
+static void gather(struct task *task, G_GNUC_UNUSED unsigned worker)
+{
+	struct gatherer *gatherer = (struct gatherer *)task;
+	skim(gatherer);
+	held_records_sort(&gatherer->held);
+}
+
+struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file, struct task_pool *pool)
+{
+	struct perfdata_reader *reader = g_new(struct perfdata_reader, 1);
+	*reader = (struct perfdata_reader){
+		.gatherer = { .task.run = gather,
+			      .attrs = &file->metadata.attrs,
+			      .scan = perfdata_scan_create(file) },
+		.pool = pool && task_pool_size(pool) > 1 && !file->feed ? pool : NULL,
+		.file = file,
+		.end = UINT64_MAX,
+	};
 	return reader;
+}
+
+static void await_gatherer(struct perfdata_reader *reader)
+{
+	if (reader->is_gathering)
+		task_pool_wait(reader->pool, &reader->gatherer.task);
+	reader->is_gathering = false;
 }
 
 void perfdata_reader_destroy(struct perfdata_reader *reader)
 {
 	if (!reader)
 		return;
-	drop_first(reader, reader->held->len);
-	g_array_unref(reader->held);
-	perfdata_scan_destroy(reader->scan);
+	await_gatherer(reader);
+	free_copies(reader->gatherer.copies);
+	held_records_deinit(&reader->gatherer.held);
+	perfdata_scan_destroy(reader->gatherer.scan);
+	free_copies(reader->released_copies);
+	held_records_deinit(&reader->released);
 	g_free(reader);
 }
 
-static void hold(struct perfdata_reader *reader, struct cursor bytes, bool must_copy)
-{
-	struct held_record record = {
-		.time = perfdata_record_time(&reader->file->metadata.attrs, bytes),
-		.bytes = must_copy ? g_memdup2(bytes.at, bytes.left) : bytes.at,
-		.size = (uint32_t)bytes.left,
-		.is_copy = must_copy,
-	};
-	reader->copied_bytes += must_copy ? record.size + COPY_OVERHEAD : 0;
-	reader->newest = MAX(reader->newest, record.time);
-	g_array_append_val(reader->held, record);
-}
-
-/* Reads one round, and returns the time up to which no earlier record can still come. */
+/* Reads the rest of a round, and returns the time up to which no earlier record can still come. */
 static uint64_t read_round(struct perfdata_reader *reader)
 {
-	while (reader->copied_bytes < MAX_COPIED_BYTES) {
+	struct gatherer *gatherer = &reader->gatherer;
+	for (skim(gatherer); gatherer->copied_bytes < MAX_COPIED_BYTES; skim(gatherer)) {
 		struct cursor bytes;
-		enum perfdata_scan_result result = perfdata_scan_next(reader->scan, &bytes);
+		enum perfdata_scan_result result = perfdata_scan_next(gatherer->scan, &bytes);
 		if (result == PERFDATA_SCAN_END) {
 			reader->end = reader->file->data_end;
 			break;
 		}
 		if (result == PERFDATA_SCAN_ROUND_END) {
 			uint64_t complete = reader->newest_of_last_round;
-			reader->newest_of_last_round = reader->newest;
+			reader->newest_of_last_round = gatherer->newest;
 			return reader->file->feed ? UINT64_MAX : complete;
 		}
-		hold(reader, bytes, result == PERFDATA_SCAN_TRANSIENT_RECORD);
+		*held_records_reserve(&gatherer->held, 1) =
+			(struct timed_record){ perfdata_record_time(gatherer->attrs, bytes),
+					       bytes.at, (uint32_t)bytes.left };
+		hold(gatherer, 1, bytes.left, result == PERFDATA_SCAN_TRANSIENT_RECORD);
 	}
 	return UINT64_MAX;
 }
 
+/* Takes the records up to a time from the gatherer, and the copies that hold no later ones. */
+static void release_until(struct perfdata_reader *reader, uint64_t time)
+{
+	struct gatherer *gatherer = &reader->gatherer;
+	struct held_records all = gatherer->held;
+	size_t count = held_records_count_until(&all, time);
+	size_t left = all.count - count;
+	struct held_records *held = &gatherer->held;
+	*held = reader->released;
+	held->count = 0;
+	if (left)
+		memcpy(held_records_reserve(held, left), all.at + count, left * sizeof(*all.at));
+	held->count = held->sorted = left;
+	reader->released = all;
+	reader->released.count = count;
+	reader->next = 0;
+
+	for (struct copy **link = &gatherer->copies; *link;) {
+		struct copy *copy = *link;
+		if (copy->latest > time) {
+			link = &copy->next;
+			continue;
+		}
+		*link = copy->next;
+		gatherer->copied_bytes -= copy->cost;
+		copy->next = reader->released_copies;
+		reader->released_copies = copy;
+	}
+}
+
 static void release_round(struct perfdata_reader *reader)
 {
-	drop_first(reader, reader->released);
-	reader->next = reader->released = 0;
-	reader->round_offset = perfdata_scan_offset(reader->scan);
+	await_gatherer(reader);
+	free_copies(g_steal_pointer(&reader->released_copies));
+	reader->round_offset = perfdata_scan_offset(reader->gatherer.scan);
 	uint64_t complete = read_round(reader);
-	g_array_sort(reader->held, compare_u64); /* stable */
-	while (reader->released < reader->held->len &&
-	       held_at(reader, reader->released)->time <= complete)
-		reader->released++;
+	held_records_sort(&reader->gatherer.held);
+	release_until(reader, complete);
+	/* Handing over a short round takes longer than gathering it. */
+	reader->is_gathering = reader->pool && reader->released.count >= SKIMMED_AT_ONCE &&
+			       reader->end != reader->file->data_end;
+	if (reader->is_gathering)
+		task_pool_submit(reader->pool, &reader->gatherer.task);
 }
 
 bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record *ret)
 {
 	for (;;) {
-		while (reader->next == reader->released) {
+		while (reader->next == reader->released.count) {
 			if (reader->end == reader->file->data_end)
 				return false;
 			release_round(reader);
 		}
-		const struct held_record *record = held_at(reader, reader->next++);
-		if (perfdata_record_parse(&reader->file->metadata.attrs,
-					  cursor_over(record->bytes, record->size), ret))
+		const struct timed_record *record = &reader->released.at[reader->next++];
+		if (reader->next + PREFETCH_DISTANCE <= reader->released.count) {
+			const uint8_t *later = record[PREFETCH_DISTANCE].bytes;
+			__builtin_prefetch(later);
+			__builtin_prefetch(later + CACHE_LINE);
+			__builtin_prefetch(later + (size_t)2 * CACHE_LINE);
+		}
+		if (perfdata_record_parse(&reader->file->metadata.attrs, record, ret))
 			return true;
 		reader->malformed++;
 	}

@@ -6,12 +6,14 @@
  */
 #pragma once
 
+#include "base/task_pool.h"
 #include "perfdata/file.h"
 #include "perfdata/record.h"
 
 struct perfdata_reader;
 
-struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file);
+/* `pool`, unless NULL, is the caller's own, and gathers each round while the last is read. */
+struct perfdata_reader *perfdata_reader_create(struct perfdata_file *file, struct task_pool *pool);
 void perfdata_reader_destroy(struct perfdata_reader *reader);
 
 /*

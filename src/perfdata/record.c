@@ -9,8 +9,12 @@
 enum { WORD = sizeof(uint64_t), BUILD_ID_FIELD = 20, BRANCH_ENTRY = 3 * WORD };
 /* The kernel's types count up from 1 and perf's from 64, by about one a year. */
 enum { LAST_PLAUSIBLE_TYPE = 255 };
+enum { PREFETCH_BYTES = 1024, CACHE_LINE = 64 };
 
-static void skip_words(struct cursor *body, uint64_t present, uint64_t fields)
+/* For the path of samples, whose cursors must stay in registers. */
+#define HOT static inline __attribute__((always_inline))
+
+HOT void skip_words(struct cursor *body, uint64_t present, uint64_t fields)
 {
 	cursor_take_array(body, (uint64_t)__builtin_popcountll(present & fields), WORD);
 }
@@ -21,8 +25,8 @@ static void read_task(struct cursor *body, struct perfdata_record *record)
 	record->tid = (int32_t)cursor_u32(body);
 }
 
-/* The fields that a sample and the trailer of any other record have in common. */
-static void read_identity(struct cursor *body, uint64_t fields, struct perfdata_record *record)
+/* Of any record but a sample. */
+static void read_trailer(struct cursor *body, uint64_t fields, struct perfdata_record *record)
 {
 	if (fields & PERF_SAMPLE_TID)
 		read_task(body, record);
@@ -30,12 +34,12 @@ static void read_identity(struct cursor *body, uint64_t fields, struct perfdata_
 		record->time = cursor_u64(body);
 	if (record->time == UINT64_MAX)
 		record->time = 0;
-	skip_words(body, fields, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
+	skip_words(body, fields, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
 	if (fields & PERF_SAMPLE_CPU)
 		record->cpu = (int32_t)cursor_u64(body);
 }
 
-static void skip_counter_values(struct cursor *body, uint64_t format)
+HOT void skip_counter_values(struct cursor *body, uint64_t format)
 {
 	const uint64_t format_lost = 1 << 4;
 	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
@@ -64,20 +68,11 @@ static void skip_branch_stack(struct cursor *body, uint64_t branch_type)
 	cursor_take_array(body, count, BRANCH_ENTRY);
 }
 
-static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
-			struct perfdata_sample *sample)
+/* What follows the raw data. */
+static void read_late_fields(struct cursor *body, const struct perf_event_attr *attr,
+			     struct perfdata_sample *sample)
 {
 	uint64_t fields = attr->sample_type;
-	memset(sample, 0, sizeof(*sample));
-	skip_words(body, fields, PERF_SAMPLE_PERIOD);
-	if (fields & PERF_SAMPLE_READ)
-		skip_counter_values(body, attr->read_format);
-	if (fields & PERF_SAMPLE_CALLCHAIN) {
-		uint64_t count = cursor_u64(body);
-		sample->callchain = cursor_split(body, MIN(count, UINT32_MAX) * WORD);
-	}
-	if (fields & PERF_SAMPLE_RAW)
-		sample->raw = cursor_split(body, cursor_u32(body));
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		skip_branch_stack(body, attr->branch_sample_type);
 	if (fields & PERF_SAMPLE_REGS_USER)
@@ -94,7 +89,64 @@ static void read_sample(struct cursor *body, const struct perf_event_attr *attr,
 	skip_words(body, fields, PERF_SAMPLE_PHYS_ADDR);
 	if (fields & PERF_SAMPLE_CGROUP)
 		sample->cgroup = cursor_u64(body);
-	sample->tail = *body;
+}
+
+HOT uint64_t word_at(const uint8_t *bytes, uint8_t offset, uint64_t if_absent)
+{
+	uint64_t word;
+	memcpy(&word, bytes + offset, sizeof(word));
+	return offset ? word : if_absent;
+}
+
+/* NULL if the sample is of an unknown event, or too short for that event's identity. */
+HOT const struct perfdata_event *event_of(const struct perfdata_attrs *attrs, struct cursor bytes)
+{
+	const struct perfdata_event *event = perfdata_attrs_of_sample(attrs, bytes);
+	return event && bytes.left >= event->identity_size ? event : NULL;
+}
+
+HOT uint64_t time_of_sample(const struct perfdata_event *event, const uint8_t *bytes)
+{
+	uint64_t time = word_at(bytes, event->time_offset, 0);
+	return time == UINT64_MAX ? 0 : time;
+}
+
+/* Reads what follows the identity. False if that is cut. */
+HOT bool read_sample(const struct perfdata_event *event, struct cursor body,
+		     struct perfdata_sample *sample)
+{
+	const uint64_t early_fields = PERF_SAMPLE_IDENTIFIER | (2 * PERF_SAMPLE_RAW - 1);
+	uint64_t fields = event->attr.sample_type;
+	cursor_take(&body, event->identity_size + (fields & PERF_SAMPLE_PERIOD ? WORD : 0));
+	if (fields & PERF_SAMPLE_READ)
+		skip_counter_values(&body, event->attr.read_format);
+	uint64_t count = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&body) : 0;
+	sample->callchain = cursor_split(&body, MIN(count, UINT32_MAX) * WORD);
+	sample->raw = cursor_split(&body, fields & PERF_SAMPLE_RAW ? cursor_u32(&body) : 0);
+	sample->user_ip = sample->cgroup = 0;
+	sample->user_is_32_bit = false;
+	sample->tail = (struct cursor){ body.at, body.left, body.overrun };
+	if (fields & ~early_fields)
+		read_late_fields(&sample->tail, &event->attr, sample);
+	return !sample->tail.overrun;
+}
+
+HOT bool parse_sample(const struct perfdata_attrs *attrs, struct perf_event_header header,
+		      struct cursor bytes, struct perfdata_record *ret)
+{
+	const struct perfdata_event *event = event_of(attrs, bytes);
+	if (!event)
+		return false;
+	uint64_t task = word_at(bytes.at, event->task_offset, (uint64_t)PERFDATA_NO_ID);
+	ret->type = PERF_RECORD_SAMPLE;
+	ret->misc = header.misc;
+	ret->size = header.size;
+	ret->attr = &event->attr;
+	ret->time = time_of_sample(event, bytes.at);
+	ret->pid = (int32_t)task;
+	ret->tid = (int32_t)(task >> 32);
+	ret->cpu = (int32_t)word_at(bytes.at, event->cpu_offset, (uint64_t)PERFDATA_NO_ID);
+	return read_sample(event, bytes, &ret->sample);
 }
 
 static void read_mmap(struct cursor *body, struct perfdata_record *record)
@@ -127,9 +179,6 @@ static void read_mmap(struct cursor *body, struct perfdata_record *record)
 static void read_body(struct cursor *body, struct perfdata_record *record)
 {
 	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		read_sample(body, record->attr, &record->sample);
-		break;
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
 		read_mmap(body, record);
@@ -191,7 +240,7 @@ static bool read_event(struct cursor *bytes, struct perfdata_record *ret)
 	return !bytes->overrun;
 }
 
-/* Reads the header and the identity, and leaves `bytes` on the fields of the record's type. */
+/* Of any record but a sample: reads its header and trailer, and leaves `bytes` on the rest. */
 static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *bytes,
 			  struct perfdata_record *ret)
 {
@@ -204,7 +253,7 @@ static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *byt
 		.type = header.type,
 		.misc = header.misc,
 		.size = header.size,
-		.attr = perfdata_attrs_of_record(attrs, header.type, *bytes),
+		.attr = perfdata_attrs_of_record(attrs, *bytes),
 		.pid = PERFDATA_NO_ID,
 		.tid = PERFDATA_NO_ID,
 		.cpu = PERFDATA_NO_ID,
@@ -213,31 +262,45 @@ static bool read_envelope(const struct perfdata_attrs *attrs, struct cursor *byt
 		return false;
 
 	uint64_t fields = ret->attr->sample_type;
-	if (header.type == PERF_RECORD_SAMPLE) {
-		skip_words(bytes, fields, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP);
-		read_identity(bytes, fields, ret);
-	} else if (ret->attr->sample_id_all) {
+	if (ret->attr->sample_id_all) {
 		fields &= PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 			  PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 		struct cursor trailer = *bytes;
 		uint64_t size = (uint64_t)__builtin_popcountll(fields) * WORD;
 		*bytes = cursor_split(&trailer, trailer.left - size);
-		read_identity(&trailer, fields, ret);
+		read_trailer(&trailer, fields, ret);
 	}
 	return !bytes->overrun;
 }
 
-bool perfdata_record_parse(const struct perfdata_attrs *attrs, struct cursor bytes,
+HOT struct perf_event_header header_at(struct cursor bytes, uint64_t offset)
+{
+	struct perf_event_header header;
+	cursor_take(&bytes, offset);
+	cursor_copy(&bytes, &header, sizeof(header));
+	return header;
+}
+
+bool perfdata_record_parse(const struct perfdata_attrs *attrs, const struct timed_record *record,
 			   struct perfdata_record *ret)
 {
-	if (!read_envelope(attrs, &bytes, ret))
+	const struct cursor bytes = cursor_over(record->bytes, record->size);
+	struct perf_event_header header = header_at(bytes, 0);
+	if (header.type == PERF_RECORD_SAMPLE)
+		return parse_sample(attrs, header, bytes, ret);
+	struct cursor body = cursor_over(record->bytes, record->size);
+	if (!read_envelope(attrs, &body, ret))
 		return false;
-	read_body(&bytes, ret);
-	return !bytes.overrun;
+	read_body(&body, ret);
+	return !body.overrun;
 }
 
 uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes)
 {
+	if (header_at(bytes, 0).type == PERF_RECORD_SAMPLE) {
+		const struct perfdata_event *event = event_of(attrs, bytes);
+		return event ? time_of_sample(event, bytes.at) : 0;
+	}
 	struct perfdata_record record;
 	return read_envelope(attrs, &bytes, &record) ? record.time : 0;
 }
@@ -248,16 +311,8 @@ bool perfdata_header_is_plausible(struct perf_event_header header)
 	       (header.type >= PERFDATA_RECORD_ATTR || header.size % WORD == 0);
 }
 
-static struct perf_event_header header_at(struct cursor bytes, uint64_t offset)
-{
-	struct perf_event_header header;
-	cursor_take(&bytes, offset);
-	cursor_copy(&bytes, &header, sizeof(header));
-	return header;
-}
-
 /* Spare bytes alone are no damage: a later release or kernel may add fields. */
-static bool has_record_after(struct cursor bytes, uint64_t contents)
+HOT bool has_record_after(struct cursor bytes, uint64_t contents)
 {
 	return perfdata_header_is_plausible(header_at(bytes, (contents + WORD - 1) / WORD * WORD));
 }
@@ -273,11 +328,15 @@ static bool ends_with_record(struct cursor bytes)
 	return false;
 }
 
-static bool sample_overreaches(const struct perfdata_record *record, struct cursor bytes)
+/* `event` is NULL, or the fields are cut, in a sample that will be counted as malformed. */
+HOT bool sample_overreaches(const struct perfdata_event *event, struct cursor bytes)
 {
+	struct perfdata_sample sample;
+	if (!event || !read_sample(event, bytes, &sample))
+		return false;
 	const uint64_t fields_read = 2 * (uint64_t)PERF_SAMPLE_CGROUP - 1;
-	uint64_t fields = record->attr->sample_type;
-	struct cursor tail = record->sample.tail;
+	uint64_t fields = event->attr.sample_type;
+	struct cursor tail = cursor_over(sample.tail.at, sample.tail.left);
 	if (!tail.left || (fields & (~fields_read | PERF_SAMPLE_AUX | PERF_SAMPLE_BRANCH_STACK)))
 		return false;
 	struct sample_tail header;
@@ -307,8 +366,6 @@ static bool kernel_record_overreaches(const struct perfdata_attrs *attrs, struct
 	read_body(&body, &record);
 	if (body.overrun)
 		return false;
-	if (record.type == PERF_RECORD_SAMPLE)
-		return sample_overreaches(&record, bytes);
 	/* The time in a task record, and the other task in a switch, are not read. */
 	if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT ||
 	    record.type == PERF_RECORD_SWITCH_CPU_WIDE)
@@ -324,6 +381,8 @@ bool perfdata_record_overreaches(const struct perfdata_attrs *attrs, struct curs
 	struct extension_record extension;
 	uint32_t type = header_at(bytes, 0).type;
 	switch (type) {
+	case PERF_RECORD_SAMPLE:
+		return sample_overreaches(event_of(attrs, bytes), bytes);
 	case PERFDATA_RECORD_EXTENSION:
 		cursor_copy(&rest, &extension, sizeof(extension));
 		return extension.magic == EXTENSION_MAGIC &&
@@ -339,4 +398,47 @@ bool perfdata_record_overreaches(const struct perfdata_attrs *attrs, struct curs
 		return type < PERFDATA_RECORD_ATTR ? kernel_record_overreaches(attrs, bytes)
 						   : ends_with_record(bytes);
 	}
+}
+
+/* For any record but a sample. False if skimming ends at it. */
+static bool skim_other(const struct perfdata_attrs *attrs, const uint8_t *start,
+		       struct perf_event_header header, bool is_checked, uint64_t *time_ret)
+{
+	const struct cursor bytes = cursor_over(start, header.size);
+	if ((header.type >= PERFDATA_RECORD_ATTR && !perfdata_record_is_event(bytes)) ||
+	    (!is_checked && perfdata_record_overreaches(attrs, bytes)))
+		return false;
+	*time_ret = perfdata_record_time(attrs, bytes);
+	return true;
+}
+
+size_t perfdata_records_skim(const struct perfdata_attrs *attrs, struct cursor *rest,
+			     bool is_checked, struct timed_record *ret, size_t room)
+{
+	struct cursor ahead = cursor_over(rest->at, rest->left);
+	size_t count = 0;
+	for (; count < room; count++) {
+		struct perf_event_header header = header_at(ahead, 0);
+		if (!perfdata_header_is_plausible(header) || header.size > ahead.left)
+			break;
+		const struct cursor bytes = cursor_over(ahead.at, header.size);
+		if (ahead.left > PREFETCH_BYTES + 2 * CACHE_LINE) {
+			__builtin_prefetch(ahead.at + PREFETCH_BYTES);
+			__builtin_prefetch(ahead.at + PREFETCH_BYTES + CACHE_LINE);
+			__builtin_prefetch(ahead.at + PREFETCH_BYTES + (size_t)2 * CACHE_LINE);
+		}
+		uint64_t time;
+		if (header.type == PERF_RECORD_SAMPLE) {
+			const struct perfdata_event *event = event_of(attrs, bytes);
+			if (!is_checked && sample_overreaches(event, bytes))
+				break;
+			time = event ? time_of_sample(event, bytes.at) : 0;
+		} else if (!skim_other(attrs, bytes.at, header, is_checked, &time)) {
+			break;
+		}
+		ret[count] = (struct timed_record){ time, bytes.at, header.size };
+		cursor_take(&ahead, header.size);
+	}
+	cursor_take(rest, rest->left - ahead.left);
+	return count;
 }

@@ -56,9 +56,23 @@ struct perfdata_record {
 	};
 };
 
-/* `bytes` is one whole record. False if it is too short for its fields or of an unknown event. */
-bool perfdata_record_parse(const struct perfdata_attrs *attrs, struct cursor bytes,
+/* One whole record, of which only the time has been read. */
+struct timed_record {
+	uint64_t time;
+	const uint8_t *bytes;
+	uint32_t size;
+};
+
+/* False if it is too short for its fields or of an unknown event. */
+bool perfdata_record_parse(const struct perfdata_attrs *attrs, const struct timed_record *record,
 			   struct perfdata_record *ret);
+
+/*
+ * Takes up to `room` kernel records and thread events from `rest`, and returns how many. It stops
+ * at any other record, and at one that is cut or damaged. With `is_checked`, none overreaches.
+ */
+size_t perfdata_records_skim(const struct perfdata_attrs *attrs, struct cursor *rest,
+			     bool is_checked, struct timed_record *ret, size_t room);
 
 /* Reads no more than it takes to find the time. */
 uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes);

@@ -10,13 +10,15 @@ enum { UNPACKED_SIZE = 1 << 17 };
 struct perfdata_scan {
 	struct perfdata_file *file;
 	uint64_t offset;
+	/* The file's `metadata_end` at the start. */
+	uint64_t checked_end;
 
 	/* All compressed records form one stream, and an inner record may span two of them. */
 	ZSTD_DStream *zstd;
 	ZSTD_inBuffer packed;
 	ZSTD_outBuffer unpacked;
 	size_t unpacked_used;
-	bool may_unpack_more;
+	bool may_unpack_more, has_failed_to_unpack;
 	/* Of the records yielded from `unpacked`; of all that is compressed, trace included. */
 	uint64_t transient_total, unpacked_total;
 	/* The last record was the end of a round. */
@@ -28,6 +30,7 @@ struct perfdata_scan *perfdata_scan_create(struct perfdata_file *file)
 	struct perfdata_scan *scan = g_new0(struct perfdata_scan, 1);
 	scan->file = file;
 	scan->offset = file->data_start;
+	scan->checked_end = file->metadata_end;
 	return scan;
 }
 
@@ -45,7 +48,7 @@ static void stop_at_damage(struct perfdata_scan *scan)
 	if (!scan->file->damage_offset)
 		scan->file->damage_offset = scan->offset;
 	scan->offset = scan->file->data_end;
-	scan->may_unpack_more = false;
+	scan->may_unpack_more = scan->has_failed_to_unpack = false;
 	scan->unpacked_used = scan->unpacked.pos;
 }
 
@@ -74,19 +77,36 @@ static void count_unpacked(struct perfdata_scan *scan, uint64_t size)
 				     LIMIT_UNPACKED_RATIO);
 }
 
-static void unpack_more(struct perfdata_scan *scan)
+/* Returns how many bytes that gave. */
+static size_t unpack_more(struct perfdata_scan *scan)
 {
 	ZSTD_outBuffer *out = &scan->unpacked;
 	out->pos -= scan->unpacked_used;
 	memmove(out->dst, (uint8_t *)out->dst + scan->unpacked_used, out->pos);
 	scan->unpacked_used = 0;
 	size_t kept = out->pos;
-	if (ZSTD_isError(zstd_result(ZSTD_decompressStream(scan->zstd, out, &scan->packed))))
-		stop_at_damage(scan);
-	else
-		scan->may_unpack_more =
-			scan->packed.pos < scan->packed.size || out->pos == out->size;
-	count_unpacked(scan, out->pos - kept);
+	scan->has_failed_to_unpack =
+		ZSTD_isError(zstd_result(ZSTD_decompressStream(scan->zstd, out, &scan->packed)));
+	scan->may_unpack_more = scan->packed.pos < scan->packed.size || out->pos == out->size;
+	return out->pos - kept;
+}
+
+static struct cursor unpacked_rest(const struct perfdata_scan *scan)
+{
+	return cursor_over(scan->zstd ? (uint8_t *)scan->unpacked.dst + scan->unpacked_used : NULL,
+			   scan->unpacked.pos - scan->unpacked_used);
+}
+
+static struct cursor stored_rest(const struct perfdata_scan *scan)
+{
+	const struct perfdata_file *file = scan->file;
+	uint64_t offset = MIN(scan->offset, file->data_end);
+	return cursor_over(file->bytes + offset, file->data_end - offset);
+}
+
+static bool is_compressed(uint32_t type)
+{
+	return type == PERFDATA_RECORD_COMPRESSED || type == PERFDATA_RECORD_COMPRESSED2;
 }
 
 /* Leaves `ret` overrun if the record is not all there. */
@@ -102,15 +122,15 @@ static struct perf_event_header split_record(struct cursor *rest, struct cursor 
 static bool next_unpacked(struct perfdata_scan *scan, struct scanned_record *ret)
 {
 	while (scan->zstd && !scan->file->refusal) {
-		struct cursor rest =
-			cursor_over((uint8_t *)scan->unpacked.dst + scan->unpacked_used,
-				    scan->unpacked.pos - scan->unpacked_used);
+		if (scan->has_failed_to_unpack)
+			stop_at_damage(scan);
+		struct cursor rest = unpacked_rest(scan);
 		struct cursor bytes;
 		struct perf_event_header header = split_record(&rest, &bytes);
 		if (bytes.overrun) {
 			if (!scan->may_unpack_more)
 				break;
-			unpack_more(scan);
+			count_unpacked(scan, unpack_more(scan));
 		} else if (header.size < sizeof(header) ||
 			   perfdata_record_overreaches(&scan->file->metadata.attrs, bytes)) {
 			stop_at_damage(scan);
@@ -140,7 +160,7 @@ static bool next_stored(struct perfdata_scan *scan, struct scanned_record *ret)
 		file->may_be_cut_short = file->is_piped && !scan->is_between_rounds;
 		return false;
 	}
-	struct cursor rest = cursor_over(file->bytes + scan->offset, file->data_end - scan->offset);
+	struct cursor rest = stored_rest(scan);
 	struct cursor bytes;
 	struct perf_event_header header = split_record(&rest, &bytes);
 	if (bytes.overrun) {
@@ -188,8 +208,7 @@ bool perfdata_scan_next_any(struct perfdata_scan *scan, struct scanned_record *r
 	while (!next_unpacked(scan, ret)) {
 		if (!next_stored(scan, ret))
 			return false;
-		if (ret->type != PERFDATA_RECORD_COMPRESSED &&
-		    ret->type != PERFDATA_RECORD_COMPRESSED2)
+		if (!is_compressed(ret->type))
 			break;
 		start_unpacking(scan, ret->type, ret->bytes);
 	}
@@ -211,6 +230,53 @@ enum perfdata_scan_result perfdata_scan_next(struct perfdata_scan *scan, struct 
 		}
 	}
 	return PERFDATA_SCAN_END;
+}
+
+static struct scan_stretch make_stretch(const struct perfdata_scan *scan, struct cursor bytes,
+					bool is_transient)
+{
+	uint64_t start = scan->offset + scan->transient_total;
+	bool is_checked = start < scan->checked_end;
+	if (is_checked)
+		bytes.left = MIN(bytes.left, scan->checked_end - start);
+	return (struct scan_stretch){ bytes, is_transient, is_checked };
+}
+
+struct scan_stretch perfdata_scan_peek(struct perfdata_scan *scan)
+{
+	while (!scan->has_failed_to_unpack) {
+		struct cursor rest = unpacked_rest(scan);
+		struct cursor record;
+		split_record(&rest, &record);
+		if (!record.overrun)
+			return make_stretch(scan, unpacked_rest(scan), true);
+		if (scan->may_unpack_more) {
+			if (scan->unpacked_total + UNPACKED_SIZE > limit_unpacked(scan->offset))
+				break;
+			scan->unpacked_total += unpack_more(scan);
+			continue;
+		}
+		rest = stored_rest(scan);
+		struct perf_event_header header = split_record(&rest, &record);
+		if (record.overrun || !is_compressed(header.type) ||
+		    !perfdata_header_is_plausible(header))
+			return make_stretch(scan, stored_rest(scan), false);
+		scan->offset += header.size;
+		start_unpacking(scan, header.type, record);
+	}
+	return (struct scan_stretch){ 0 };
+}
+
+void perfdata_scan_pass(struct perfdata_scan *scan, const struct scan_stretch *stretch,
+			uint64_t size)
+{
+	scan->is_between_rounds = false;
+	if (stretch->is_transient) {
+		scan->unpacked_used += size;
+		scan->transient_total += size;
+	} else {
+		scan->offset += size;
+	}
 }
 
 uint64_t perfdata_scan_offset(const struct perfdata_scan *scan)

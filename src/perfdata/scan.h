@@ -29,5 +29,21 @@ struct scanned_record {
 /* Yields tool records too, with compressed records replaced by their contents. */
 bool perfdata_scan_next_any(struct perfdata_scan *scan, struct scanned_record *ret);
 
+/* Bytes that start with the next record, and last until the scan moves. They may be none. */
+struct scan_stretch {
+	struct cursor bytes;
+	bool is_transient;
+	/* An earlier scan has found no damage in them. */
+	bool is_checked;
+};
+
+/*
+ * For taking many kernel records at once: shows what is ahead, and passes over `size` bytes of
+ * whole records. These two leave the file as it is, so they may run beside its other users.
+ */
+struct scan_stretch perfdata_scan_peek(struct perfdata_scan *scan);
+void perfdata_scan_pass(struct perfdata_scan *scan, const struct scan_stretch *stretch,
+			uint64_t size);
+
 /* Of the next record in the file. */
 uint64_t perfdata_scan_offset(const struct perfdata_scan *scan);

@@ -6,6 +6,7 @@
 
 enum {
 	PAGE_BYTES = 4096,
+	REGISTERS_SIZE = (SYSCALL_MAX_ARGS + 1) * sizeof(uint64_t),
 	/* With four times the captured bytes: see `work`. */
 	BASE_WORK = 1 << 22,
 };
@@ -26,7 +27,7 @@ struct decoder {
 	struct syscall_values *values;
 	enum syscall_detail detail;
 	size_t word;
-	uint8_t registers[(SYSCALL_MAX_ARGS + 1) * sizeof(uint64_t)];
+	uint8_t registers[REGISTERS_SIZE];
 	/* Captures mostly come in the order of their use, so searches go on from the last find. */
 	size_t next_input, next_output;
 	/* What is left for searches and the bytes they find, since a file may reuse one endlessly.
@@ -438,28 +439,51 @@ static bool decode_value(struct decoder *decoder, const char *name, const struct
 	return true;
 }
 
+/* The arguments and then the result, a word each. */
+static inline struct memory lay_out_registers(const struct syscall_call *call,
+					      uint8_t room[REGISTERS_SIZE])
+{
+	if (call->abi == SYSCALL_ABI_I386) {
+		memset(room, 0, REGISTERS_SIZE);
+		for (size_t i = 0; i < SYSCALL_MAX_ARGS; i++)
+			memcpy(room + i * sizeof(uint32_t), &call->args[i], sizeof(uint32_t));
+		memcpy(room + SYSCALL_MAX_ARGS * sizeof(uint32_t), &call->result,
+		       sizeof(call->result));
+	} else {
+		memcpy(room, call->args, sizeof(call->args));
+		memcpy(room + sizeof(call->args), &call->result, sizeof(call->result));
+	}
+	return (struct memory){ room, REGISTERS_SIZE, .is_registers = true };
+}
+
+static const struct syscall_type *signature_of(const struct syscall_call *call)
+{
+	const struct syscall_entry *entry = syscall_entry(call->abi, call->nr);
+	if (entry)
+		return entry->signature;
+	return call->abi == SYSCALL_ABI_I386 ? syscall_unknown_i386 : syscall_unknown_x86_64;
+}
+
 /* Returns the signature before any variant is chosen. */
 static const struct syscall_type *begin(struct decoder *decoder, const struct syscall_call *call,
 					enum syscall_detail detail, struct syscall_values *values,
 					struct memory *registers_ret)
 {
-	bool is_i386 = call->abi == SYSCALL_ABI_I386;
-	*decoder = (struct decoder){ call, values, detail, is_i386 ? 4 : 8, .work = BASE_WORK };
-	for (size_t i = 0; i <= SYSCALL_MAX_ARGS; i++) {
-		uint64_t word = i < SYSCALL_MAX_ARGS ? call->args[i] : (uint64_t)call->result;
-		memcpy(decoder->registers + i * decoder->word, &word, sizeof(word));
-	}
+	/* Field by field: gcc clears anything this large with `rep stos`, which is slow to start.
+	 */
+	decoder->call = call;
+	decoder->values = values;
+	decoder->detail = detail;
+	decoder->word = call->abi == SYSCALL_ABI_I386 ? 4 : 8;
+	decoder->next_input = decoder->next_output = 0;
+	decoder->work = BASE_WORK;
+	*registers_ret = lay_out_registers(call, decoder->registers);
 	for (size_t i = 0; i < call->capture_count; i++)
 		decoder->work += 4 * (int64_t)call->captures[i].size;
 	values->items = values->first_items;
 	values->count = 0;
 	values->capacity = G_N_ELEMENTS(values->first_items);
-	*registers_ret = (struct memory){ decoder->registers, sizeof(decoder->registers),
-					  .is_registers = true };
-	const struct syscall_entry *entry = syscall_entry(call->abi, call->nr);
-	if (entry)
-		return entry->signature;
-	return is_i386 ? syscall_unknown_i386 : syscall_unknown_x86_64;
+	return signature_of(call);
 }
 
 void syscall_decode_args(const struct syscall_call *call, enum syscall_detail detail,
@@ -493,4 +517,15 @@ void syscall_decode_outcome(const struct syscall_call *call, enum syscall_detail
 		    !ret->items[index].descendants && !ret->items[index].is_cut)
 			ret->count = index;
 	}
+}
+
+enum syscall_format syscall_result_format(const struct syscall_call *call)
+{
+	const struct syscall_type *signature = signature_of(call);
+	if (call->has_args && signature->variant_count) {
+		uint8_t room[REGISTERS_SIZE];
+		const struct memory registers = lay_out_registers(call, room);
+		signature = choose_variant(signature, &registers);
+	}
+	return signature->element->fields[0].type->format;
 }

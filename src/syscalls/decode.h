@@ -28,3 +28,5 @@ void syscall_decode_args(const struct syscall_call *call, enum syscall_detail de
 /* The result, and then the notes on it, such as the descriptors that select found ready. */
 void syscall_decode_outcome(const struct syscall_call *call, enum syscall_detail detail,
 			    struct syscall_values *ret);
+/* The format of that result, without decoding it. */
+enum syscall_format syscall_result_format(const struct syscall_call *call);

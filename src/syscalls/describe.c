@@ -47,9 +47,25 @@ const char *syscall_error_name(const struct syscall_call *call)
 
 bool syscall_returns_descriptor(const struct syscall_call *call)
 {
-	g_auto(SyscallValues) outcome;
-	syscall_decode_outcome(call, SYSCALL_DETAIL_BRIEF, &outcome);
-	return syscall_value_is_descriptor(outcome.items);
+	enum syscall_format format = syscall_result_format(call);
+	return format == SYSCALL_FORMAT_FD || format == SYSCALL_FORMAT_DIRFD;
+}
+
+static bool are_identical(const struct syscall_capture *a, const struct syscall_capture *b)
+{
+	return a->size == b->size && a->argument == b->argument && a->flags == b->flags &&
+	       a->address == b->address && !memcmp(a->bytes, b->bytes, a->size);
+}
+
+bool syscall_is_identical(const struct syscall_call *a, const struct syscall_call *b)
+{
+	bool is_same = a->nr == b->nr && a->abi == b->abi && a->result == b->result &&
+		       a->has_args == b->has_args && a->has_result == b->has_result &&
+		       a->hex_strings == b->hex_strings && a->capture_count == b->capture_count &&
+		       !memcmp(a->args, b->args, sizeof(a->args));
+	for (size_t i = 0; is_same && i < a->capture_count; i++)
+		is_same = are_identical(&a->captures[i], &b->captures[i]);
+	return is_same;
 }
 
 /* Appends the values from `first` on. `joiner` goes between a name and its value. */

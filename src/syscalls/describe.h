@@ -23,6 +23,12 @@ static inline bool syscall_is(const struct syscall_call *call, const char *name)
 	return !g_strcmp0(syscall_name(call->abi, call->nr), name);
 }
 
+/* execve and execveat. */
+static inline bool syscall_is_exec(enum syscall_abi abi, int64_t nr)
+{
+	return abi == SYSCALL_ABI_I386 ? nr == 11 || nr == 358 : nr == 59 || nr == 322;
+}
+
 /* The errno, or 0 if the call succeeded or has no result. */
 int syscall_error(const struct syscall_call *call);
 /* `ENOENT`, or `ERESTARTSYS` and its kin; NULL if syscall_error() is 0 or has no name. */
@@ -33,6 +39,9 @@ bool syscall_returns(enum syscall_abi abi, int64_t nr);
 bool syscall_returns_descriptor(const struct syscall_call *call);
 /* `SIGSEGV`, `SIGRT_2`; NULL out of range. */
 const char *syscall_signal_name(int signal);
+
+/* Whether the two were recorded alike, and so read alike. Others may read alike too. */
+bool syscall_is_identical(const struct syscall_call *a, const struct syscall_call *b);
 
 /* Appends `AT_FDCWD, "/etc/app.conf", O_RDONLY`. Needs `has_args`. */
 void syscall_append_args(const struct syscall_call *call, GString *out);

@@ -77,9 +77,9 @@ void first_pass_init(struct first_pass *first_pass)
 		.threads = threads_create(),
 		.schedule = schedule_create(),
 		.trace_losses = g_array_new(false, false, sizeof(struct trace_loss)),
-		.distant_syscalls = syscall_pairing_create_distant(),
 		.last_faults = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 	};
+	syscall_pairing_init_distant(&first_pass->distant_syscalls);
 }
 
 /* Keeps a recording to the first LIMIT_STREAMS streams of trace. */
@@ -149,10 +149,10 @@ static void read_remaining_metadata(struct perfdata_file *file)
 }
 
 void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
-		    struct modules *modules)
+		    struct modules *modules, struct task_pool *pool)
 {
-	struct sideband *sideband =
-		sideband_create(file, modules, first_pass->distant_syscalls, SIDEBAND_FIRST_PASS);
+	struct sideband *sideband = sideband_create(file, modules, &first_pass->distant_syscalls,
+						    SIDEBAND_FIRST_PASS, pool);
 	g_autoptr(GHashTable) admitted = g_hash_table_new(NULL, NULL);
 	struct stream_census census = { admitted };
 	struct sideband_stop *stop = &first_pass->stop;
@@ -165,12 +165,12 @@ void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 						event->pid, event->tid };
 		stop->excess = find_excess(first_pass, &census, file);
 	}
+	first_pass->malformed_records = sideband_malformed_records(sideband);
+	sideband_destroy(sideband);
 	if (stop->excess)
 		read_remaining_metadata(file);
 	const char *late_excess = find_excess(first_pass, &census, file);
 	stop->excess = stop->excess ?: late_excess;
-	first_pass->malformed_records = sideband_malformed_records(sideband);
-	sideband_destroy(sideband);
 }
 
 void first_pass_continue(struct first_pass *first_pass, struct sideband *sideband)
@@ -179,7 +179,7 @@ void first_pass_continue(struct first_pass *first_pass, struct sideband *sideban
 	     sideband_pop(sideband))
 		take_event(first_pass, event, true);
 	/* They would pile up, and live output shows such calls as blocked. */
-	g_hash_table_remove_all(first_pass->distant_syscalls);
+	id_map_clear(&first_pass->distant_syscalls);
 }
 
 void first_pass_deinit(struct first_pass *first_pass)
@@ -187,6 +187,6 @@ void first_pass_deinit(struct first_pass *first_pass)
 	threads_destroy(first_pass->threads);
 	schedule_destroy(first_pass->schedule);
 	g_array_unref(first_pass->trace_losses);
-	g_hash_table_unref(first_pass->distant_syscalls);
+	id_map_deinit(&first_pass->distant_syscalls);
 	g_hash_table_unref(first_pass->last_faults);
 }

@@ -24,7 +24,7 @@ struct first_pass {
 	struct threads *threads;
 	struct schedule *schedule;
 	GArray *trace_losses; /* struct trace_loss */
-	GHashTable *distant_syscalls;
+	struct id_map distant_syscalls;
 	GHashTable *last_faults; /* by struct process */
 	uint64_t syscalls, syscalls_with_stack;
 	uint64_t syscall_bytes; /* of their samples, once decompressed */
@@ -44,7 +44,8 @@ struct first_pass {
 void first_pass_init(struct first_pass *first_pass);
 void first_pass_deinit(struct first_pass *first_pass);
 
+/* `pool` may be NULL. */
 void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
-		    struct modules *modules);
+		    struct modules *modules, struct task_pool *pool);
 /* For a growing file: takes what a sideband of SIDEBAND_FIRST_PASS has for now. */
 void first_pass_continue(struct first_pass *first_pass, struct sideband *sideband);

@@ -11,6 +11,11 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 	struct syscall_sample sample;
 	if (!syscall_sample_parse(&reader->metadata->syscalls, record, &sample))
 		return false;
+	/* Samples are too many for clearing the whole event. */
+	event->pid = record->pid;
+	event->tid = record->tid;
+	event->cpu = record->cpu;
+	event->time = record->time;
 	event->record_size = record->size;
 	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
 	event->syscall = syscall_pairing_add(&reader->pairing, record, &sample, reader->position);
@@ -18,7 +23,7 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 		return true;
 	event->syscall->arrival = reader->waited;
 	/* perf follows frame pointers, and does not record whether the stack is whole. */
-	if (!reader->metadata->is_from_ptflow && event->syscall->stack.words)
+	if (!reader->metadata->is_from_ptflow && event->syscall->stack.size)
 		event->syscall->stack.is_cut = true;
 	return true;
 }
@@ -65,7 +70,8 @@ static bool from_found(struct side_reader *reader, const struct perfdata_record 
 		event->found = (struct found_thread){ states[state], stack };
 		return true;
 	}
-	struct syscall_record *syscall = syscall_record_create_found(record, stack, rest);
+	struct syscall_record *syscall = syscall_record_create_found(record, &stack, rest);
+	g_free(stack.words);
 	if (!syscall)
 		return false;
 	syscall->is_settled = state == EXTENSION_FOUND_IN_UNWATCHED_SYSCALL;
@@ -261,12 +267,12 @@ static bool from_switch(struct side_reader *reader, const struct perfdata_record
 bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
 		     struct side_event *event)
 {
+	if (record->type == PERF_RECORD_SAMPLE)
+		return from_sample(reader, record, event);
 	*event = (struct side_event){
 		.pid = record->pid, .tid = record->tid, .cpu = record->cpu, .time = record->time
 	};
 	switch (record->type) {
-	case PERF_RECORD_SAMPLE:
-		return from_sample(reader, record, event);
 	case PERF_RECORD_MMAP2:
 		return from_mmap(reader, record, event);
 	case PERF_RECORD_COMM:

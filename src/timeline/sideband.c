@@ -16,17 +16,18 @@ struct sideband {
 };
 
 struct sideband *sideband_create(struct perfdata_file *file, struct modules *modules,
-				 GHashTable *distant, enum sideband_pass pass)
+				 struct id_map *distant, enum sideband_pass pass,
+				 struct task_pool *pool)
 {
 	struct sideband *sideband = g_new0(struct sideband, 1);
 	sideband->side.metadata = &file->metadata;
-	sideband->reader = perfdata_reader_create(file);
+	sideband->reader = perfdata_reader_create(file, pool);
 	sideband->side.modules = modules;
 	sideband->side.pass = pass;
 	sideband->side.departures = off_cpu_create_departures();
 	sideband->side.cgroup_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	sideband->side.prototypes = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	syscall_pairing_init(&sideband->side.pairing, distant);
+	syscall_pairing_init(&sideband->side.pairing, distant, pass == SIDEBAND_FIRST_PASS);
 	return sideband;
 }
 

@@ -1,6 +1,7 @@
 /* Everything in a recording but the trace itself, as events in time order. */
 #pragma once
 
+#include "base/task_pool.h"
 #include "perfdata/file.h"
 #include "timeline/side_event.h"
 
@@ -17,9 +18,11 @@ struct sideband_stop {
 	const char *excess;
 };
 
-/* `distant` is from syscall_pairing_create_distant(), and the same for both passes. */
+/* `distant` is from syscall_pairing_init_distant(), and the same for all passes. `pool` may be
+ * NULL. */
 struct sideband *sideband_create(struct perfdata_file *file, struct modules *modules,
-				 GHashTable *distant, enum sideband_pass pass);
+				 struct id_map *distant, enum sideband_pass pass,
+				 struct task_pool *pool);
 void sideband_destroy(struct sideband *sideband);
 
 /* How many records have been read. */

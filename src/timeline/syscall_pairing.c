@@ -7,44 +7,88 @@ struct batches {
 	uint64_t count;
 };
 
-static void destroy_batches(void *data)
+struct thread_calls {
+	int32_t tid;
+	/* It is in the pairing's `active`. */
+	bool is_active;
+	/* The call that awaits its exit, and the captures ahead of the next sample; or NULL. */
+	struct syscall_record *open;
+	struct batches *batches;
+};
+
+static void drop_batches(struct thread_calls *thread)
 {
-	struct batches *batches = data;
-	g_byte_array_unref(batches->bytes);
-	g_free(batches);
+	if (!thread->batches)
+		return;
+	g_byte_array_unref(thread->batches->bytes);
+	g_clear_pointer(&thread->batches, g_free);
 }
 
-static void give_up(void *data)
+/* Takes `syscall`, which may be NULL, and gives up on the exit of the call before it. */
+static void set_open(struct thread_calls *thread, struct syscall_record *syscall)
 {
-	struct syscall_record *syscall = data;
-	syscall->is_settled = true;
-	syscall_record_unref(syscall);
+	if (thread->open) {
+		thread->open->is_settled = true;
+		syscall_record_unref(thread->open);
+	}
+	thread->open = syscall;
 }
 
-GHashTable *syscall_pairing_create_distant(void)
+static void destroy_thread(void *thread)
 {
-	return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)syscall_record_unref);
+	set_open(thread, NULL);
+	drop_batches(thread);
+	g_free(thread);
 }
 
-void syscall_pairing_init(struct syscall_pairing *pairing, GHashTable *distant)
+void syscall_pairing_init_distant(struct id_map *distant)
 {
-	pairing->open = g_hash_table_new_full(NULL, NULL, NULL, give_up);
-	pairing->distant = g_hash_table_ref(distant);
-	pairing->active = g_hash_table_new(NULL, NULL);
-	pairing->batches = g_hash_table_new_full(NULL, NULL, NULL, destroy_batches);
+	id_map_init(distant, (GDestroyNotify)syscall_record_unref);
+}
+
+void syscall_pairing_init(struct syscall_pairing *pairing, struct id_map *distant, bool skims)
+{
+	*pairing = (struct syscall_pairing){ .distant = distant,
+					     .active = g_hash_table_new(NULL, NULL),
+					     .pool = block_pool_create(),
+					     .skims = skims };
+	id_map_init(&pairing->threads, destroy_thread);
 }
 
 void syscall_pairing_deinit(struct syscall_pairing *pairing)
 {
-	g_hash_table_unref(pairing->open);
-	g_hash_table_unref(pairing->distant);
+	id_map_deinit(&pairing->threads);
 	g_hash_table_unref(pairing->active);
-	g_hash_table_unref(pairing->batches);
+	block_pool_close(pairing->pool);
+}
+
+static inline struct thread_calls *get_thread(struct syscall_pairing *pairing, int32_t tid)
+{
+	struct thread_calls *thread = id_map_find(&pairing->threads, (uint32_t)tid);
+	if (G_UNLIKELY(!thread)) {
+		thread = g_new0(struct thread_calls, 1);
+		thread->tid = tid;
+		id_map_put(&pairing->threads, (uint32_t)tid, thread);
+	}
+	return thread;
+}
+
+static struct syscall_record *find_open(const struct syscall_pairing *pairing, int32_t tid)
+{
+	const struct thread_calls *thread = id_map_find(&pairing->threads, (uint32_t)tid);
+	return thread ? thread->open : NULL;
+}
+
+/* The thread in a slot of the table, if it has an open call; or NULL. */
+static struct thread_calls *busy_thread_at(const struct syscall_pairing *pairing, size_t slot)
+{
+	struct thread_calls *thread = pairing->threads.slots[slot].value;
+	return thread && thread->open ? thread : NULL;
 }
 
 static bool is_exec(const struct syscall_record *syscall)
 {
-	return syscall_is(&syscall->call, "execve") || syscall_is(&syscall->call, "execveat");
+	return syscall_is_exec(syscall->call.abi, syscall->call.nr);
 }
 
 /* sigreturn leaves with the number -1, and an exec with that of the new program's ABI. */
@@ -57,79 +101,89 @@ static bool ends(const struct syscall_sample *exit, const struct syscall_record 
 }
 
 /* Takes `syscall`. */
-static struct syscall_record *open_call(struct syscall_pairing *pairing, int32_t tid,
-					struct syscall_record *syscall, uint64_t position)
+static inline struct syscall_record *open_call(struct syscall_pairing *pairing,
+					       struct thread_calls *thread,
+					       struct syscall_record *syscall, uint64_t position)
 {
-	struct syscall_record *distant =
-		g_hash_table_lookup(pairing->distant, GSIZE_TO_POINTER(position));
-	if (distant) {
-		syscall_record_unref(syscall);
-		syscall = syscall_record_copy(distant);
-	}
+	const struct syscall_record *ended = id_map_find(pairing->distant, position);
+	if (ended)
+		syscall_record_add_ending(syscall, ended);
 	syscall->position = position;
-	g_hash_table_insert(pairing->open, GINT_TO_POINTER(tid), syscall);
+	set_open(thread, syscall);
 	return syscall_record_ref(syscall);
 }
 
-static void keep_if_distant(struct syscall_pairing *pairing, struct syscall_record *syscall,
-			    uint64_t position)
+static bool is_distant(const struct syscall_record *syscall, uint64_t position)
 {
-	void *key = GSIZE_TO_POINTER(syscall->position);
-	if (position - syscall->position >= SYSCALL_PAIRING_WINDOW && !syscall->is_resumed &&
-	    !g_hash_table_contains(pairing->distant, key))
-		g_hash_table_insert(pairing->distant, key, syscall_record_ref(syscall));
+	return position - syscall->position >= SYSCALL_PAIRING_WINDOW;
 }
 
-static struct syscall_record *add_exit(struct syscall_pairing *pairing,
-				       const struct perfdata_record *record,
-				       const struct syscall_sample *sample, uint64_t position)
+static inline void keep_if_distant(struct syscall_pairing *pairing, struct syscall_record *syscall,
+				   uint64_t position)
 {
-	struct syscall_record *syscall =
-		g_hash_table_lookup(pairing->open, GINT_TO_POINTER(record->tid));
+	if (is_distant(syscall, position) && !syscall->is_resumed &&
+	    !id_map_find(pairing->distant, syscall->position))
+		id_map_put(pairing->distant, syscall->position, syscall_record_ref(syscall));
+}
+
+static struct syscall_record *add_entry(struct syscall_pairing *pairing,
+					struct thread_calls *thread,
+					const struct perfdata_record *record,
+					struct syscall_sample *sample, uint64_t position)
+{
+	/* The arguments of an exec describe its process. The ABI is not known yet. */
+	sample->is_skimmed = pairing->skims && !syscall_is_exec(SYSCALL_ABI_X86_64, sample->nr) &&
+			     !syscall_is_exec(SYSCALL_ABI_I386, sample->nr);
+	return open_call(pairing, thread, syscall_record_create(pairing->pool, record, sample),
+			 position);
+}
+
+static struct syscall_record *add_exit(struct syscall_pairing *pairing, struct thread_calls *thread,
+				       const struct perfdata_record *record,
+				       struct syscall_sample *sample, uint64_t position)
+{
+	struct syscall_record *syscall = thread->open;
+	sample->is_skimmed = pairing->skims && !(syscall && is_distant(syscall, position));
 	if (!syscall || !ends(sample, syscall)) {
-		syscall = syscall_record_create(record, sample);
-	} else {
-		syscall_record_ref(syscall);
-		if (!syscall->is_settled) {
-			syscall_record_add_exit(syscall, record, sample);
-			keep_if_distant(pairing, syscall, position);
-		}
+		set_open(thread, NULL);
+		return syscall_record_create(pairing->pool, record, sample);
 	}
-	syscall_pairing_end_thread(pairing, record->tid);
-	return syscall;
+	if (!syscall->is_settled) {
+		syscall_record_add_exit(syscall, record, sample);
+		keep_if_distant(pairing, syscall, position);
+	}
+	return g_steal_pointer(&thread->open);
 }
 
 struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
-					   const struct syscall_sample *sample, uint64_t position)
+					   struct syscall_sample *sample, uint64_t position)
 {
-	if (record->tid != pairing->last_active)
+	struct thread_calls *thread = get_thread(pairing, record->tid);
+	if (!thread->is_active)
 		g_hash_table_add(pairing->active, GINT_TO_POINTER(record->tid));
-	pairing->last_active = record->tid;
-	void *key = GINT_TO_POINTER(record->tid);
-	const struct batches *batches = g_hash_table_lookup(pairing->batches, key);
-	struct syscall_sample whole = *sample;
-	if (batches)
-		whole.earlier_batches = cursor_over(batches->bytes->data, batches->bytes->len);
+	thread->is_active = true;
+	const GByteArray *earlier = thread->batches ? thread->batches->bytes : NULL;
+	sample->earlier_batches =
+		earlier ? cursor_over(earlier->data, earlier->len) : (struct cursor){ 0 };
 	struct syscall_record *syscall =
-		sample->is_exit ? add_exit(pairing, record, &whole, position)
-				: open_call(pairing, record->tid,
-					    syscall_record_create(record, &whole), position);
-	if (batches)
-		g_hash_table_remove(pairing->batches, key);
+		sample->is_exit ? add_exit(pairing, thread, record, sample, position)
+				: add_entry(pairing, thread, record, sample, position);
+	if (earlier)
+		drop_batches(thread);
 	return syscall;
 }
 
 void syscall_pairing_add_captures(struct syscall_pairing *pairing,
 				  const struct perfdata_record *record)
 {
-	void *key = GINT_TO_POINTER(record->tid);
-	struct batches *batches = g_hash_table_lookup(pairing->batches, key);
+	struct thread_calls *thread = get_thread(pairing, record->tid);
 	if (!record->event.value) {
-		batches = g_new(struct batches, 1);
-		*batches = (struct batches){ g_byte_array_new() };
-		g_hash_table_insert(pairing->batches, key, batches);
+		drop_batches(thread);
+		thread->batches = g_new(struct batches, 1);
+		*thread->batches = (struct batches){ g_byte_array_new() };
 	}
+	struct batches *batches = thread->batches;
 	struct cursor batch;
 	syscall_tail_parse(record->event.rest, &batch);
 	/* With one missing, the rest would be joined wrongly. No recorder exceeds the budget by
@@ -139,7 +193,7 @@ void syscall_pairing_add_captures(struct syscall_pairing *pairing,
 	    batches->bytes->len <= 2 * capture_budget(CAPTURE_STRING_LIMIT_MAX))
 		g_byte_array_append(batches->bytes, batch.at, (guint)batch.left);
 	else
-		g_hash_table_remove(pairing->batches, key);
+		drop_batches(thread);
 }
 
 bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid)
@@ -150,10 +204,10 @@ bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid
 struct syscall_record *syscall_pairing_add_found(struct syscall_pairing *pairing, int32_t tid,
 						 struct syscall_record *syscall, uint64_t position)
 {
-	return open_call(pairing, tid, syscall, position);
+	return open_call(pairing, get_thread(pairing, tid), syscall, position);
 }
 
-/* A copy of a distant call has its bound already, and may have been handed out. */
+/* A distant call has its bound already, and may have been handed out. */
 static void bound(struct syscall_pairing *pairing, struct syscall_record *syscall, uint64_t time,
 		  uint64_t position)
 {
@@ -166,29 +220,27 @@ static void bound(struct syscall_pairing *pairing, struct syscall_record *syscal
 void syscall_pairing_bound(struct syscall_pairing *pairing, int32_t tid, uint64_t time,
 			   uint64_t position)
 {
-	bound(pairing, g_hash_table_lookup(pairing->open, GINT_TO_POINTER(tid)), time, position);
+	bound(pairing, find_open(pairing, tid), time, position);
 }
 
 void syscall_pairing_bound_all(struct syscall_pairing *pairing, uint64_t time, uint64_t position)
 {
-	GHashTableIter iterator;
-	g_hash_table_iter_init(&iterator, pairing->open);
-	for (void *syscall; g_hash_table_iter_next(&iterator, NULL, &syscall);)
-		bound(pairing, syscall, time, position);
+	for (size_t i = 0; i < pairing->threads.size; i++) {
+		const struct thread_calls *thread = busy_thread_at(pairing, i);
+		if (thread)
+			bound(pairing, thread->open, time, position);
+	}
 }
 
 struct syscall_record *syscall_pairing_take_unfinished(struct syscall_pairing *pairing,
 						       int32_t *tid_ret)
 {
-	GHashTableIter iterator;
-	g_hash_table_iter_init(&iterator, pairing->open);
-	for (void *tid, *value; g_hash_table_iter_next(&iterator, &tid, &value);) {
-		struct syscall_record *syscall = value;
-		if (!syscall->is_resumed || !syscall->open_until)
-			continue;
-		g_hash_table_iter_steal(&iterator);
-		*tid_ret = GPOINTER_TO_INT(tid);
-		return syscall;
+	for (size_t i = 0; i < pairing->threads.size; i++) {
+		struct thread_calls *thread = busy_thread_at(pairing, i);
+		if (thread && thread->open->is_resumed && thread->open->open_until) {
+			*tid_ret = thread->tid;
+			return g_steal_pointer(&thread->open);
+		}
 	}
 	return NULL;
 }
@@ -196,37 +248,31 @@ struct syscall_record *syscall_pairing_take_unfinished(struct syscall_pairing *p
 void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall,
 			    int32_t tid)
 {
-	if (g_hash_table_lookup(pairing->open, GINT_TO_POINTER(tid)) != syscall)
+	if (find_open(pairing, tid) != syscall)
 		tid = syscall->pid; /* It is an exec, which has changed the thread's id. */
 	struct syscall_record *copy = syscall_record_copy(syscall);
 	copy->is_resumed = true;
 	syscall->is_blocked = true;
-	g_hash_table_insert(pairing->open, GINT_TO_POINTER(tid), copy);
+	set_open(get_thread(pairing, tid), copy);
 }
 
 void syscall_pairing_end_thread(struct syscall_pairing *pairing, int32_t tid)
 {
-	g_hash_table_remove(pairing->open, GINT_TO_POINTER(tid));
-	g_hash_table_remove(pairing->batches, GINT_TO_POINTER(tid));
+	id_map_remove(&pairing->threads, (uint32_t)tid);
 }
 
 int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid)
 {
-	const struct syscall_record *leader =
-		g_hash_table_lookup(pairing->open, GINT_TO_POINTER(pid));
+	const struct syscall_record *leader = find_open(pairing, pid);
 	if (leader && is_exec(leader))
 		return pid;
 
-	GHashTableIter iterator;
-	void *tid;
-	void *value;
-	g_hash_table_iter_init(&iterator, pairing->open);
-	while (g_hash_table_iter_next(&iterator, &tid, &value)) {
-		const struct syscall_record *syscall = value;
-		if (syscall->pid == pid && is_exec(syscall)) {
-			g_hash_table_iter_steal(&iterator);
-			g_hash_table_insert(pairing->open, GINT_TO_POINTER(pid), value);
-			return GPOINTER_TO_INT(tid);
+	for (size_t i = 0; i < pairing->threads.size; i++) {
+		struct thread_calls *thread = busy_thread_at(pairing, i);
+		if (thread && thread->open->pid == pid && is_exec(thread->open)) {
+			struct syscall_record *exec = g_steal_pointer(&thread->open);
+			set_open(get_thread(pairing, pid), exec);
+			return thread->tid;
 		}
 	}
 	return pid;
@@ -234,15 +280,14 @@ int32_t syscall_pairing_exec(struct syscall_pairing *pairing, int32_t pid)
 
 void syscall_pairing_forget(struct syscall_pairing *pairing)
 {
-	g_hash_table_remove_all(pairing->open);
-	g_hash_table_remove_all(pairing->batches);
+	id_map_clear(&pairing->threads);
 }
 
 bool syscall_pairing_add_off_cpu(struct syscall_pairing *pairing, int32_t tid,
 				 struct off_cpu_stretch stretch)
 {
-	struct syscall_record *syscall = g_hash_table_lookup(pairing->open, GINT_TO_POINTER(tid));
-	/* A copy of a distant call has its sums already. */
+	struct syscall_record *syscall = find_open(pairing, tid);
+	/* A distant call has its sums already. */
 	if (syscall && !syscall->is_settled && !syscall->open_until)
 		off_cpu_add(&syscall->off_cpu, stretch);
 	return syscall;

@@ -2,33 +2,37 @@
  * Joins each syscall's exit to its entry.
  *
  * A call is handed on at its entry, yet with its result. Most exits follow within a few records.
- * For the others a first pass over the file keeps the finished call, and a later pass picks it
- * up at the entry, so that nothing is held back while a thread is blocked.
+ * For the others a first pass over the file keeps how the call ended, and a later pass adds
+ * that at the entry, so that nothing is held back while a thread is blocked.
  */
 #pragma once
 
+#include "base/id_map.h"
 #include "timeline/syscall_record.h"
 
 /* An exit this many records after its entry, or more, is distant: the first pass keeps it. */
 enum { SYSCALL_PAIRING_WINDOW = 1 << 14 };
 
 struct syscall_pairing {
-	GHashTable *open;    /* tid -> struct syscall_record that awaits its exit */
-	GHashTable *distant; /* position -> finished struct syscall_record; shared by all passes */
-	GHashTable *active;  /* the set of the tids that have made a syscall */
-	GHashTable *batches; /* tid -> the captures that have come ahead of its next sample */
-	int32_t last_active;
+	struct id_map threads; /* by tid, until the thread ends: what it has under way */
+	struct id_map
+		*distant;   /* position -> finished struct syscall_record; shared by all passes */
+	GHashTable *active; /* the set of the tids that have made a syscall */
+	struct block_pool *pool;
+	bool skims;
 };
 
-GHashTable *syscall_pairing_create_distant(void);
+void syscall_pairing_init_distant(struct id_map *distant);
 
-void syscall_pairing_init(struct syscall_pairing *pairing, GHashTable *distant);
+/* If it `skims`, calls have captures and the words of a stack only where a first pass needs them.
+ */
+void syscall_pairing_init(struct syscall_pairing *pairing, struct id_map *distant, bool skims);
 void syscall_pairing_deinit(struct syscall_pairing *pairing);
 
-/* Returns a reference to the call that the sample is part of. */
+/* Completes the sample, and returns a reference to the call that it is part of. */
 struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
-					   const struct syscall_sample *sample, uint64_t position);
+					   struct syscall_sample *sample, uint64_t position);
 
 /* Keeps an EXTENSION_EVENT_CAPTURES for the sample that it precedes. */
 void syscall_pairing_add_captures(struct syscall_pairing *pairing,
@@ -36,7 +40,7 @@ void syscall_pairing_add_captures(struct syscall_pairing *pairing,
 
 /* Whether a syscall of the thread has come yet. */
 bool syscall_pairing_has_seen(const struct syscall_pairing *pairing, int32_t tid);
-/* Takes a call that was under way on attaching, and returns a reference to it or its equal. */
+/* Takes a call that was under way on attaching, and returns a reference to it. */
 struct syscall_record *syscall_pairing_add_found(struct syscall_pairing *pairing, int32_t tid,
 						 struct syscall_record *syscall, uint64_t position);
 /* Notes that the thread's open call, or every one, has lasted until `time`. */

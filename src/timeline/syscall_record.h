@@ -1,6 +1,7 @@
 /* A syscall's entry and exit, joined. Once handed out by the timeline it does not change. */
 #pragma once
 
+#include "base/block_pool.h"
 #include "perfdata/record.h"
 #include "perfdata/syscall_layout.h"
 #include "syscalls/call.h"
@@ -33,7 +34,10 @@ struct syscall_record {
 	bool is_blocked, is_resumed;
 
 	/* For the timeline alone. */
-	uint8_t *captured_end;	/* of the bytes that follow the array of captures in its block */
+	/* Of two blocks: this with the stack's words, and the captures with their bytes. */
+	struct block_pool *pool;
+	size_t captures_size;
+	size_t entry_captures;	/* how many of them came before the exit */
 	int64_t arrival;	/* when it was read live, by sideband_time_waited() */
 	struct off_cpu off_cpu; /* so far */
 	int32_t pid;
@@ -51,6 +55,8 @@ struct syscall_sample {
 	uint64_t values[SYSCALL_MAX_ARGS]; /* the arguments, or the result */
 	/* The captures of the EXTENSION_EVENT_CAPTURES before it. Not set by parsing. */
 	struct cursor earlier_batches;
+	/* Its captures and the words of its stack are not wanted. Not set by parsing. */
+	bool is_skimmed;
 };
 
 /* False for a sample of any other event. */
@@ -61,20 +67,29 @@ bool syscall_sample_parse(const struct syscall_layout *layout, const struct perf
 uint8_t syscall_tail_parse(struct cursor tail, struct cursor *batch_ret);
 
 /* From an entry, or from an exit whose entry is not on record. */
-struct syscall_record *syscall_record_create(const struct perfdata_record *record,
+struct syscall_record *syscall_record_create(struct block_pool *pool,
+					     const struct perfdata_record *record,
 					     const struct syscall_sample *sample);
-/* From the `rest` of an EXTENSION_EVENT_FOUND, after its stack, which this takes. NULL if cut. */
+/* From the `rest` of an EXTENSION_EVENT_FOUND, after its stack, which is copied. NULL if cut. */
 struct syscall_record *syscall_record_create_found(const struct perfdata_record *record,
-						   struct stack_sample stack, struct cursor rest);
+						   const struct stack_sample *stack,
+						   struct cursor rest);
 void syscall_record_add_exit(struct syscall_record *syscall, const struct perfdata_record *record,
 			     const struct syscall_sample *sample);
+/* Gives a new entry all that an earlier pass has learned of the same call after its entry. */
+void syscall_record_add_ending(struct syscall_record *syscall, const struct syscall_record *ended);
 
 struct syscall_record *syscall_record_copy(const struct syscall_record *syscall);
 /* Leaves out the paths behind descriptors. */
 struct syscall_record *syscall_record_copy_without_paths(const struct syscall_record *syscall);
 
 /* References are taken and dropped by the timeline's thread only. */
-struct syscall_record *syscall_record_ref(struct syscall_record *syscall);
+static inline struct syscall_record *syscall_record_ref(struct syscall_record *syscall)
+{
+	syscall->references++;
+	return syscall;
+}
+
 void syscall_record_unref(struct syscall_record *syscall);
 
 /* It began before the recording or had not returned by its end, and so took longer than was seen.

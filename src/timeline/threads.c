@@ -6,7 +6,8 @@
 
 /* Nothing is freed before the end: events and address spaces refer to what has exited. */
 struct threads {
-	GHashTable *by_tid, *process_by_pid;
+	struct id_map by_tid;
+	GHashTable *process_by_pid;
 	GPtrArray *all, *processes, *identities, *argument_lists;
 	GPtrArray *tree_nodes;
 	uint64_t space_count;
@@ -31,7 +32,6 @@ struct threads *threads_create(void)
 {
 	struct threads *threads = g_new(struct threads, 1);
 	*threads = (struct threads){
-		.by_tid = g_hash_table_new(NULL, NULL),
 		.process_by_pid = g_hash_table_new(NULL, NULL),
 		.all = g_ptr_array_new_with_free_func(g_free),
 		.processes = g_ptr_array_new_with_free_func(destroy_process),
@@ -39,6 +39,7 @@ struct threads *threads_create(void)
 		.argument_lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev),
 		.tree_nodes = g_ptr_array_new_with_free_func(g_free),
 	};
+	id_map_init(&threads->by_tid, NULL);
 	return threads;
 }
 
@@ -46,7 +47,7 @@ void threads_destroy(struct threads *threads)
 {
 	if (!threads)
 		return;
-	g_hash_table_unref(threads->by_tid);
+	id_map_deinit(&threads->by_tid);
 	g_hash_table_unref(threads->process_by_pid);
 	g_ptr_array_unref(threads->all);
 	g_ptr_array_unref(threads->processes);
@@ -153,7 +154,7 @@ static struct recorded_thread *add_thread(struct threads *threads, struct proces
 	set_identity(threads, thread, tid, namesake ? g_strdup(namesake->identity->comm) : NULL);
 	process->living_threads++;
 	g_ptr_array_add(threads->all, thread);
-	g_hash_table_insert(threads->by_tid, GINT_TO_POINTER(tid), thread);
+	id_map_put(&threads->by_tid, (uint32_t)tid, thread);
 	return thread;
 }
 
@@ -169,7 +170,7 @@ uint64_t threads_count_spaces(const struct threads *threads)
 
 struct recorded_thread *threads_find(const struct threads *threads, int32_t tid)
 {
-	return g_hash_table_lookup(threads->by_tid, GINT_TO_POINTER(tid));
+	return id_map_find(&threads->by_tid, (uint32_t)tid);
 }
 
 struct recorded_thread *threads_get(struct threads *threads, int32_t pid, int32_t tid)
@@ -276,9 +277,6 @@ static char **copy_arguments(const struct syscall_call *exec)
 
 static void note_exec_entry(struct process *process, const struct syscall_call *call)
 {
-	const char *name = syscall_name(call->abi, call->nr);
-	if (!name || !g_str_has_prefix(name, "execve"))
-		return;
 	g_strfreev(process->next_arguments);
 	process->next_arguments =
 		call->has_args && !syscall_error(call) ? copy_arguments(call) : NULL;
@@ -348,7 +346,8 @@ struct recorded_thread *threads_apply(struct threads *threads, const struct side
 		take_arguments(threads, thread);
 		break;
 	case SIDE_SYSCALL:
-		note_exec_entry(thread->process, &event->syscall->call);
+		if (syscall_is_exec(event->syscall->call.abi, event->syscall->call.nr))
+			note_exec_entry(thread->process, &event->syscall->call);
 		break;
 	case SIDE_RENAME:
 		apply_rename(threads, thread, event);

@@ -177,8 +177,8 @@ static bool learn_facts(struct timeline *timeline, const struct perfdata_file *f
 static void start_merge(struct timeline *timeline)
 {
 	timeline->sideband = sideband_create(
-		timeline->file, timeline->modules, timeline->first_pass.distant_syscalls,
-		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY);
+		timeline->file, timeline->modules, &timeline->first_pass.distant_syscalls,
+		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY, timeline->pool);
 	sideband_stop_at(timeline->sideband, &timeline->first_pass.stop);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
 				       timeline->facts.has_syscalls);
@@ -189,7 +189,7 @@ static struct sideband *create_leading(struct timeline *timeline)
 {
 	struct sideband *leading =
 		sideband_create(timeline->file, timeline->modules,
-				timeline->first_pass.distant_syscalls, SIDEBAND_FIRST_PASS);
+				&timeline->first_pass.distant_syscalls, SIDEBAND_FIRST_PASS, NULL);
 	sideband_peek(leading);
 	if (!timeline->file->metadata.has_pt)
 		g_clear_pointer(&leading, sideband_destroy);
@@ -222,13 +222,13 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	if (file->feed)
 		timeline->leading = create_leading(timeline);
 	else
-		first_pass_run(first_pass, file, timeline->modules);
+		first_pass_run(first_pass, file, timeline->modules, pool);
 	/* What describes generated code is saved after that code has run. */
 	if (!file->feed && (g_hash_table_size(file->metadata.perf_maps) ||
 			    g_hash_table_size(file->metadata.jitdumps))) {
 		first_pass_deinit(first_pass);
 		first_pass_init(first_pass);
-		first_pass_run(first_pass, file, timeline->modules);
+		first_pass_run(first_pass, file, timeline->modules, pool);
 	}
 	if (!perfdata_file_check_supported(file, error))
 		return NULL;

@@ -18,6 +18,7 @@ view = declare_dependency(
     'report/print_jsonl.c',
     'report/print_text.c',
     'report/processes.c',
+    'report/recent_rows.c',
     'report/spread.c',
     'report/table.c',
     'report/tally.c',

@@ -61,8 +61,9 @@ static bool are_same_syscall(struct repeat_fold *fold, const struct syscall_reco
 {
 	return a->call.nr == b->call.nr && a->call.abi == b->call.abi &&
 	       a->call.result == b->call.result && a->stack.is_cut == b->stack.is_cut &&
-	       g_string_equal(describe(&a->call, fold->words[0]),
-			      describe(&b->call, fold->words[1]));
+	       (syscall_is_identical(&a->call, &b->call) ||
+		g_string_equal(describe(&a->call, fold->words[0]),
+			       describe(&b->call, fold->words[1])));
 }
 
 static inline bool are_same(struct repeat_fold *fold, const struct flow_event *a,

@@ -6,6 +6,7 @@
 #include "view/report/files.h"
 #include "view/report/function_map.h"
 #include "view/report/processes.h"
+#include "view/report/recent_rows.h"
 
 enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20, CACHE_LINE = 64 };
 enum { LOOK_AHEAD = 8, FAR_AHEAD = 2 * LOOK_AHEAD };
@@ -59,6 +60,7 @@ struct tally {
 	GHashTable *threads; /* by thread_key() */
 	struct tallied_thread *recent;
 	GString *key;
+	struct recent_rows *recent_rows;
 	size_t path_bytes;
 	uint32_t stretches; /* how often time switched out has been charged */
 	bool has_gaps, times_calls;
@@ -418,17 +420,47 @@ static void charge_syscall(struct tally *tally, struct tallied_thread *thread,
 	}
 }
 
+static struct syscall_rows find_syscall_rows(struct tally *tally,
+					     const struct tallied_thread *thread,
+					     const struct syscall_record *syscall)
+{
+	char room[SYSCALL_NAME_SIZE];
+	const char *name = syscall ? syscall_name_or_number(&syscall->call, room) : "?";
+	return (struct syscall_rows){
+		report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
+		tally->options->wants_paths
+			? find_path(tally, thread, name, syscall && syscall->stack.is_cut)
+			: NULL,
+	};
+}
+
+static struct syscall_rows recall_syscall_rows(struct tally *tally,
+					       const struct tallied_thread *thread,
+					       const struct syscall_record *syscall)
+{
+	uint32_t depth = tally->options->wants_paths ? thread->depth : 0;
+	if (!syscall || depth + 2 > RECENT_ROWS_MAX_KEY)
+		return find_syscall_rows(tally, thread, syscall);
+	uint64_t key[RECENT_ROWS_MAX_KEY];
+	key[0] = (uint64_t)syscall->call.nr;
+	key[1] = 2 * syscall->call.abi + syscall->stack.is_cut;
+	for (uint32_t i = 1; i <= depth; i++)
+		key[i + 1] = (uintptr_t)thread->frames[i].function;
+	struct syscall_rows *rows = recent_rows_find(tally->recent_rows, key, depth + 2);
+	if (!rows->by_name)
+		*rows = find_syscall_rows(tally, thread, syscall);
+	return *rows;
+}
+
 static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 			 const struct flow_event *event)
 {
 	const struct syscall_record *syscall = event->syscall;
-	char room[SYSCALL_NAME_SIZE];
-	const char *name = syscall ? syscall_name_or_number(&syscall->call, room) : "?";
+	const struct syscall_rows rows = recall_syscall_rows(tally, thread, syscall);
 	charge_syscall(tally, thread, event);
 	if (syscall)
 		charge_off_cpu(tally, thread, thread->depth, syscall_record_off_cpu(syscall));
-	count_syscall(report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
-		      event);
+	count_syscall(rows.by_name, event);
 	struct report_row *files[MAX_FILES_OF_SYSCALL];
 	size_t count = tally->options->wants_files
 			       ? report_files_add(&tally->report->tables[TABLE_FILES], event,
@@ -436,9 +468,8 @@ static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 			       : 0;
 	for (size_t i = 0; i < count; i++)
 		count_syscall(files[i], event);
-	if (tally->options->wants_paths)
-		count_syscall(find_path(tally, thread, name, syscall && syscall->stack.is_cut),
-			      event);
+	if (rows.by_path)
+		count_syscall(rows.by_path, event);
 }
 
 static void take_remark(struct tally *tally, struct tallied_thread *thread,
@@ -622,6 +653,7 @@ struct report *report_tally(struct flow *flow, const struct timeline_facts *fact
 	g_autoptr(GHashTable) threads = g_hash_table_new_full(NULL, NULL, NULL, destroy_thread);
 	g_autoptr(GString) key = g_string_new(NULL);
 	struct tally tally = { facts, options, report_create(), threads, .key = key };
+	tally.recent_rows = recent_rows_create();
 	tally.outside.row = &tally.nowhere;
 	tally.times_calls = measures_frames(facts) && options->grouping == BY_FUNCTION;
 	struct flow_batch batch = { 0 };
@@ -632,6 +664,7 @@ struct report *report_tally(struct flow *flow, const struct timeline_facts *fact
 	}
 	flow_batch_deinit(&batch);
 	g_hash_table_remove_all(threads);
+	recent_rows_destroy(tally.recent_rows);
 	for (size_t i = 0; i < TABLE_PROCESSES; i++)
 		report_table_sum_up_spreads(&tally.report->tables[i]);
 	tally.report->start_time = flow_start_time(flow);

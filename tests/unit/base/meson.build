@@ -1,4 +1,4 @@
-foreach name : ['cursor', 'near_names', 'printable', 'quantity', 'task_pool']
+foreach name : ['cursor', 'id_map', 'near_names', 'printable', 'quantity', 'task_pool']
   test('base/' + name,
     executable('test_' + name, 'test_' + name + '.c', dependencies: [base, cmocka]),
     suite: 'unit', protocol: 'tap', env: unit_environment)

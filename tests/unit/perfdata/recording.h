@@ -46,7 +46,7 @@ static inline struct perfdata_file *recording_read(struct recording recording, G
 	struct perfdata_file *file = perfdata_file_open_fd(recording.fd, "it", error);
 	if (!file)
 		return NULL;
-	struct perfdata_reader *reader = perfdata_reader_create(file);
+	struct perfdata_reader *reader = perfdata_reader_create(file, NULL);
 	for (struct perfdata_record record; perfdata_reader_next(reader, &record);) {
 		if (names && record.type == PERF_RECORD_COMM)
 			g_string_append(names, record.comm);

@@ -74,7 +74,7 @@ static void test_a_record_comes_back_as_written(G_GNUC_UNUSED void **state)
 	recording_finish(recording);
 
 	g_autoptr(PerfdataFile) file = perfdata_file_open_fd(recording.fd, "it", NULL);
-	struct perfdata_reader *reader = perfdata_reader_create(file);
+	struct perfdata_reader *reader = perfdata_reader_create(file, NULL);
 	struct perfdata_record record;
 	assert_true(perfdata_reader_next(reader, &record));
 	const uint64_t found[] = { record.type,	     record.pid,	 record.tid,
@@ -100,7 +100,7 @@ static void test_long_extensions_are_joined_and_unknown_ones_skipped(G_GNUC_UNUS
 
 	g_autoptr(PerfdataFile) file = read_expecting(recording, "a");
 	/* A second pass adds nothing. */
-	struct perfdata_reader *reader = perfdata_reader_create(file);
+	struct perfdata_reader *reader = perfdata_reader_create(file, NULL);
 	assert_true(perfdata_reader_next(reader, &(struct perfdata_record){ 0 }));
 	perfdata_reader_destroy(reader);
 	assert_string_equal(file->metadata.engine_name, "engine");
@@ -121,6 +121,54 @@ test_records_are_sorted_across_one_round_and_ties_keep_their_order(G_GNUC_UNUSED
 	recording_finish(recording);
 	perfdata_file_close(read_expecting(recording, "abcd"));
 	close(recording.fd);
+}
+
+/* Rings take turns, as in a recording, and a record's name is its place in the file. */
+static void assert_rounds_come_in_order(int level, struct task_pool *pool)
+{
+	enum { ROUNDS = 6, RINGS = 7, ROUND_TIME = 2000 };
+	struct recording recording = recording_start_at_level("engine", level);
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	uint64_t written = 0;
+	for (uint64_t round = 0; round < ROUNDS; round++) {
+		for (int ring = 0; ring < RINGS; ring++) {
+			uint64_t time = round * ROUND_TIME + 1;
+			for (int left = g_rand_int_range(random, 0, 900); left--;) {
+				g_autofree char *name =
+					g_strdup_printf("%" G_GUINT64_FORMAT, written++);
+				add_name(recording, name,
+					 time += (uint64_t)g_rand_int_range(random, 0, 5));
+			}
+		}
+		assert_true(perfdata_writer_end_round(recording.writer, NULL));
+	}
+	recording_finish(recording);
+
+	g_autoptr(PerfdataFile) file = perfdata_file_open_fd(recording.fd, "it", NULL);
+	for (int pass = 0; pass < 2; pass++) {
+		struct perfdata_reader *reader = perfdata_reader_create(file, pool);
+		uint64_t count = 0;
+		uint64_t last = 0;
+		for (struct perfdata_record record; perfdata_reader_next(reader, &record);
+		     count++) {
+			uint64_t rank =
+				record.time * written + g_ascii_strtoull(record.comm, NULL, 10);
+			assert_true(rank > last);
+			last = rank;
+		}
+		assert_int_equal(count, written);
+		perfdata_reader_destroy(reader);
+	}
+	close(recording.fd);
+}
+
+static void test_large_rounds_come_in_order_however_they_are_gathered(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(TaskPool) pool = task_pool_create(2);
+	for (int level = 0; level < 2; level++) {
+		assert_rounds_come_in_order(level, NULL);
+		assert_rounds_come_in_order(level, pool);
+	}
 }
 
 static void test_every_cut_is_noticed_and_keeps_the_whole_records(G_GNUC_UNUSED void **state)
@@ -161,7 +209,7 @@ static void test_a_record_too_short_for_its_fields_is_skipped(G_GNUC_UNUSED void
 	recording_finish(recording);
 
 	g_autoptr(PerfdataFile) file = read_expecting(recording, "a");
-	struct perfdata_reader *reader = perfdata_reader_create(file);
+	struct perfdata_reader *reader = perfdata_reader_create(file, NULL);
 	assert_true(perfdata_reader_next(reader, &(struct perfdata_record){ 0 }));
 	assert_int_equal(perfdata_reader_malformed(reader), 1);
 	perfdata_reader_destroy(reader);
@@ -211,6 +259,7 @@ int main(void)
 		cmocka_unit_test(test_long_extensions_are_joined_and_unknown_ones_skipped),
 		cmocka_unit_test(
 			test_records_are_sorted_across_one_round_and_ties_keep_their_order),
+		cmocka_unit_test(test_large_rounds_come_in_order_however_they_are_gathered),
 		cmocka_unit_test(test_every_cut_is_noticed_and_keeps_the_whole_records),
 		cmocka_unit_test(test_reading_stops_at_a_record_of_no_size),
 		cmocka_unit_test(test_a_record_too_short_for_its_fields_is_skipped),

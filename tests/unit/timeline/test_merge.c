@@ -99,7 +99,8 @@ struct perfdata_reader {
 	size_t count;
 };
 
-struct perfdata_reader *__wrap_perfdata_reader_create(struct perfdata_file *file)
+struct perfdata_reader *__wrap_perfdata_reader_create(struct perfdata_file *file,
+						      G_GNUC_UNUSED struct task_pool *pool)
 {
 	return (struct perfdata_reader *)file;
 }
@@ -190,8 +191,10 @@ static char *run_merge(struct recording recording)
 	for (size_t i = 0; i < 2 && recording.cpus[i].slices->tid; i++)
 		add_stream(&streams, &recording.cpus[i], &process);
 	struct perfdata_reader reader = { .recording = &recording };
-	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
-	struct sideband *sideband = sideband_create(&reader.file, NULL, distant, SIDEBAND_REPLAY);
+	struct id_map distant;
+	syscall_pairing_init_distant(&distant);
+	struct sideband *sideband =
+		sideband_create(&reader.file, NULL, &distant, SIDEBAND_REPLAY, NULL);
 	struct merge *merge = merge_create(sideband, &streams, &recording.setup, true);
 
 	GString *text = g_string_new(NULL);
@@ -206,6 +209,7 @@ static char *run_merge(struct recording recording)
 	}
 	merge_destroy(merge);
 	sideband_destroy(sideband);
+	id_map_deinit(&distant);
 	for (size_t i = 0; i < streams.count; i++)
 		g_array_unref(streams.sources[i].slices);
 	return g_strchug(g_string_free(text, false));

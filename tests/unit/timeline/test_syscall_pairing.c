@@ -15,11 +15,11 @@ struct pass {
 	GPtrArray *calls;
 };
 
-static struct pass begin(GHashTable *distant)
+static struct pass begin(struct id_map *distant, bool skims)
 {
 	struct pass pass = { .calls = g_ptr_array_new_with_free_func(
 				     (GDestroyNotify)syscall_record_unref) };
-	syscall_pairing_init(&pass.pairing, distant);
+	syscall_pairing_init(&pass.pairing, distant, skims);
 	return pass;
 }
 
@@ -34,9 +34,7 @@ static const struct syscall_record *add(struct pass *pass, int32_t tid, bool is_
 					uint64_t position)
 {
 	const struct perfdata_record record = { .pid = PID, .tid = tid, .time = position };
-	const struct syscall_sample sample = { .is_exit = is_exit,
-					       .nr = nr,
-					       .values = { position } };
+	struct syscall_sample sample = { .is_exit = is_exit, .nr = nr, .values = { position } };
 	struct syscall_record *call =
 		syscall_pairing_add(&pass->pairing, &record, &sample, position);
 	g_ptr_array_add(pass->calls, call);
@@ -45,8 +43,9 @@ static const struct syscall_record *add(struct pass *pass, int32_t tid, bool is_
 
 static void exits_join_the_entry_of_their_own_thread(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
-	struct pass pass = begin(distant);
+	g_auto(IdMap) distant;
+	syscall_pairing_init_distant(&distant);
+	struct pass pass = begin(&distant, false);
 	const struct syscall_record *first = add(&pass, PID, false, SYS_read, 1);
 	const struct syscall_record *second = add(&pass, OTHER_THREAD, false, SYS_rt_sigreturn, 2);
 	assert_ptr_equal(add(&pass, OTHER_THREAD, true, -1, 3), second);
@@ -59,8 +58,9 @@ static void exits_join_the_entry_of_their_own_thread(G_GNUC_UNUSED void **state)
 
 static void an_exit_after_a_loss_joins_nothing(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
-	struct pass pass = begin(distant);
+	g_auto(IdMap) distant;
+	syscall_pairing_init_distant(&distant);
+	struct pass pass = begin(&distant, false);
 	const struct syscall_record *entry = add(&pass, PID, false, SYS_read, 1);
 	syscall_pairing_forget(&pass.pairing);
 	assert_false(add(&pass, PID, true, SYS_read, 2)->call.has_args);
@@ -70,8 +70,9 @@ static void an_exit_after_a_loss_joins_nothing(G_GNUC_UNUSED void **state)
 
 static void an_exec_by_another_thread_returns_in_the_leader(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
-	struct pass pass = begin(distant);
+	g_auto(IdMap) distant;
+	syscall_pairing_init_distant(&distant);
+	struct pass pass = begin(&distant, false);
 	const struct syscall_record *entry = add(&pass, OTHER_THREAD, false, SYS_execve, 1);
 	assert_int_equal(syscall_pairing_exec(&pass.pairing, PID), OTHER_THREAD);
 	assert_ptr_equal(add(&pass, PID, true, SYS_execve, 2), entry);
@@ -80,13 +81,14 @@ static void an_exec_by_another_thread_returns_in_the_leader(G_GNUC_UNUSED void *
 
 static void the_second_pass_knows_a_distant_exit_at_the_entry(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(GHashTable) distant = syscall_pairing_create_distant();
-	struct pass first_pass = begin(distant);
+	g_auto(IdMap) distant;
+	syscall_pairing_init_distant(&distant);
+	struct pass first_pass = begin(&distant, true);
 	add(&first_pass, PID, false, SYS_read, 1);
 	add(&first_pass, PID, true, SYS_read, 1 + SYSCALL_PAIRING_WINDOW);
 	end(&first_pass);
 
-	struct pass replay = begin(distant);
+	struct pass replay = begin(&distant, false);
 	const struct syscall_record *entry = add(&replay, PID, false, SYS_read, 1);
 	assert_true(entry->call.has_result);
 	assert_int_equal(entry->call.result, 1 + SYSCALL_PAIRING_WINDOW);
