@@ -162,6 +162,7 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 		.is_for_comparison = request->other,
 		.counts_off_cpu = with_switches.least_off_cpu,
 		.tree = tree,
+		.wants_only_tree = !(request->layout.tables & ~TREE_TABLES),
 	};
 	g_autoptr(Report) report = report_tally(reading.flow, reading.facts, &tally);
 	if (flow_filter_is_selective(&options->filter))

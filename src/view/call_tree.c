@@ -1,6 +1,6 @@
 #include "view/call_tree.h"
 
-enum { SHORTCUT_BITS = 12 };
+enum { SHORTCUT_BITS = 15 };
 
 struct open_frame {
 	const struct label *label;

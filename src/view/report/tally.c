@@ -641,7 +641,7 @@ static void add_notes(const struct tally *tally)
 			notes, g_strdup_printf("Call paths beyond the first %d count towards their "
 					       "callers; --from or --depth would leave fewer.",
 					       CALL_TREE_MAX_PATHS));
-	if (tally->has_gaps)
+	if (tally->has_gaps || (tally->options->tree && tally->options->tree->gaps))
 		g_ptr_array_add(
 			notes,
 			g_strdup("The recording has gaps. What happened in them is not counted."));
@@ -658,7 +658,8 @@ struct report *report_tally(struct flow *flow, const struct timeline_facts *fact
 	tally.times_calls = measures_frames(facts) && options->grouping == BY_FUNCTION;
 	struct flow_batch batch = { 0 };
 	while (flow_next(flow, &batch)) {
-		take_batch(&tally, &batch);
+		if (!options->wants_only_tree)
+			take_batch(&tally, &batch);
 		if (options->tree)
 			call_tree_add(options->tree, batch.events, batch.count);
 	}

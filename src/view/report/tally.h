@@ -18,6 +18,8 @@ struct tally_options {
 	bool counts_off_cpu;
 	/* If not NULL, is given every event too. */
 	struct call_tree *tree;
+	/* The tables stay empty. */
+	bool wants_only_tree;
 };
 
 /* Reads `flow` to its end. */
