@@ -19,17 +19,24 @@ enum {
 	NUMBERS_SIZE = (MAX_SIZE >> LINK_KIND_BITS) * sizeof(uint32_t),
 };
 enum { HUGE_PAGE_SIZE = 2 << 20 };
+/* Blocks that start near each other are sought in the same cache line. */
+enum { BUCKET_COUNT = 1 << 18, BYTES_PER_BUCKET = 16 };
 
 struct graph {
 	uint8_t *blocks;
 	struct block_origin *origins;
 	uint32_t *origin_numbers; /* by link_index */
+	/* By start: the link of the latest block, or 0. */
+	_Atomic uint32_t *buckets;
 	struct shapes *shapes;
 	_Atomic bool is_full;
 
-	/* Guards the rest, and the sections' tables. */
+	/* What is often written has a cache line of its own. */
+	char separator[64];
+	/* The number of blocks, and in the upper half their size. */
+	_Atomic uint64_t used;
+	/* Guards the rest. */
 	pthread_mutex_t lock;
-	uint32_t count, size;
 	GHashTable *sections, *seams;
 };
 
@@ -47,7 +54,7 @@ struct graph_section {
 	const struct code_file *file;
 	uint64_t offset, size;
 	const void *(*part_at)(const void *owner, uint64_t offset); /* or NULL */
-	GHashTable *blocks;					    /* start -> link */
+	uint32_t first_bucket;
 };
 
 static guint hash_section(const void *key)
@@ -64,14 +71,6 @@ static gboolean sections_equal(const void *first, const void *second)
 
 	return a->file == b->file && a->offset == b->offset && a->size == b->size &&
 	       a->part_at == b->part_at;
-}
-
-static void free_section(void *pointer)
-{
-	struct graph_section *section = pointer;
-
-	g_hash_table_unref(section->blocks);
-	g_free(section);
 }
 
 static struct code_owner seam_owner_at(const struct code_file *file, uint64_t offset G_GNUC_UNUSED)
@@ -92,21 +91,26 @@ static struct block *block_at(struct graph *graph, uint32_t link)
 static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct block_exit *exit,
 			  const struct block_origin *origin)
 {
-	if (graph->count == GRAPH_MAX_BLOCKS) {
+	if (graph->is_full)
+		return LINK_NO_ROOM;
+
+	uint64_t size = kind == LINK_CONDITION ? offsetof(struct block, exit) : sizeof(struct block);
+	uint64_t used = atomic_fetch_add(&graph->used, size << 32 | 1);
+	uint32_t number = (uint32_t)used, index = link_index(used >> 32);
+
+	if (number >= GRAPH_MAX_BLOCKS) {
 		graph->is_full = true;
 		return LINK_NO_ROOM;
 	}
 
-	uint32_t index = link_index(graph->size);
-	struct block *block = block_at(graph, graph->size);
+	struct block *block = block_at(graph, used >> 32);
 	/* An unresolved link names its own place. */
 	for (uint32_t taken = 0; taken < 2; taken++)
 		atomic_init(&block->next[taken], make_link(2 * index + taken, LINK_UNRESOLVED));
 	if (kind != LINK_CONDITION)
 		block->exit = *exit;
-	graph->size += kind == LINK_CONDITION ? sizeof(block->next) : sizeof(*block);
-	graph->origin_numbers[index] = graph->count;
-	graph->origins[graph->count++] = *origin;
+	graph->origin_numbers[index] = number;
+	graph->origins[number] = *origin;
 	return make_link(index, kind);
 }
 
@@ -135,10 +139,11 @@ struct graph *graph_create(enum pt_exec_mode mode)
 		.blocks = allocate_huge(MAX_SIZE),
 		.origins = allocate_huge(ORIGINS_SIZE),
 		.origin_numbers = allocate_huge(NUMBERS_SIZE),
+		.buckets = g_malloc0_n(BUCKET_COUNT, sizeof(*graph->buckets)),
 		/* The lock is held for less time than sleeping on it would take. */
 		.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
 		.shapes = shapes_create(mode),
-		.sections = g_hash_table_new_full(hash_section, sections_equal, free_section, NULL),
+		.sections = g_hash_table_new_full(hash_section, sections_equal, g_free, NULL),
 		.seams = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 					       (GDestroyNotify)g_bytes_unref, g_free),
 	};
@@ -153,6 +158,7 @@ void graph_destroy(struct graph *graph)
 		return;
 	g_hash_table_unref(graph->sections);
 	g_hash_table_unref(graph->seams);
+	g_free((void *)graph->buckets);
 	shapes_destroy(graph->shapes);
 	pthread_mutex_destroy(&graph->lock);
 	munmap(graph->blocks, MAX_SIZE);
@@ -339,24 +345,27 @@ static enum link_kind describe_block(const struct graph *graph, struct block_exi
 	return LINK_OTHER;
 }
 
-/* Two threads may build a block at once. Either copy will do. */
+/* Two threads may build blocks at once, and the bucket may then lose one. It is built again. */
 static uint32_t find_block(struct graph *graph, struct graph_section *section, uint32_t start)
 {
-	pthread_mutex_lock(&graph->lock);
-	uint32_t link =
-		GPOINTER_TO_UINT(g_hash_table_lookup(section->blocks, GUINT_TO_POINTER(start)));
-	pthread_mutex_unlock(&graph->lock);
-	if (link)
-		return link;
+	_Atomic uint32_t *bucket =
+		&graph->buckets[(section->first_bucket + start / BYTES_PER_BUCKET) % BUCKET_COUNT];
+	struct block_origin origin = { .section = section, .start = start, .earlier = *bucket };
 
-	struct block_origin origin = { .section = section, .start = start };
+	for (uint32_t link = origin.earlier; link;) {
+		const struct block_origin *known = graph_origin(graph, link);
+
+		if (known->start == start && known->section == section)
+			return link;
+		link = known->earlier;
+	}
+
 	struct block_exit exit = { 0 };
 	enum link_kind kind = describe_block(graph, &exit, &origin);
+	uint32_t link = add_block(graph, kind, &exit, &origin);
 
-	pthread_mutex_lock(&graph->lock);
-	link = add_block(graph, kind, &exit, &origin);
-	g_hash_table_insert(section->blocks, GUINT_TO_POINTER(start), GUINT_TO_POINTER(link));
-	pthread_mutex_unlock(&graph->lock);
+	if (link != LINK_NO_ROOM)
+		atomic_store_explicit(bucket, link, memory_order_release);
 	return link;
 }
 
@@ -364,10 +373,7 @@ static uint32_t add_edge(struct graph *graph, enum link_kind kind, const struct 
 			 struct block_origin origin)
 {
 	origin.is_edge = true;
-	pthread_mutex_lock(&graph->lock);
-	uint32_t edge = add_block(graph, kind, exit, &origin);
-	pthread_mutex_unlock(&graph->lock);
-	return edge;
+	return add_block(graph, kind, exit, &origin);
 }
 
 /* The block at the origin's target, or the crossing that comes before it. */
@@ -439,7 +445,7 @@ static struct graph_section *find_section(struct graph *graph, const struct code
 
 	if (!section) {
 		section = g_memdup2(&key, sizeof(key));
-		section->blocks = g_hash_table_new(NULL, NULL);
+		section->first_bucket = g_hash_table_size(graph->sections) * 0x9e3779b1U;
 		g_hash_table_add(graph->sections, section);
 	}
 	return section;

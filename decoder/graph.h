@@ -6,7 +6,7 @@
  * Where code has parts, a block lies in one, and each crossing that the code alone decides is a
  * LINK_JUMP.
  *
- * Any number of threads may walk and extend one graph. Only extending it takes a lock.
+ * Any number of threads may walk and extend one graph.
  */
 #pragma once
 
@@ -60,6 +60,7 @@ struct block_origin {
 	struct graph_section *section;
 	int64_t target; /* may lie outside the section */
 	uint32_t start;
+	uint32_t earlier; /* the link of the next block in its bucket, or 0 */
 	uint32_t last; /* the offset of the last instruction */
 	struct instruction last_instruction;
 	/* No instructions: it stands for the step from `last` to `target`, to be reported. */

@@ -141,7 +141,8 @@ enum stack_use stack_use_of(const struct extent *extent, const struct image *ima
 	    size > ROUTINE_SIZE_MAX || extent->end > image->size)
 		return STACK_ORDINARY;
 	const uint8_t *code = image->bytes + extent->start;
-	if (!may_load_stack(code, size, image->is_i386) && !may_read_return_address(code, size))
+	bool may_load = may_load_stack(code, size, image->is_i386);
+	if (!may_load && !may_read_return_address(code, size))
 		return STACK_ORDINARY;
 
 	struct disassembler disassembler;
@@ -150,8 +151,12 @@ enum stack_use stack_use_of(const struct extent *extent, const struct image *ima
 	struct reading reading = { .is_i386 = image->is_i386 };
 	struct instruction instruction = { .next_address = start };
 	while (instruction.next_address - start < size &&
-	       disassembler_decode(&disassembler, instruction.next_address, &instruction))
+	       disassembler_decode(&disassembler, instruction.next_address, &instruction)) {
 		read_instruction(&reading, &instruction);
+		/* What it reads at the stack pointer from here on is its own. */
+		if (!may_load && reading.has_moved_stack && !reading.reads_return_address)
+			return STACK_ORDINARY;
+	}
 
 	if (reading.calls_elsewhere)
 		return STACK_HOPS;
