@@ -94,7 +94,8 @@ static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct
 	if (graph->is_full)
 		return LINK_NO_ROOM;
 
-	uint64_t size = kind == LINK_CONDITION ? offsetof(struct block, exit) : sizeof(struct block);
+	uint64_t size =
+		kind == LINK_CONDITION ? offsetof(struct block, exit) : sizeof(struct block);
 	uint64_t used = atomic_fetch_add(&graph->used, size << 32 | 1);
 	uint32_t number = (uint32_t)used, index = link_index(used >> 32);
 

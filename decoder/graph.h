@@ -61,7 +61,7 @@ struct block_origin {
 	int64_t target; /* may lie outside the section */
 	uint32_t start;
 	uint32_t earlier; /* the link of the next block in its bucket, or 0 */
-	uint32_t last; /* the offset of the last instruction */
+	uint32_t last;	  /* the offset of the last instruction */
 	struct instruction last_instruction;
 	/* No instructions: it stands for the step from `last` to `target`, to be reported. */
 	bool is_edge;

@@ -41,7 +41,7 @@ struct thread_frames {
 };
 
 struct inlining {
-	bool counts_instructions;
+	bool counts_instructions, lacks_brief_scopes;
 	struct scope_change *notes;
 	size_t note_count, note_capacity;
 	GHashTable *by_tid;
@@ -57,11 +57,12 @@ static void destroy_frames(void *thread)
 	g_free(thread);
 }
 
-struct inlining *inlining_create(bool counts_instructions)
+struct inlining *inlining_create(bool counts_instructions, bool lacks_brief_scopes)
 {
 	struct inlining *inlining = g_new(struct inlining, 1);
 	*inlining = (struct inlining){
 		.counts_instructions = counts_instructions,
+		.lacks_brief_scopes = lacks_brief_scopes,
 		.by_tid = g_hash_table_new_full(NULL, NULL, NULL, destroy_frames),
 	};
 	return inlining;
@@ -243,11 +244,17 @@ static void leave_real_frame(struct inlining *inlining, struct thread_frames *th
 	thread->depth -= thread->depth > 0;
 }
 
+/* The site of a tail call lies in the frame that has just been left. */
+static bool site_tells_scope(const struct inlining *inlining, const struct flow_event *call)
+{
+	return call->site && call->kind != FRAME_TAIL &&
+	       !(inlining->lacks_brief_scopes && call->kind == FRAME_INSTRUCTION);
+}
+
 static void take_event(struct inlining *inlining, const struct flow_event *event)
 {
 	struct thread_frames *thread = visit_thread(inlining, event->thread, event->overhead);
-	/* The site of a tail call lies in the frame that has just been left. */
-	if (event->type == FLOW_CALL && event->site && event->kind != FRAME_TAIL)
+	if (event->type == FLOW_CALL && site_tells_scope(inlining, event))
 		infer_scope(inlining, thread, event, event->site->scope);
 	else if (event->type == FLOW_RETURN)
 		leave_real_frame(inlining, thread, event);

@@ -7,7 +7,8 @@
 #include "flow/stack.h"
 #include "symbols/source_place.h"
 
-struct inlining *inlining_create(bool counts_instructions);
+/* For `lacks_brief_scopes`, see timeline/brief_scopes.h. */
+struct inlining *inlining_create(bool counts_instructions, bool lacks_brief_scopes);
 void inlining_destroy(struct inlining *inlining);
 
 /*

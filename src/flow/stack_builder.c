@@ -37,7 +37,8 @@ void stack_builder_init(struct stack_builder *builder, const struct timeline *ti
 	if (builder->output.finds_sites)
 		builder->sites = call_sites_create();
 	if (options->wants_inlined)
-		builder->output.inlining = inlining_create(facts->counts_instructions);
+		builder->output.inlining =
+			inlining_create(facts->counts_instructions, facts->lists_brief_calls);
 }
 
 void stack_builder_deinit(struct stack_builder *builder)

@@ -4,6 +4,7 @@ timeline = declare_dependency(
   link_with: static_library('timeline',
     'address_space.c',
     'brief_calls.c',
+    'brief_scopes.c',
     'first_pass.c',
     'jit_catalog.c',
     'jit_formats.c',

@@ -237,9 +237,8 @@ struct timeline *timeline_create(struct perfdata_file *file, const struct timeli
 	timeline->setup.config.reports_crossings = options->reports_inlining;
 	timeline->setup.is_cut_short = file->is_cut_short || file->damage_offset;
 	timeline->setup.is_live = file->feed;
-	timeline->setup.lists_brief_calls = options->lists_brief_calls &&
-					    !options->reports_inlining &&
-					    !timeline->setup.config.counts_instructions;
+	timeline->setup.lists_brief_calls =
+		options->lists_brief_calls && !timeline->setup.config.counts_instructions;
 	timeline->streams = trace_streams_create(&file->metadata, first_pass, &timeline->setup,
 						 options->decoder, pool);
 	if (!learn_facts(timeline, file, error))

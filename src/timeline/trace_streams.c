@@ -2,6 +2,7 @@
 
 #include "symbols/source_map.h"
 #include "timeline/brief_calls.h"
+#include "timeline/brief_scopes.h"
 #include "timeline/live_cutter.h"
 #include "timeline/placement.h"
 
@@ -17,6 +18,7 @@ struct job {
 	uint64_t start_time;
 	struct decoded_segment decoded;
 	struct brief_calls brief_calls;
+	GArray *brief_scopes; /* of struct brief_count */
 };
 
 struct stream {
@@ -34,6 +36,7 @@ struct stream {
 struct worker {
 	struct decoder *decoder; /* made on first use */
 	struct branch_batch unabridged;
+	struct brief_scopes *brief_scopes; /* made on first use */
 };
 
 struct trace_streams {
@@ -112,6 +115,11 @@ static void decode(struct task *task, unsigned worker_index)
 	decoder_decode(worker->decoder, &job->segment, &code, batch);
 	if (job->streams->has_generated_code)
 		name_generated_targets(job, batch);
+	if (setup->lists_brief_calls && setup->config.reports_crossings) {
+		if (!worker->brief_scopes)
+			worker->brief_scopes = brief_scopes_create();
+		brief_scopes_abridge(worker->brief_scopes, batch, job->brief_scopes);
+	}
 	if (setup->lists_brief_calls)
 		brief_calls_abridge(batch, &job->decoded.batch, &job->brief_calls);
 }
@@ -122,6 +130,7 @@ static void destroy_job(void *data)
 	g_byte_array_unref(job->bytes);
 	branch_batch_deinit(&job->decoded.batch);
 	brief_calls_deinit(&job->brief_calls);
+	g_array_unref(job->brief_scopes);
 	g_free(job);
 }
 
@@ -131,7 +140,11 @@ static struct job *get_job(struct trace_streams *streams)
 	if (job)
 		return job;
 	job = g_new(struct job, 1);
-	*job = (struct job){ .task.run = decode, .streams = streams, .bytes = g_byte_array_new() };
+	*job = (struct job){ .task.run = decode,
+			     .streams = streams,
+			     .bytes = g_byte_array_new(),
+			     .brief_scopes =
+				     g_array_new(false, false, sizeof(struct brief_count)) };
 	g_ptr_array_add(streams->jobs, job);
 	return job;
 }
@@ -341,6 +354,7 @@ void trace_streams_destroy(struct trace_streams *streams)
 	for (unsigned i = 0; i < task_pool_size(streams->pool); i++) {
 		decoder_destroy(streams->workers[i].decoder);
 		branch_batch_deinit(&streams->workers[i].unabridged);
+		brief_scopes_destroy(streams->workers[i].brief_scopes);
 	}
 	g_free(streams->workers);
 	decoder_cache_destroy(streams->cache);

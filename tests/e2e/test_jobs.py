@@ -76,6 +76,13 @@ def test_listing_brief_calls_changes_no_figure(ptflow, recording, grouping):
     assert listed.stdout == followed.stdout
 
 
+def test_listing_brief_inlined_calls_changes_no_figure(ptflow, optimised):
+    command = ("report", "--format=jsonl", "--inline", "-j4", optimised)
+    listed, followed = ptflow(*command), ptflow(*command, "--time=,100000s")
+    assert '"name":"line_total"' in listed.stdout
+    assert listed.stdout == followed.stdout
+
+
 @pytest.mark.parametrize("engine", ["--engine=auto", "--engine=ptrace"])
 def test_a_live_run_prints_while_it_records(ptflow, tmp_path, engine):
     ptflow(engine, "-j4", "--format=jsonl", "-o", "live.jsonl", "--", compile_fixture("demo.c"))
