@@ -218,6 +218,7 @@ bool reading_open(struct reading *ret, const struct reading_options *options,
 	ret->gives_no_advice = options->offers_lines && !options->wants_lines;
 	ret->timeline_options = options->timeline;
 	ret->timeline_options.lists_brief_calls = can_list_brief_calls(options, file);
+	ret->timeline_options.omits_exits = !options->wants_raw;
 	ret->timeline_options.binaries.debug_server = &ret->debug_server;
 	if (progress_start(&ret->progress, options->output_fd, options->output_path)) {
 		ret->timeline_options.progress = progress_update;

@@ -402,7 +402,7 @@ void descriptors_follow(struct descriptors *descriptors, int32_t pid,
 	g_auto(SyscallValues) decoded;
 	syscall_decode_args(call, SYSCALL_DETAIL_BRIEF, &decoded);
 	job.decoded = &decoded;
-	job.count = syscall_plain_args(call, job.values);
+	job.count = syscall_plain_values(call, &decoded, job.values);
 	renew_descriptors(&job);
 	for (size_t i = 0; i < decoded.count; i++)
 		learn_kernel_path(&job, &decoded.items[i]);

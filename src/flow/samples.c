@@ -107,7 +107,8 @@ static void match(struct call_stack *stack, const struct stack_sample *sample, b
 		struct frame *frame = call_stack_open(stack, &call, FRAME_INFERRED);
 		call_stack_set_caller_address(stack, walk.inside_caller);
 		struct flow_batch *batch = stack->output->batch;
-		batch->events[batch->count - 1].is_from_call = is_entered && sample->starts_call;
+		if (is_entered && sample->starts_call)
+			batch->events[batch->count - 1].is_from_call = true;
 		if (is_entered && address_space_function(space, walk.address - 1) != function)
 			frame->enter_time = call_stack_clock(stack, &call);
 	}

@@ -1,15 +1,34 @@
 #include "perfdata/held_records.h"
 
+#include <sys/mman.h>
+
+enum { HUGE_PAGE = 2 << 20 };
+
 void held_records_deinit(struct held_records *held)
 {
-	g_free(held->at);
+	g_aligned_free(held->at);
+}
+
+/* A large round would otherwise spend longer on page faults than on its records. */
+static struct timed_record *allocate(size_t count)
+{
+	size_t size = count * sizeof(struct timed_record);
+	bool is_large = size >= HUGE_PAGE;
+	void *records = g_aligned_alloc(1, size, is_large ? HUGE_PAGE : sizeof(void *));
+	if (is_large)
+		madvise(records, size, MADV_HUGEPAGE);
+	return records;
 }
 
 struct timed_record *held_records_reserve(struct held_records *held, size_t count)
 {
 	if (held->count + count >= held->capacity) {
-		held->capacity = 2 * (held->count + count + 1);
-		held->at = g_renew(struct timed_record, held->at, held->capacity);
+		held->capacity = 4 * (held->count + count + 1);
+		struct timed_record *larger = allocate(held->capacity);
+		if (held->count)
+			memcpy(larger, held->at, held->count * sizeof(*larger));
+		g_aligned_free(held->at);
+		held->at = larger;
 	}
 	return held->at + held->count;
 }

@@ -7,13 +7,14 @@
 enum { MAX_COPIED_BYTES = 1 << 30 };
 /* What holding a copy takes besides its bytes. */
 enum { COPY_OVERHEAD = 64 };
-enum { SKIMMED_AT_ONCE = 1024, PREFETCH_DISTANCE = 8, CACHE_LINE = 64 };
+enum { SKIMMED_AT_ONCE = 1024, PREFETCH_DISTANCE = 24, CACHE_LINE = 64 };
 
 /* Decompressed records, kept until the latest of them has been read. */
 struct copy {
 	struct copy *next;
-	uint64_t latest, cost;
-	uint8_t bytes[];
+	uint64_t latest;
+	size_t size, count;
+	uint8_t bytes[2 * SCAN_MAX_TRANSIENT];
 };
 
 /* What gathers the next round. It may be at work on the pool while the last one is read. */
@@ -22,7 +23,7 @@ struct gatherer {
 	const struct perfdata_attrs *attrs;
 	struct perfdata_scan *scan;
 	struct held_records held;
-	struct copy *copies;
+	struct copy *copies, *spare_copies; /* the newest first */
 	uint64_t copied_bytes;
 	uint64_t newest;
 };
@@ -44,6 +45,34 @@ struct perfdata_reader {
 	uint64_t round_offset, end;
 };
 
+static uint64_t cost_of(size_t size, size_t count)
+{
+	return size + count * COPY_OVERHEAD;
+}
+
+static void move_copy(struct copy **from, struct copy **to)
+{
+	struct copy *copy = *from;
+	*from = copy->next;
+	copy->next = *to;
+	*to = copy;
+}
+
+static struct copy *copy_with_room(struct gatherer *gatherer, size_t size)
+{
+	struct copy *copy = gatherer->copies;
+	if (copy && copy->size + size <= sizeof(copy->bytes))
+		return copy;
+	if (!gatherer->spare_copies) {
+		gatherer->spare_copies = g_new(struct copy, 1);
+		gatherer->spare_copies->next = NULL;
+	}
+	move_copy(&gatherer->spare_copies, &gatherer->copies);
+	copy = gatherer->copies;
+	copy->latest = copy->size = copy->count = 0;
+	return copy;
+}
+
 static void free_copies(struct copy *copy)
 {
 	for (struct copy *next; copy; copy = next) {
@@ -64,13 +93,14 @@ static void hold(struct gatherer *gatherer, size_t count, size_t size, bool must
 	if (!must_copy)
 		return;
 	const uint8_t *start = records->bytes;
-	struct copy *copy = g_malloc(sizeof(*copy) + size);
-	*copy = (struct copy){ gatherer->copies, latest, size + count * COPY_OVERHEAD };
-	memcpy(copy->bytes, start, size);
+	struct copy *copy = copy_with_room(gatherer, size);
+	const uint8_t *moved = memcpy(copy->bytes + copy->size, start, size);
 	for (size_t i = 0; i < count; i++)
-		records[i].bytes = copy->bytes + (records[i].bytes - start);
-	gatherer->copies = copy;
-	gatherer->copied_bytes += copy->cost;
+		records[i].bytes = moved + (records[i].bytes - start);
+	copy->latest = MAX(copy->latest, latest);
+	copy->size += size;
+	copy->count += count;
+	gatherer->copied_bytes += cost_of(size, count);
 }
 
 /* Holds records up to the first that tells something about the file, which it does not change. */
@@ -124,6 +154,7 @@ void perfdata_reader_destroy(struct perfdata_reader *reader)
 		return;
 	await_gatherer(reader);
 	free_copies(reader->gatherer.copies);
+	free_copies(reader->gatherer.spare_copies);
 	held_records_deinit(&reader->gatherer.held);
 	perfdata_scan_destroy(reader->gatherer.scan);
 	free_copies(reader->released_copies);
@@ -161,16 +192,17 @@ static void release_until(struct perfdata_reader *reader, uint64_t time)
 	struct gatherer *gatherer = &reader->gatherer;
 	struct held_records all = gatherer->held;
 	size_t count = held_records_count_until(&all, time);
+	reader->next = reader->released.count = 0;
+	if (!count)
+		return;
 	size_t left = all.count - count;
 	struct held_records *held = &gatherer->held;
 	*held = reader->released;
-	held->count = 0;
 	if (left)
 		memcpy(held_records_reserve(held, left), all.at + count, left * sizeof(*all.at));
 	held->count = held->sorted = left;
 	reader->released = all;
 	reader->released.count = count;
-	reader->next = 0;
 
 	for (struct copy **link = &gatherer->copies; *link;) {
 		struct copy *copy = *link;
@@ -178,17 +210,16 @@ static void release_until(struct perfdata_reader *reader, uint64_t time)
 			link = &copy->next;
 			continue;
 		}
-		*link = copy->next;
-		gatherer->copied_bytes -= copy->cost;
-		copy->next = reader->released_copies;
-		reader->released_copies = copy;
+		gatherer->copied_bytes -= cost_of(copy->size, copy->count);
+		move_copy(link, &reader->released_copies);
 	}
 }
 
 static void release_round(struct perfdata_reader *reader)
 {
 	await_gatherer(reader);
-	free_copies(g_steal_pointer(&reader->released_copies));
+	while (reader->released_copies)
+		move_copy(&reader->released_copies, &reader->gatherer.spare_copies);
 	reader->round_offset = perfdata_scan_offset(reader->gatherer.scan);
 	uint64_t complete = read_round(reader);
 	held_records_sort(&reader->gatherer.held);

@@ -4,9 +4,6 @@
 #include "perfdata/record.h"
 #include "perfdata/zstd_result.h"
 
-/* Room for the largest record twice, so that one can always be completed. */
-enum { UNPACKED_SIZE = 1 << 17 };
-
 struct perfdata_scan {
 	struct perfdata_file *file;
 	uint64_t offset;
@@ -58,7 +55,8 @@ static void start_unpacking(struct perfdata_scan *scan, uint32_t type, struct cu
 		scan->zstd = ZSTD_createDStream();
 		if (!scan->zstd)
 			g_error("out of memory");
-		scan->unpacked = (ZSTD_outBuffer){ g_malloc(UNPACKED_SIZE), UNPACKED_SIZE, 0 };
+		scan->unpacked =
+			(ZSTD_outBuffer){ g_malloc(SCAN_MAX_TRANSIENT), SCAN_MAX_TRANSIENT, 0 };
 	}
 	cursor_take(&record, sizeof(struct perf_event_header));
 	if (type == PERFDATA_RECORD_COMPRESSED2)
@@ -251,7 +249,8 @@ struct scan_stretch perfdata_scan_peek(struct perfdata_scan *scan)
 		if (!record.overrun)
 			return make_stretch(scan, unpacked_rest(scan), true);
 		if (scan->may_unpack_more) {
-			if (scan->unpacked_total + UNPACKED_SIZE > limit_unpacked(scan->offset))
+			if (scan->unpacked_total + SCAN_MAX_TRANSIENT >
+			    limit_unpacked(scan->offset))
 				break;
 			scan->unpacked_total += unpack_more(scan);
 			continue;

@@ -12,6 +12,9 @@ enum perfdata_scan_result {
 	PERFDATA_SCAN_END,
 };
 
+/* The most that is unpacked at once: the largest record twice, so that one can be completed. */
+enum { SCAN_MAX_TRANSIENT = 1 << 17 };
+
 struct perfdata_scan;
 
 struct perfdata_scan *perfdata_scan_create(struct perfdata_file *file);

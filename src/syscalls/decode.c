@@ -41,18 +41,23 @@ void syscall_values_deinit(struct syscall_values *values)
 		g_free(values->items);
 }
 
+static void grow(struct syscall_values *values)
+{
+	struct syscall_value *larger = g_new(struct syscall_value, 2 * values->capacity);
+	memcpy(larger, values->items, values->count * sizeof(*larger));
+	syscall_values_deinit(values);
+	values->items = larger;
+	values->capacity *= 2;
+}
+
 /* The result is valid until the next value is added. */
-static struct syscall_value *add_value(struct decoder *decoder, const char *name,
-				       enum syscall_value_kind kind, enum syscall_format format)
+static inline struct syscall_value *add_value(struct decoder *decoder, const char *name,
+					      enum syscall_value_kind kind,
+					      enum syscall_format format)
 {
 	struct syscall_values *values = decoder->values;
-	if (values->count == values->capacity) {
-		struct syscall_value *larger = g_new(struct syscall_value, 2 * values->capacity);
-		memcpy(larger, values->items, values->count * sizeof(*larger));
-		syscall_values_deinit(values);
-		values->items = larger;
-		values->capacity *= 2;
-	}
+	if (G_UNLIKELY(values->count == values->capacity))
+		grow(values);
 	struct syscall_value *value = &values->items[values->count++];
 	*value = (struct syscall_value){ name, .kind = kind, .format = format };
 	return value;
@@ -66,27 +71,30 @@ static struct syscall_value *close_value(struct decoder *decoder, size_t index)
 	return value;
 }
 
-static uint64_t load(const uint8_t *bytes, size_t size)
+static inline uint64_t load(const uint8_t *bytes, size_t size)
 {
 	uint64_t number = 0;
-	/* The usual sizes are copied without a call. */
-	if (size >= sizeof(uint64_t))
-		memcpy(&number, bytes, sizeof(uint64_t));
-	else if (size == sizeof(uint32_t))
-		memcpy(&number, bytes, sizeof(uint32_t));
-	else
-		memcpy(&number, bytes, size);
+	if (size >= sizeof(uint64_t)) {
+		memcpy(&number, bytes, sizeof(number));
+	} else if (size == sizeof(uint32_t)) {
+		uint32_t half;
+		memcpy(&half, bytes, sizeof(half));
+		number = half;
+	} else {
+		while (size--)
+			number = number << 8 | bytes[size];
+	}
 	return number;
 }
 
-static struct memory slice(const struct memory *memory, size_t offset, size_t size)
+static inline struct memory slice(const struct memory *memory, size_t offset, size_t size)
 {
-	struct memory part = *memory;
-	part.bytes += offset;
-	part.earlier = part.earlier ? part.earlier + offset : NULL;
-	part.size = size ? size : memory->size - offset;
-	part.is_cut &= !size;
-	return part;
+	return (struct memory){ memory->bytes + offset,
+				size ? size : memory->size - offset,
+				memory->earlier ? memory->earlier + offset : NULL,
+				memory->is_cut && !size,
+				memory->is_output,
+				memory->is_registers };
 }
 
 static const struct syscall_capture *find_by_argument(const struct decoder *decoder,
@@ -123,7 +131,7 @@ static const struct syscall_capture *find_by_address(struct decoder *decoder, ui
 	return NULL;
 }
 
-static uint64_t number_of(const struct syscall_type *type, const uint8_t *bytes)
+static inline uint64_t number_of(const struct syscall_type *type, const uint8_t *bytes)
 {
 	uint64_t raw = load(bytes, type->size);
 	unsigned spare_bits = 64 - 8 * CLAMP(type->size, 1, 8);
@@ -219,7 +227,7 @@ static void decode_bytes(struct decoder *decoder, const char *name, enum syscall
 static bool decode_value(struct decoder *decoder, const char *name, const struct syscall_type *type,
 			 const struct memory *memory, bool may_change);
 
-static bool holds(const struct syscall_condition *condition, const struct memory *memory)
+static inline bool holds(const struct syscall_condition *condition, const struct memory *memory)
 {
 	return (size_t)condition->offset + condition->size <= memory->size &&
 	       (load(memory->bytes + condition->offset, condition->size) & condition->mask) ==
@@ -361,8 +369,12 @@ static enum field_outcome decode_field(struct decoder *decoder, const struct sys
 	const struct syscall_type *type = is_plain ? field->plain_type : field->type;
 	enum syscall_detail needed =
 		owner->is_registers ? SYSCALL_DETAIL_PLAIN : SYSCALL_DETAIL_FULL;
-	if (field->flags & SYSCALL_FIELD_HIDDEN && decoder->detail != needed)
+	if (field->plain_type)
+		decoder->values->finer_details |= 1U << SYSCALL_DETAIL_PLAIN;
+	if (field->flags & SYSCALL_FIELD_HIDDEN && decoder->detail != needed) {
+		decoder->values->finer_details |= 1U << needed;
 		return FIELD_ABRIDGED;
+	}
 	if ((size_t)field->offset + MAX(type->size, 1) > owner->size)
 		return (type->size && !(field->flags & SYSCALL_FIELD_OPTIONAL)) || owner->is_cut
 			       ? FIELD_MISSING
@@ -425,7 +437,8 @@ static void decode_array(struct decoder *decoder, const char *name,
 static bool decode_value(struct decoder *decoder, const char *name, const struct syscall_type *type,
 			 const struct memory *memory, bool may_change)
 {
-	type = choose_variant(type, memory);
+	if (type->variant_count)
+		type = choose_variant(type, memory);
 	if (memory->size < type->least_size)
 		return false;
 	if (type->kind == SYSCALL_KIND_STRUCT)
@@ -440,8 +453,7 @@ static bool decode_value(struct decoder *decoder, const char *name, const struct
 }
 
 /* The arguments and then the result, a word each. */
-static inline struct memory lay_out_registers(const struct syscall_call *call,
-					      uint8_t room[REGISTERS_SIZE])
+static inline void lay_out_registers(const struct syscall_call *call, uint8_t room[REGISTERS_SIZE])
 {
 	if (call->abi == SYSCALL_ABI_I386) {
 		memset(room, 0, REGISTERS_SIZE);
@@ -453,7 +465,6 @@ static inline struct memory lay_out_registers(const struct syscall_call *call,
 		memcpy(room, call->args, sizeof(call->args));
 		memcpy(room + sizeof(call->args), &call->result, sizeof(call->result));
 	}
-	return (struct memory){ room, REGISTERS_SIZE, .is_registers = true };
 }
 
 static const struct syscall_type *signature_of(const struct syscall_call *call)
@@ -477,11 +488,13 @@ static const struct syscall_type *begin(struct decoder *decoder, const struct sy
 	decoder->word = call->abi == SYSCALL_ABI_I386 ? 4 : 8;
 	decoder->next_input = decoder->next_output = 0;
 	decoder->work = BASE_WORK;
-	*registers_ret = lay_out_registers(call, decoder->registers);
+	lay_out_registers(call, decoder->registers);
+	*registers_ret =
+		(struct memory){ decoder->registers, REGISTERS_SIZE, .is_registers = true };
 	for (size_t i = 0; i < call->capture_count; i++)
 		decoder->work += 4 * (int64_t)call->captures[i].size;
 	values->items = values->first_items;
-	values->count = 0;
+	values->count = values->finer_details = 0;
 	values->capacity = G_N_ELEMENTS(values->first_items);
 	return signature_of(call);
 }
@@ -495,10 +508,24 @@ void syscall_decode_args(const struct syscall_call *call, enum syscall_detail de
 	const struct syscall_type *used = choose_variant(full, &registers);
 	for (size_t i = 0; i < used->field_count; i++)
 		decode_field(&decoder, &used->fields[i], &registers);
+	if (used->field_count < full->field_count)
+		ret->finer_details |= 1U << SYSCALL_DETAIL_PLAIN;
 	if (detail != SYSCALL_DETAIL_PLAIN)
 		return;
 	for (size_t i = used->field_count; i < full->field_count; i++)
 		decode_field(&decoder, &full->fields[i], &registers);
+}
+
+const struct syscall_values *syscall_refine_args(const struct syscall_call *call,
+						 const struct syscall_values *brief,
+						 enum syscall_detail detail,
+						 struct syscall_values *room)
+{
+	room->items = room->first_items;
+	if (!(brief->finer_details & 1U << detail))
+		return brief;
+	syscall_decode_args(call, detail, room);
+	return room;
 }
 
 void syscall_decode_outcome(const struct syscall_call *call, enum syscall_detail detail,
@@ -519,13 +546,23 @@ void syscall_decode_outcome(const struct syscall_call *call, enum syscall_detail
 	}
 }
 
-enum syscall_format syscall_result_format(const struct syscall_call *call)
+static const struct syscall_type *outcome_of(const struct syscall_call *call)
 {
 	const struct syscall_type *signature = signature_of(call);
 	if (call->has_args && signature->variant_count) {
 		uint8_t room[REGISTERS_SIZE];
-		const struct memory registers = lay_out_registers(call, room);
-		signature = choose_variant(signature, &registers);
+		lay_out_registers(call, room);
+		signature = choose_variant(signature, &(struct memory){ room, REGISTERS_SIZE });
 	}
-	return signature->element->fields[0].type->format;
+	return signature->element;
+}
+
+enum syscall_format syscall_result_format(const struct syscall_call *call)
+{
+	return outcome_of(call)->fields[0].type->format;
+}
+
+bool syscall_may_have_notes(const struct syscall_call *call)
+{
+	return outcome_of(call)->field_count > 1;
 }

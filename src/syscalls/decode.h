@@ -16,6 +16,8 @@ enum syscall_detail {
 typedef struct syscall_values {
 	struct syscall_value *items;
 	size_t count, capacity;
+	/* Of brief values: a bit for each other syscall_detail that would change them. */
+	unsigned finer_details;
 	struct syscall_value first_items[32];
 } SyscallValues;
 
@@ -25,8 +27,15 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(SyscallValues, syscall_values_deinit)
 /* One value for each argument. A 64-bit number in two registers is one. Needs `has_args`. */
 void syscall_decode_args(const struct syscall_call *call, enum syscall_detail detail,
 			 struct syscall_values *ret);
+/* The arguments in another detail: `brief` if that changes nothing, else `room`. Clear that too. */
+const struct syscall_values *syscall_refine_args(const struct syscall_call *call,
+						 const struct syscall_values *brief,
+						 enum syscall_detail detail,
+						 struct syscall_values *room);
 /* The result, and then the notes on it, such as the descriptors that select found ready. */
 void syscall_decode_outcome(const struct syscall_call *call, enum syscall_detail detail,
 			    struct syscall_values *ret);
 /* The format of that result, without decoding it. */
 enum syscall_format syscall_result_format(const struct syscall_call *call);
+/* False if there can be no notes. */
+bool syscall_may_have_notes(const struct syscall_call *call);

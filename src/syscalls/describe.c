@@ -84,11 +84,17 @@ static void print_list(const struct syscall_call *call, const struct syscall_val
 	}
 }
 
+void syscall_append_values(const struct syscall_call *call, const struct syscall_values *brief,
+			   GString *out)
+{
+	print_list(call, brief, brief->items, "=", out);
+}
+
 void syscall_append_args(const struct syscall_call *call, GString *out)
 {
 	g_auto(SyscallValues) args;
 	syscall_decode_args(call, SYSCALL_DETAIL_BRIEF, &args);
-	print_list(call, &args, args.items, "=", out);
+	syscall_append_values(call, &args, out);
 }
 
 static void print_error(const struct syscall_call *call, int error, GString *out)
@@ -160,13 +166,11 @@ static const struct syscall_value *text_of(const struct syscall_value *value)
 	return has_data ? &value[2] : NULL;
 }
 
-size_t syscall_plain_args(const struct syscall_call *call,
-			  struct syscall_plain_arg ret[SYSCALL_MAX_ARGS])
+static size_t list_plain(const struct syscall_values *args,
+			 struct syscall_plain_arg ret[SYSCALL_MAX_ARGS])
 {
-	g_auto(SyscallValues) args;
-	syscall_decode_args(call, SYSCALL_DETAIL_PLAIN, &args);
 	size_t count = 0;
-	for (const struct syscall_value *value = args.items; value < args.items + args.count;
+	for (const struct syscall_value *value = args->items; value < args->items + args->count;
 	     value = syscall_value_next(value)) {
 		const struct syscall_value *text = value->is_undecoded ? NULL : text_of(value);
 		bool is_in_register = value->kind == SYSCALL_VALUE_NUMBER && !value->address;
@@ -180,4 +184,19 @@ size_t syscall_plain_args(const struct syscall_call *call,
 		};
 	}
 	return count;
+}
+
+size_t syscall_plain_args(const struct syscall_call *call,
+			  struct syscall_plain_arg ret[SYSCALL_MAX_ARGS])
+{
+	g_auto(SyscallValues) args;
+	syscall_decode_args(call, SYSCALL_DETAIL_PLAIN, &args);
+	return list_plain(&args, ret);
+}
+
+size_t syscall_plain_values(const struct syscall_call *call, const struct syscall_values *brief,
+			    struct syscall_plain_arg ret[SYSCALL_MAX_ARGS])
+{
+	g_auto(SyscallValues) room;
+	return list_plain(syscall_refine_args(call, brief, SYSCALL_DETAIL_PLAIN, &room), ret);
 }

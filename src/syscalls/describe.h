@@ -5,6 +5,8 @@
 
 #include <glib.h>
 
+struct syscall_values;
+
 /* An argument without its structure: a text or a number. */
 struct syscall_plain_arg {
 	/* The captured string or buffer, raw and without a final NUL; NULL for a number. */
@@ -45,9 +47,15 @@ bool syscall_is_identical(const struct syscall_call *a, const struct syscall_cal
 
 /* Appends `AT_FDCWD, "/etc/app.conf", O_RDONLY`. Needs `has_args`. */
 void syscall_append_args(const struct syscall_call *call, GString *out);
+/* The same, from what has been decoded with SYSCALL_DETAIL_BRIEF. */
+void syscall_append_values(const struct syscall_call *call, const struct syscall_values *brief,
+			   GString *out);
 /* Appends `3`, `0x7f3a52c00000` or `-1 ENOENT`. Needs `has_result`. */
 void syscall_append_result(const struct syscall_call *call, GString *out);
 /* Returns how many arguments the call has, even those that its operation ignores. A 64-bit value
  * in two registers is one argument; argv is one text with NULs between. Needs `has_args`. */
 size_t syscall_plain_args(const struct syscall_call *call,
 			  struct syscall_plain_arg ret[SYSCALL_MAX_ARGS]);
+/* Likewise from brief values. */
+size_t syscall_plain_values(const struct syscall_call *call, const struct syscall_values *brief,
+			    struct syscall_plain_arg ret[SYSCALL_MAX_ARGS]);

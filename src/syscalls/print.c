@@ -2,18 +2,13 @@
 
 #include "base/printable.h"
 
-enum { MAX_DIGITS = 22 /* of a 64-bit number in octal */ };
-
 static inline void print_digits(uint64_t value, unsigned base, size_t min_digits, GString *out)
 {
-	char digits[MAX_DIGITS];
-	size_t count = 0;
-
-	do {
-		digits[MAX_DIGITS - ++count] = "0123456789abcdef"[value % base];
-		value /= base;
-	} while (value || count < min_digits);
-	syscall_print_bytes(digits + MAX_DIGITS - count, count, out);
+	size_t count = 1;
+	for (uint64_t rest = value / base; rest || count < min_digits; rest /= base)
+		count++;
+	for (char *digits = syscall_print_extend(count, out); count--; value /= base)
+		digits[count] = "0123456789abcdef"[value % base];
 }
 
 void syscall_print_unsigned(uint64_t value, GString *out)
@@ -111,8 +106,10 @@ void syscall_print_escaped(const uint8_t *bytes, size_t size, uint8_t closer, GS
 	size_t printed = 0;
 
 	for (size_t at = 0; at < size;) {
-		bool is_special = bytes[at] == '\\' || bytes[at] == closer;
-		size_t length = is_special ? 0 : printable_length(bytes + at, size - at);
+		bool is_special = bytes[at] == '\\' || bytes[at] == closer || bytes[at] < ' ';
+		size_t length = is_special	   ? 0
+				: bytes[at] <= '~' ? 1
+						   : printable_length(bytes + at, size - at);
 
 		if (length) {
 			at += length;

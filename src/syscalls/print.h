@@ -6,15 +6,21 @@
 #include <glib.h>
 #include <string.h>
 
+/* Lengthens the text, and returns the new bytes for the caller to fill. */
+static inline char *syscall_print_extend(size_t size, GString *out)
+{
+	size_t length = out->len;
+	if (G_UNLIKELY(length + size >= out->allocated_len))
+		g_string_set_size(out, length + size);
+	char *at = out->str + length;
+	out->len = length + size;
+	at[size] = '\0';
+	return at;
+}
+
 static inline void syscall_print_bytes(const void *bytes, size_t size, GString *out)
 {
-	if (G_UNLIKELY(out->len + size >= out->allocated_len)) {
-		g_string_append_len(out, bytes, (gssize)size);
-		return;
-	}
-	memcpy(out->str + out->len, bytes, size);
-	out->len += size;
-	out->str[out->len] = '\0';
+	memcpy(syscall_print_extend(size, out), bytes, size);
 }
 
 static inline void syscall_print(const char *text, GString *out)

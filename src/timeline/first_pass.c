@@ -22,14 +22,29 @@ static void note_signal(struct first_pass *first_pass, const struct recorded_thr
 			    g_memdup2(&fault, sizeof(fault)));
 }
 
+static void note_time(struct first_pass *first_pass, uint64_t time)
+{
+	if (time && (!first_pass->first_time || time < first_pass->first_time))
+		first_pass->first_time = time;
+	first_pass->last_time = MAX(first_pass->last_time, time);
+}
+
+static void add_skipped(struct first_pass *first_pass, const struct skipped_samples *skipped)
+{
+	first_pass->syscalls += skipped->entries;
+	first_pass->syscalls_with_stack += skipped->entries_with_stack;
+	first_pass->syscall_bytes += skipped->bytes;
+	first_pass->has_cgroups |= skipped->has_cgroups;
+	note_time(first_pass, skipped->first_time);
+	note_time(first_pass, skipped->last_time);
+}
+
 static void take_event(struct first_pass *first_pass, const struct side_event *event, bool has_pt)
 {
 	struct recorded_thread *thread = threads_apply(first_pass->threads, event);
 	if (has_pt)
 		schedule_apply(first_pass->schedule, event, thread);
-	if (event->time && (!first_pass->first_time || event->time < first_pass->first_time))
-		first_pass->first_time = event->time;
-	first_pass->last_time = MAX(first_pass->last_time, event->time);
+	note_time(first_pass, event->time);
 
 	switch (event->type) {
 	case SIDE_LOST:
@@ -156,6 +171,10 @@ void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 	g_autoptr(GHashTable) admitted = g_hash_table_new(NULL, NULL);
 	struct stream_census census = { admitted };
 	struct sideband_stop *stop = &first_pass->stop;
+	struct skipped_samples skipped = { 0 };
+	/* With a jitdump, the mere passing of time changes an address space. */
+	if (!g_hash_table_size(file->metadata.jitdumps))
+		sideband_skip_routine(sideband, &skipped);
 	for (const struct side_event *event;
 	     !file->refusal && !stop->excess && (event = sideband_peek(sideband));
 	     sideband_pop(sideband)) {
@@ -165,6 +184,7 @@ void first_pass_run(struct first_pass *first_pass, struct perfdata_file *file,
 						event->pid, event->tid };
 		stop->excess = find_excess(first_pass, &census, file);
 	}
+	add_skipped(first_pass, &skipped);
 	first_pass->malformed_records = sideband_malformed_records(sideband);
 	sideband_destroy(sideband);
 	if (stop->excess)

@@ -5,12 +5,30 @@
 
 #include <signal.h>
 
+static void count_skipped(struct skipped_samples *skipped, const struct perfdata_record *record,
+			  bool is_exit)
+{
+	skipped->entries += !is_exit;
+	skipped->entries_with_stack +=
+		!is_exit && syscall_sample_stack(record).left > sizeof(uint64_t);
+	skipped->bytes += record->size;
+	skipped->first_time = MIN(skipped->first_time ?: UINT64_MAX, record->time);
+	skipped->last_time = MAX(skipped->last_time, record->time);
+	skipped->has_cgroups |= !is_exit && record->sample.cgroup;
+}
+
 static bool from_sample(struct side_reader *reader, const struct perfdata_record *record,
 			struct side_event *event)
 {
 	struct syscall_sample sample;
 	if (!syscall_sample_parse(&reader->metadata->syscalls, record, &sample))
 		return false;
+	/* With a trace, any sample may tell who runs where. */
+	if (reader->skipped && !reader->metadata->has_pt &&
+	    syscall_pairing_skip(&reader->pairing, record, &sample, reader->position)) {
+		count_skipped(reader->skipped, record, sample.is_exit);
+		return false;
+	}
 	/* Samples are too many for clearing the whole event. */
 	event->pid = record->pid;
 	event->tid = record->tid;
@@ -19,6 +37,7 @@ static bool from_sample(struct side_reader *reader, const struct perfdata_record
 	event->record_size = record->size;
 	event->type = sample.is_exit ? SIDE_SYSCALL_EXIT : SIDE_SYSCALL;
 	event->syscall = syscall_pairing_add(&reader->pairing, record, &sample, reader->position);
+	event->is_routine = sample.is_routine;
 	if (sample.is_exit)
 		return true;
 	event->syscall->arrival = reader->waited;
@@ -264,11 +283,10 @@ static bool from_switch(struct side_reader *reader, const struct perfdata_record
 	return true;
 }
 
-bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
-		     struct side_event *event)
+G_GNUC_NO_INLINE static bool from_other(struct side_reader *reader,
+					const struct perfdata_record *record,
+					struct side_event *event)
 {
-	if (record->type == PERF_RECORD_SAMPLE)
-		return from_sample(reader, record, event);
 	*event = (struct side_event){
 		.pid = record->pid, .tid = record->tid, .cpu = record->cpu, .time = record->time
 	};
@@ -311,6 +329,13 @@ bool side_event_read(struct side_reader *reader, const struct perfdata_record *r
 	default:
 		return false;
 	}
+}
+
+bool side_event_read(struct side_reader *reader, const struct perfdata_record *record,
+		     struct side_event *event)
+{
+	return record->type == PERF_RECORD_SAMPLE ? from_sample(reader, record, event)
+						  : from_other(reader, record, event);
 }
 
 bool side_event_take_unfinished(struct side_reader *reader, struct side_event *event)

@@ -82,7 +82,9 @@ struct side_event {
 	enum side_type type;
 	int32_t pid, tid, cpu;
 	uint64_t time;
-	uint16_t record_size; /* only of syscalls */
+	/* Only of syscalls. For `is_routine`, see syscall_pairing_add(). */
+	uint16_t record_size;
+	bool is_routine;
 	union {
 		struct syscall_record *syscall;
 		struct mapping mapping;
@@ -121,17 +123,25 @@ enum sideband_pass {
 	SIDEBAND_LIVE,
 };
 
+/* What a first pass adds up of the samples that yield no event. */
+struct skipped_samples {
+	uint64_t entries, entries_with_stack, bytes;
+	uint64_t first_time, last_time;
+	bool has_cgroups;
+};
+
 /* The state that is carried from one record to the next. */
 struct side_reader {
 	const struct perfdata_metadata *metadata;
 	struct modules *modules;
 	struct syscall_pairing pairing;
 	enum sideband_pass pass;
-	uint64_t position;	  /* records read */
-	int64_t waited;		  /* see sideband_time_waited() */
-	GHashTable *departures;	  /* see off_cpu.h */
-	GHashTable *cgroup_names; /* by id */
-	GHashTable *prototypes;	  /* by number; NULL for a damaged one */
+	struct skipped_samples *skipped; /* NULL if none may be */
+	uint64_t position;		 /* records read */
+	int64_t waited;			 /* see sideband_time_waited() */
+	GHashTable *departures;		 /* see off_cpu.h */
+	GHashTable *cgroup_names;	 /* by id */
+	GHashTable *prototypes;		 /* by number; NULL for a damaged one */
 };
 
 /* False for a record that yields no event. */

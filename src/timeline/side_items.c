@@ -13,17 +13,22 @@ bool side_event_to_item(struct threads *threads, const struct sideband *sideband
 			const struct side_event *event, uint64_t time, struct timeline_item *ret)
 {
 	struct recorded_thread *thread = threads_apply(threads, event);
-	*ret = (struct timeline_item){ .thread = thread, .cpu = event->cpu, .time = time };
-	switch (event->type) {
-	case SIDE_SYSCALL:
-	case SIDE_SYSCALL_EXIT:
+	if (event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT) {
 		if (event->type == SIDE_SYSCALL && event->syscall->cgroup)
 			threads_set_cgroup(threads, thread,
 					   sideband_cgroup_name(sideband, event->syscall->cgroup));
+		/* Syscalls are too many for clearing the whole item. */
 		ret->type = side_event_stands_for_call(thread, event) ? TIMELINE_SYSCALL
 								      : TIMELINE_SYSCALL_EXIT;
+		ret->cpu = event->cpu;
+		ret->thread = thread;
+		ret->time = time;
+		ret->follows_skipped_trace = ret->may_precede_values = false;
 		ret->syscall = event->syscall;
 		return true;
+	}
+	*ret = (struct timeline_item){ .thread = thread, .cpu = event->cpu, .time = time };
+	switch (event->type) {
 	case SIDE_CGROUP:
 		threads_set_cgroup(threads, thread, sideband_cgroup_name(sideband, event->cgroup));
 		return false;

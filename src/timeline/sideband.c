@@ -2,15 +2,20 @@
 
 #include "perfdata/reader.h"
 
-enum { CAPACITY = 2 * SYSCALL_PAIRING_WINDOW, POLL_MS = 10 };
+enum {
+	CAPACITY = 2 * SYSCALL_PAIRING_WINDOW,
+	RESTART_DISTANCE = 128,
+	FEW_EVENTS = 16,
+	POLL_MS = 10
+};
 
 struct sideband {
 	struct perfdata_reader *reader;
 	struct side_reader side;
 	struct sideband_stop stop;
-	bool has_stopped;
+	bool has_stopped, omits_exits;
 
-	/* Events read ahead: a ring that restarts when empty, to stay in the cache. */
+	/* Events read ahead: a ring that restarts when it holds few, to stay in the cache. */
 	size_t first, count;
 	struct side_event ahead[CAPACITY];
 };
@@ -123,10 +128,44 @@ static bool await_live_exit(struct sideband *sideband, const struct side_event *
 	return true;
 }
 
+void sideband_skip_routine(struct sideband *sideband, struct skipped_samples *skipped)
+{
+	sideband->side.skipped = skipped;
+}
+
+void sideband_omit_exits(struct sideband *sideband)
+{
+	sideband->omits_exits = true;
+}
+
+static bool is_needless_exit(struct sideband *sideband)
+{
+	const struct side_event *event = ahead(sideband, 0);
+	if (event->type != SIDE_SYSCALL_EXIT || !event->is_routine ||
+	    (sideband->count == 1 && !read_ahead(sideband)))
+		return false;
+	const struct side_event *next = ahead(sideband, 1);
+	return (next->type == SIDE_SYSCALL || next->type == SIDE_SYSCALL_EXIT) &&
+	       next->time >= event->time;
+}
+
+static void restart_ring(struct sideband *sideband)
+{
+	struct side_event events[FEW_EVENTS];
+	for (size_t i = 0; i < sideband->count; i++)
+		events[i] = *ahead(sideband, i);
+	memcpy(sideband->ahead, events, sideband->count * sizeof(*events));
+	sideband->first = 0;
+}
+
 const struct side_event *sideband_peek(struct sideband *sideband)
 {
 	if (!sideband->count && !read_ahead(sideband))
 		return NULL;
+	while (sideband->omits_exits && is_needless_exit(sideband))
+		sideband_pop(sideband);
+	if (sideband->first >= RESTART_DISTANCE && sideband->count <= FEW_EVENTS)
+		restart_ring(sideband);
 	const struct side_event *event = ahead(sideband, 0);
 	if (event->type == SIDE_SYSCALL && sideband->side.pass == SIDEBAND_REPLAY)
 		await_exit(sideband, event->syscall);
@@ -164,7 +203,7 @@ void sideband_pop(struct sideband *sideband)
 {
 	side_event_deinit(ahead(sideband, 0));
 	sideband->count--;
-	sideband->first = sideband->count ? (sideband->first + 1) % CAPACITY : 0;
+	sideband->first = (sideband->first + 1) % CAPACITY;
 }
 
 struct syscall_record *sideband_claim_syscall(struct sideband *sideband, int32_t tid,

@@ -30,6 +30,11 @@ uint64_t sideband_position(const struct sideband *sideband);
 /* If `stop` has an excess, a SIDE_LIMIT takes the place of all that follows it. */
 void sideband_stop_at(struct sideband *sideband, const struct sideband_stop *stop);
 
+/* For a first pass: counts routine samples in `skipped`, where it can, and yields no event. */
+void sideband_skip_routine(struct sideband *sideband, struct skipped_samples *skipped);
+/* Leaves out the routine exits of syscalls whose time the next event passes anyway. Not live. */
+void sideband_omit_exits(struct sideband *sideband);
+
 /* The next event, or NULL if there is none yet or any more. It stays valid until it is popped. */
 const struct side_event *sideband_peek(struct sideband *sideband);
 /* False while that event is a live syscall whose exit may still be on its way. */

@@ -9,11 +9,16 @@ struct batches {
 
 struct thread_calls {
 	int32_t tid;
+	/* Of its latest sample. The position is 0 if that had no time. */
+	int32_t pid, cpu;
+	uint64_t position;
 	/* It is in the pairing's `active`. */
 	bool is_active;
 	/* The call that awaits its exit, and the captures ahead of the next sample; or NULL. */
 	struct syscall_record *open;
 	struct batches *batches;
+	/* An entry whose exit was skipped, which can stand for the next one; or NULL. */
+	struct syscall_record *spare;
 };
 
 static void drop_batches(struct thread_calls *thread)
@@ -34,8 +39,10 @@ static void set_open(struct thread_calls *thread, struct syscall_record *syscall
 	thread->open = syscall;
 }
 
-static void destroy_thread(void *thread)
+static void destroy_thread(void *data)
 {
+	struct thread_calls *thread = data;
+	syscall_record_unref(thread->spare);
 	set_open(thread, NULL);
 	drop_batches(thread);
 	g_free(thread);
@@ -131,9 +138,10 @@ static struct syscall_record *add_entry(struct syscall_pairing *pairing,
 					const struct perfdata_record *record,
 					struct syscall_sample *sample, uint64_t position)
 {
-	/* The arguments of an exec describe its process. The ABI is not known yet. */
-	sample->is_skimmed = pairing->skims && !syscall_is_exec(SYSCALL_ABI_X86_64, sample->nr) &&
-			     !syscall_is_exec(SYSCALL_ABI_I386, sample->nr);
+	/* The arguments of an exec describe its process. */
+	bool is_plain = !syscall_is_exec(syscall_sample_abi(record), sample->nr);
+	sample->is_skimmed = pairing->skims && is_plain;
+	sample->is_routine &= is_plain;
 	return open_call(pairing, thread, syscall_record_create(pairing->pool, record, sample),
 			 position);
 }
@@ -145,6 +153,7 @@ static struct syscall_record *add_exit(struct syscall_pairing *pairing, struct t
 	struct syscall_record *syscall = thread->open;
 	sample->is_skimmed = pairing->skims && !(syscall && is_distant(syscall, position));
 	if (!syscall || !ends(sample, syscall)) {
+		sample->is_routine = false;
 		set_open(thread, NULL);
 		return syscall_record_create(pairing->pool, record, sample);
 	}
@@ -155,6 +164,27 @@ static struct syscall_record *add_exit(struct syscall_pairing *pairing, struct t
 	return g_steal_pointer(&thread->open);
 }
 
+/* Whether the present run of samples has had the thread in the same place. */
+static inline bool is_known(const struct syscall_pairing *pairing,
+			    const struct thread_calls *thread, const struct perfdata_record *record,
+			    uint64_t position)
+{
+	return position == pairing->latest_position + 1 &&
+	       thread->position > pairing->latest_break && thread->pid == record->pid &&
+	       thread->cpu == record->cpu && record->time;
+}
+
+static void note_place(struct syscall_pairing *pairing, struct thread_calls *thread,
+		       const struct perfdata_record *record, uint64_t position)
+{
+	if (position != pairing->latest_position + 1)
+		pairing->latest_break = position - 1;
+	pairing->latest_position = position;
+	thread->position = record->time ? position : 0;
+	thread->pid = record->pid;
+	thread->cpu = record->cpu;
+}
+
 struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
 					   struct syscall_sample *sample, uint64_t position)
@@ -163,6 +193,8 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 	if (!thread->is_active)
 		g_hash_table_add(pairing->active, GINT_TO_POINTER(record->tid));
 	thread->is_active = true;
+	sample->is_routine = is_known(pairing, thread, record, position);
+	note_place(pairing, thread, record, position);
 	const GByteArray *earlier = thread->batches ? thread->batches->bytes : NULL;
 	sample->earlier_batches =
 		earlier ? cursor_over(earlier->data, earlier->len) : (struct cursor){ 0 };
@@ -172,6 +204,47 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 	if (earlier)
 		drop_batches(thread);
 	return syscall;
+}
+
+static bool skip_entry(struct thread_calls *thread, const struct perfdata_record *record,
+		       const struct syscall_sample *sample, uint64_t position)
+{
+	enum syscall_abi abi = syscall_sample_abi(record);
+	if (thread->open || !thread->spare || syscall_is_exec(abi, sample->nr))
+		return false;
+	struct syscall_record *entry = thread->open = g_steal_pointer(&thread->spare);
+	entry->call.abi = abi;
+	entry->call.nr = sample->nr;
+	entry->pid = record->pid;
+	entry->enter_time = record->time;
+	entry->position = position;
+	entry->is_settled = !syscall_returns(abi, sample->nr);
+	return true;
+}
+
+static bool skip_exit(struct thread_calls *thread, const struct syscall_sample *sample,
+		      uint64_t position)
+{
+	const struct syscall_record *entry = thread->open;
+	if (!entry || entry->call.nr != sample->nr || entry->references > 1 ||
+	    is_distant(entry, position))
+		return false;
+	if (thread->spare)
+		syscall_record_unref(thread->spare);
+	thread->spare = g_steal_pointer(&thread->open);
+	return true;
+}
+
+bool syscall_pairing_skip(struct syscall_pairing *pairing, const struct perfdata_record *record,
+			  const struct syscall_sample *sample, uint64_t position)
+{
+	struct thread_calls *thread = id_map_find(&pairing->threads, (uint32_t)record->tid);
+	if (!thread || !is_known(pairing, thread, record, position) ||
+	    !(sample->is_exit ? skip_exit(thread, sample, position)
+			      : skip_entry(thread, record, sample, position)))
+		return false;
+	pairing->latest_position = thread->position = position;
+	return true;
 }
 
 void syscall_pairing_add_captures(struct syscall_pairing *pairing,

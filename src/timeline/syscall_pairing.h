@@ -20,6 +20,8 @@ struct syscall_pairing {
 	GHashTable *active; /* the set of the tids that have made a syscall */
 	struct block_pool *pool;
 	bool skims;
+	/* The positions of the latest sample, and of the latest other record before it. */
+	uint64_t latest_position, latest_break;
 };
 
 void syscall_pairing_init_distant(struct id_map *distant);
@@ -29,10 +31,19 @@ void syscall_pairing_init_distant(struct id_map *distant);
 void syscall_pairing_init(struct syscall_pairing *pairing, struct id_map *distant, bool skims);
 void syscall_pairing_deinit(struct syscall_pairing *pairing);
 
-/* Completes the sample, and returns a reference to the call that it is part of. */
+/*
+ * Completes the sample, and returns a reference to the call that it is part of. A sample is routine
+ * if it says nothing new of its thread: it is no exec or lone exit, and since the thread's last
+ * sample, on the same processor, there have been only samples.
+ */
 struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 					   const struct perfdata_record *record,
 					   struct syscall_sample *sample, uint64_t position);
+
+/* For a first pass, in place of that: takes most routine samples, at less cost. False for others.
+ */
+bool syscall_pairing_skip(struct syscall_pairing *pairing, const struct perfdata_record *record,
+			  const struct syscall_sample *sample, uint64_t position);
 
 /* Keeps an EXTENSION_EVENT_CAPTURES for the sample that it precedes. */
 void syscall_pairing_add_captures(struct syscall_pairing *pairing,

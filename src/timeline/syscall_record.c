@@ -1,33 +1,9 @@
 #include "timeline/syscall_record.h"
 
-#include "perfdata/sample_tail.h"
 #include "syscalls/describe.h"
 
 /* The kernel's results for a syscall that goes on once the thread does. */
 enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
-
-bool syscall_sample_parse(const struct syscall_layout *layout, const struct perfdata_record *record,
-			  struct syscall_sample *ret)
-{
-	const struct perf_event_attr *attr = record->attr;
-	ret->is_exit = layout->exit.is_known && attr->config == layout->exit.id;
-	const struct syscall_tracepoint *tracepoint = ret->is_exit ? &layout->exit : &layout->enter;
-	if (attr->type != PERF_TYPE_TRACEPOINT || !tracepoint->is_known ||
-	    attr->config != tracepoint->id)
-		return false;
-
-	const struct cursor *raw = &record->sample.raw;
-	struct cursor nr = cursor_over(raw->at, raw->left);
-	struct cursor values = nr;
-	cursor_take(&nr, tracepoint->nr_offset);
-	ret->nr = (int64_t)cursor_u64(&nr);
-	cursor_take(&values, tracepoint->values_offset);
-	if (ret->is_exit)
-		ret->values[0] = cursor_u64(&values);
-	else
-		cursor_copy(&values, ret->values, sizeof(ret->values));
-	return !nr.overrun && !values.overrun;
-}
 
 /* With a copy of the stack's words, if there are any. */
 static struct syscall_record *allocate(struct block_pool *pool, const void *words, size_t size)
@@ -65,8 +41,9 @@ static inline struct syscall_capture take_capture(struct cursor *batch)
 }
 
 /* The header is zeros, and the batch empty, if the tail is none; the batch also if it is cut. */
-static inline struct sample_tail split_tail(struct cursor tail, struct cursor *batch_ret)
+static inline struct sample_tail split_tail(const struct cursor *whole, struct cursor *batch_ret)
 {
+	struct cursor tail = cursor_over(whole->at, whole->left);
 	struct sample_tail header;
 	cursor_copy(&tail, &header, sizeof(header));
 	*batch_ret = (struct cursor){ 0 };
@@ -82,7 +59,7 @@ static inline struct sample_tail split_tail(struct cursor tail, struct cursor *b
 
 uint8_t syscall_tail_parse(struct cursor tail, struct cursor *batch_ret)
 {
-	return split_tail(tail, batch_ret).flags;
+	return split_tail(&tail, batch_ret).flags;
 }
 
 /* Fills a record's block of captures: an array, and then their bytes. */
@@ -151,9 +128,9 @@ static inline struct capture_writer make_room(struct syscall_record *syscall, si
 }
 
 /* Joins the pieces that go on. */
-static inline void add_batch(struct capture_writer *writer, struct cursor batch)
+static inline void add_batch(struct capture_writer *writer, const uint8_t *bytes, size_t size)
 {
-	while (batch.left) {
+	for (struct cursor batch = cursor_over(bytes, size); batch.left;) {
 		struct syscall_capture piece = take_capture(&batch);
 		if (!(piece.flags & SYSCALL_CAPTURE_CONTINUED))
 			start_capture(writer, &piece);
@@ -167,19 +144,20 @@ static uint8_t take_tail(struct syscall_record *syscall, const struct cursor *ta
 			 const struct syscall_sample *sample)
 {
 	struct cursor batch;
-	struct sample_tail header = split_tail(cursor_over(tail->at, tail->left), &batch);
+	struct sample_tail header = split_tail(tail, &batch);
 	if (sample->is_skimmed)
 		return header.flags;
 	struct cursor earlier = { 0 };
 	if (header.flags & SAMPLE_TAIL_FOLLOWS_BATCHES)
-		earlier = sample->earlier_batches;
+		earlier = cursor_over(sample->earlier_batches.at, sample->earlier_batches.left);
 	size_t count = batch.left ? header.capture_count : 0;
-	for (struct cursor rest = earlier; rest.left; count++)
+	for (struct cursor rest = cursor_over(earlier.at, earlier.left); rest.left; count++)
 		take_capture(&rest);
 	if (count) {
 		struct capture_writer writer = make_room(syscall, count, earlier.left + batch.left);
-		add_batch(&writer, earlier);
-		add_batch(&writer, batch);
+		if (earlier.left)
+			add_batch(&writer, earlier.at, earlier.left);
+		add_batch(&writer, batch.at, batch.left);
 	}
 	return header.flags;
 }
@@ -188,10 +166,7 @@ static struct syscall_record *create_entry(struct block_pool *pool,
 					   const struct perfdata_record *record,
 					   const struct syscall_sample *sample)
 {
-	struct cursor stack =
-		cursor_over(record->sample.callchain.at, record->sample.callchain.left);
-	while (stack.left && cursor_u64(&stack) != (uint64_t)PERF_CONTEXT_USER)
-		continue;
+	struct cursor stack = syscall_sample_stack(record);
 	struct syscall_record *syscall =
 		allocate(pool, stack.at, sample->is_skimmed ? 0 : stack.left);
 	syscall->stack.size = (uint32_t)(stack.left / sizeof(uint64_t));
@@ -199,10 +174,10 @@ static struct syscall_record *create_entry(struct block_pool *pool,
 	syscall->call.has_args = true;
 	memcpy(syscall->call.args, sample->values, sizeof(syscall->call.args));
 	syscall->enter_time = record->time;
-	uint8_t flags = take_tail(syscall, &record->sample.tail, sample);
+	uint8_t flags =
+		record->sample.tail.left ? take_tail(syscall, &record->sample.tail, sample) : 0;
 	syscall->entry_captures = syscall->call.capture_count;
-	if (flags & SAMPLE_TAIL_I386 || record->sample.user_is_32_bit)
-		syscall->call.abi = SYSCALL_ABI_I386;
+	syscall->call.abi = syscall_sample_abi(record);
 	syscall->stack.is_cut = flags & SAMPLE_TAIL_STACK_CUT;
 	syscall->began_earlier = flags & SAMPLE_TAIL_BEGAN_EARLIER;
 	syscall->is_settled = !syscall_returns(syscall->call.abi, sample->nr);
@@ -324,25 +299,6 @@ void syscall_record_unref(struct syscall_record *syscall)
 				     syscall->captures_size);
 	block_pool_give_back(syscall->pool, syscall,
 			     sizeof(*syscall) + size_of_words(&syscall->stack));
-}
-
-bool syscall_record_is_partial(const struct syscall_record *syscall)
-{
-	return syscall->began_earlier || syscall->open_until;
-}
-
-bool syscall_record_least_duration(const struct syscall_record *syscall, uint64_t *ret)
-{
-	uint64_t end = MAX(syscall->exit_time, syscall->open_until);
-	bool is_timed = syscall->enter_time && end >= syscall->enter_time;
-	*ret = is_timed ? end - syscall->enter_time : 0;
-	return is_timed;
-}
-
-bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret)
-{
-	*ret = 0;
-	return !syscall_record_is_partial(syscall) && syscall_record_least_duration(syscall, ret);
 }
 
 struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall)

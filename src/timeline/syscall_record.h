@@ -2,10 +2,8 @@
 #pragma once
 
 #include "base/block_pool.h"
-#include "perfdata/record.h"
-#include "perfdata/syscall_layout.h"
-#include "syscalls/call.h"
 #include "timeline/off_cpu.h"
+#include "timeline/syscall_sample.h"
 
 /* A user stack, leaf first, as perfdata/sample_tail.h describes it. */
 struct stack_sample {
@@ -48,21 +46,6 @@ struct syscall_record {
 	unsigned references;
 };
 
-/* One raw_syscalls sample. */
-struct syscall_sample {
-	bool is_exit;
-	int64_t nr;
-	uint64_t values[SYSCALL_MAX_ARGS]; /* the arguments, or the result */
-	/* The captures of the EXTENSION_EVENT_CAPTURES before it. Not set by parsing. */
-	struct cursor earlier_batches;
-	/* Its captures and the words of its stack are not wanted. Not set by parsing. */
-	bool is_skimmed;
-};
-
-/* False for a sample of any other event. */
-bool syscall_sample_parse(const struct syscall_layout *layout, const struct perfdata_record *record,
-			  struct syscall_sample *ret);
-
 /* Returns its sample_tail_flags. The batch is empty if the tail is not whole. */
 uint8_t syscall_tail_parse(struct cursor tail, struct cursor *batch_ret);
 
@@ -94,10 +77,27 @@ void syscall_record_unref(struct syscall_record *syscall);
 
 /* It began before the recording or had not returned by its end, and so took longer than was seen.
  */
-bool syscall_record_is_partial(const struct syscall_record *syscall);
+static inline bool syscall_record_is_partial(const struct syscall_record *syscall)
+{
+	return syscall->began_earlier || syscall->open_until;
+}
+
 /* As much of its duration as was seen; false, and 0, if none was. */
-bool syscall_record_least_duration(const struct syscall_record *syscall, uint64_t *ret);
+static inline bool syscall_record_least_duration(const struct syscall_record *syscall,
+						 uint64_t *ret)
+{
+	uint64_t end = MAX(syscall->exit_time, syscall->open_until);
+	bool is_timed = syscall->enter_time && end >= syscall->enter_time;
+	*ret = is_timed ? end - syscall->enter_time : 0;
+	return is_timed;
+}
+
 /* False, and 0, unless both ends were timed. */
-bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret);
+static inline bool syscall_record_duration(const struct syscall_record *syscall, uint64_t *ret)
+{
+	*ret = 0;
+	return !syscall_record_is_partial(syscall) && syscall_record_least_duration(syscall, ret);
+}
+
 /* The part of that duration that it is known to have spent switched out. */
 struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall);

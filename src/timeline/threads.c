@@ -57,11 +57,6 @@ void threads_destroy(struct threads *threads)
 	g_free(threads);
 }
 
-const struct address_space *process_space(const struct process *process)
-{
-	return process->spaces->pdata[process->spaces->len - 1];
-}
-
 const struct address_space *process_space_at(const struct process *process, uint64_t time)
 {
 	const struct address_space *const *spaces = (const void *)process->spaces->pdata;
@@ -80,8 +75,9 @@ static struct address_space *add_space(struct threads *threads, struct process *
 				       struct address_space version)
 {
 	struct address_space *space = g_memdup2(&version, sizeof(version));
-	if (process->spaces->len)
-		((struct address_space *)process_space(process))->next = space;
+	if (process->space)
+		process->space->next = space;
+	process->space = space;
 	for (guint i = process->spaces->len; space->jit && i--;) {
 		struct address_space *earlier = process->spaces->pdata[i];
 		if (earlier->jit || earlier->next->follows_exec)
@@ -303,7 +299,9 @@ static void apply_exit(struct recorded_thread *thread)
  */
 static struct recorded_thread *get_living(struct threads *threads, const struct side_event *event)
 {
-	struct recorded_thread *thread = threads_get(threads, event->pid, event->tid);
+	struct recorded_thread *thread = id_map_find(&threads->by_tid, (uint32_t)event->tid);
+	if (!thread || thread->process->pid != event->pid)
+		thread = threads_get(threads, event->pid, event->tid);
 	enum side_type type = event->type;
 
 	if (!thread->has_exited || !event->time ||

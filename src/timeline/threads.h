@@ -28,7 +28,8 @@ struct process {
 	uint32_t pid_reuses;
 	/* Those that have been seen, and whose exit has not. */
 	uint32_t living_threads;
-	GPtrArray *spaces; /* struct address_space, oldest first; never empty */
+	GPtrArray *spaces;	     /* struct address_space, oldest first; never empty */
+	struct address_space *space; /* the newest */
 	bool has_generated_code;
 	/* Of the exec that it has entered last, until that takes effect; or NULL. */
 	char **next_arguments;
@@ -82,5 +83,9 @@ struct recorded_thread *threads_apply(struct threads *threads, const struct side
 void threads_set_cgroup(struct threads *threads, struct recorded_thread *thread,
 			const char *cgroup);
 
-const struct address_space *process_space(const struct process *process);
+static inline const struct address_space *process_space(const struct process *process)
+{
+	return process->space;
+}
+
 const struct address_space *process_space_at(const struct process *process, uint64_t time);

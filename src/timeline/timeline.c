@@ -180,6 +180,9 @@ static void start_merge(struct timeline *timeline)
 		timeline->file, timeline->modules, &timeline->first_pass.distant_syscalls,
 		timeline->file->feed ? SIDEBAND_LIVE : SIDEBAND_REPLAY, timeline->pool);
 	sideband_stop_at(timeline->sideband, &timeline->first_pass.stop);
+	if (timeline->options->omits_exits && !timeline->file->metadata.has_pt &&
+	    !timeline->file->feed)
+		sideband_omit_exits(timeline->sideband);
 	timeline->merge = merge_create(timeline->sideband, timeline->streams, &timeline->setup,
 				       timeline->facts.has_syscalls);
 }

@@ -12,6 +12,8 @@ struct timeline_options {
 	bool reports_inlining;
 	/* Where it can be, a BRANCH_BRIEF_CALLS stands for many calls; see brief_calls.h. */
 	bool lists_brief_calls;
+	/* Without a trace, most TIMELINE_SYSCALL_EXITs may be left out. */
+	bool omits_exits;
 	/* If not NULL, is told now and then what fraction of the recording's time has passed. */
 	void (*progress)(double fraction, void *context);
 	void *progress_context;

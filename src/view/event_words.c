@@ -40,7 +40,8 @@ void thread_append_heading(const struct thread_identity *thread, GString *out)
 
 void thread_append_label(const struct thread_identity *thread, GString *out)
 {
-	append_ids(thread, false, g_string_append(out, thread->comm ? thread->comm : "?"));
+	text_append(out, thread->comm ? thread->comm : "?");
+	append_ids(thread, false, out);
 	if (thread->cgroup)
 		g_string_append_printf(out, " in %s", thread->cgroup);
 }
@@ -63,20 +64,23 @@ static const char *progress_words(const struct syscall_record *syscall)
 	return syscall->is_resumed ? ", resumed" : "";
 }
 
-void syscall_append_text(const struct syscall_record *syscall, GString *out)
+void syscall_append_text(const struct syscall_record *syscall, const struct syscall_values *brief,
+			 GString *out)
 {
 	const struct syscall_call *call = &syscall->call;
 	char room[SYSCALL_NAME_SIZE];
-	g_string_append(out, syscall_name_or_number(call, room));
-	g_string_append_c(out, '(');
-	if (call->has_args)
+	text_append(out, syscall_name_or_number(call, room));
+	text_append(out, "(");
+	if (brief)
+		syscall_append_values(call, brief, out);
+	else if (call->has_args)
 		syscall_append_args(call, out);
 	else
 		g_string_append(out, "<entry not recorded>");
 	if (syscall->is_blocked) {
 		g_string_append(out, ") ...");
 	} else {
-		g_string_append(out, ") = ");
+		text_append(out, ") = ");
 		if (call->has_result)
 			syscall_append_result(call, out);
 		else
@@ -86,7 +90,7 @@ void syscall_append_text(const struct syscall_record *syscall, GString *out)
 
 static void append_syscall(GString *out, const struct syscall_record *syscall)
 {
-	syscall_append_text(syscall, out);
+	syscall_append_text(syscall, NULL, out);
 	if (syscall->is_blocked || syscall->is_resumed || syscall->stack.is_cut ||
 	    syscall_record_is_partial(syscall))
 		g_string_append_printf(

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "flow/event.h"
+#include "syscalls/describe.h"
 
 enum { SYSCALL_NAME_SIZE = 32 };
 /* Fewer nanoseconds switched out than this get no line or mark. */
@@ -15,8 +16,9 @@ void thread_append_ids(const struct thread_identity *thread, GString *out);
 void thread_append_heading(const struct thread_identity *thread, GString *out);
 /* The same without the pid, for a column. */
 void thread_append_label(const struct thread_identity *thread, GString *out);
-/* Appends `close(3) = 0`, without the tree's marks. */
-void syscall_append_text(const struct syscall_record *syscall, GString *out);
+/* Appends `close(3) = 0`, without the tree's marks. `brief` is its decoded arguments, or NULL. */
+void syscall_append_text(const struct syscall_record *syscall, const struct syscall_values *brief,
+			 GString *out);
 /* Appends `parse(line="GET /", length=5)`. `function` may be NULL. */
 void call_append_with_arguments(const struct function *function, const struct call_values *values,
 				GString *out);

@@ -20,3 +20,14 @@ enum {
 };
 
 enum { REPEAT_OF_FRAMES, REPEAT_OF_SYSCALLS };
+
+/* In two parts: gcc clears anything this large with `rep stos`, which is slow to start. */
+static inline struct flow_event *flow_batch_add_blank(struct flow_batch *batch)
+{
+	struct flow_event *event = flow_batch_add(batch);
+	event->time = event->overhead = 0;
+	event->thread = NULL;
+	memset((char *)event + offsetof(struct flow_event, function), 0,
+	       sizeof(*event) - offsetof(struct flow_event, function));
+	return event;
+}

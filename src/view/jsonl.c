@@ -131,10 +131,11 @@ static void write_frame(struct jsonl *view, const struct flow_event *event)
 	text_commit(view->out, put_string(at, "}\n"));
 }
 
-static void append_args(GString *out, const struct syscall_call *call)
+static void append_args(GString *out, const struct syscall_call *call,
+			const struct syscall_values *brief)
 {
 	struct syscall_plain_arg values[SYSCALL_MAX_ARGS];
-	size_t count = syscall_plain_args(call, values);
+	size_t count = syscall_plain_values(call, brief, values);
 	g_string_append_c(out, '[');
 	for (size_t i = 0; i < count; i++) {
 		if (i)
@@ -149,9 +150,11 @@ static void append_args(GString *out, const struct syscall_call *call)
 	g_string_append_c(out, ']');
 }
 
-static void append_syscall(GString *out, const struct flow_event *event)
+/* `syscall` may be NULL, and `brief` is unless that has arguments. */
+static void append_syscall_keys(struct jsonl *view, const struct syscall_record *syscall,
+				const struct syscall_values *brief)
 {
-	const struct syscall_record *syscall = event->syscall;
+	GString *out = view->out;
 	const struct syscall_call none = { 0 };
 	const struct syscall_call *call = syscall ? &syscall->call : &none;
 	text_append_json_value(out,
@@ -160,8 +163,8 @@ static void append_syscall(GString *out, const struct flow_event *event)
 	if (call->abi == SYSCALL_ABI_I386)
 		g_string_append(out, ",\"abi\":\"i386\"");
 	g_string_append(out, ",\"args\":");
-	if (call->has_args)
-		append_args(out, call);
+	if (brief)
+		append_args(out, call, brief);
 	else
 		g_string_append(out, "null");
 	append_number(out, ",\"ret\":", call->result, call->has_result);
@@ -180,6 +183,21 @@ static void append_syscall(GString *out, const struct flow_event *event)
 		g_string_append(out, ",\"began_earlier\":true");
 	if (syscall && syscall->stack.is_cut)
 		g_string_append(out, ",\"stack_cut\":true");
+	if (syscall)
+		syscall_append_text(syscall, brief, g_string_truncate(view->text, 0));
+	text_append_json_value(out, ",\"text\":", syscall ? view->text->str : NULL);
+	syscall_append_decoded(call, brief, view->text, out);
+}
+
+static void append_syscall(struct jsonl *view, const struct syscall_record *syscall)
+{
+	if (!syscall || !syscall->call.has_args) {
+		append_syscall_keys(view, syscall, NULL);
+		return;
+	}
+	g_auto(SyscallValues) brief;
+	syscall_decode_args(&syscall->call, SYSCALL_DETAIL_BRIEF, &brief);
+	append_syscall_keys(view, syscall, &brief);
 }
 
 static void append_signal_name(GString *out, const char *key, int number)
@@ -241,12 +259,7 @@ static void write_other(struct jsonl *view, const struct flow_event *event)
 	GString *out = view->out;
 	text_commit(out, begin_object(view, event, names[event->type], 0));
 	if (event->type == FLOW_SYSCALL || event->type == FLOW_SYSCALL_EXIT) {
-		append_syscall(out, event);
-		if (event->syscall)
-			syscall_append_text(event->syscall, g_string_truncate(view->text, 0));
-		text_append_json_value(out, ",\"text\":", event->syscall ? view->text->str : NULL);
-		syscall_append_decoded(event->syscall ? &event->syscall->call : NULL, view->text,
-				       out);
+		append_syscall(view, event->syscall);
 	} else if (event->type == FLOW_SIGNAL) {
 		append_signal(out, event->signal);
 	} else if (event->type == FLOW_SNAPSHOT) {

@@ -40,14 +40,18 @@ void repeat_fold_destroy(struct repeat_fold *fold)
 	g_free(fold);
 }
 
-static inline bool may_repeat(const struct flow_event *event)
+static bool is_whole(const struct syscall_record *syscall)
 {
-	if (event->type != FLOW_SYSCALL)
-		return event->type <= FLOW_RETURN || event->type == FOLD_REPEAT ||
-		       event->type == FOLD_PATH;
-	const struct syscall_record *syscall = event->syscall;
 	return syscall && syscall->call.has_args && syscall->call.has_result &&
 	       !syscall->is_blocked && !syscall->is_resumed && !syscall_record_is_partial(syscall);
+}
+
+/* A held syscall keeps in `branch_detail` whether it is whole, which is asked again and again. */
+static inline bool may_repeat(const struct flow_event *event)
+{
+	if (event->type == FLOW_SYSCALL)
+		return event->branch_detail;
+	return event->type <= FLOW_RETURN || event->type == FOLD_REPEAT || event->type == FOLD_PATH;
 }
 
 static const GString *describe(const struct syscall_call *call, GString *words)
@@ -56,18 +60,22 @@ static const GString *describe(const struct syscall_call *call, GString *words)
 	return words;
 }
 
-static bool are_same_syscall(struct repeat_fold *fold, const struct syscall_record *a,
-			     const struct syscall_record *b)
+static bool have_same_args(struct repeat_fold *fold, const struct syscall_call *a,
+			   const struct syscall_call *b)
 {
-	return a->call.nr == b->call.nr && a->call.abi == b->call.abi &&
-	       a->call.result == b->call.result && a->stack.is_cut == b->stack.is_cut &&
-	       (syscall_is_identical(&a->call, &b->call) ||
-		g_string_equal(describe(&a->call, fold->words[0]),
-			       describe(&b->call, fold->words[1])));
+	return syscall_is_identical(a, b) ||
+	       g_string_equal(describe(a, fold->words[0]), describe(b, fold->words[1]));
 }
 
-static inline bool are_same(struct repeat_fold *fold, const struct flow_event *a,
-			    const struct flow_event *b)
+static inline bool are_alike_syscalls(const struct syscall_record *a,
+				      const struct syscall_record *b)
+{
+	return a->call.nr == b->call.nr && a->call.abi == b->call.abi &&
+	       a->call.result == b->call.result && a->stack.is_cut == b->stack.is_cut;
+}
+
+/* The same but perhaps for the arguments of a syscall. */
+static inline bool are_alike(const struct flow_event *a, const struct flow_event *b)
 {
 	if (a->type != b->type || a->function != b->function || a->depth != b->depth ||
 	    a->thread != b->thread || a->kind != b->kind || a->is_uncertain != b->is_uncertain)
@@ -83,7 +91,7 @@ static inline bool are_same(struct repeat_fold *fold, const struct flow_event *a
 			 a->site->file == b->site->file));
 	case FLOW_SYSCALL:
 		return a->from == b->from && may_repeat(a) &&
-		       are_same_syscall(fold, a->syscall, b->syscall);
+		       are_alike_syscalls(a->syscall, b->syscall);
 	case FOLD_REPEAT:
 		return a->from == b->from && a->to == b->to;
 	case FOLD_PATH:
@@ -96,8 +104,14 @@ static inline bool are_same(struct repeat_fold *fold, const struct flow_event *a
 static inline bool are_same_round(struct repeat_fold *fold, const struct flow_event *a,
 				  const struct flow_event *b, size_t size)
 {
+	/* Comparing the arguments of syscalls is slow, so all else comes first. */
 	for (size_t i = 0; i < size; i++) {
-		if (!are_same(fold, &a[i], &b[i]))
+		if (!are_alike(&a[i], &b[i]))
+			return false;
+	}
+	for (size_t i = 0; i < size; i++) {
+		if (a[i].type == FLOW_SYSCALL &&
+		    !have_same_args(fold, &a[i].syscall->call, &b[i].syscall->call))
 			return false;
 	}
 	return true;
@@ -277,7 +291,10 @@ void repeat_fold_apply(struct repeat_fold *fold, struct flow_batch *batch, bool 
 		keep_details(batch, &held->events[i]);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
-		*flow_batch_add(held) = *event;
+		struct flow_event *copy = flow_batch_add(held);
+		*copy = *event;
+		if (event->type == FLOW_SYSCALL)
+			copy->branch_detail = is_whole(event->syscall);
 		if (event->type == FLOW_RETURN || event->type == FLOW_SYSCALL)
 			fold_last(fold);
 	}

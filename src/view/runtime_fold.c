@@ -1,5 +1,7 @@
 #include "view/runtime_fold.h"
 
+#include "base/id_map.h"
+
 /* A frame's bits. */
 enum {
 	IS_SHOWN = 1 << 0,
@@ -16,7 +18,7 @@ struct thread_frames {
 
 struct runtime_fold {
 	struct runtime_code *code;
-	GHashTable *threads; /* by thread_key() */
+	struct id_map threads; /* by thread_key() */
 };
 
 static void destroy_thread(void *thread)
@@ -28,8 +30,8 @@ static void destroy_thread(void *thread)
 struct runtime_fold *runtime_fold_create(struct runtime_code *code)
 {
 	struct runtime_fold *fold = g_new(struct runtime_fold, 1);
-	*fold = (struct runtime_fold){ code,
-				       g_hash_table_new_full(NULL, NULL, NULL, destroy_thread) };
+	*fold = (struct runtime_fold){ code };
+	id_map_init(&fold->threads, destroy_thread);
 	return fold;
 }
 
@@ -37,17 +39,17 @@ void runtime_fold_destroy(struct runtime_fold *fold)
 {
 	if (!fold)
 		return;
-	g_hash_table_unref(fold->threads);
+	id_map_deinit(&fold->threads);
 	g_free(fold);
 }
 
 static struct thread_frames *find_thread(struct runtime_fold *fold,
 					 const struct thread_identity *identity)
 {
-	struct thread_frames *thread = g_hash_table_lookup(fold->threads, thread_key(identity));
+	struct thread_frames *thread = id_map_find(&fold->threads, (uintptr_t)thread_key(identity));
 	if (!thread) {
 		thread = g_new0(struct thread_frames, 1);
-		g_hash_table_insert(fold->threads, thread_key(identity), thread);
+		id_map_put(&fold->threads, (uintptr_t)thread_key(identity), thread);
 	}
 	return thread;
 }
@@ -114,7 +116,7 @@ void runtime_fold_apply(struct runtime_fold *fold, struct flow_batch *batch)
 				continue;
 			depth = --thread->shown_depth;
 		} else if (event->type == FLOW_EXIT) {
-			g_hash_table_remove(fold->threads, thread_key(identity));
+			id_map_remove(&fold->threads, (uintptr_t)thread_key(identity));
 			thread = NULL;
 		}
 		if (kept != event)

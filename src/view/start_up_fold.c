@@ -51,8 +51,8 @@ static inline bool opens_hold(struct start_up_fold *fold, const struct flow_even
 		return event->type == FLOW_EXEC;
 	const struct function *function = event->function;
 	return function && function->name_length == strlen("setlocale") &&
-	       (g_str_equal(function->name, "setlocale") ||
-		g_str_equal(function->name, "newlocale")) &&
+	       (!memcmp(function->name, "setlocale", strlen("setlocale")) ||
+		!memcmp(function->name, "newlocale", strlen("newlocale"))) &&
 	       runtime_code_class(fold->code, function) != CODE_WANTED;
 }
 

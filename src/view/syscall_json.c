@@ -123,17 +123,21 @@ static void append_value(const struct syscall_value *value, GString *scratch, GS
 		g_string_append_c(out, '}');
 }
 
-void syscall_append_decoded(const struct syscall_call *call, GString *scratch, GString *out)
+void syscall_append_decoded(const struct syscall_call *call, const struct syscall_values *brief,
+			    GString *scratch, GString *out)
 {
-	if (!call || !call->has_args) {
+	if (!brief) {
 		g_string_append(out, ",\"decoded\":null");
 		return;
 	}
-	g_auto(SyscallValues) args;
-	syscall_decode_args(call, SYSCALL_DETAIL_FULL, &args);
+	g_auto(SyscallValues) room;
+	const struct syscall_values *args =
+		syscall_refine_args(call, brief, SYSCALL_DETAIL_FULL, &room);
 	g_string_append(out, ",\"decoded\":[");
-	append_list(args.items, args.items + args.count, false, scratch, out);
+	append_list(args->items, args->items + args->count, false, scratch, out);
 	g_string_append_c(out, ']');
+	if (!syscall_may_have_notes(call))
+		return;
 
 	g_auto(SyscallValues) outcome;
 	syscall_decode_outcome(call, SYSCALL_DETAIL_FULL, &outcome);

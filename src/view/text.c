@@ -14,12 +14,17 @@ static unsigned decimal_digits(uint64_t value)
 	return digits;
 }
 
+/* The last `count` digits. */
+static inline char *put_digits(char *at, uint64_t value, unsigned count)
+{
+	for (char *digit = at + count; digit > at; value /= 10)
+		*--digit = (char)('0' + value % 10);
+	return at + count;
+}
+
 char *put_unsigned(char *at, uint64_t value)
 {
-	char *end = at + decimal_digits(value);
-	for (char *digit = end; digit > at; value /= 10)
-		*--digit = (char)('0' + value % 10);
-	return end;
+	return put_digits(at, value, decimal_digits(value));
 }
 
 char *put_signed(char *at, int64_t value)
@@ -32,9 +37,10 @@ char *put_signed(char *at, int64_t value)
 
 char *put_padded(char *at, uint64_t value, unsigned width, char padding)
 {
-	for (unsigned digits = decimal_digits(value); digits < width; digits++)
+	unsigned digits = decimal_digits(value);
+	for (; digits < width; width--)
 		*at++ = padding;
-	return put_unsigned(at, value);
+	return put_digits(at, value, digits);
 }
 
 char *put_seconds(char *at, uint64_t nanoseconds, unsigned width)
@@ -42,7 +48,7 @@ char *put_seconds(char *at, uint64_t nanoseconds, unsigned width)
 	uint64_t microseconds = nanoseconds / 1000;
 	at = put_padded(at, microseconds / 1000000, width, ' ');
 	*at++ = '.';
-	return put_padded(at, microseconds % 1000000, 6, '0');
+	return put_digits(at, microseconds, 6);
 }
 
 char *put_duration(char *at, uint64_t nanoseconds)
@@ -111,7 +117,7 @@ void text_append_json(GString *text, const void *bytes, size_t size)
 
 void text_append_json_value(GString *text, const char *prefix, const char *string)
 {
-	g_string_append(text, prefix);
+	text_append(text, prefix);
 	if (string)
 		text_append_json(text, string, strlen(string));
 	else

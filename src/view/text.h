@@ -37,6 +37,12 @@ static inline char *put_string(char *at, const char *string)
 	return put_bytes(at, string, strlen(string));
 }
 
+static inline void text_append(GString *text, const char *string)
+{
+	size_t size = strlen(string);
+	text_commit(text, put_bytes(text_reserve(text, size), string, size));
+}
+
 /* May write up to 64 bytes past its result. */
 static inline char *put_spaces(char *at, size_t count)
 {

@@ -288,7 +288,7 @@ static void take_syscall(struct reader *reader, struct lane *lane,
 	    !syscall_key_fill(key, &syscall->call))
 		return;
 	uint32_t parent = place_frames(reader, lane);
-	syscall_append_text(syscall, begin_moment(lane));
+	syscall_append_text(syscall, NULL, begin_moment(lane));
 	uint32_t label = joint_tree_label(reader->tree, LABEL_SYSCALL, key->action->str);
 	uint32_t node = visit(reader, lane, parent, label, NULL);
 	if (key->data->len)

@@ -186,7 +186,7 @@ static char *run_merge(struct recording recording)
 	g_autoptr(GPtrArray) spaces = g_ptr_array_new();
 	struct address_space space = { 0 };
 	g_ptr_array_add(spaces, &space);
-	const struct process process = { PID, .spaces = spaces };
+	const struct process process = { PID, .spaces = spaces, .space = &space };
 	struct trace_streams streams = { 0 };
 	for (size_t i = 0; i < 2 && recording.cpus[i].slices->tid; i++)
 		add_stream(&streams, &recording.cpus[i], &process);

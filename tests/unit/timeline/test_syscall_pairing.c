@@ -95,6 +95,57 @@ static void the_second_pass_knows_a_distant_exit_at_the_entry(G_GNUC_UNUSED void
 	end(&replay);
 }
 
+static bool skip_sample(struct pass *pass, int32_t tid, bool is_exit, int64_t nr, uint64_t position)
+{
+	const struct perfdata_record record = { .pid = PID, .tid = tid, .time = position };
+	const struct syscall_sample sample = { .is_exit = is_exit, .nr = nr };
+	return syscall_pairing_skip(&pass->pairing, &record, &sample, position);
+}
+
+/* Starts a first pass with a read at positions 1 and 2, after which entries can be skipped. */
+static struct pass begin_skipping(struct id_map *distant)
+{
+	struct pass pass = begin(distant, true);
+	assert_false(skip_sample(&pass, PID, false, SYS_read, 1));
+	add(&pass, PID, false, SYS_read, 1);
+	g_ptr_array_set_size(pass.calls, 0);
+	assert_true(skip_sample(&pass, PID, true, SYS_read, 2));
+	return pass;
+}
+
+static void only_samples_that_say_nothing_new_are_skipped(G_GNUC_UNUSED void **state)
+{
+	g_auto(IdMap) distant;
+	syscall_pairing_init_distant(&distant);
+	struct pass pass = begin_skipping(&distant);
+	assert_false(skip_sample(&pass, OTHER_THREAD, false, SYS_write, 3));
+	assert_false(skip_sample(&pass, PID, false, SYS_execve, 3));
+	assert_false(skip_sample(&pass, PID, true, SYS_write, 3));
+	/* Some other record has come between. */
+	assert_false(skip_sample(&pass, PID, false, SYS_write, 4));
+	assert_true(skip_sample(&pass, PID, false, SYS_write, 3));
+	assert_false(skip_sample(&pass, PID, true, SYS_read, 4));
+	assert_true(skip_sample(&pass, PID, true, SYS_write, 4));
+	end(&pass);
+}
+
+static void a_skipped_entry_may_have_a_distant_exit(G_GNUC_UNUSED void **state)
+{
+	g_auto(IdMap) distant;
+	syscall_pairing_init_distant(&distant);
+	struct pass first_pass = begin_skipping(&distant);
+	assert_true(skip_sample(&first_pass, PID, false, SYS_write, 3));
+	add(&first_pass, PID, true, SYS_write, 3 + SYSCALL_PAIRING_WINDOW);
+	end(&first_pass);
+
+	struct pass replay = begin(&distant, false);
+	assert_false(add(&replay, PID, false, SYS_read, 1)->call.has_result);
+	uint64_t duration;
+	assert_true(syscall_record_duration(add(&replay, PID, false, SYS_write, 3), &duration));
+	assert_int_equal(duration, SYSCALL_PAIRING_WINDOW);
+	end(&replay);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -102,6 +153,8 @@ int main(void)
 		cmocka_unit_test(an_exit_after_a_loss_joins_nothing),
 		cmocka_unit_test(an_exec_by_another_thread_returns_in_the_leader),
 		cmocka_unit_test(the_second_pass_knows_a_distant_exit_at_the_entry),
+		cmocka_unit_test(only_samples_that_say_nothing_new_are_skipped),
+		cmocka_unit_test(a_skipped_entry_may_have_a_distant_exit),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
