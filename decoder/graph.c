@@ -115,7 +115,7 @@ static uint32_t add_block(struct graph *graph, enum link_kind kind, const struct
 	return make_link(index, kind);
 }
 
-/* Huge pages save TLB misses when the walk covers much code. */
+/* Huge pages save TLB misses on much code. The first would only take time to clear. */
 static void *allocate_huge(size_t size)
 {
 	uint8_t *area = mmap(NULL, size + HUGE_PAGE_SIZE, PROT_READ | PROT_WRITE,
@@ -128,7 +128,7 @@ static void *allocate_huge(size_t size)
 	if (lead)
 		munmap(area, lead);
 	munmap(area + lead + size, HUGE_PAGE_SIZE - lead);
-	madvise(area + lead, size, MADV_HUGEPAGE);
+	madvise(area + lead + HUGE_PAGE_SIZE, size - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
 	return area + lead;
 }
 

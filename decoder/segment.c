@@ -2,14 +2,35 @@
 
 #include "decoder/period.h"
 
+#include <glib.h>
 #include <string.h>
+
+static const uint8_t psb[PSB_SIZE] = { 0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
+				       0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82 };
+
+/* A PSB covers one of the words that are tried, so few places need a closer look. */
+static const uint8_t *find_psb(const uint8_t *bytes, size_t size)
+{
+	const uint64_t even = UINT64_C(0x8202820282028202), odd = UINT64_C(0x0282028202820282);
+	uint64_t word;
+
+	for (size_t at = 0; at + sizeof(word) <= size; at += sizeof(word)) {
+		memcpy(&word, bytes + at, sizeof(word));
+		if (word != even && word != odd)
+			continue;
+
+		size_t from = at ? at - sizeof(word) : 0;
+		const uint8_t *found =
+			memmem(bytes + from, MIN(size, at + PSB_SIZE) - from, psb, PSB_SIZE);
+		if (found)
+			return found;
+	}
+	return NULL;
+}
 
 size_t segment_find_start(const uint8_t *bytes, size_t size)
 {
-	static const uint8_t psb[PSB_SIZE] = { 0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82,
-					       0x02, 0x82, 0x02, 0x82, 0x02, 0x82, 0x02, 0x82 };
-
-	const uint8_t *found = size < PSB_SIZE ? NULL : memmem(bytes, size, psb, PSB_SIZE);
+	const uint8_t *found = find_psb(bytes, size);
 	if (!found)
 		return size;
 

@@ -373,6 +373,8 @@ HOT bool follow_bits(struct walk_state *state, uint64_t bits, unsigned packet_si
 			const _Atomic uint32_t *next =
 				(const _Atomic uint32_t *)state->blocks + (bits >> 63);
 
+			/* Keeps that sum off the chain of loads, which bounds the speed. */
+			__asm__("" : "+r"(next));
 			state->link = *(const _Atomic uint32_t *)((const char *)next + state->link);
 			state->time = state->packet_time;
 			bits <<= 1;

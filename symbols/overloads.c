@@ -36,7 +36,7 @@ static const char *after_qualifiers(const char *symbol)
 
 /* Hashes a little of each of the identifiers that the name begins with; only the first, if it is in
  * no scope. */
-static unsigned bucket_of(const struct overloads *overloads, const char *symbol)
+static unsigned hash_name(const char *symbol)
 {
 	bool is_nested = symbol[strlen("_Z")] == 'N';
 	const char *at = after_qualifiers(symbol);
@@ -52,7 +52,12 @@ static unsigned bucket_of(const struct overloads *overloads, const char *symbol)
 			       at[length / 2] * 131 + at[length - 1];
 		at += length;
 	} while (is_nested && g_ascii_isdigit(*at));
-	return hash % overloads->bucket_count;
+	return hash;
+}
+
+static unsigned bucket_of(const struct overloads *overloads, const char *symbol)
+{
+	return hash_name(symbol) % overloads->bucket_count;
 }
 
 static bool is_mangled(const char *symbol)
@@ -138,6 +143,8 @@ static bool compare_with(struct comparison *own, const char *other)
 	size_t length = strcspn(own->symbol, ".@");
 	if (!strncmp(own->symbol, other, length) && strchr(".@", other[length]))
 		return true;
+	if (hash_name(other) != hash_name(own->symbol))
+		return false;
 	if (!own->name)
 		own->name = plain_name(own->symbol);
 	g_autofree char *name = plain_name(other);

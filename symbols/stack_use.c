@@ -22,11 +22,12 @@ struct reading {
 static bool may_load_stack(const uint8_t *code, size_t size, bool is_i386)
 {
 	for (size_t i = 1; i + 1 < size; i++) {
-		uint8_t modrm = code[i + 1];
-		if (code[i] == OPCODE_LOAD && (modrm >> 3 & 7) == REGISTER_SP &&
+		/* Opcode and ModRM at once, since the opcodes alone are too common to predict. */
+		unsigned pair = code[i] << 8 | code[i + 1];
+		if ((pair & 0xff38) == (OPCODE_LOAD << 8 | REGISTER_SP << 3) &&
 		    (is_i386 || (code[i - 1] & 0xfc) == 0x48))
 			return true;
-		if (code[i] == OPCODE_STORE && (modrm & 0xc7) == (0xc0 | REGISTER_SP) &&
+		if ((pair & 0xffc7) == (OPCODE_STORE << 8 | 0xc0 | REGISTER_SP) &&
 		    (is_i386 || (code[i - 1] & 0xf9) == 0x48))
 			return true;
 	}
