@@ -102,7 +102,9 @@ CAPTURE_INLINE void capture_choose(struct capture_state *state)
 		    choice->conditions[1].value)
 		return;
 	state->frames[0].elements_left = 0;
-	state->frames[0].first_step = state->frames[0].next_step = choice->first_step;
+	state->frames[0].first_step = choice->first_step;
+	state->frames[0].next_step =
+		choice->first_step + choice->leading_descriptors * !state->wants_paths;
 	state->frames[0].end_step = choice->first_step + choice->step_count;
 	state->phase = CAPTURE_STEPPING;
 }
@@ -401,6 +403,12 @@ CAPTURE_INLINE void capture_take_step(struct capture_state *state, __u8 *batch, 
 	}
 }
 
+/* Read anew, so that the verifier checks each part of a move once, and not for each way to it. */
+CAPTURE_INLINE __u32 capture_phase_of(const struct capture_state *state)
+{
+	return *(const volatile __u32 *)&state->phase;
+}
+
 /* `batch` has room for CAPTURE_BATCH_BYTES, and for a piece more to satisfy BPF's verifier. */
 CAPTURE_INLINE enum capture_progress capture_advance(struct capture_state *state, __u8 *batch,
 						     void *context)
@@ -409,10 +417,13 @@ CAPTURE_INLINE enum capture_progress capture_advance(struct capture_state *state
 		return CAPTURE_BATCH_FULL;
 	if (state->phase == CAPTURE_CHOOSING)
 		capture_choose(state);
-	else if (state->phase == CAPTURE_STEPPING)
+	if (capture_phase_of(state) == CAPTURE_STEPPING)
 		capture_take_step(state, batch, context);
-	else
+	if (capture_phase_of(state) - CAPTURE_IN_BYTES <= CAPTURE_IN_ARGV_STRING - CAPTURE_IN_BYTES)
 		capture_copy(state, batch, context);
 	state->budget -= CAPTURE_MOVE_COST;
+	if (capture_phase_of(state) == CAPTURE_STEPPING && !state->depth &&
+	    state->frames[0].next_step == state->frames[0].end_step)
+		state->phase = CAPTURE_ENDED;
 	return state->phase == CAPTURE_ENDED ? CAPTURE_DONE : CAPTURE_GOES_ON;
 }

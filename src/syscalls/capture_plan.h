@@ -103,6 +103,8 @@ struct capture_choice {
 	__u8 arguments[2];
 	__u16 first_step;
 	__u8 step_count;
+	/* So many of the first steps are for the paths of descriptors. */
+	__u8 leading_descriptors;
 };
 
 /* How far the plan of one entry or exit has been carried out. See capture_machine.h. */

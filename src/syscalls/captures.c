@@ -23,6 +23,24 @@ CAPTURE_INLINE long capture_read_link(void *context, int fd, __u8 *batch, __u64 
 	return source->read_link(source->context, fd, batch + at, CAPTURE_PIECE_BYTES);
 }
 
+bool captures_are_planned(const struct syscall_call *call, bool is_exit, bool wants_paths)
+{
+	if ((uint64_t)call->nr >= SYSCALL_NR_LIMIT)
+		return false;
+	const struct capture_choice *choice =
+		&capture_choices[capture_first_choices[call->abi == SYSCALL_ABI_I386][call->nr]];
+	for (;; choice++) {
+		for (unsigned i = 0; i < choice->step_count; i++) {
+			const struct capture_step *step = &capture_steps[choice->first_step + i];
+			if ((step->when != CAPTURE_AT_ENTRY) == is_exit &&
+			    (step->kind != CAPTURE_DESCRIPTOR || wants_paths))
+				return true;
+		}
+		if (!choice->conditions[0].mask && !choice->conditions[1].mask)
+			return false;
+	}
+}
+
 void captures_begin(struct captures *captures, const struct syscall_call *call,
 		    const struct capture_source *source)
 {

@@ -17,6 +17,8 @@ struct captures {
 	uint8_t bytes[CAPTURE_BATCH_BYTES];
 };
 
+/* False if no call of this number has anything to copy then. Its arguments are not looked at. */
+bool captures_are_planned(const struct syscall_call *call, bool is_exit, bool wants_paths);
 /* Prepares for those of the exit if `call` has a result, and otherwise for those of the entry. */
 void captures_begin(struct captures *captures, const struct syscall_call *call,
 		    const struct capture_source *source);

@@ -85,6 +85,10 @@ class TypeWriter:
                                                 in members.items() if text and text != "NULL"))
 
 
+def count_leading_descriptors(steps: tuple[Step, ...]) -> int:
+    return next((i for i, step in enumerate(steps) if step.kind != "DESCRIPTOR"), len(steps))
+
+
 class PlanWriter:
     """Collects the steps and the choices of all calls, and shares those that are equal."""
 
@@ -115,7 +119,8 @@ class PlanWriter:
             del options[-2]
         run = tuple(braces([braces(braces([when.mask, when.value]) for when in conditions),
                             braces(when.offset // word for when in conditions),
-                            self.add_steps(steps), len(steps)]) for conditions, steps in options)
+                            self.add_steps(steps), len(steps), count_leading_descriptors(steps)])
+                    for conditions, steps in options)
         if run not in self.choice_runs:
             self.choice_runs[run] = len(self.choices)
             self.choices += run

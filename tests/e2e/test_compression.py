@@ -50,7 +50,8 @@ def pt(ptflow):
     return replay(ptflow, long_run(), "--engine=pt", "-z", "-m", "16,4")
 
 
-@pytest.mark.parametrize("engine", ["step", "ptrace", pytest.param("syscalls", marks=needs_root)])
+@pytest.mark.parametrize("engine", ["translate", "step", "ptrace",
+                                    pytest.param("syscalls", marks=needs_root)])
 def test_every_reader_prints_the_same(ptflow, engine):
     narrow = ("--from=read",) if engine == "step" else ()
     ptflow("record", f"--engine={engine}", *narrow, "-z", *DD, "bs=1", "count=700")

@@ -14,6 +14,7 @@ import pytest
 from support.needs import needs_program, needs_strace, perf_event_paranoid
 from support.perf import needs_perf_tracepoints, perf
 from support.process import NOBODY, run
+from support.scenes import WITHOUT_BPF, needs_fallback
 
 pytestmark = needs_perf_tracepoints
 
@@ -142,14 +143,15 @@ def test_an_ordinary_user_is_told_the_cause_and_remedy(user_ptflow):
     assert not (user_ptflow.folder / "ran").exists()
 
 
-@needs_program("setpriv")
+@needs_fallback
 def test_rings_shrink_to_the_locked_memory_limit(ptflow, tmp_path):
+    """The BPF program's own rings are not locked memory."""
     if perf_event_paranoid() < 0:
         pytest.skip("perf_event_paranoid lifts the limit")
     if 0 <= resource.getrlimit(resource.RLIMIT_MEMLOCK)[1] < 4 << 20:
         pytest.skip("needs 4 MiB of locked memory")
     result = run("prlimit", f"--memlock={4 << 20}", "setpriv", "--bounding-set=-ipc_lock",
-                 ptflow.path, *RECORD, "-m", "16M", "true", cwd=tmp_path)
+                 *WITHOUT_BPF, ptflow.path, *RECORD, "-m", "16M", "true", cwd=tmp_path)
     assert re.search(r"rings are \d+ KiB, not 16384 KiB", result.stderr)
     assert entries_by_thread(tmp_path / "perf.data")
 

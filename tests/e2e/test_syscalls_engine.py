@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+import time
 from collections import Counter
 
 import pytest
 
+from support.needs import succeeds
 from support.process import Ptflow
 from support.scenes import NO_BPF_NOTE, named, needs_bpf, of_kind, path_to, record, scene
 
@@ -144,6 +146,48 @@ def test_each_thread_s_loss_is_exact(ptflow):
     assert list((kept + lost).values()) == [6001] * 5
     assert sum(lost.values()) > 20000
     assert f"{sum(lost.values())} records were lost" in result.stderr
+
+
+def routes(events):
+    """For each close() of the maze: the route in its argument, and the one in its call path."""
+    frames = {}
+    for event in events:
+        if event["event"] == "call":
+            frames.setdefault(event["tid"], [])[event["depth"]:] = [event["name"]]
+        elif event["event"] == "syscall" and event["args"]:
+            path = frames[event["tid"]][:event["depth"]]
+            assert "wander" in path and not event.get("stack_cut")
+            bits = "".join({"left": "0", "right": "1"}.get(name, "") for name in path)
+            yield f"{-1 - event['args'][0]:06b}", bits
+
+
+def test_deep_stacks_take_little_of_a_ring(ptflow):
+    """Whole copies of the first 2000, made while the recorder is stopped, would be 100 MB."""
+    events = record(ptflow, "-m", "16M", "-e", "close", *scene("maze", "-static"))
+    assert not of_kind(events, "gap")
+    said, shown = zip(*routes(events))
+    assert len(said) == 6000 and shown == said
+
+
+@pytest.mark.parametrize("size", ["64K", "1M"])
+def test_call_paths_are_right_after_a_loss(ptflow, size):
+    events = record(ptflow, "-m", size, "-e", "close", *scene("maze", "-static"))
+    assert of_kind(events, "gap")
+    said, shown = zip(*routes(events))
+    assert shown == said
+
+
+def test_times_are_right_in_a_time_namespace(ptflow):
+    shifted = ["unshare", "--time", "--monotonic=100000"]
+    if not succeeds(*shifted, "true"):
+        pytest.skip("no time namespaces")
+    inside = Ptflow(ptflow.path, ptflow.folder, shifted)
+    with subprocess.Popen(["sleep", "60"]) as sleeper:
+        try:
+            events = record(inside, "--duration", "0.05", "-p", sleeper.pid)
+        finally:
+            sleeper.kill()
+    assert 0 < events[0]["time_ns"] < time.monotonic_ns()
 
 
 def test_pids_are_those_of_the_recorder_s_namespace(ptflow):

@@ -86,6 +86,11 @@ struct engine {
 	bool records_values;
 	/* It records the kernel's context switches, at least with --switch-events. */
 	bool records_switches;
+	/*
+	 * Its perf events are on the kernel's CLOCK_MONOTONIC, which is what BPF can read. In a
+	 * time namespace that is not ptflow's own.
+	 */
+	bool uses_bpf_clock;
 	/* The target would die with its tracer, so it runs in a tracing process. */
 	bool needs_tracing_process;
 	/* The least backlog that a snapshot needs, in bytes; or 0. */

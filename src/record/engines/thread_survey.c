@@ -131,7 +131,7 @@ void thread_survey_all(const struct thread_survey *survey, const struct target *
 	/* The offset errs on the late side, as the times of these events must. */
 	uint64_t before = clock_now();
 	uint64_t perf_time;
-	if (!perf_clock_read(&perf_time)) {
+	if (!perf_clock_read(survey->uses_bpf_clock, &perf_time)) {
 		messages_note(survey->sink->messages,
 			      "threads are not shown until they act: perf's clock cannot be read");
 		return;

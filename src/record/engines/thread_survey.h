@@ -11,6 +11,8 @@ struct thread_survey {
 	bool sees_exits;
 	/* Take one sample of each running thread, for its call path. */
 	bool samples_running;
+	/* As in struct engine. */
+	bool uses_bpf_clock;
 };
 
 /* For an engine on perf's clock: all the target's threads. */

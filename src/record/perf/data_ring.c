@@ -45,7 +45,7 @@ const struct perf_event_header *data_ring_current(const struct data_ring_cursor 
 	if (size < sizeof(*record) || size % 8 || size > cursor->head - cursor->tail)
 		return NULL;
 	size_t room = ring->size - (cursor->tail & (ring->size - 1));
-	if (size <= room)
+	if (size <= room || ring->overhang)
 		return record;
 	memcpy(spare, record, room);
 	memcpy((uint8_t *)spare + room, ring->bytes, size - room);

@@ -10,6 +10,12 @@ struct data_ring {
 	struct perf_event_mmap_page *page;
 	const uint8_t *bytes;
 	size_t size;
+	/*
+	 * 0 for perf's rings. Otherwise no record wraps: `overhang` more bytes lie after each
+	 * segment of 2 to the `segment_bits`, for the record that begins in it.
+	 */
+	unsigned segment_bits;
+	size_t overhang;
 };
 
 /* `record` is whole, even if it wrapped, and lasts until the callback returns. */
@@ -47,7 +53,11 @@ void data_ring_release(struct data_ring_cursor *cursor);
 /* One word of the record at the cursor. Sizes are multiples of 8, so a word never wraps. */
 static inline const void *data_ring_peek(const struct data_ring_cursor *cursor, size_t offset)
 {
-	return cursor->ring->bytes + ((cursor->tail + offset) & (cursor->ring->size - 8));
+	const struct data_ring *ring = cursor->ring;
+	if (!ring->overhang)
+		return ring->bytes + ((cursor->tail + offset) & (ring->size - 8));
+	size_t at = cursor->tail & (ring->size - 8);
+	return ring->bytes + at + (at >> ring->segment_bits) * ring->overhang + offset;
 }
 
 /* From the processor's time stamp counter to perf's clock. */

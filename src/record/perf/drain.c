@@ -54,7 +54,7 @@ struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct
 {
 	const struct target *target = set->target;
 	unsigned own = target->ring_count;
-	unsigned total = feed.set ? 2 * own : own;
+	unsigned total = feed.set || feed.rings ? 2 * own : own;
 	unsigned fed = feed.set ? feed.set->target->slot_count : 0;
 	struct drain *drain = g_new(struct drain, 1);
 	*drain = (struct drain){
@@ -68,7 +68,10 @@ struct drain *drain_create(struct event_set *set, struct drain_feed feed, struct
 	g_autofree struct data_ring **rings = g_new(struct data_ring *, total);
 	for (unsigned i = 0; i < total; i++) {
 		drain->rings[i].drain = drain;
-		rings[i] = i < own ? &set->rings[i].data : &feed.set->rings[i - own].data;
+		if (i < own)
+			rings[i] = &set->rings[i].data;
+		else
+			rings[i] = feed.set ? &feed.set->rings[i - own].data : &feed.rings[i - own];
 	}
 	drain->merge = ring_merge_create(rings, total);
 	for (unsigned i = 0; i < target->slot_count + fed; i++) {
@@ -132,6 +135,7 @@ bool drain_wait(struct drain *drain, int other_fd, int timeout_ms)
 	if (poll(drain->watched, count + 2, timeout_ms) <= 0)
 		return drain->live_slots > 0;
 	if (feed->clear_alarm && drain->watched[count].revents) {
+		drain->was_woken = true;
 		drain_freeze(drain);
 		feed->clear_alarm(feed->context);
 	}
@@ -187,10 +191,11 @@ static void take_record(const struct perf_event_header *record, struct ring_stat
 static void take_fed_record(const struct perf_event_header *record, struct ring_state *state)
 {
 	const struct drain *drain = state->drain;
-	if (event_set_is_duplicate(drain->feed.set, record))
+	if (drain->feed.set && event_set_is_duplicate(drain->feed.set, record))
 		return;
 	if (record->type == PERF_RECORD_SAMPLE && !is_own_sample(drain, record)) {
-		drain->feed.take_sample(drain->feed.context, record);
+		unsigned ring = (unsigned)(state - drain->rings) - drain->set->target->ring_count;
+		drain->feed.take_sample(drain->feed.context, record, ring);
 	} else if (record->type == PERF_RECORD_LOST && !drain->feed.counts_own_losses) {
 		uint64_t count = ((const struct lost_record *)record)->count;
 		struct perfdata_writer_trailer trailer = *record_trailer(record);

@@ -6,16 +6,19 @@
 
 /* Further rings, whose samples must be translated. Only `take_sample` is required. */
 struct drain_feed {
-	/* NULL if there are none. */
+	/* At most one of these: perf's rings, or as many that the BPF program writes by itself. */
 	struct event_set *set;
+	struct data_ring *rings;
 	void *context;
-	void (*take_sample)(void *context, const struct perf_event_header *record);
+	void (*take_sample)(void *context, const struct perf_event_header *record, unsigned ring);
 	/* Comes before the thread's EXIT record. */
 	void (*end_thread)(void *context, const struct perfdata_writer_trailer *trailer);
 	/* Before and after the last pass. */
 	void (*stop)(void *context);
 	void (*finish)(void *context);
-	/* If `clear_alarm` is set: `alarm_fd` is readable once a syscall trigger's record is there.
+	/*
+	 * If `clear_alarm` is set: `alarm_fd` is readable once a syscall trigger's record is there,
+	 * or one of `rings` wants reading.
 	 */
 	void (*clear_alarm)(void *context);
 	int alarm_fd;

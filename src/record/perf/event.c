@@ -184,3 +184,9 @@ struct perf_event_attr event_sideband_attr(void)
 	attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
 	return attr;
 }
+
+void event_use_bpf_clock(struct perf_event_attr *attr)
+{
+	attr->use_clockid = 1;
+	attr->clockid = CLOCK_MONOTONIC;
+}

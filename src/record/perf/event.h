@@ -53,3 +53,5 @@ struct perf_event_attr event_dummy_attr(void);
 /* Mappings, names, forks and exits. They come from an event of their own, which is never paused. */
 struct perf_event_attr event_sideband_attr(void);
 #define EVENT_SIDEBAND_NAME "dummy:u"
+/* See `uses_bpf_clock` in struct engine. */
+void event_use_bpf_clock(struct perf_event_attr *attr);

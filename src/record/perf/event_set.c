@@ -170,6 +170,8 @@ bool event_set_add(struct event_set *set, const char *name, const struct perf_ev
 		   GError **error)
 {
 	struct perf_event_attr opened = *attr;
+	opened.use_clockid = event_set_owner(set)->attr.use_clockid;
+	opened.clockid = event_set_owner(set)->attr.clockid;
 	opened.disabled = attr->disabled && set->target->kind != TARGET_TASKS;
 	g_autoptr(Event) event = event_open(name, &opened, set->target, error);
 	if (!event)
@@ -215,8 +217,8 @@ void event_set_start(struct event_set *set, const struct messages *messages)
 
 char *event_set_advise_on_size(const struct event_set *set, const char *option)
 {
-	return set->is_at_lock_limit ? g_strdup(RAISE_LOCK_LIMIT)
-				     : g_strconcat("enlarge it with ", option, NULL);
+	return set && set->is_at_lock_limit ? g_strdup(RAISE_LOCK_LIMIT)
+					    : g_strconcat("enlarge it with ", option, NULL);
 }
 
 void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages)

@@ -45,6 +45,7 @@ void event_set_destroy(struct event_set *set);
 typedef struct event_set EventSet;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventSet, event_set_destroy)
 
+/* The event gets the first one's clock. */
 bool event_set_add(struct event_set *set, const char *name, const struct perf_event_attr *attr,
 		   GError **error);
 /* Closes the events added since there were `count`. */
@@ -52,7 +53,8 @@ void event_set_truncate(struct event_set *set, unsigned count);
 const struct event *event_set_owner(const struct event_set *set);
 /* Starts the events, unless an exec is to do so. */
 void event_set_start(struct event_set *set, const struct messages *messages);
-/* What to do about full rings, given the form of -m that sizes them. The caller frees it. */
+/* What to do about full rings, given the form of -m that sizes them. `set` is NULL for rings that
+ * are not locked memory. The caller frees it. */
 char *event_set_advise_on_size(const struct event_set *set, const char *option);
 /* Notes what an old kernel keeps from the recording. */
 void event_set_note_old_kernel(const struct event_set *set, const struct messages *messages);

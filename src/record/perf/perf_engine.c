@@ -7,19 +7,29 @@ static void report_shrinking(const struct sink *sink, const struct event_set *se
 {
 	if (!size || size >= wish)
 		return;
+	bool is_limited = set && set->is_at_lock_limit;
 	g_autofree char *advice = event_set_advise_on_size(set, "-m");
 	messages_note(sink->messages,
 		      "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock%s%s",
-		      ring, size >> 10, wish >> 10, set->is_at_lock_limit ? "; " : "",
-		      set->is_at_lock_limit ? advice : "");
+		      ring, size >> 10, wish >> 10, is_limited ? "; " : "",
+		      is_limited ? advice : "");
 }
 
-/* The rings that -m sizes, and that fill first. */
+static bool has_two_rings(const struct perf_engine *engine)
+{
+	return engine->syscalls && syscall_source_ring_size(engine->syscalls);
+}
+
+/* The rings that -m sizes, and that fill first. NULL if they are the BPF program's own. */
 static const struct event_set *data_rings(const struct perf_engine *engine)
 {
-	const struct event_set *set =
-		engine->syscalls ? syscall_source_rings(engine->syscalls) : NULL;
-	return set ? set : engine->set;
+	return has_two_rings(engine) ? syscall_source_rings(engine->syscalls) : engine->set;
+}
+
+static size_t data_ring_size(const struct perf_engine *engine)
+{
+	return has_two_rings(engine) ? syscall_source_ring_size(engine->syscalls)
+				     : engine->set->sizes.data;
 }
 
 GArray *perf_engine_list_events(const struct perf_engine *engine)
@@ -35,8 +45,7 @@ void perf_engine_begin(void *state, struct sink *sink)
 	struct perf_engine *engine = state;
 	const struct ring_sizes *wish = &engine->request.ring_sizes;
 	const struct event_set *set = engine->set;
-	report_shrinking(sink, data_rings(engine), "data", wish->data,
-			 data_rings(engine)->sizes.data);
+	report_shrinking(sink, data_rings(engine), "data", wish->data, data_ring_size(engine));
 	report_shrinking(sink, set, "AUX", MAX(wish->aux, set->wanted_sizes.aux), set->sizes.aux);
 	event_set_start(engine->set, sink->messages);
 	struct drain_feed feed = { 0 };
@@ -78,13 +87,12 @@ bool perf_engine_finish(void *state, GError **error)
 void perf_engine_report_loss(const struct perf_engine *engine, const struct sink *sink)
 {
 	uint64_t lost = sink->counts.lost_records;
-	bool has_two_rings = data_rings(engine) != engine->set;
-	uint64_t own = has_two_rings ? MIN(lost, drain_own_losses(engine->drain)) : 0;
+	uint64_t own = has_two_rings(engine) ? MIN(lost, drain_own_losses(engine->drain)) : 0;
 	if (own) {
 		size_t size = engine->set->sizes.data;
 		size_t wish = engine->set->sizes.aux ? 2 * size : 2 * size * SIDEBAND_RING_SHARE;
-		g_autofree char *option = g_strdup_printf(
-			"-m %zuK enlarges it", MAX(wish, data_rings(engine)->sizes.data) >> 10);
+		g_autofree char *option = g_strdup_printf("-m %zuK enlarges it",
+							  MAX(wish, data_ring_size(engine)) >> 10);
 		g_autofree char *limit = event_set_advise_on_size(engine->set, "-m");
 		messages_say(sink->messages,
 			     "%" PRIu64 " record%s lost to a full ring of %zu KiB for mappings and "
@@ -97,8 +105,7 @@ void perf_engine_report_loss(const struct perf_engine *engine, const struct sink
 	if (lost)
 		messages_say(sink->messages,
 			     "%" PRIu64 " record%s lost to a full ring of %zu KiB; %s", lost,
-			     lost == 1 ? " was" : "s were", data_rings(engine)->sizes.data >> 10,
-			     advice);
+			     lost == 1 ? " was" : "s were", data_ring_size(engine) >> 10, advice);
 }
 
 bool perf_engine_fail_unseen(GError **error)

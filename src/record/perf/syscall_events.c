@@ -187,6 +187,7 @@ struct event_set *syscall_events_open_with_stacks(struct syscall_events *events,
 						  struct ring_sizes sizes, GError **error)
 {
 	struct perf_event_attr owner = event_dummy_attr();
+	event_use_bpf_clock(&owner);
 	g_autoptr(EventSet) set = event_set_create("a dummy event", &owner, target, sizes, error);
 	if (!set)
 		return NULL;

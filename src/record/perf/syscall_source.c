@@ -18,8 +18,11 @@ struct syscall_source {
 	GError *no_bpf;
 	/* The events that the BPF program writes to belong to CPUs, not to tasks. */
 	struct target cpus;
-	/* NULL if the samples are in the engine's rings, and go into the file as they are. */
+	/* NULL if the samples are in the engine's rings, or in the BPF program's own. */
 	struct event_set *set;
+	/* For the latter, which it has with stacks: their size, and a stack_mirror for each. */
+	size_t ring_size;
+	GPtrArray *mirrors;
 	struct sink *sink;
 	/* Of the newest record. */
 	uint64_t time;
@@ -37,10 +40,18 @@ static bool open_bpf(struct syscall_source *source, const struct target *target,
 {
 	if (source->request->bpf == RECORD_BPF_NEVER)
 		return obstacle_set(error, NULL, "that takes BPF");
-	source->bpf = syscall_bpf_create(source->request, target, source->with_stacks, error);
+	size_t ring_size = source->with_stacks ? sample_ring_sizes(source, target).data : 0;
+	source->bpf = syscall_bpf_create(source->request, target, ring_size, error);
 	if (!source->bpf)
 		return false;
 	unsigned count = target->ring_count;
+	if (source->with_stacks) {
+		source->ring_size = ring_size;
+		source->mirrors = g_ptr_array_new_with_free_func(g_free);
+		for (unsigned i = 0; i < count; i++)
+			g_ptr_array_add(source->mirrors, stack_mirror_create());
+		return true;
+	}
 	target_init(&source->cpus, TARGET_CPUS, g_array_ref(target->cpus));
 	target_add_slots(&source->cpus, -1);
 	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
@@ -87,6 +98,7 @@ void syscall_source_destroy(struct syscall_source *source)
 	if (!source)
 		return;
 	syscall_bpf_destroy(source->bpf);
+	g_clear_pointer(&source->mirrors, g_ptr_array_unref);
 	event_set_destroy(source->set);
 	syscall_events_destroy(source->tracepoints);
 	target_deinit(&source->cpus);
@@ -96,13 +108,19 @@ void syscall_source_destroy(struct syscall_source *source)
 
 bool syscall_source_join(struct syscall_source *source, struct event_set *set, GError **error)
 {
-	return source->set || syscall_events_open(source->tracepoints, set, error);
+	return syscall_source_ring_size(source) ||
+	       syscall_events_open(source->tracepoints, set, error);
 }
 
 void syscall_source_list_events(const struct syscall_source *source, GArray *events)
 {
-	if (source->set)
+	if (syscall_source_ring_size(source))
 		sample_events_append(events);
+}
+
+size_t syscall_source_ring_size(const struct syscall_source *source)
+{
+	return source->set ? source->set->sizes.data : source->ring_size;
 }
 
 const struct event_set *syscall_source_rings(const struct syscall_source *source)
@@ -123,11 +141,12 @@ static bool mark_unreported_loss(struct syscall_source *source, int32_t tid, int
 	return true;
 }
 
-static void take_bpf_sample(void *context, const struct perf_event_header *record)
+static void take_bpf_sample(void *context, const struct perf_event_header *record, unsigned ring)
 {
 	struct syscall_source *source = context;
 	source->time = ((const struct ring_sample *)record)->time;
-	syscall_bpf_read_sample(record, source->sink);
+	syscall_bpf_read_sample(record, source->mirrors ? source->mirrors->pdata[ring] : NULL,
+				source->sink);
 }
 
 static void end_bpf_thread(void *context, const struct perfdata_writer_trailer *trailer)
@@ -168,7 +187,8 @@ static void finish_bpf(void *context)
 			      skipped);
 }
 
-static void take_perf_sample(void *context, const struct perf_event_header *record)
+static void take_perf_sample(void *context, const struct perf_event_header *record,
+			     G_GNUC_UNUSED unsigned ring)
 {
 	struct syscall_source *source = context;
 	syscall_events_read_sample(source->tracepoints, record, source->sink);
@@ -178,7 +198,7 @@ struct drain_feed syscall_source_begin(struct syscall_source *source, struct sin
 {
 	source->sink = sink;
 	struct drain_feed feed = { .set = source->set, .context = source };
-	if (source->set)
+	if (syscall_source_ring_size(source))
 		sample_events_describe(sink->store.writer);
 	else
 		syscall_events_describe(source->tracepoints, sink->store.writer);
@@ -193,11 +213,12 @@ struct drain_feed syscall_source_begin(struct syscall_source *source, struct sin
 		return feed;
 	}
 	syscall_bpf_set_running(source->bpf, true);
+	feed.rings = syscall_bpf_rings(source->bpf);
 	feed.counts_own_losses = true;
 	feed.take_sample = take_bpf_sample;
 	feed.end_thread = end_bpf_thread;
 	feed.alarm_fd = syscall_bpf_alarm_fd(source->bpf);
-	feed.clear_alarm = feed.alarm_fd >= 0 ? clear_bpf_alarm : NULL;
+	feed.clear_alarm = clear_bpf_alarm;
 	feed.stop = stop_bpf;
 	feed.finish = finish_bpf;
 	return feed;

@@ -6,7 +6,8 @@
 
 /*
  * Prefers BPF. With stacks, the samples have rings of their own, so that they cannot crowd out the
- * sideband. Borrows `request` and `target`. A failure is an obstacle.
+ * sideband, and are on the kernel's CLOCK_MONOTONIC. Borrows `request` and `target`. A failure is
+ * an obstacle.
  */
 struct syscall_source *syscall_source_create(const struct engine_request *request,
 					     const struct target *target, bool with_stacks,
@@ -19,5 +20,7 @@ bool syscall_source_join(struct syscall_source *source, struct event_set *set, G
 void syscall_source_list_events(const struct syscall_source *source, GArray *events);
 /* Writes formats and notes, and starts. The feed is for the drain, and borrows the source. */
 struct drain_feed syscall_source_begin(struct syscall_source *source, struct sink *sink);
-/* NULL unless it has rings of its own. */
+/* Of the rings that it has for itself, or 0. */
+size_t syscall_source_ring_size(const struct syscall_source *source);
+/* NULL unless those are perf's. */
 const struct event_set *syscall_source_rings(const struct syscall_source *source);

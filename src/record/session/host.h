@@ -1,10 +1,10 @@
 /* Describes the recording machine in the file. */
 #pragma once
 
-#include "perfdata/traits.h"
 #include "perfdata/writer.h"
+#include "record/core/engine.h"
 
 /* `argv` is ptflow's own, and may be NULL. */
 void host_describe(struct perfdata_writer *writer, char *const *argv);
 /* Saves the time of day, beside the time on the clock of an engine with these traits. */
-void host_save_start(struct perfdata_writer *writer, const struct engine_traits *traits);
+void host_save_start(struct perfdata_writer *writer, const struct engine *engine);

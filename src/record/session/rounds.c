@@ -121,7 +121,9 @@ static bool serve_snapshots(struct session *session, GError **error)
 static void mark_end(struct session *session)
 {
 	struct extension_event end = { clock_now(), -1, -1, -1 };
-	if (session->choice.engine->traits.has_monotonic_clock || perf_clock_read(&end.time))
+	const struct engine *engine = session->choice.engine;
+	if (engine->traits.has_monotonic_clock ||
+	    perf_clock_read(engine->uses_bpf_clock, &end.time))
 		sink_add_event(session->sink, EXTENSION_EVENT_END, &end);
 }
 

@@ -97,7 +97,7 @@ bool session_prepare(struct session *session, GError **error)
 	session->size_limit = size_limit_make(output_fd(session->output), max_size ?: UINT64_MAX);
 	perfdata_writer_add_extension(session->messages.writer, EXTENSION_TRAITS, 0,
 				      &choice->engine->traits, sizeof(choice->engine->traits));
-	host_save_start(session->messages.writer, &choice->engine->traits);
+	host_save_start(session->messages.writer, choice->engine);
 	host_describe(session->messages.writer, options->argv);
 	size_t backlog_size = choose_backlog_size(choice->engine, session->request.ring_sizes);
 	if (session->request.snapshot)

@@ -1,6 +1,7 @@
 #include "record/trigger/perf_clock.h"
 
-#include <linux/perf_event.h>
+#include "record/perf/event.h"
+
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -20,7 +21,7 @@ static bool stamp(const struct perf_event_mmap_page *page, uint64_t *ret)
 	return true;
 }
 
-bool perf_clock_read(uint64_t *ret)
+bool perf_clock_read(bool is_bpf_clock, uint64_t *ret)
 {
 	struct perf_event_attr attr = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -32,6 +33,8 @@ bool perf_clock_read(uint64_t *ret)
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
+	if (is_bpf_clock)
+		event_use_bpf_clock(&attr);
 	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return false;

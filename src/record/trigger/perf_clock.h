@@ -4,4 +4,5 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-bool perf_clock_read(uint64_t *ret);
+/* `is_bpf_clock`: see `uses_bpf_clock` in struct engine. */
+bool perf_clock_read(bool is_bpf_clock, uint64_t *ret);

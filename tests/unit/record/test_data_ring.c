@@ -55,6 +55,30 @@ static void test_records_arrive_whole_wherever_they_wrap(G_GNUC_UNUSED void **st
 	assert_memory_equal(seen->data, sent->data, sent->len);
 }
 
+static void test_a_record_runs_on_into_its_overhang(G_GNUC_UNUSED void **state)
+{
+	enum { SEGMENT_BITS = 6, SEGMENT = 1 << SEGMENT_BITS, OVERHANG = 40 };
+	struct perf_event_mmap_page page = { 0 };
+	uint64_t words[RING_SIZE / SEGMENT][(SEGMENT + OVERHANG) / 8];
+	struct data_ring ring = { &page, (const uint8_t *)words, RING_SIZE, SEGMENT_BITS, OVERHANG };
+	g_autoptr(GByteArray) sent = g_byte_array_new();
+	g_autoptr(GByteArray) seen = g_byte_array_new();
+	for (uint64_t i = 0; i < 200; i++) {
+		struct {
+			struct perf_event_header header;
+			uint64_t body[4];
+		} record = { { PERF_RECORD_SAMPLE, 0, sizeof(record) }, { i, ~i, i * 3, i * 5 } };
+		size_t at = page.data_head % RING_SIZE;
+		memcpy(&words[at / SEGMENT][at % SEGMENT / 8], &record, sizeof(record));
+		page.data_head += sizeof(record);
+		collect(&record.header, sent);
+		if (i % 5 == 4)
+			assert_true(data_ring_drain(&ring, collect, seen));
+	}
+	assert_int_equal(seen->len, sent->len);
+	assert_memory_equal(seen->data, sent->data, sent->len);
+}
+
 static void test_an_impossible_size_stops_the_drain(G_GNUC_UNUSED void **state)
 {
 	static const uint16_t sizes[] = { 0, 4, 12, 24 };
@@ -85,6 +109,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_records_arrive_whole_wherever_they_wrap),
+		cmocka_unit_test(test_a_record_runs_on_into_its_overhang),
 		cmocka_unit_test(test_an_impossible_size_stops_the_drain),
 		cmocka_unit_test(test_the_clock_counts_only_when_vouched_for),
 	};

@@ -20,6 +20,7 @@ static GArray *attach(void *state, const struct target *target, GError **error)
 	if (!engine->syscalls)
 		return NULL;
 	struct perf_event_attr sideband = event_sideband_attr();
+	event_use_bpf_clock(&sideband);
 	sideband.disabled = target->kind != TARGET_TASKS;
 	sideband.context_switch = engine->request.switch_events;
 	engine->set = event_set_create(
@@ -32,7 +33,8 @@ static void survey(void *state, const struct target *target, struct sink *sink)
 {
 	const struct perf_engine *engine = state;
 	thread_survey_all(&(struct thread_survey){ &engine->request, sink, .sees_exits = true,
-						   .samples_running = true },
+						   .samples_running = true,
+						   .uses_bpf_clock = true },
 			  target);
 }
 
@@ -57,6 +59,7 @@ const struct engine engine_syscalls = {
 	.service = "tracing syscalls only",
 	.is_automatic = true,
 	.records_switches = true,
+	.uses_bpf_clock = true,
 	.trials = { { .bpf = RECORD_BPF_ONLY }, { ", no BPF", RECORD_BPF_NEVER } },
 	.probe = probe,
 	.attach = attach,

@@ -48,22 +48,30 @@ struct path_walk {
 	char text[PATH_BYTES + NAME_BYTES];
 };
 
+/* Where a record is put together: a key of `segments`, and the ring's position if there is one. */
+struct place {
+	__u32 segment, position;
+};
+
 /*
- * Where a record is put together. A program can be preempted, but the kernel does not enter it
+ * The state of a record in the making. A program can be preempted, but the kernel does not enter it
  * twice on one CPU, so one workspace for each program and CPU is enough.
  */
 struct workspace {
-	struct capture_state capture;
-	/* Offsets in `bytes`: where the captures begin, and the record's end so far. */
+	struct syscall_bpf_header header;
+	struct place place;
+	/* Offsets in the record: where the captures begin, and its end so far. */
 	__u32 captures_at, used;
+	struct capture_state capture;
 	struct path_walk path;
 	struct descriptor_words words;
-	union {
-		struct syscall_bpf_header header;
-		struct syscall_bpf_entry entry;
-		/* The verifier allows for the largest size at the largest offset. */
-		__u8 bytes[SYSCALL_BPF_CAPTURES_MAX + SYSCALL_BPF_RECORD_MAX];
-	};
+};
+
+/* Whoever holds a ring may use its mirror. See struct syscall_bpf_entry. */
+struct mirror {
+	__u64 page[PAGE_BYTES / 8];
+	/* The verifier allows for a whole page after the last chunk. */
+	__u64 pieces[(SYSCALL_BPF_STACK_PIECES * SYSCALL_BPF_MIRROR_BYTES + PAGE_BYTES) / 8];
 };
 
 struct {
@@ -81,6 +89,27 @@ struct {
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__type(key, __u32);
+	__type(value, struct mirror);
+} mirrors SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, __u32);
+	__type(value, struct syscall_bpf_ring);
+} rings SEC(".maps");
+
+/* Without rings, each workspace has one, which is just an overhang. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, SYSCALL_BPF_OVERHANG_BYTES);
+} segments SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, SYSCALL_BPF_RULES);
 	__type(key, __u32);
 	__type(value, __u8);
@@ -92,7 +121,7 @@ struct {
 	__type(value, __u8);
 } triggers SEC(".maps");
 
-/* Wakes the recorder for a trigger. Other records wait until their ring begins to fill. */
+/* Wakes the recorder for a trigger, and when one of the program's own rings begins to fill. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 4096);
@@ -130,7 +159,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
-} rings SEC(".maps");
+} perf_rings SEC(".maps");
 
 static __always_inline struct workspace *workspace_at(__u32 index)
 {

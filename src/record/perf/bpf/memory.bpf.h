@@ -47,11 +47,11 @@ CAPTURE_INLINE long capture_read_link(void *context, int fd, __u8 *batch, __u64 
 __noinline int advance_captures(__u32 index)
 {
 	struct workspace *space = workspace_at(index);
-	if (!space)
+	__u8 *record = space ? record_at(&space->place) : NULL;
+	if (!record)
 		return CAPTURE_DONE;
 	struct reading reading = { index, space->captures_at };
-	__u8 *batch =
-		space->bytes + capture_bound(reading.captures_at, sizeof(struct syscall_bpf_entry));
+	__u8 *batch = record + capture_bound(reading.captures_at, sizeof(struct syscall_bpf_entry));
 	return capture_advance(&space->capture, batch, &reading);
 }
 
@@ -63,16 +63,22 @@ __noinline int run_captures(__u32 index)
 	return progress;
 }
 
-/* Puts the next batch into the record. Returns whether another follows. */
-__noinline int take_batch(__u32 index)
+__noinline int fill_batch(__u32 index)
 {
-	struct workspace *space = workspace_at(index);
-	if (!space)
-		return false;
-	capture_next_batch(&space->capture);
 	int progress = CAPTURE_GOES_ON;
 	for (int i = 0; i < RUNS_PER_BATCH && progress == CAPTURE_GOES_ON; i++)
 		progress = run_captures(index);
+	return progress;
+}
+
+/* Puts the next batch into the record. Returns whether another follows. */
+static __always_inline bool take_batch(struct workspace *space, __u32 index)
+{
+	capture_next_batch(&space->capture);
+	/* One move is all that most calls need. */
+	int progress = advance_captures(index);
+	if (progress == CAPTURE_GOES_ON)
+		progress = fill_batch(index);
 	space->header.capture_bytes = space->capture.used;
 	space->header.capture_count = space->capture.count;
 	space->used = space->captures_at + space->capture.used;

@@ -3,7 +3,7 @@ libbpf = dependency('libbpf', version: '>= 1.0', required: get_option('bpf'),
 clang = find_program('clang', required: get_option('bpf'))
 has_bpf = libbpf.found() and clang.found()
 
-bpf_sources = files('reader.c')
+bpf_sources = files('reader.c', 'stack_mirror.c')
 if has_bpf
   # Debian keeps <asm/types.h> where a compiler for another target does not look.
   bpf_object = custom_target('program.bpf.o', input: 'program.bpf.c', output: 'program.bpf.o',

@@ -1,7 +1,7 @@
 /* The path behind a descriptor, spelled as /proc/PID/fd spells it. */
 #pragma once
 
-#include "record/perf/bpf/maps.bpf.h"
+#include "record/perf/bpf/output.bpf.h"
 #include "record/perf/bpf/sockets.bpf.h"
 
 #include <linux/magic.h>
@@ -104,7 +104,7 @@ static __always_inline long spell(struct workspace *space, __u32 index, __u8 *ro
 	long length = spell_path(space, index, room);
 	if (length <= 0 || settings.descriptor_paths < DESCRIPTOR_ENDS)
 		return length;
-	describe_device(space, inode);
+	describe_device(index);
 	return append_words(space, room, length);
 }
 
@@ -133,9 +133,10 @@ __noinline int copy_descriptor_path(__u32 index, __u64 at, int descriptor)
 	space->path.dentry = BPF_CORE_READ(path, dentry);
 	space->path.mount = mount_of(BPF_CORE_READ(path, mnt));
 	OPAQUE(at);
-	if (at > SYSCALL_BPF_CAPTURES_MAX)
+	__u8 *record = record_at(&space->place);
+	if (!record || at > SYSCALL_BPF_CAPTURES_MAX)
 		return 0;
-	__u8 *room = space->bytes + at;
+	__u8 *room = record + at;
 	OPAQUE(room);
 	long length = spell(space, index, room);
 	return length > 0 && length <= PATH_BYTES ? length : 0;

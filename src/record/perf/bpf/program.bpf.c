@@ -9,45 +9,13 @@ const char licence[] SEC("license") = "Dual MIT/GPL";
 enum { SIGILL = 4, SIGTRAP = 5, SIGABRT = 6, SIGBUS = 7, SIGFPE = 8, SIGSEGV = 11, SIGSYS = 31 };
 enum { MPROTECT = 10, PROT_EXEC = 4, OWN_CODE_PAGES_MAX = 64 };
 
-static __always_inline bool output(void *context, struct traced_thread *thread,
-				   struct syscall_bpf_header *header, __u64 size)
-{
-	header->pid = thread->pid;
-	header->tid = thread->tid;
-	header->lost = thread->lost;
-	size -= sizeof(header->raw_size);
-	OPAQUE(size);
-	if (size > SYSCALL_BPF_RECORD_MAX ||
-	    bpf_perf_event_output(context, &rings, BPF_F_CURRENT_CPU, &header->kind, size))
-		return false;
-	if (thread->lost)
-		bpf_map_delete_elem(&losses, &header->tid);
-	thread->lost = 0;
-	return true;
-}
-
-/* A drop is reported with the thread's next record. In case there is none, it is put in a map too.
- */
-static __always_inline void emit(void *context, struct traced_thread *thread,
-				 struct syscall_bpf_header *header, __u64 size)
-{
-	if (output(context, thread, header, size))
-		return;
-	struct syscall_bpf_loss loss = { thread->pid, thread->lost + 1 };
-	/* The unreported drops of an earlier thread with this tid must not be overwritten. */
-	if (bpf_map_update_elem(&losses, &header->tid, &loss, thread->lost ? BPF_ANY : BPF_NOEXIST))
-		count_stray_loss(1);
-	else
-		thread->lost++;
-}
-
 static __always_inline void report_cgroup(void *context, struct traced_thread *thread)
 {
 	if (!settings.cgroup_changes)
 		return;
 	__u64 id = current_cgroup_id();
 	struct syscall_bpf_header event = { .kind = SYSCALL_BPF_CGROUP, .value = id };
-	if (id != thread->cgroup && output(context, thread, &event, sizeof(event)))
+	if (id != thread->cgroup && send_event(context, thread, &event, sizeof(event)))
 		thread->cgroup = id;
 }
 
@@ -71,16 +39,21 @@ static __always_inline __u32 workspace_index(enum syscall_bpf_record_kind kind)
 	return bpf_get_smp_processor_id() * SYSCALL_BPF_WORKSPACES_PER_CPU + kind;
 }
 
-static __always_inline void begin_record(struct workspace *space,
-					 const struct traced_thread *thread,
-					 enum syscall_bpf_record_kind kind, __u32 size)
+/* NULL if there is no room. Otherwise the record must be ended with send_last(). */
+static __always_inline struct workspace *begin_record(__u32 index,
+						      const struct traced_thread *thread,
+						      enum syscall_bpf_record_kind kind, __u32 size)
 {
+	struct workspace *space = workspace_at(index);
+	if (!space || !take_place(index, &space->place))
+		return NULL;
 	space->header.kind = kind;
 	space->header.flags = thread->is_i386 ? SYSCALL_BPF_I386_CALL : 0;
 	space->header.number = thread->number;
 	space->header.capture_bytes = space->header.capture_count = 0;
 	space->header.earlier_batches = 0;
 	space->captures_at = space->used = size;
+	return space;
 }
 
 /* Leaves the last batch in the record. If the ring is full, the rest is left out, as cut. */
@@ -89,10 +62,11 @@ static __always_inline void add_captures(void *context, struct traced_thread *th
 {
 	begin_captures(space, thread);
 	/* This bound is for the verifier, which cannot follow a division. */
-	for (__u32 spent = 0; take_batch(index) && spent <= capture_budget(settings.string_limit);
+	for (__u32 spent = 0;
+	     take_batch(space, index) && spent <= capture_budget(settings.string_limit);
 	     spent += CAPTURE_FULL_BYTES) {
 		space->header.flags |= SYSCALL_BPF_MORE_FOLLOWS;
-		bool is_sent = output(context, thread, &space->header, space->used);
+		bool is_sent = send(context, thread, space, false);
 		space->header.flags &= ~SYSCALL_BPF_MORE_FOLLOWS;
 		if (!is_sent)
 			break;
@@ -101,43 +75,63 @@ static __always_inline void add_captures(void *context, struct traced_thread *th
 	thread->unread_steps = space->capture.unread_steps;
 }
 
-static __always_inline bool is_selected(const struct traced_thread *thread)
+/* Of enum syscall_bpf_rule_flag. */
+static __always_inline __u8 rule_of(const struct traced_thread *thread)
 {
 	__u32 index = rule_index_of(thread);
 	const __u8 *rule = bpf_map_lookup_elem(&rules, &index);
-	return rule && *rule;
+	return rule ? *rule : 0;
+}
+
+/* `registers` is the kernel's struct pt_regs, of which the verifier allows one field at a time. */
+static __always_inline void add_user_state(struct workspace *space, __u32 index,
+					   const struct traced_thread *thread,
+					   const struct syscall_bpf_registers *registers,
+					   bool wants_stack)
+{
+	struct syscall_bpf_entry *entry = (void *)record_at(&space->place);
+	if (!entry)
+		return;
+#pragma unroll
+	for (__u32 i = 0; i <= __builtin_offsetof(struct syscall_bpf_registers, ip) / 8; i++)
+		((__u64 *)&entry->registers)[i] = ((const volatile __u64 *)registers)[i];
+	entry->registers.sp = registers->sp;
+	if (*(const volatile __u16 *)&registers->cs == USER32_CS)
+		space->header.flags |= SYSCALL_BPF_32_BIT_CODE;
+	__builtin_memset(entry->pieces, 0, sizeof(entry->pieces));
+	if (wants_stack)
+		copy_stack(space, index, entry, thread);
 }
 
 static __always_inline void raise_alarm_if_trigger(const struct traced_thread *thread, __u32 error)
 {
 	struct syscall_bpf_trigger key = { rule_index_of(thread), error };
 	if (settings.has_triggers && bpf_map_lookup_elem(&triggers, &key))
-		bpf_ringbuf_output(&alarm, &key, sizeof(key), 0);
+		wake_recorder();
 }
 
 /* `index` is a workspace of the calling program, which no other can be using. */
-static __always_inline void report_entry(__u64 *context, struct traced_thread *thread, __u32 index)
+static __always_inline void report_entry(__u64 *context, struct traced_thread *thread, __u8 rule,
+					 __u32 index)
 {
-	struct workspace *space = workspace_at(index);
-	if (!space)
-		return;
+	const struct syscall_bpf_registers *registers = (const void *)context[0];
 	report_cgroup(context, thread);
-
-	struct syscall_bpf_entry *entry = &space->entry;
-	begin_record(space, thread, SYSCALL_BPF_ENTRY, sizeof(*entry));
-	bpf_probe_read_kernel(&entry->registers, sizeof(entry->registers), (void *)context[0]);
-	if ((__u16)entry->registers.cs == USER32_CS)
-		entry->header.flags |= SYSCALL_BPF_32_BIT_CODE;
-	syscall_bpf_arguments(&entry->registers, thread->is_i386, thread->args);
-	add_captures(context, thread, space, index);
-	entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
-	if (settings.scope == SYSCALL_BPF_SCOPE_COMMAND && !thread->stack_top) {
-		entry->header.flags |= SYSCALL_BPF_LAUNCH;
-	} else if (settings.stacks) {
-		entry->header.flags |= SYSCALL_BPF_STACK_WANTED;
-		copy_stack(space, index, thread);
+	syscall_bpf_arguments(registers, thread->is_i386, thread->args);
+	struct workspace *space =
+		begin_record(index, thread, SYSCALL_BPF_ENTRY, sizeof(struct syscall_bpf_entry));
+	if (space) {
+		if (rule & SYSCALL_BPF_COPIES_AT_ENTRY)
+			add_captures(context, thread, space, index);
+		bool is_launch = settings.scope == SYSCALL_BPF_SCOPE_COMMAND && !thread->stack_top;
+		if (is_launch)
+			space->header.flags |= SYSCALL_BPF_LAUNCH;
+		else if (settings.stacks)
+			space->header.flags |= SYSCALL_BPF_STACK_WANTED;
+		add_user_state(space, index, thread, registers, settings.stacks && !is_launch);
+		send_last(context, thread, space);
+	} else {
+		note_drop(thread);
 	}
-	emit(context, thread, &entry->header, space->used);
 	raise_alarm_if_trigger(thread, 0);
 }
 
@@ -151,17 +145,35 @@ int on_entry(__u64 *context)
 	note_call(thread, number);
 	thread->is_between_calls = false;
 	thread->in_call = is_recording_here();
-	if (thread->in_call && is_selected(thread))
-		report_entry(context, thread, workspace_index(SYSCALL_BPF_ENTRY));
+	__u8 rule = rule_of(thread);
+	if (thread->in_call && rule & SYSCALL_BPF_SELECTED)
+		report_entry(context, thread, rule, workspace_index(SYSCALL_BPF_ENTRY));
 	return 0;
 }
 
 /* A call that seccomp denies passes only the exit's tracepoint, with its arguments intact. */
 static __always_inline bool was_denied(const struct traced_thread *thread)
 {
+	if (!thread->is_between_calls)
+		return false;
 	struct task_struct *task = (void *)bpf_get_current_task();
-	return thread->is_between_calls && bpf_core_field_exists(task->seccomp) &&
-	       BPF_CORE_READ(task, seccomp.mode);
+	return bpf_core_field_exists(task->seccomp) && BPF_CORE_READ(task, seccomp.mode);
+}
+
+static __always_inline bool send_code_page(__u64 *context, struct traced_thread *thread,
+					   __u64 address)
+{
+	const __u32 size = sizeof(struct syscall_bpf_header);
+	struct workspace *space = begin_record(workspace_index(SYSCALL_BPF_EXIT), thread,
+					       SYSCALL_BPF_CODE_PAGE, size + PAGE_BYTES);
+	if (!space)
+		return false;
+	space->header.value = address;
+	__u8 *record = record_at(&space->place);
+	if (record && !bpf_probe_read_user(record + size, PAGE_BYTES, (void *)address))
+		return send(context, thread, space, true);
+	give_up_place();
+	return false;
 }
 
 /*
@@ -179,17 +191,28 @@ static __always_inline void report_own_code(__u64 *context, struct traced_thread
 	if (start < registers->di)
 		start = registers->di;
 	__u64 end = smaller(registers->di + registers->si, memory->end_code);
-	struct workspace *space = workspace_at(workspace_index(SYSCALL_BPF_EXIT));
-	if (!space || !is_recording_here())
+	if (!is_recording_here())
 		return;
 	for (int i = 0; i < OWN_CODE_PAGES_MAX && start < end; i++, start += PAGE_BYTES) {
-		const __u32 size = sizeof(space->header);
-		begin_record(space, thread, SYSCALL_BPF_CODE_PAGE, size);
-		space->header.value = start;
-		if (bpf_probe_read_user(space->bytes + size, PAGE_BYTES, (void *)start) ||
-		    !output(context, thread, &space->header, size + PAGE_BYTES))
+		if (!send_code_page(context, thread, start))
 			break;
 	}
+}
+
+static __always_inline void report_exit(__u64 *context, struct traced_thread *thread,
+					bool has_captures, __u32 index)
+{
+	report_cgroup(context, thread);
+	struct workspace *space =
+		begin_record(index, thread, SYSCALL_BPF_EXIT, sizeof(struct syscall_bpf_header));
+	if (!space) {
+		note_drop(thread);
+		return;
+	}
+	space->header.value = context[1];
+	if (has_captures)
+		add_captures(context, thread, space, index);
+	send_last(context, thread, space);
 }
 
 SEC("tp_btf/sys_exit")
@@ -206,21 +229,14 @@ int on_exit(__u64 *context)
 		note_call(thread,
 			  (__s32)((const struct syscall_bpf_registers *)context[0])->orig_ax);
 	report_own_code(context, thread);
-	if (!is_selected(thread) || !is_recording_here())
+	__u8 rule = rule_of(thread);
+	if (!(rule & SYSCALL_BPF_SELECTED) || !is_recording_here())
 		return 0;
 	__u32 index = workspace_index(SYSCALL_BPF_EXIT);
 	if (is_denied)
-		report_entry(context, thread, index);
-	struct workspace *space = workspace_at(index);
-	if (!space)
-		return 0;
-	report_cgroup(context, thread);
-
-	begin_record(space, thread, SYSCALL_BPF_EXIT, sizeof(space->header));
-	space->header.value = context[1];
-	if (was_entered || is_denied)
-		add_captures(context, thread, space, index);
-	emit(context, thread, &space->header, space->used);
+		report_entry(context, thread, rule, index);
+	bool may_copy = rule & SYSCALL_BPF_COPIES_AT_EXIT || thread->unread_steps;
+	report_exit(context, thread, may_copy && (was_entered || is_denied), index);
 	__s64 result = thread->is_i386 ? (__s32)context[1] : (__s64)context[1];
 	if (result < 0 && result == (__s32)result)
 		raise_alarm_if_trigger(thread, (__u32)-result);
@@ -267,7 +283,7 @@ int on_exec(__u64 *context)
 	/* Only perf events report a task's mappings and its end. */
 	if (scope_is_inherited() && running && !thread->is_hidden && !has_perf_events()) {
 		struct syscall_bpf_header hidden = { .kind = SYSCALL_BPF_HIDDEN };
-		emit(context, thread, &hidden, sizeof(hidden));
+		emit_event(context, thread, &hidden, sizeof(hidden));
 		thread->is_hidden = true;
 	}
 	return 0;
@@ -286,17 +302,16 @@ static __always_inline bool is_crash(int number, const void *action)
 static __always_inline void report_crash(void *context, struct traced_thread *thread)
 {
 	__u32 index = workspace_index(SYSCALL_BPF_CRASH);
-	struct workspace *space = workspace_at(index);
-	if (!space)
+	struct workspace *space =
+		begin_record(index, thread, SYSCALL_BPF_CRASH, sizeof(struct syscall_bpf_entry));
+	if (!space) {
+		note_drop(thread);
 		return;
-	struct syscall_bpf_entry *entry = &space->entry;
-	begin_record(space, thread, SYSCALL_BPF_CRASH, sizeof(*entry));
-	bpf_probe_read_kernel(&entry->registers, sizeof(entry->registers),
-			      (void *)bpf_task_pt_regs(bpf_get_current_task_btf()));
-	entry->header.flags = (__u16)entry->registers.cs == USER32_CS ? SYSCALL_BPF_32_BIT_CODE : 0;
-	entry->stack_bytes[0] = entry->stack_bytes[1] = 0;
-	copy_stack(space, index, thread);
-	emit(context, thread, &entry->header, space->used);
+	}
+	space->header.flags = 0;
+	add_user_state(space, index, thread, (void *)bpf_task_pt_regs(bpf_get_current_task_btf()),
+		       true);
+	send_last(context, thread, space);
 }
 
 SEC("tp_btf/signal_deliver")
@@ -316,7 +331,7 @@ int on_signal(__u64 *context)
 	signal.ip =
 		((const struct syscall_bpf_registers *)bpf_task_pt_regs(bpf_get_current_task_btf()))
 			->ip;
-	emit(context, thread, &signal.header, sizeof(signal));
+	emit_event(context, thread, &signal.header, sizeof(signal));
 	return 0;
 }
 
@@ -332,6 +347,6 @@ int on_end(__u64 *context)
 	report_cgroup(context, thread);
 	struct syscall_bpf_header event = { .kind = SYSCALL_BPF_EXIT_STATUS };
 	event.value = (__u32)bpf_get_current_task_btf()->exit_code;
-	emit(context, thread, &event, sizeof(event));
+	emit_event(context, thread, &event, sizeof(event));
 	return 0;
 }

@@ -1,11 +1,14 @@
 #include "record/perf/bpf/program.h"
 
 #include "record/core/error.h"
+#include "syscalls/captures.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define KERNEL_TYPES "/sys/kernel/btf/vmlinux"
@@ -14,13 +17,20 @@ static _Alignas(8) const unsigned char object_bytes[] = {
 #include "record/perf/bpf/program.bpf.inc"
 };
 
+G_STATIC_ASSERT(offsetof(struct syscall_bpf_ring, head) ==
+			offsetof(struct perf_event_mmap_page, data_head) &&
+		offsetof(struct syscall_bpf_ring, tail) ==
+			offsetof(struct perf_event_mmap_page, data_tail));
+
 struct syscall_bpf {
 	struct bpf_object *object;
 	/* Of struct bpf_link. */
 	GPtrArray *links;
 	int losses_fd;
-	/* NULL without syscall triggers. */
 	struct ring_buffer *alarm;
+	/* NULL without rings of its own, which lie in the two maps. */
+	struct data_ring *rings;
+	struct iovec ring_heads, segments;
 };
 
 static struct bpf_map *map_named(const struct syscall_bpf *bpf, const char *name)
@@ -66,11 +76,18 @@ static GArray *list_roots(const struct target *target)
 	return roots;
 }
 
+static struct syscall_call call_of_rule(uint32_t rule)
+{
+	return (struct syscall_call){
+		.abi = rule < SYSCALL_NR_LIMIT ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386,
+		.nr = rule == SYSCALL_BPF_OTHER_RULE ? SYSCALL_NR_LIMIT : rule % SYSCALL_NR_LIMIT,
+	};
+}
+
 static bool rule_is_in(uint32_t rule, const struct syscall_selection *selection)
 {
-	enum syscall_abi abi = rule < SYSCALL_NR_LIMIT ? SYSCALL_ABI_X86_64 : SYSCALL_ABI_I386;
-	int64_t nr = rule == SYSCALL_BPF_OTHER_RULE ? SYSCALL_NR_LIMIT : rule % SYSCALL_NR_LIMIT;
-	return syscall_selection_has(selection, abi, nr);
+	struct syscall_call call = call_of_rule(rule);
+	return syscall_selection_has(selection, call.abi, call.nr);
 }
 
 /* The keys of the map `triggers`. `triggers` may be NULL. */
@@ -88,9 +105,28 @@ static GArray *list_triggers(const GArray *triggers)
 	return keys;
 }
 
+static unsigned segments_per_ring(const struct syscall_bpf_settings *settings)
+{
+	return (unsigned)(syscall_bpf_ring_span(settings->ring_bytes) / SYSCALL_BPF_SEGMENT_BYTES);
+}
+
+static void size_rings(const struct syscall_bpf *bpf, const struct syscall_bpf_settings *settings,
+		       unsigned ring_count, unsigned cpus)
+{
+	struct bpf_map *segments = map_named(bpf, "segments");
+	bpf_map__set_max_entries(map_named(bpf, "rings"), cpus);
+	bpf_map__set_max_entries(map_named(bpf, "mirrors"), settings->stacks ? ring_count : 1);
+	if (!settings->ring_bytes) {
+		bpf_map__set_max_entries(segments, cpus * SYSCALL_BPF_WORKSPACES_PER_CPU);
+		return;
+	}
+	bpf_map__set_max_entries(segments, ring_count * segments_per_ring(settings));
+	bpf_map__set_value_size(segments, SYSCALL_BPF_SEGMENT_BYTES + SYSCALL_BPF_OVERHANG_BYTES);
+}
+
 /* The functions below return 0 or a negative errno, as libbpf's do. */
-static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, unsigned root_count,
-		unsigned trigger_count)
+static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, unsigned ring_count,
+		unsigned root_count, unsigned trigger_count)
 {
 	struct stat pid_namespace;
 	if (stat("/proc/self/ns/pid", &pid_namespace) < 0)
@@ -105,6 +141,7 @@ static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, 
 		return -errno;
 	bpf_map__set_max_entries(map_named(bpf, "workspaces"),
 				 (unsigned)cpus * SYSCALL_BPF_WORKSPACES_PER_CPU);
+	size_rings(bpf, settings, ring_count, (unsigned)cpus);
 	bpf_map__set_max_entries(map_named(bpf, "cpus"), (unsigned)cpus);
 	bpf_map__set_max_entries(map_named(bpf, "roots"), MAX(root_count, 1));
 	bpf_map__set_max_entries(map_named(bpf, "triggers"), MAX(trigger_count, 1));
@@ -113,13 +150,62 @@ static int load(struct syscall_bpf *bpf, struct syscall_bpf_settings *settings, 
 	return status ? status : bpf_object__load(bpf->object);
 }
 
-static int set_rules(const struct syscall_bpf *bpf, const struct syscall_selection *selection)
+static int map_array(const struct syscall_bpf *bpf, const char *name, int protection,
+		     struct iovec *ret)
+{
+	const struct bpf_map *map = map_named(bpf, name);
+	size_t size = (size_t)bpf_map__value_size(map) * bpf_map__max_entries(map);
+	void *base = mmap(NULL, size, protection, MAP_SHARED, bpf_map__fd(map), 0);
+	if (base == MAP_FAILED)
+		return -errno;
+	*ret = (struct iovec){ base, size };
+	return 0;
+}
+
+static int map_rings(struct syscall_bpf *bpf, const struct syscall_bpf_settings *settings,
+		     const struct target *target)
+{
+	int status = map_array(bpf, "rings", PROT_READ | PROT_WRITE, &bpf->ring_heads);
+	if (!status)
+		status = map_array(bpf, "segments", PROT_READ, &bpf->segments);
+	if (status)
+		return status;
+	struct syscall_bpf_ring *by_cpu = bpf->ring_heads.iov_base;
+	/* A CPU that has no ring must never get hold of one. */
+	for (size_t cpu = 0; cpu < bpf->ring_heads.iov_len / sizeof(*by_cpu); cpu++)
+		by_cpu[cpu].is_held = true;
+	bpf->rings = g_new(struct data_ring, target->ring_count);
+	for (unsigned i = 0; i < target->ring_count; i++) {
+		struct syscall_bpf_ring *ring = &by_cpu[target->slots[i].cpu];
+		ring->is_held = false;
+		ring->first_segment = i * segments_per_ring(settings);
+		ring->mirror = i;
+		bpf->rings[i] = (struct data_ring){
+			.page = (struct perf_event_mmap_page *)ring,
+			.bytes = (const uint8_t *)bpf->segments.iov_base +
+				 bpf->segments.iov_len / target->ring_count * i,
+			.size = syscall_bpf_ring_span(settings->ring_bytes),
+			.segment_bits = (unsigned)__builtin_ctz(SYSCALL_BPF_SEGMENT_BYTES),
+			.overhang = SYSCALL_BPF_OVERHANG_BYTES,
+		};
+	}
+	return 0;
+}
+
+static int set_rules(const struct syscall_bpf *bpf, const struct engine_request *request)
 {
 	uint8_t rules[SYSCALL_BPF_RULES];
 	uint32_t keys[SYSCALL_BPF_RULES];
 	for (uint32_t i = 0; i < SYSCALL_BPF_RULES; i++) {
 		keys[i] = i;
-		rules[i] = !selection || rule_is_in(i, selection);
+		struct syscall_call call = call_of_rule(i);
+		rules[i] = 0;
+		if (!request->selection || rule_is_in(i, request->selection))
+			rules[i] |= SYSCALL_BPF_SELECTED;
+		if (captures_are_planned(&call, false, request->decode_fds))
+			rules[i] |= SYSCALL_BPF_COPIES_AT_ENTRY;
+		if (captures_are_planned(&call, true, request->decode_fds))
+			rules[i] |= SYSCALL_BPF_COPIES_AT_EXIT;
 	}
 	uint32_t count = SYSCALL_BPF_RULES;
 	return bpf_map_update_batch(map_fd(bpf, "rules"), keys, rules, &count, NULL);
@@ -152,7 +238,7 @@ static int set_triggers(struct syscall_bpf *bpf, const GArray *keys)
 		status = bpf_map_update_elem(map_fd(bpf, "triggers"),
 					     &g_array_index(keys, struct syscall_bpf_trigger, i),
 					     &yes, BPF_ANY);
-	if (status || !keys->len)
+	if (status)
 		return status;
 	bpf->alarm = ring_buffer__new(map_fd(bpf, "alarm"), discard, NULL, NULL);
 	return bpf->alarm ? 0 : -errno;
@@ -181,6 +267,9 @@ static void explain(int cause, GError **error)
 			     "BPF is not permitted (it takes CAP_BPF and CAP_PERFMON)");
 	else if (cause == EMFILE)
 		obstacle_set(error, OBSTACLE_RAISE_FILE_LIMIT, "too many files are open for BPF");
+	else if (cause == ENOMEM)
+		obstacle_set(error, "make them smaller with -m",
+			     "there is no memory for BPF's rings");
 	else if (cause == ENOSYS)
 		obstacle_set(error, NULL, "this kernel has no BPF");
 	else if (access(KERNEL_TYPES, R_OK) < 0)
@@ -197,7 +286,7 @@ static void destroy_link(void *link)
 }
 
 struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
-				       const struct target *target, bool with_stacks,
+				       const struct target *target, size_t ring_bytes,
 				       GError **error)
 {
 	if (!g_getenv("PTFLOW_BPF_LOG"))
@@ -207,7 +296,8 @@ struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
 		.own_pid = (uint32_t)getpid(),
 		.string_limit = request->string_limit,
 		.scope = scope_of(target),
-		.stacks = with_stacks,
+		.ring_bytes = (uint32_t)ring_bytes,
+		.stacks = ring_bytes > 0,
 		.descriptor_paths = request->decode_fds,
 		.cgroup_changes = request->all_cgroups || target->kind == TARGET_CGROUPS,
 		.some_cpus = (int)target->ring_count != libbpf_num_possible_cpus(),
@@ -216,11 +306,13 @@ struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
 	g_autoptr(GArray) roots = list_roots(target);
 	struct syscall_bpf *bpf = g_new0(struct syscall_bpf, 1);
 	bpf->links = g_ptr_array_new_with_free_func(destroy_link);
-	int status = load(bpf, &settings, roots->len, triggers->len);
+	int status = load(bpf, &settings, target->ring_count, roots->len, triggers->len);
+	if (!status && ring_bytes)
+		status = map_rings(bpf, &settings, target);
 	if (!status)
 		status = set_triggers(bpf, triggers);
 	if (!status)
-		status = set_rules(bpf, request->selection);
+		status = set_rules(bpf, request);
 	if (!status)
 		status = set_target(bpf, target, roots);
 	if (!status)
@@ -240,13 +332,23 @@ void syscall_bpf_destroy(struct syscall_bpf *bpf)
 		return;
 	g_ptr_array_unref(bpf->links);
 	ring_buffer__free(bpf->alarm);
+	if (bpf->ring_heads.iov_base)
+		munmap(bpf->ring_heads.iov_base, bpf->ring_heads.iov_len);
+	if (bpf->segments.iov_base)
+		munmap(bpf->segments.iov_base, bpf->segments.iov_len);
+	g_free(bpf->rings);
 	bpf_object__close(bpf->object);
 	g_free(bpf);
 }
 
+struct data_ring *syscall_bpf_rings(const struct syscall_bpf *bpf)
+{
+	return bpf->rings;
+}
+
 bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error)
 {
-	return !bpf_map_update_elem(map_fd(bpf, "rings"), &cpu, &fd, BPF_ANY) ||
+	return !bpf_map_update_elem(map_fd(bpf, "perf_rings"), &cpu, &fd, BPF_ANY) ||
 	       obstacle_set(error, NULL, "the BPF program cannot be given its ring: %s",
 			    g_strerror(errno));
 }
@@ -260,7 +362,7 @@ void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running)
 
 int syscall_bpf_alarm_fd(const struct syscall_bpf *bpf)
 {
-	return bpf->alarm ? map_fd(bpf, "alarm") : -1;
+	return map_fd(bpf, "alarm");
 }
 
 void syscall_bpf_clear_alarm(struct syscall_bpf *bpf)

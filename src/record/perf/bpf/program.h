@@ -3,20 +3,26 @@
 
 #include "record/core/engine.h"
 #include "record/perf/bpf/protocol.h"
+#include "record/perf/data_ring.h"
 #include "record/target/target.h"
 
-/* Loads and attaches the program, which writes nothing until it is set running. A failure is an
- * obstacle. */
+/*
+ * Loads and attaches the program, which writes nothing until it is set running. A failure is an
+ * obstacle. With `ring_bytes` it copies stacks, and has rings of its own of that size, on the
+ * kernel's CLOCK_MONOTONIC. With 0 it must be given perf's.
+ */
 struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
-				       const struct target *target, bool with_stacks,
+				       const struct target *target, size_t ring_bytes,
 				       GError **error);
 void syscall_bpf_destroy(struct syscall_bpf *bpf);
 
+/* Its own, one for each of the target's. */
+struct data_ring *syscall_bpf_rings(const struct syscall_bpf *bpf);
 /* `fd` is a PERF_COUNT_SW_BPF_OUTPUT event of that CPU. */
 bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error);
 void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running);
 
-/* Readable from a syscall trigger's record on, until it is cleared. -1 without such triggers. */
+/* Readable after a syscall trigger, or once a ring of its own wants reading, until cleared. */
 int syscall_bpf_alarm_fd(const struct syscall_bpf *bpf);
 void syscall_bpf_clear_alarm(struct syscall_bpf *bpf);
 

@@ -4,7 +4,7 @@
 
 struct syscall_bpf *syscall_bpf_create(G_GNUC_UNUSED const struct engine_request *request,
 				       G_GNUC_UNUSED const struct target *target,
-				       G_GNUC_UNUSED bool with_stacks, GError **error)
+				       G_GNUC_UNUSED size_t ring_bytes, GError **error)
 {
 	obstacle_set(error, "build it with clang and libbpf", "ptflow was built without BPF");
 	return NULL;
@@ -12,6 +12,11 @@ struct syscall_bpf *syscall_bpf_create(G_GNUC_UNUSED const struct engine_request
 
 void syscall_bpf_destroy(G_GNUC_UNUSED struct syscall_bpf *bpf)
 {
+}
+
+struct data_ring *syscall_bpf_rings(G_GNUC_UNUSED const struct syscall_bpf *bpf)
+{
+	g_assert_not_reached();
 }
 
 bool syscall_bpf_add_ring(G_GNUC_UNUSED struct syscall_bpf *bpf, G_GNUC_UNUSED int cpu,

@@ -8,23 +8,35 @@
 
 #include <string.h>
 
-static void read_user_state(const struct syscall_bpf_entry *entry, struct user_state *ret)
+G_STATIC_ASSERT((int)SYSCALL_BPF_SAMPLE_TYPE == PERF_RECORD_SAMPLE &&
+		sizeof(struct syscall_bpf_sample) == sizeof(struct ring_sample) &&
+		offsetof(struct syscall_bpf_sample, time) == offsetof(struct ring_sample, time));
+
+static void read_user_state(const struct syscall_bpf_entry *entry, struct stack_mirror *mirror,
+			    struct user_state *ret)
 {
 	const struct syscall_bpf_registers *r = &entry->registers;
-	const uint8_t *stack = (const uint8_t *)(entry + 1) + entry->header.capture_bytes;
 	*ret = (struct user_state){
 		.registers = { r->ax, r->dx, r->cx, r->bx, r->si, r->di, r->bp, r->sp, r->r8, r->r9,
 			       r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->ip },
 		.known_registers = (1U << USER_REGISTERS) - 1,
 		.is_32_bit = entry->header.flags & SYSCALL_BPF_32_BIT_CODE,
-		.copies = { { r->sp, stack, entry->stack_bytes[0] },
-			    { entry->second_address, stack + entry->stack_bytes[0],
-			      entry->stack_bytes[1] } },
 	};
+	const uint8_t *changes = (const uint8_t *)(entry + 1) + entry->header.capture_bytes;
+	for (unsigned i = 0; i < SYSCALL_BPF_STACK_PIECES; i++) {
+		uint64_t address = i ? entry->second_address : r->sp;
+		if (entry->pieces[i].span)
+			ret->copies[i] =
+				(struct memory_copy){ address,
+						      stack_mirror_update(mirror, i, address,
+									  entry->pieces[i].span,
+									  &changes),
+						      entry->pieces[i].size };
+	}
 }
 
 static void read_syscall(const struct ring_sample *sample, const struct syscall_bpf_header *header,
-			 struct sink *sink)
+			 struct stack_mirror *mirror, struct sink *sink)
 {
 	bool is_i386 = header->flags & SYSCALL_BPF_I386_CALL;
 	bool is_exit = header->kind == SYSCALL_BPF_EXIT;
@@ -40,26 +52,26 @@ static void read_syscall(const struct ring_sample *sample, const struct syscall_
 			  .nr = header->number },
 		.earlier_batches = header->earlier_batches,
 	};
-	const void *rest = header + 1;
+	const struct syscall_bpf_entry *entry = (const void *)header;
+	observation.captures =
+		(struct capture_batch){ is_exit ? (const void *)(header + 1) : entry + 1,
+					header->capture_bytes, (uint8_t)header->capture_count };
+	if (header->flags & SYSCALL_BPF_MORE_FOLLOWS) {
+		sink_add_captures(sink, &observation);
+		return;
+	}
 	struct user_state user;
 	if (is_exit) {
 		observation.call.result = (int64_t)header->value;
 	} else {
-		const struct syscall_bpf_entry *entry = (const void *)header;
 		__u64 args[SYSCALL_MAX_ARGS];
 		syscall_bpf_arguments(&entry->registers, is_i386, args);
 		memcpy(observation.call.args, args, sizeof(args));
-		read_user_state(entry, &user);
+		read_user_state(entry, mirror, &user);
 		observation.user = header->flags & SYSCALL_BPF_LAUNCH ? NULL : &user;
 		observation.is_pathless = !(header->flags & SYSCALL_BPF_STACK_WANTED);
-		rest = entry + 1;
 	}
-	observation.captures = (struct capture_batch){ rest, header->capture_bytes,
-						       (uint8_t)header->capture_count };
-	if (header->flags & SYSCALL_BPF_MORE_FOLLOWS)
-		sink_add_captures(sink, &observation);
-	else
-		sink_add_observation(sink, &observation);
+	sink_add_observation(sink, &observation);
 }
 
 static struct extension_event event_at(const struct ring_sample *sample,
@@ -76,7 +88,8 @@ static void read_event(const struct ring_sample *sample, const struct syscall_bp
 	sink_add_event(sink, type, &event);
 }
 
-void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink *sink)
+void syscall_bpf_read_sample(const struct perf_event_header *record, struct stack_mirror *mirror,
+			     struct sink *sink)
 {
 	const struct ring_sample *sample = (const void *)record;
 	const struct syscall_bpf_header *header = (const void *)(sample + 1);
@@ -86,7 +99,7 @@ void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink
 		sink_add_event(sink, EXTENSION_EVENT_LOST, &loss);
 	switch (header->kind) {
 	case SYSCALL_BPF_CRASH:
-		read_user_state((const void *)header, &user);
+		read_user_state((const void *)header, mirror, &user);
 		unwinder_add_frames(sink, BACKLOG_EVENT, event_at(sample, header, 0), &user);
 		break;
 	case SYSCALL_BPF_SIGNAL: {
@@ -116,7 +129,7 @@ void syscall_bpf_read_sample(const struct perf_event_header *record, struct sink
 			header->pid);
 		break;
 	default:
-		read_syscall(sample, header, sink);
+		read_syscall(sample, header, mirror, sink);
 		break;
 	}
 }

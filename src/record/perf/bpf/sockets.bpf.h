@@ -130,12 +130,19 @@ __noinline int describe_socket(__u32 index)
 	return 0;
 }
 
-static __always_inline void describe_device(struct workspace *space, struct inode *inode)
+/* Likewise. Inlined, it would add to the deepest chain of calls, which has 512 bytes of stack. */
+__noinline int describe_device(__u32 index)
 {
 	enum { MINOR_BITS = 20 };
+	struct workspace *space = workspace_at(index);
+	if (!WORDS_WANTED(space))
+		return 0;
+	struct dentry *dentry = space->path.dentry;
+	struct inode *inode = BPF_CORE_READ(dentry, d_inode);
 	__u32 device = BPF_CORE_READ(inode, i_rdev);
 	words_spell_device(&space->words, BPF_CORE_READ(inode, i_mode), device >> MINOR_BITS,
 			   device & ((1U << MINOR_BITS) - 1));
+	return 0;
 }
 
 /* Puts the text after the first `length` bytes of `room`, if it fits. Returns the new length. */

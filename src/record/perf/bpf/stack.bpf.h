@@ -1,7 +1,7 @@
-/* Copies the part of the user stack that is in use. */
+/* Copies what has changed in the part of the user stack that is in use. */
 #pragma once
 
-#include "record/perf/bpf/maps.bpf.h"
+#include "record/perf/bpf/output.bpf.h"
 
 enum {
 	/* A stack pointer further than this below a top is on some other stack. */
@@ -13,82 +13,126 @@ enum {
 	/* A new thread's first function may find its arguments above the stack pointer. */
 	TOP_MARGIN = 32,
 	RED_ZONE = 128,
-	RECORD_PAGES = SYSCALL_BPF_RECORD_MAX / PAGE_BYTES + 2,
+	PIECE_PAGES = SYSCALL_BPF_MIRROR_BYTES / PAGE_BYTES + 1,
+	CHUNK_BYTES = SYSCALL_BPF_CHUNK_BYTES,
+	CHUNK_WORDS = CHUNK_BYTES / 8,
+	/* The most that whole chunks and the words for their pages add to the pieces. */
+	CHANGES_OVERHEAD = SYSCALL_BPF_STACK_PIECES * (2 * CHUNK_BYTES + 8 * PIECE_PAGES),
 };
 
-/* Memory that cannot be read becomes zeros. */
-__noinline int read_stack(__u32 index, __u64 offset, __u64 address, __u64 size)
+static __always_inline bool chunk_differs(const __u64 *one, const __u64 *other)
 {
-	struct workspace *space = workspace_at(index);
-	return space && offset <= SYSCALL_BPF_RECORD_MAX && size <= PAGE_BYTES &&
-	       !bpf_probe_read_user(space->bytes + offset, size, (void *)address);
+	__u64 difference = 0;
+#pragma unroll
+	for (int i = 0; i < CHUNK_WORDS; i++)
+		difference |= one[i] ^ other[i];
+	return difference;
 }
 
-/* Appends to the record, and returns how many bytes. */
-__noinline int copy_stack_piece(__u32 index, __u64 address, __u64 size)
+/* Read from memory each time, so that the verifier meets the same state after every chunk. */
+static __always_inline __u64 *append(struct workspace *space, __u8 *record, __u32 size)
 {
-	struct workspace *space = workspace_at(index);
-	if (!space)
-		return 0;
-	__u64 offset = space->used;
-	size = smaller(size, SYSCALL_BPF_RECORD_MAX - offset);
-	OPAQUE(offset);
-	OPAQUE(size);
-	if (offset <= SYSCALL_BPF_CAPTURES_MAX && size <= SYSCALL_BPF_RECORD_MAX &&
-	    !bpf_probe_read_user(space->bytes + offset, size, (void *)address)) {
-		space->used += size;
-		return size;
-	}
-	/* A large buffer that is yet to be filled leaves pages untouched in the middle of a stack.
-	 */
-	__u64 done = 0;
-	for (int i = 0; i < RECORD_PAGES && done < size; i++) {
-		__u64 step = smaller(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
-		if (read_stack(index, offset + done, address + done, step))
-			space->used = offset + done + step;
-		done += step;
-	}
-	return space->used - offset;
+	__u32 at = *(volatile __u32 *)&space->used;
+	space->used = at + size;
+	return (__u64 *)(record + (at & 0xffff));
 }
 
-/* `thread_top` may be 0. Thread libraries keep the thread pointer just above a thread's stack. */
-__noinline int live_bytes(__u64 sp, __u64 thread_top)
+/* For whole chunks within one page. Returns whether they could be read; if not, they are zeros. */
+__noinline int copy_stack_page(__u32 index, __u64 piece, __u64 address, __u64 size)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
+	struct workspace *space = workspace_at(index);
+	const struct syscall_bpf_ring *ring = ring_here();
+	if (!settings.stacks || !space || !ring)
+		return false;
+	struct mirror *mirror = bpf_map_lookup_elem(&mirrors, &ring->mirror);
+	__u8 *record = record_at(&space->place);
+	if (!mirror || !record)
+		return false;
+	/* For the verifier of Linux 6.1, which forgets a comparison across a spill. */
+	size = (size - 1) % PAGE_BYTES + 1;
+	bool is_read = !bpf_probe_read_user(mirror->page, size, (void *)address);
+	const __u64 *now = mirror->page;
+	__u64 at = piece * SYSCALL_BPF_MIRROR_BYTES + address % SYSCALL_BPF_MIRROR_BYTES;
+	OPAQUE(at);
+	__u64 *before = (void *)mirror->pieces +
+			(at & (SYSCALL_BPF_STACK_PIECES * SYSCALL_BPF_MIRROR_BYTES - CHUNK_BYTES));
+	__u64 *changed = append(space, record, sizeof(*changed));
+	*changed = 0;
+	for (__u64 i = 0; i < PAGE_BYTES / CHUNK_BYTES;
+	     i++, now += CHUNK_WORDS, before += CHUNK_WORDS) {
+		OPAQUE(size);
+		if (i * CHUNK_BYTES >= size)
+			break;
+		if (!chunk_differs(now, before))
+			continue;
+		*(volatile __u64 *)changed |= 1ULL << i;
+		__u64 *sent = append(space, record, CHUNK_BYTES);
+#pragma unroll
+		for (int word = 0; word < CHUNK_WORDS; word++)
+			sent[word] = before[word] = ((volatile const __u64 *)now)[word];
+	}
+	return is_read;
+}
+
+/*
+ * Returns the size up to the last page that could be read. A large buffer that is yet to be filled
+ * leaves pages untouched in the middle of a stack.
+ */
+__noinline int copy_stack_piece(__u32 index, __u64 piece, __u64 address, __u64 span)
+{
+	__u64 at = address & -(__u64)CHUNK_BYTES, size = 0;
+	__u64 left = address - at + span + CHUNK_BYTES - 1 & -(__u64)CHUNK_BYTES;
+	for (int i = 0; i < PIECE_PAGES && left; i++) {
+		__u64 step = smaller(left, PAGE_BYTES - at % PAGE_BYTES);
+		if (copy_stack_page(index, piece, at, step))
+			size = at + step - address;
+		at += step;
+		left -= step;
+	}
+	return smaller(size, span);
+}
+
+/* Thread libraries keep the thread pointer just above a thread's stack. */
+static __always_inline __u64 live_bytes(const struct task_struct *task, __u64 sp, __u64 thread_top)
+{
 	__u64 span = smaller(thread_top + TOP_MARGIN - sp, task->mm->start_stack + TOP_MARGIN - sp);
 	span = smaller(span, task->thread.fsbase - sp);
 	return span <= STACK_SPAN_MAX ? span : UNKNOWN_STACK_BYTES;
 }
 
 /* A stack that is too large mostly has one huge frame, and unwinding skips the middle of that. */
-static __always_inline void copy_ordinary_stack(struct workspace *space, __u32 index, __u64 sp,
-						__u64 size)
+static __always_inline void choose_pieces(struct syscall_bpf_entry *entry, __u64 room,
+					  const struct task_struct *task,
+					  const struct traced_thread *thread)
 {
-	struct syscall_bpf_entry *entry = &space->entry;
-	__u64 room = SYSCALL_BPF_RECORD_MAX - space->used;
-	if (size <= room) {
-		entry->stack_bytes[0] = copy_stack_piece(index, sp, size);
-		return;
+	__u64 sp = entry->registers.sp, height = sp - thread->alternate_base;
+	bool is_on_alternate = height < thread->alternate_size;
+	__u64 bottom = is_on_alternate ? thread->interrupted_sp - RED_ZONE : sp;
+	__u64 size = live_bytes(task, bottom, thread->stack_top);
+	if (is_on_alternate) {
+		entry->pieces[0].span = smaller(thread->alternate_size - height, room);
+		entry->pieces[1].span = smaller(size, room - entry->pieces[0].span);
+		entry->second_address = bottom;
+	} else {
+		entry->pieces[0].span = size <= room ? size : room - OUTER_BYTES;
+		entry->pieces[1].span = size <= room ? 0 : OUTER_BYTES;
+		entry->second_address = sp + size - OUTER_BYTES;
 	}
-	entry->stack_bytes[0] = copy_stack_piece(index, sp, room - OUTER_BYTES);
-	entry->second_address = sp + size - OUTER_BYTES;
-	entry->stack_bytes[1] = copy_stack_piece(index, entry->second_address, OUTER_BYTES);
 }
 
+/* The entry's pieces are empty so far. */
 static __always_inline void copy_stack(struct workspace *space, __u32 index,
+				       struct syscall_bpf_entry *entry,
 				       const struct traced_thread *thread)
 {
-	struct syscall_bpf_entry *entry = &space->entry;
-	__u64 sp = entry->registers.sp;
-	__u64 height = sp - thread->alternate_base;
-	if (height >= thread->alternate_size) {
-		copy_ordinary_stack(space, index, sp, live_bytes(sp, thread->stack_top));
-		return;
-	}
-	entry->stack_bytes[0] = copy_stack_piece(index, sp, thread->alternate_size - height);
-	sp = thread->interrupted_sp - RED_ZONE;
-	entry->second_address = sp;
-	entry->stack_bytes[1] = copy_stack_piece(index, sp, live_bytes(sp, thread->stack_top));
+	choose_pieces(entry, SYSCALL_BPF_RECORD_MAX - CHANGES_OVERHEAD - space->used,
+		      bpf_get_current_task_btf(), thread);
+	if (entry->pieces[0].span)
+		entry->pieces[0].size =
+			copy_stack_piece(index, 0, entry->registers.sp, entry->pieces[0].span);
+	if (entry->pieces[1].span)
+		entry->pieces[1].size =
+			copy_stack_piece(index, 1, entry->second_address, entry->pieces[1].span);
 }
 
 /* The kernel may forget the alternate stack while a handler runs on it, so it is kept here. */
