@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import sys
 from pathlib import Path
 
 import attaching
@@ -9,9 +10,15 @@ import calls
 import comparing
 import decoding
 import flight
+import growth
+import loss
+import sizes
 import tracing
+from support.needs import succeeds
+from support.perf import PERF
 
-PARTS = ["decoding", "calls", "attaching", "flight", "diff", *tracing.PARTS]
+PARTS = ["decoding", "calls", "attaching", "flight", "diff", *tracing.PARTS, "loss",
+         "compression", "hashing", "memory"]
 
 
 def main() -> None:
@@ -44,8 +51,20 @@ def main() -> None:
         flight.print_table(arguments.runs)
     if "diff" in parts:
         comparing.print_table(arguments.runs)
+    has_tracepoints = succeeds(*PERF, "stat", "-e", "raw_syscalls:sys_enter", "true")
+    if not has_tracepoints:
+        print("No right to tracepoints: leaving out perf record and the syscalls engine.",
+              file=sys.stderr)
     tracing.print_tables([part for part in parts if part in tracing.PARTS], arguments.scale,
-                         arguments.runs)
+                         arguments.runs, has_tracepoints)
+    if "loss" in parts and has_tracepoints:
+        loss.print_table()
+    if "compression" in parts:
+        sizes.print_compression(arguments.runs, has_tracepoints)
+    if "hashing" in parts:
+        sizes.print_hashing(arguments.runs)
+    if "memory" in parts:
+        growth.print_table(has_tracepoints)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Dict, List, NamedTuple, Optional, Sequence
 
 from support.build import PTFLOW, ROOT, compile_fixture
-from timing import Command
+from timing import Command, seconds
 from tracing import dd_load
 
 PYTHON = """
@@ -77,6 +78,19 @@ def print_load(name: str, load: Command, tracers: Dict[str, Command], runs: int,
             f"  {cost.output_bytes / 1e6:7.1f} MB" if cost else "failed"), flush=True)
 
 
+def print_reading(load: Command, runs: int, folder: Path) -> None:
+    """How long `report` takes, beside making the recording."""
+    recording = folder / "read.data"
+    turns = []
+    for _ in range(runs):
+        recording.unlink(missing_ok=True)
+        turns.append((seconds((*TRANSLATE, "-o", str(recording), *load)),
+                      seconds((str(PTFLOW), "report", str(recording)))))
+    record, report = map(statistics.median, zip(*turns))
+    print(f"  report takes {report * 1000:.0f} ms, which is {report / record:.2f} of recording's "
+          f"{record * 1000:.0f} ms", flush=True)
+
+
 def standard_loads(folder: Path) -> Dict[str, Command]:
     def output(*command: str) -> bytes:
         return subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
@@ -113,6 +127,7 @@ def print_tables(commands: Sequence[Command], runs: int, peer_runs: int) -> None
         loads = {" ".join(command): command for command in commands} or standard_loads(folder)
         for label, load in loads.items():
             print_load(label, load, tracers, runs, peer_runs, folder)
+            print_reading(load, runs, folder)
         if commands:
             return
         syscalls = {"ptflow": TRANSLATE,

@@ -43,7 +43,9 @@ def comparisons(recording: Path) -> List[Row]:
             row("show --unfold", "perf script, text", script + PERF_TEXT),
             row("report", "perf script --itrace=e", script + ("--itrace=e",), peer_is_slow=False),
             row("report -j1", libipt, ptflow(libipt, recording)),
-            row("report -j2", "report -j1", ptflow("report -j1", recording), peer_is_slow=False)]
+            row("report -j2", "report -j1", ptflow("report -j1", recording), peer_is_slow=False),
+            *(row(words, f"{words} --inline", ptflow(f"{words} --inline", recording),
+                  peer_is_slow=False) for words in ("report", "show --unfold"))]
 
 
 def seconds_to_first_screen(command: Command) -> float:

@@ -14,7 +14,6 @@ from statistics import median
 from typing import Callable, Dict, Iterable, List, Optional, Sequence
 
 from support.build import PTFLOW, compile_fixture
-from support.needs import succeeds
 from support.perf import PERF
 from timing import Command, medians, seconds
 
@@ -92,9 +91,9 @@ SYSCALLS = Tracer("ptflow, syscalls", (str(PTFLOW), "record", "--engine=syscalls
 PTRACE = Tracer("ptflow, ptrace", (str(PTFLOW), "record", "--engine=ptrace"), count_samples, False)
 STRACE = Tracer("strace -f", ("strace", "-f"), count_strace, False)
 STRACE_STACKS = Tracer("strace -f -k", ("strace", "-f", "-k"), count_strace, False)
+PERF_SAMPLES = Tracer("perf record", PERF_RECORD, count_samples)
 ON_WHOLE_LOAD = (SYSCALLS, PTRACE, STRACE,
-                 Tracer("perf trace", (*PERF, "trace"), count_perf_trace),
-                 Tracer("perf record", PERF_RECORD, count_samples))
+                 Tracer("perf trace", (*PERF, "trace"), count_perf_trace), PERF_SAMPLES)
 ON_REDUCED_LOAD = (SYSCALLS, PTRACE, STRACE_STACKS,
                    Tracer("perf trace, dwarf", (*PERF, "trace", *DWARF), count_perf_trace),
                    Tracer("perf record, dwarf", (*PERF_RECORD, *DWARF), count_samples))
@@ -146,6 +145,15 @@ def print_costs(load: Command, results: Dict[Optional[Tracer], Runs]) -> None:
                   flush=True)
 
 
+def print_reading(recording: Path, runs: int) -> None:
+    ours = {words: (str(PTFLOW), words, str(recording)) for words in ("show", "report")}
+    peer = (*PERF, "script", "--no-inline", "-i", str(recording))
+    times = medians([*ours.values(), peer], runs)
+    for words, command in ours.items():
+        print(f"  ptflow {words} {times[command]:.3f} s, perf script {times[peer]:.2f} s: "
+              f"{times[peer] / times[command]:.1f}x as fast")
+
+
 def print_load(name: str, scale: float, runs: int, has_tracepoints: bool) -> None:
     def usable(tracers: Sequence[Tracer]) -> List[Tracer]:
         return [tracer for tracer in tracers if has_tracepoints or not tracer.needs_tracepoints]
@@ -154,10 +162,12 @@ def print_load(name: str, scale: float, runs: int, has_tracepoints: bool) -> Non
         load = LOADS[name](scale)
         results = measure(load, usable(ON_WHOLE_LOAD), runs, Path(folder))
         print_costs(load, results)
-        recording = str((results.get(SYSCALLS) or results[PTRACE]).output)
-        ours, peer = medians([(str(PTFLOW), "show", recording),
-                              (*PERF, "script", "--no-inline", "-i", recording)], runs).values()
-        print(f"  ptflow show {ours:.2f} s, perf script {peer:.2f} s: {peer / ours:.1f}x as fast")
+        if has_tracepoints:
+            ours, peer = (median(results[tracer].program_seconds)
+                          for tracer in (SYSCALLS, PERF_SAMPLES))
+            print(f"  under the syscalls engine it takes {ours / peer:.2f} of its time under perf "
+                  "record")
+        print_reading((results.get(SYSCALLS) or results[PTRACE]).output, runs)
 
         load = LOADS[name](scale * REDUCED)
         results = measure(load, usable(ON_REDUCED_LOAD), runs, Path(folder))
@@ -222,10 +232,7 @@ def print_latency(has_tracepoints: bool) -> None:
         print(f"  {label:18}  {median(delays) * 1000:6.1f} ms  {max(delays) * 1000:6.1f} ms")
 
 
-def print_tables(parts: Sequence[str], scale: float, runs: int) -> None:
-    has_tracepoints = succeeds(*PERF, "stat", "-e", "raw_syscalls:sys_enter", "true")
-    if parts and not has_tracepoints:
-        print("No right to tracepoints: leaving out perf and the syscalls engine.", file=sys.stderr)
+def print_tables(parts: Sequence[str], scale: float, runs: int, has_tracepoints: bool) -> None:
     for part in parts:
         if part in LOADS:
             print_load(part, scale, runs, has_tracepoints)

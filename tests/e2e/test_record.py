@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.needs import needs_program, needs_strace, perf_event_paranoid
+from support.needs import needs_strace, perf_event_paranoid
 from support.perf import needs_perf_tracepoints, perf
 from support.process import NOBODY, run
 from support.scenes import WITHOUT_BPF, needs_fallback
