@@ -101,10 +101,12 @@ static __always_inline long spell(struct workspace *space, __u32 index, __u8 *ro
 	default:
 		break;
 	}
+	/* First, since spelling the path moves away from its dentry. */
+	if (settings.descriptor_paths >= DESCRIPTOR_ENDS)
+		describe_device(index);
 	long length = spell_path(space, index, room);
 	if (length <= 0 || settings.descriptor_paths < DESCRIPTOR_ENDS)
 		return length;
-	describe_device(index);
 	return append_words(space, room, length);
 }
 
