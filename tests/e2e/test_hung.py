@@ -12,7 +12,7 @@ import pytest
 
 from support.build import compile_fixture
 from support.device import Device
-from support.needs import needs_program, needs_root
+from support.needs import needs_program, needs_root, succeeds
 from support.process import TIMEOUT_SECONDS, run
 from support.targets import WITHOUT_BPF, recording, wait_until
 
@@ -114,6 +114,20 @@ def test_calls_that_have_not_returned_are_lower_bounds(ptflow, engine):
     assert row["total_ns"] == sum(place["min_duration_ns"] for place in slow.values())
     assert (row["calls"], row["partial"]) == (2, True)
     assert re.search(r">=[\d.]+ m?s .*take_both", ptflow("report", "--top=all").stdout)
+
+
+@each_engine_but_pt
+def test_the_end_is_on_the_recording_s_clock(ptflow, engine):
+    """A time namespace sets ptflow's CLOCK_MONOTONIC a day apart from the kernel's clocks."""
+    shifted = ["unshare", "--time", "--monotonic=86400"]
+    if not succeeds(*shifted, "true"):
+        pytest.skip("needs a time namespace")
+    with hung("deadlock") as target:
+        flag, launcher, _ = setup_for(ptflow, engine)
+        run(*shifted, *launcher, *ptflow.command, "record", flag, "-p", target.pid, BRIEFLY,
+            cwd=ptflow.folder)
+    lengths = [place["min_duration_ns"] for place in places(ptflow.events("perf.data")).values()]
+    assert len(lengths) == 2 and all(BOUND_NS <= length < 3600e9 for length in lengths)
 
 
 @each_engine_but_pt

@@ -2,12 +2,10 @@
 
 import os
 import subprocess
-import time
 from collections import Counter
 
 import pytest
 
-from support.needs import succeeds
 from support.process import Ptflow
 from support.scenes import NO_BPF_NOTE, named, needs_bpf, of_kind, path_to, record, scene
 
@@ -175,19 +173,6 @@ def test_call_paths_are_right_after_a_loss(ptflow, size):
     assert of_kind(events, "gap")
     said, shown = zip(*routes(events))
     assert shown == said
-
-
-def test_times_are_right_in_a_time_namespace(ptflow):
-    shifted = ["unshare", "--time", "--monotonic=100000"]
-    if not succeeds(*shifted, "true"):
-        pytest.skip("no time namespaces")
-    inside = Ptflow(ptflow.path, ptflow.folder, shifted)
-    with subprocess.Popen(["sleep", "60"]) as sleeper:
-        try:
-            events = record(inside, "--duration", "0.05", "-p", sleeper.pid)
-        finally:
-            sleeper.kill()
-    assert 0 < events[0]["time_ns"] < time.monotonic_ns()
 
 
 def test_pids_are_those_of_the_recorder_s_namespace(ptflow):

@@ -1,6 +1,5 @@
 #include "record/session/host.h"
 
-#include "base/clock.h"
 #include "perfdata/extension.h"
 #include "perfdata/writer_features.h"
 #include "record/core/processor.h"
@@ -48,11 +47,8 @@ void host_describe(struct perfdata_writer *writer, char *const *argv)
 
 void host_save_start(struct perfdata_writer *writer, const struct engine *engine)
 {
-	const struct engine_traits *traits = &engine->traits;
-	struct extension_start start = { .time = clock_now() };
-	/* The timestamps of virtual CPUs are converted to CLOCK_MONOTONIC. */
-	bool is_monotonic = traits->has_monotonic_clock || traits->has_virtual_cpus;
-	if (!is_monotonic && !perf_clock_read(engine->uses_bpf_clock, &start.time))
+	struct extension_start start;
+	if (!engine_clock_read(engine, &start.time))
 		return;
 	start.since_1970 = (uint64_t)g_get_real_time() * 1000;
 	perfdata_writer_add_extension(writer, EXTENSION_START, 0, &start, sizeof(start));

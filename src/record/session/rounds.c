@@ -1,6 +1,5 @@
 #include "record/session/session.h"
 
-#include "base/clock.h"
 #include "record/session/output.h"
 #include "record/session/request.h"
 #include "record/sink/code/file_keeper.h"
@@ -120,10 +119,8 @@ static bool serve_snapshots(struct session *session, GError **error)
 /* Gives the calls that are still open a time up to which they have lasted. */
 static void mark_end(struct session *session)
 {
-	struct extension_event end = { clock_now(), -1, -1, -1 };
-	const struct engine *engine = session->choice.engine;
-	if (engine->traits.has_monotonic_clock ||
-	    perf_clock_read(engine->uses_bpf_clock, &end.time))
+	struct extension_event end = { 0, -1, -1, -1 };
+	if (engine_clock_read(session->choice.engine, &end.time))
 		sink_add_event(session->sink, EXTENSION_EVENT_END, &end);
 }
 

@@ -201,7 +201,7 @@ static uint64_t drain_rings(void *context)
 	const struct triggers *triggers = context;
 	const struct engine_choice *choice = triggers->choice;
 	uint64_t now = clock_now();
-	if (!perf_clock_read(choice->engine->uses_bpf_clock, &now))
+	if (!engine_clock_read(choice->engine, &now))
 		messages_note(
 			triggers->sink->messages,
 			"perf's clock cannot be read, so a trigger may be shown out of place");

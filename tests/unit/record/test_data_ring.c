@@ -60,7 +60,8 @@ static void test_a_record_runs_on_into_its_overhang(G_GNUC_UNUSED void **state)
 	enum { SEGMENT_BITS = 6, SEGMENT = 1 << SEGMENT_BITS, OVERHANG = 40 };
 	struct perf_event_mmap_page page = { 0 };
 	uint64_t words[RING_SIZE / SEGMENT][(SEGMENT + OVERHANG) / 8];
-	struct data_ring ring = { &page, (const uint8_t *)words, RING_SIZE, SEGMENT_BITS, OVERHANG };
+	struct data_ring ring = { &page, (const uint8_t *)words, RING_SIZE, SEGMENT_BITS,
+				  OVERHANG };
 	g_autoptr(GByteArray) sent = g_byte_array_new();
 	g_autoptr(GByteArray) seen = g_byte_array_new();
 	for (uint64_t i = 0; i < 200; i++) {
