@@ -22,6 +22,7 @@ struct syscall_source {
 	struct event_set *set;
 	/* For the latter, which it has with stacks: their size, and a stack_mirror for each. */
 	size_t ring_size;
+	struct data_ring *rings;
 	GPtrArray *mirrors;
 	struct sink *sink;
 	/* Of the newest record. */
@@ -36,6 +37,30 @@ static struct ring_sizes sample_ring_sizes(const struct syscall_source *source,
 				   : ring_sizes_choose(wish, target->ring_count, false);
 }
 
+G_STATIC_ASSERT(offsetof(struct syscall_bpf_ring, head) ==
+			offsetof(struct perf_event_mmap_page, data_head) &&
+		offsetof(struct syscall_bpf_ring, tail) ==
+			offsetof(struct perf_event_mmap_page, data_tail));
+
+static void take_own_rings(struct syscall_source *source, const struct target *target, size_t size)
+{
+	source->ring_size = size;
+	source->rings = g_new(struct data_ring, target->ring_count);
+	source->mirrors = g_ptr_array_new_with_free_func(g_free);
+	for (unsigned i = 0; i < target->ring_count; i++) {
+		struct syscall_bpf_ring *ring;
+		const uint8_t *bytes = syscall_bpf_ring(source->bpf, target, i, &ring);
+		source->rings[i] = (struct data_ring){
+			.page = (struct perf_event_mmap_page *)ring,
+			.bytes = bytes,
+			.size = syscall_bpf_ring_span(size),
+			.segment_bits = (unsigned)__builtin_ctz(SYSCALL_BPF_SEGMENT_BYTES),
+			.overhang = SYSCALL_BPF_OVERHANG_BYTES,
+		};
+		g_ptr_array_add(source->mirrors, stack_mirror_create());
+	}
+}
+
 static bool open_bpf(struct syscall_source *source, const struct target *target, GError **error)
 {
 	if (source->request->bpf == RECORD_BPF_NEVER)
@@ -44,14 +69,11 @@ static bool open_bpf(struct syscall_source *source, const struct target *target,
 	source->bpf = syscall_bpf_create(source->request, target, ring_size, error);
 	if (!source->bpf)
 		return false;
-	unsigned count = target->ring_count;
-	if (source->with_stacks) {
-		source->ring_size = ring_size;
-		source->mirrors = g_ptr_array_new_with_free_func(g_free);
-		for (unsigned i = 0; i < count; i++)
-			g_ptr_array_add(source->mirrors, stack_mirror_create());
+	if (ring_size) {
+		take_own_rings(source, target, ring_size);
 		return true;
 	}
+	unsigned count = target->ring_count;
 	target_init(&source->cpus, TARGET_CPUS, g_array_ref(target->cpus));
 	target_add_slots(&source->cpus, -1);
 	const struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
@@ -98,6 +120,7 @@ void syscall_source_destroy(struct syscall_source *source)
 	if (!source)
 		return;
 	syscall_bpf_destroy(source->bpf);
+	g_free(source->rings);
 	g_clear_pointer(&source->mirrors, g_ptr_array_unref);
 	event_set_destroy(source->set);
 	syscall_events_destroy(source->tracepoints);
@@ -213,7 +236,7 @@ struct drain_feed syscall_source_begin(struct syscall_source *source, struct sin
 		return feed;
 	}
 	syscall_bpf_set_running(source->bpf, true);
-	feed.rings = syscall_bpf_rings(source->bpf);
+	feed.rings = source->rings;
 	feed.counts_own_losses = true;
 	feed.take_sample = take_bpf_sample;
 	feed.end_thread = end_bpf_thread;

@@ -1,8 +1,8 @@
 #include "record/trigger/perf_clock.h"
 
 #include "base/clock.h"
-#include "record/perf/event.h"
 
+#include <linux/perf_event.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -33,9 +33,9 @@ bool perf_clock_read(bool is_bpf_clock, uint64_t *ret)
 		.comm = 1,
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
+		.use_clockid = is_bpf_clock,
+		.clockid = CLOCK_MONOTONIC,
 	};
-	if (is_bpf_clock)
-		event_use_bpf_clock(&attr);
 	int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
 	if (fd < 0)
 		return false;

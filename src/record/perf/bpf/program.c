@@ -17,19 +17,13 @@ static _Alignas(8) const unsigned char object_bytes[] = {
 #include "record/perf/bpf/program.bpf.inc"
 };
 
-G_STATIC_ASSERT(offsetof(struct syscall_bpf_ring, head) ==
-			offsetof(struct perf_event_mmap_page, data_head) &&
-		offsetof(struct syscall_bpf_ring, tail) ==
-			offsetof(struct perf_event_mmap_page, data_tail));
-
 struct syscall_bpf {
 	struct bpf_object *object;
 	/* Of struct bpf_link. */
 	GPtrArray *links;
 	int losses_fd;
 	struct ring_buffer *alarm;
-	/* NULL without rings of its own, which lie in the two maps. */
-	struct data_ring *rings;
+	/* The maps `rings` and `segments`, if it has rings of its own. */
 	struct iovec ring_heads, segments;
 };
 
@@ -174,20 +168,11 @@ static int map_rings(struct syscall_bpf *bpf, const struct syscall_bpf_settings 
 	/* A CPU that has no ring must never get hold of one. */
 	for (size_t cpu = 0; cpu < bpf->ring_heads.iov_len / sizeof(*by_cpu); cpu++)
 		by_cpu[cpu].is_held = true;
-	bpf->rings = g_new(struct data_ring, target->ring_count);
 	for (unsigned i = 0; i < target->ring_count; i++) {
 		struct syscall_bpf_ring *ring = &by_cpu[target->slots[i].cpu];
 		ring->is_held = false;
 		ring->first_segment = i * segments_per_ring(settings);
 		ring->mirror = i;
-		bpf->rings[i] = (struct data_ring){
-			.page = (struct perf_event_mmap_page *)ring,
-			.bytes = (const uint8_t *)bpf->segments.iov_base +
-				 bpf->segments.iov_len / target->ring_count * i,
-			.size = syscall_bpf_ring_span(settings->ring_bytes),
-			.segment_bits = (unsigned)__builtin_ctz(SYSCALL_BPF_SEGMENT_BYTES),
-			.overhang = SYSCALL_BPF_OVERHANG_BYTES,
-		};
 	}
 	return 0;
 }
@@ -336,14 +321,16 @@ void syscall_bpf_destroy(struct syscall_bpf *bpf)
 		munmap(bpf->ring_heads.iov_base, bpf->ring_heads.iov_len);
 	if (bpf->segments.iov_base)
 		munmap(bpf->segments.iov_base, bpf->segments.iov_len);
-	g_free(bpf->rings);
 	bpf_object__close(bpf->object);
 	g_free(bpf);
 }
 
-struct data_ring *syscall_bpf_rings(const struct syscall_bpf *bpf)
+const uint8_t *syscall_bpf_ring(const struct syscall_bpf *bpf, const struct target *target,
+				unsigned index, struct syscall_bpf_ring **ret)
 {
-	return bpf->rings;
+	*ret = (struct syscall_bpf_ring *)bpf->ring_heads.iov_base + target->slots[index].cpu;
+	return (const uint8_t *)bpf->segments.iov_base +
+	       bpf->segments.iov_len / target->ring_count * index;
 }
 
 bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error)

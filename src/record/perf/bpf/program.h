@@ -3,7 +3,6 @@
 
 #include "record/core/engine.h"
 #include "record/perf/bpf/protocol.h"
-#include "record/perf/data_ring.h"
 #include "record/target/target.h"
 
 /*
@@ -16,8 +15,9 @@ struct syscall_bpf *syscall_bpf_create(const struct engine_request *request,
 				       GError **error);
 void syscall_bpf_destroy(struct syscall_bpf *bpf);
 
-/* Its own, one for each of the target's. */
-struct data_ring *syscall_bpf_rings(const struct syscall_bpf *bpf);
+/* Of its own rings, the one of the target's slot `index`: returns its first segment. */
+const uint8_t *syscall_bpf_ring(const struct syscall_bpf *bpf, const struct target *target,
+				unsigned index, struct syscall_bpf_ring **ret);
 /* `fd` is a PERF_COUNT_SW_BPF_OUTPUT event of that CPU. */
 bool syscall_bpf_add_ring(struct syscall_bpf *bpf, int cpu, int fd, GError **error);
 void syscall_bpf_set_running(struct syscall_bpf *bpf, bool running);

@@ -14,7 +14,10 @@ void syscall_bpf_destroy(G_GNUC_UNUSED struct syscall_bpf *bpf)
 {
 }
 
-struct data_ring *syscall_bpf_rings(G_GNUC_UNUSED const struct syscall_bpf *bpf)
+const uint8_t *syscall_bpf_ring(G_GNUC_UNUSED const struct syscall_bpf *bpf,
+				G_GNUC_UNUSED const struct target *target,
+				G_GNUC_UNUSED unsigned index,
+				G_GNUC_UNUSED struct syscall_bpf_ring **ret)
 {
 	g_assert_not_reached();
 }
