@@ -4,19 +4,21 @@
 
 #include <glib.h>
 
-enum { PLACE_BITS = 11, COLD_BITS = 5 };
+enum { SLOT_BITS = 10, COLD_BITS = 5 };
 
 struct abridgement {
 	struct branch *kept;
-	/* The counts of the current run. */
-	struct brief_count *first, *next;
+	struct brief_count *listed;
 	/* Calls that have been taken out since the last branch was kept. */
 	uint32_t omitted;
-	/* By a hash of the function: where after `first` its count may be. */
-	uint16_t places[1 << PLACE_BITS];
 	/* The first branch of the current run, and by a hash of their targets, jumps that were
 	 * kept. */
 	const struct branch *run, *cold_jumps[1 << COLD_BITS];
+	/* Counts that are not listed yet, by a hash of the function, and the slots that hold any.
+	 */
+	struct brief_count slots[1 << SLOT_BITS];
+	uint16_t used[1 << SLOT_BITS];
+	size_t used_count;
 };
 
 static inline size_t hash(const struct function *function, unsigned bits)
@@ -25,28 +27,44 @@ static inline size_t hash(const struct function *function, unsigned bits)
 }
 
 /* False if the function is not one whose calls may be brief. */
+static bool claim_slot(struct abridgement *out, struct brief_count *slot,
+		       const struct function *function)
+{
+	if (!function_is_ordinary(function, FUNCTION_PLAIN))
+		return false;
+	if (slot->function)
+		*out->listed++ = *slot;
+	else
+		out->used[out->used_count++] = (uint16_t)(slot - out->slots);
+	*slot = (struct brief_count){ function };
+	return true;
+}
+
 static inline bool count_call(struct abridgement *out, const struct function *function)
 {
-	uint16_t *place = &out->places[hash(function, PLACE_BITS)];
-	struct brief_count *count = out->first + *place;
-	if (G_UNLIKELY(count >= out->next || count->function != function)) {
-		if (!function_is_ordinary(function, FUNCTION_PLAIN))
-			return false;
-		count = out->next++;
-		*count = (struct brief_count){ function };
-		*place = (uint16_t)(count - out->first);
-	}
-	count->calls++;
+	struct brief_count *slot = &out->slots[hash(function, SLOT_BITS)];
+	if (G_UNLIKELY(slot->function != function || !function) && !claim_slot(out, slot, function))
+		return false;
+	slot->calls++;
 	out->omitted++;
 	return true;
 }
 
-static inline struct branch *keep(struct abridgement *out, const struct branch *branch)
+static void list_counts(struct abridgement *out)
+{
+	while (out->used_count) {
+		struct brief_count *slot = &out->slots[out->used[--out->used_count]];
+		*out->listed++ = *slot;
+		slot->function = NULL;
+	}
+}
+
+static inline void keep(struct abridgement *out, const struct branch *branch)
 {
 	*out->kept = *branch;
 	out->kept->omitted_calls = out->omitted;
 	out->omitted = 0;
-	return out->kept++;
+	out->kept++;
 }
 
 /* The first jump into each cold part is kept, since it tells whose part that is. */
@@ -63,46 +81,82 @@ static bool is_news(struct abridgement *out, const struct branch *jump)
 	return true;
 }
 
-/* Takes the call at `branch` and what follows it, up to a tick or a branch that must be kept. */
-static inline const struct branch *take_calls(struct abridgement *out, const struct branch *branch,
-					      const struct branch *end)
+/* The calls and tail calls that have not returned: mere pointers, since each store here shows. */
+struct pending {
+	struct branch **calls;
+	size_t depth;
+};
+
+/* This and take_jump() need a pending call, and return false if the branch must be kept. */
+static inline bool take_return(struct abridgement *out, struct pending *pending,
+			       const struct branch *branch)
 {
-	struct pending_call pending[MAX_PENDING_CALLS], *next = pending;
-	const struct pending_call *limit = pending + MAX_PENDING_CALLS;
+	size_t frame = pending->depth - 1;
+	const struct branch *last = pending->calls[frame];
+	if (G_LIKELY(last->kind == BRANCH_CALL && last->to_owner == branch->from_owner &&
+		     last->from + last->size == branch->to &&
+		     count_call(out, branch->from_owner))) {
+		pending->depth--;
+		return true;
+	}
+	while (frame && pending->calls[frame]->kind == BRANCH_JUMP)
+		frame--;
+	const struct branch *call = pending->calls[frame];
+	const struct pending_call top = { last, last->to_owner, call->from + call->size };
+	if (!pending_call_ends_at(&top, branch) || !count_call(out, top.function))
+		return false;
+	while (--pending->depth > frame)
+		count_call(out, pending->calls[pending->depth - 1]->to_owner);
+	return true;
+}
+
+static inline bool take_jump(struct abridgement *out, struct pending *pending, struct branch *jump)
+{
+	struct branch *last = pending->calls[pending->depth - 1];
+	const struct pending_call top = { last, last->to_owner };
+	if (pending_call_passes_stub(&top, jump))
+		last->to_owner = jump->to_owner;
+	else if (pending_call_tail_calls(&top, jump))
+		pending->calls[pending->depth++] = jump;
+	else
+		return pending_call_stays(&top, jump) && !is_news(out, jump);
+	return true;
+}
+
+/*
+ * Takes the call at `branch` and what follows it, up to a tick or a branch that must be kept.
+ * Inlined, its loop would run out of registers.
+ */
+__attribute__((noinline)) static struct branch *
+take_calls(struct abridgement *out, struct branch *branch, const struct branch *end)
+{
+	struct branch *calls[MAX_PENDING_CALLS];
+	struct pending pending = { calls };
 	for (uint64_t time = branch->time; branch < end && branch->time == time; branch++) {
-		if (branch_calls_entry(branch) && next < limit) {
-			__builtin_prefetch(&((const struct function *)branch->to_owner)->role);
-			*next++ = (struct pending_call){ branch, branch->to_owner,
-							 branch->from + branch->size };
+		if (branch->kind == BRANCH_RETURN) {
+			if (G_UNLIKELY(!pending.depth || !take_return(out, &pending, branch)))
+				break;
 			continue;
 		}
-		if (next == pending)
+		if (G_UNLIKELY(pending.depth == MAX_PENDING_CALLS))
 			break;
-		if (branch->kind == BRANCH_RETURN) {
-			if (!pending_call_ends_at(next - 1, branch) ||
-			    !count_call(out, next[-1].function))
-				break;
-			while (pending_call_is_tail(--next))
-				count_call(out, next[-1].function);
-		} else if (pending_call_passes_stub(next - 1, branch)) {
-			next[-1].function = branch->to_owner;
-		} else if (next < limit && pending_call_tail_calls(next - 1, branch)) {
-			*next = (struct pending_call){ branch, branch->to_owner,
-						       next[-1].return_address };
-			next++;
-		} else if (!pending_call_stays(next - 1, branch) || is_news(out, branch)) {
+		if (G_LIKELY(branch_calls_entry(branch))) {
+			__builtin_prefetch(&((const struct function *)branch->to_owner)->role);
+			calls[pending.depth++] = branch;
+		} else if (!pending.depth || !take_jump(out, &pending, branch)) {
 			break;
 		}
 	}
-	for (const struct pending_call *open = pending; open < next; open++)
-		keep(out, open->call)->to_owner = open->function;
+	for (size_t i = 0; i < pending.depth; i++)
+		keep(out, calls[i]);
 	return branch;
 }
 
 /* The first call after each tick is kept, since it carries the new time. */
-static const struct branch *take_run(struct abridgement *out, const struct branch *branch,
-				     const struct branch *end)
+static struct branch *take_run(struct abridgement *out, struct branch *branch,
+			       const struct branch *end)
 {
+	const struct brief_count *first = out->listed;
 	uint64_t seen_time = UINT64_MAX;
 	out->run = branch;
 	while (branch < end && branch->kind <= BRANCH_JUMP) {
@@ -114,16 +168,16 @@ static const struct branch *take_run(struct abridgement *out, const struct branc
 			seen_time = branch->time;
 		keep(out, branch++);
 	}
-	if (out->next > out->first)
+	list_counts(out);
+	if (out->listed > first)
 		keep(out, &(struct branch){ .kind = BRANCH_BRIEF_CALLS,
 					    .time = branch[-1].time,
-					    .from_owner = out->first,
-					    .to_owner = out->next });
-	out->first = out->next;
+					    .from_owner = first,
+					    .to_owner = out->listed });
 	return branch;
 }
 
-void brief_calls_abridge(const struct branch_batch *whole, struct branch_batch *ret,
+void brief_calls_abridge(struct branch_batch *whole, struct branch_batch *ret,
 			 struct brief_calls *list)
 {
 	ret->count = 0;
@@ -135,9 +189,9 @@ void brief_calls_abridge(const struct branch_batch *whole, struct branch_batch *
 		g_free(list->counts);
 		list->counts = g_new(struct brief_count, list->capacity);
 	}
-	struct abridgement out = { ret->branches, list->counts, list->counts };
+	struct abridgement out = { ret->branches, list->counts };
 	const struct branch *end = whole->branches + whole->count;
-	for (const struct branch *branch = whole->branches; branch < end;) {
+	for (struct branch *branch = whole->branches; branch < end;) {
 		branch = take_run(&out, branch, end);
 		if (branch < end)
 			*out.kept++ = *branch++;

@@ -23,8 +23,9 @@ struct brief_calls {
 /*
  * Replaces the contents of `ret` by the branches of `whole` less its brief calls. These are counted
  * in `list`, to which a BRANCH_BRIEF_CALLS at the end of each unbroken run of branches then points.
+ * The branches of `whole` are spoilt.
  */
-void brief_calls_abridge(const struct branch_batch *whole, struct branch_batch *ret,
+void brief_calls_abridge(struct branch_batch *whole, struct branch_batch *ret,
 			 struct brief_calls *list);
 
 void brief_calls_deinit(struct brief_calls *list);
