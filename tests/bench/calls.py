@@ -86,7 +86,7 @@ def print_reading(load: Command, runs: int, folder: Path) -> None:
         recording.unlink(missing_ok=True)
         turns.append((seconds((*TRANSLATE, "-o", str(recording), *load)),
                       seconds((str(PTFLOW), "report", str(recording)))))
-    record, report = map(statistics.median, zip(*turns))
+    record, report = (statistics.median(turn[i] for turn in turns) for i in (0, 1))
     print(f"  report takes {report * 1000:.0f} ms, which is {report / record:.2f} of recording's "
           f"{record * 1000:.0f} ms", flush=True)
 

@@ -102,6 +102,15 @@ scenario_cgroup_without_bpf() {
 }
 
 # These come last, since a v1 hierarchy takes the perf_event controller away from v2.
+scenario_memory_limit() {
+	mount -t cgroup2 none /sys/fs/cgroup
+	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+	mkdir -p /sys/fs/cgroup/small/inner
+	echo 48M >/sys/fs/cgroup/small/memory.max
+	echo $$ >/sys/fs/cgroup/small/inner/cgroup.procs
+	record -m 32M -- demo
+}
+
 scenario_cgroup_v1() {
 	mount_hybrid_cgroups
 	trace_cgroup /sys/fs/cgroup/perf_event

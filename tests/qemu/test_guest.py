@@ -83,6 +83,12 @@ def test_bpf_reads_strings(scenario):
     assert write["args"][1].startswith("hello from the demo")
 
 
+def test_bpf_s_rings_take_a_quarter_of_a_cgroup_s_memory(scenario):
+    result = scenario("memory_limit")
+    assert "rings are 4096 KiB, not 32768 KiB" in result.notes
+    assert result.only("read", "Linux\n")["ret"] == 6
+
+
 def test_bpf_describes_sockets(scenario):
     result = scenario("sockets")
     assert descriptors(result.text("flat")) == expected_descriptors(result.text("stdout"),

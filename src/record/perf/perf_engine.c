@@ -10,8 +10,8 @@ static void report_shrinking(const struct sink *sink, const struct event_set *se
 	bool is_limited = set && set->is_at_lock_limit;
 	g_autofree char *advice = event_set_advise_on_size(set, "-m");
 	messages_note(sink->messages,
-		      "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may lock%s%s",
-		      ring, size >> 10, wish >> 10, is_limited ? "; " : "",
+		      "the %s rings are %zu KiB, not %zu KiB, to fit the memory we may %s%s", ring,
+		      size >> 10, wish >> 10, is_limited ? "lock; " : "use",
 		      is_limited ? advice : "");
 }
 

@@ -6,6 +6,7 @@
 #include "record/perf/bpf/reader.h"
 #include "record/perf/syscall_events.h"
 #include "record/sink/sample_events.h"
+#include "record/target/cgroup_tree.h"
 
 #include <inttypes.h>
 
@@ -42,6 +43,16 @@ G_STATIC_ASSERT(offsetof(struct syscall_bpf_ring, head) ==
 		offsetof(struct syscall_bpf_ring, tail) ==
 			offsetof(struct perf_event_mmap_page, data_tail));
 
+/* Unlike perf's, these count against ptflow's cgroup, which the traced program may share. */
+static size_t own_ring_size(const struct syscall_source *source, const struct target *target)
+{
+	size_t size = sample_ring_sizes(source, target).data;
+	uint64_t ceiling = cgroup_memory_limit() / 4;
+	while (size > SYSCALL_BPF_SEGMENT_BYTES && size * target->ring_count > ceiling)
+		size /= 2;
+	return size;
+}
+
 static void take_own_rings(struct syscall_source *source, const struct target *target, size_t size)
 {
 	source->ring_size = size;
@@ -65,7 +76,7 @@ static bool open_bpf(struct syscall_source *source, const struct target *target,
 {
 	if (source->request->bpf == RECORD_BPF_NEVER)
 		return obstacle_set(error, NULL, "that takes BPF");
-	size_t ring_size = source->with_stacks ? sample_ring_sizes(source, target).data : 0;
+	size_t ring_size = source->with_stacks ? own_ring_size(source, target) : 0;
 	source->bpf = syscall_bpf_create(source->request, target, ring_size, error);
 	if (!source->bpf)
 		return false;

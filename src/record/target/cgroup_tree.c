@@ -1,5 +1,6 @@
 #include "record/target/cgroup_tree.h"
 
+#include "base/kernel_file.h"
 #include "base/proc_task.h"
 #include "record/core/error.h"
 
@@ -12,10 +13,10 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-static bool has_controller(const char *list)
+static bool has_controller(const struct cgroup_tree *tree, const char *list)
 {
 	g_auto(GStrv) names = g_strsplit(list, ",", -1);
-	return g_strv_contains((const char *const *)names, "perf_event");
+	return g_strv_contains((const char *const *)names, tree->controller);
 }
 
 /* "ID PARENT DEVICE ROOT MOUNT_POINT ... - TYPE SOURCE OPTIONS" */
@@ -29,22 +30,28 @@ static void consider_mount(struct cgroup_tree *tree, const char *line)
 	if (g_strv_length(mount) < 6 || g_strv_length(system) < 3)
 		return;
 	bool is_v1 = g_str_equal(system[0], "cgroup");
-	if (is_v1 && !has_controller(system[2]))
+	if (is_v1 && !has_controller(tree, system[2]))
 		return;
 	/* Of two mounts of one hierarchy, the one that shows more of it wins. */
 	if (tree->root && (is_v1 == tree->is_v1 ? strlen(mount[3]) >= strlen(tree->root) : !is_v1))
 		return;
 	cgroup_tree_deinit(tree);
-	*tree = (struct cgroup_tree){ is_v1, g_strcompress(mount[4]), g_strcompress(mount[3]) };
+	*tree = (struct cgroup_tree){ is_v1, g_strcompress(mount[4]), g_strcompress(mount[3]),
+				      tree->controller };
 }
 
-bool cgroup_tree_parse(struct cgroup_tree *tree, const char *mountinfo)
+static bool find_hierarchy(struct cgroup_tree *tree, const char *mountinfo, const char *controller)
 {
-	*tree = (struct cgroup_tree){ 0 };
+	*tree = (struct cgroup_tree){ .controller = controller };
 	g_auto(GStrv) lines = g_strsplit(mountinfo, "\n", -1);
 	for (char **line = lines; *line; line++)
 		consider_mount(tree, *line);
 	return tree->root != NULL;
+}
+
+bool cgroup_tree_parse(struct cgroup_tree *tree, const char *mountinfo)
+{
+	return find_hierarchy(tree, mountinfo, "perf_event");
 }
 
 bool cgroup_tree_init(struct cgroup_tree *tree, GError **error)
@@ -151,8 +158,28 @@ char *cgroup_tree_path_of(const struct cgroup_tree *tree, pid_t tid)
 		/* "NUMBER:CONTROLLERS:PATH" */
 		g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
 		if (g_strv_length(fields) == 3 &&
-		    (tree->is_v1 ? has_controller(fields[1]) : !fields[1][0]))
+		    (tree->is_v1 ? has_controller(tree, fields[1]) : !fields[1][0]))
 			return g_strdup(fields[2]);
 	}
 	return NULL;
+}
+
+uint64_t cgroup_memory_limit(void)
+{
+	g_auto(CgroupTree) tree = { 0 };
+	g_autofree char *mounts = proc_read_file(PROC_SELF, "mountinfo");
+	if (!mounts || !find_hierarchy(&tree, mounts, "memory"))
+		return UINT64_MAX;
+	g_autofree char *own = cgroup_tree_path_of(&tree, PROC_SELF);
+	g_autofree char *directory = own ? rebase(own, tree.root, tree.mount_point) : NULL;
+	uint64_t least = UINT64_MAX;
+	while (directory && strlen(directory) >= strlen(tree.mount_point)) {
+		g_autofree char *file = g_build_filename(
+			directory, tree.is_v1 ? "memory.limit_in_bytes" : "memory.max", NULL);
+		int64_t limit;
+		if (kernel_file_read_number(file, 10, &limit))
+			least = MIN(least, (uint64_t)limit);
+		*strrchr(directory, '/') = '\0';
+	}
+	return least;
 }

@@ -11,6 +11,7 @@ struct cgroup_tree {
 	char *mount_point;
 	/* The cgroup at the mount point, which in a container need not be "/". */
 	char *root;
+	const char *controller;
 };
 
 bool cgroup_tree_init(struct cgroup_tree *tree, GError **error);
@@ -28,6 +29,9 @@ uint64_t cgroup_tree_id(const struct cgroup_tree *tree, const char *path);
 /* The caller frees the results of these two. NULL if the cgroup, or the thread, has gone. */
 char *cgroup_tree_find(const struct cgroup_tree *tree, uint64_t id);
 char *cgroup_tree_path_of(const struct cgroup_tree *tree, pid_t tid);
+
+/* The least limit on the memory of ptflow's own cgroup and those above it, or UINT64_MAX. */
+uint64_t cgroup_memory_limit(void);
 
 /* Whether `path` is `ancestor` or lies below it. */
 bool cgroup_path_is_within(const char *path, const char *ancestor);
