@@ -20,6 +20,8 @@ STAGE = Path("/mnt")
 HOST_NAME = "sample"
 BARE = ("-g0", "-nostdlib", "-fno-ident", "-fno-stack-protector", "-Wl,--build-id")
 SAMPLE_STATUS = 3
+# A further recording by `translate`, with the kinds of record that the plain ones lack.
+EXTRAS = "extras"
 
 
 def current_folder() -> Path:
@@ -41,6 +43,7 @@ def _record(engine: str) -> Path:
     preload = str(compile_fixture("recordings/hide_machine.c", "-shared", "-fPIC"))
     environment = {"PATH": f"{PTFLOW.parent}:/usr/bin:/bin", "LD_PRELOAD": preload}
     command: List[object]
+    flags = [f"--engine={engine}"]
     if engine == "pt":
         built = compile_fixture("branches.S", *BARE, "-static-pie")
         program = Program(Path(shutil.copy(built, STAGE)))
@@ -51,9 +54,13 @@ def _record(engine: str) -> Path:
                        "LD_PRELOAD": f"{preload} {device.environment['LD_PRELOAD']}"}
         command, status = device.command(), 0
     else:
-        shutil.copy(compile_fixture("recordings/sample.c", *BARE, "-static"), STAGE)
+        build = [*BARE, "-static"]
+        if engine == EXTRAS:
+            flags = ["--engine=translate", "--args=*", "-s", "16K"]
+            build += ["-DEXTRAS", "-g", f"-ffile-prefix-map={ROOT}=.", "-Wl,--build-id=none"]
+        shutil.copy(compile_fixture("recordings/sample.c", *build), STAGE)
         command, status = [STAGE / "sample"], SAMPLE_STATUS
-    run("ptflow", "record", f"--engine={engine}", "--bundle", "-z", "-o", file_name(engine),
+    run("ptflow", "record", *flags, "--bundle", "-z", "-o", file_name(engine),
         *command, cwd=STAGE, env=environment, status=status)
     return STAGE / file_name(engine)
 
@@ -75,7 +82,7 @@ def main() -> None:
         sys.exit("run this without arguments")
     socket.sethostname(HOST_NAME)
     run("mount", "-t", "tmpfs", "none", STAGE)
-    for engine in engines():
+    for engine in (*engines(), EXTRAS):
         if not (current_folder() / file_name(engine)).exists():
             _keep(_record(engine))
 
