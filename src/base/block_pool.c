@@ -58,6 +58,9 @@ void *block_pool_take(struct block_pool *pool, size_t size)
 	if (!block)
 		return g_malloc0((rank + 1) * STEP);
 	pool->spare[rank] = block->next;
+	/* Blocks come back in bulk, and have left the cache by the time that they go out again. */
+	for (size_t offset = 0; block->next && offset < size; offset += STEP)
+		__builtin_prefetch((char *)block->next + offset, 1);
 	return memset(block, 0, size);
 }
 

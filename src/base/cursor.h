@@ -17,18 +17,32 @@ static inline struct cursor cursor_over(const void *bytes, uint64_t size)
 	return (struct cursor){ .at = bytes, .left = size };
 }
 
+/* For hot paths: assigning a whole cursor makes gcc copy it through the stack, which stalls. */
+static inline void cursor_set(struct cursor *cursor, const void *bytes, uint64_t size)
+{
+	cursor->at = bytes;
+	cursor->left = size;
+	cursor->overrun = false;
+}
+
+/* False after an overrun. */
+static inline bool cursor_skip(struct cursor *cursor, uint64_t size)
+{
+	if (__builtin_expect(cursor->overrun || size > cursor->left, false)) {
+		cursor->overrun = true;
+		cursor->left = 0;
+		return false;
+	}
+	cursor->at += size;
+	cursor->left -= size;
+	return true;
+}
+
 /* NULL after an overrun. The bytes may be unaligned. */
 static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
 {
-	if (cursor->overrun || size > cursor->left) {
-		cursor->overrun = true;
-		cursor->left = 0;
-		return NULL;
-	}
 	const uint8_t *bytes = cursor->at;
-	cursor->at += size;
-	cursor->left -= size;
-	return bytes;
+	return cursor_skip(cursor, size) ? bytes : NULL;
 }
 
 static inline const uint8_t *cursor_take_array(struct cursor *cursor, uint64_t count, uint64_t size)

@@ -46,12 +46,13 @@ static bool has_same_caller(const struct call_stack *stack, uint32_t depth,
 static uint32_t skip_unchanged(const struct call_stack *stack, struct sample_walk *walk)
 {
 	uint32_t depth = 0;
-	if (!stack->depth || stack->frames[0].return_address)
+	if (!stack->depth || stack->frames[0].return_address || !walk->left ||
+	    is_marker(walk->words[walk->left - 1]))
 		return 0;
 	/* The leaf, and the frames beside a marker, are left to the walk. */
 	const uint64_t *word = walk->words + walk->left;
-	while (depth + 2 < MIN(stack->depth, walk->left) &&
-	       word[-1] == stack->frames[depth + 1].return_address && !is_marker(word[-1]) &&
+	uint32_t limit = MIN(stack->depth, walk->left);
+	while (depth + 2 < limit && word[-1] == stack->frames[depth + 1].return_address &&
 	       !is_marker(word[-2])) {
 		word--;
 		depth++;

@@ -245,7 +245,8 @@ static inline void call_stack_close(struct call_stack *stack, const struct branc
 		call_stack_settle_name(stack, frame, NULL);
 	struct flow_event *event = call_stack_emit(stack, FLOW_RETURN, branch);
 	event->function = frame->function;
-	event->had_overhead = frame->had_overhead;
+	if (G_UNLIKELY(frame->had_overhead))
+		event->had_overhead = true;
 	event->kind = (uint8_t)kind;
 	event->duration = kind == FRAME_INFERRED || frame->enter_time == FLOW_NO_DURATION
 				  ? FLOW_NO_DURATION

@@ -32,13 +32,14 @@ const struct perf_event_attr *perfdata_attrs_of_record(const struct perfdata_att
 
 /* The same for a sample, which is given with its header. */
 static inline const struct perfdata_event *
-perfdata_attrs_of_sample(const struct perfdata_attrs *attrs, struct cursor bytes)
+perfdata_attrs_of_sample(const struct perfdata_attrs *attrs, const uint8_t *start, size_t size)
 {
 	if (attrs->all->len < 2)
 		return attrs->all->len ? attrs->all->pdata[0] : NULL;
 	/* All events of a file keep their id at the same place. */
 	const struct perfdata_event *first = attrs->all->pdata[0];
-	cursor_take(&bytes, first->id_offset);
+	struct cursor bytes = { start, size };
+	cursor_skip(&bytes, first->id_offset);
 	uint64_t id = cursor_u64(&bytes);
 	return id && first->id_offset ? id_map_find(&attrs->by_id, id) : first;
 }

@@ -215,7 +215,7 @@ static void release_until(struct perfdata_reader *reader, uint64_t time)
 	}
 }
 
-static void release_round(struct perfdata_reader *reader)
+G_GNUC_NO_INLINE static void release_round(struct perfdata_reader *reader)
 {
 	await_gatherer(reader);
 	while (reader->released_copies)

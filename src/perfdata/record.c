@@ -1,20 +1,17 @@
 #include "perfdata/record.h"
 
-#include "perfdata/format.h"
 #include "perfdata/sample_tail.h"
 
 #include <asm/perf_regs.h>
 #include <sys/mman.h>
 
 enum { WORD = sizeof(uint64_t), BUILD_ID_FIELD = 20, BRANCH_ENTRY = 3 * WORD };
-/* The kernel's types count up from 1 and perf's from 64, by about one a year. */
-enum { LAST_PLAUSIBLE_TYPE = 255 };
 enum { PREFETCH_BYTES = 1024, CACHE_LINE = 64 };
 
 /* For the path of samples, whose cursors must stay in registers. */
 #define HOT static inline __attribute__((always_inline))
 
-HOT void skip_words(struct cursor *body, uint64_t present, uint64_t fields)
+static void skip_words(struct cursor *body, uint64_t present, uint64_t fields)
 {
 	cursor_take_array(body, (uint64_t)__builtin_popcountll(present & fields), WORD);
 }
@@ -39,7 +36,7 @@ static void read_trailer(struct cursor *body, uint64_t fields, struct perfdata_r
 		record->cpu = (int32_t)cursor_u64(body);
 }
 
-HOT void skip_counter_values(struct cursor *body, uint64_t format)
+static void skip_counter_values(struct cursor *body, uint64_t format)
 {
 	const uint64_t format_lost = 1 << 4;
 	uint64_t count = format & PERF_FORMAT_GROUP ? cursor_u64(body) : 1;
@@ -99,10 +96,11 @@ HOT uint64_t word_at(const uint8_t *bytes, uint8_t offset, uint64_t if_absent)
 }
 
 /* NULL if the sample is of an unknown event, or too short for that event's identity. */
-HOT const struct perfdata_event *event_of(const struct perfdata_attrs *attrs, struct cursor bytes)
+HOT const struct perfdata_event *event_of(const struct perfdata_attrs *attrs, const uint8_t *bytes,
+					  size_t size)
 {
-	const struct perfdata_event *event = perfdata_attrs_of_sample(attrs, bytes);
-	return event && bytes.left >= event->identity_size ? event : NULL;
+	const struct perfdata_event *event = perfdata_attrs_of_sample(attrs, bytes, size);
+	return event && size >= event->identity_size ? event : NULL;
 }
 
 HOT uint64_t time_of_sample(const struct perfdata_event *event, const uint8_t *bytes)
@@ -111,42 +109,50 @@ HOT uint64_t time_of_sample(const struct perfdata_event *event, const uint8_t *b
 	return time == UINT64_MAX ? 0 : time;
 }
 
-/* Reads what follows the identity. False if that is cut. */
-HOT bool read_sample(const struct perfdata_event *event, struct cursor body,
-		     struct perfdata_sample *sample)
+/* Any of these makes a sample take the long way. */
+static const uint64_t rare_fields = PERF_SAMPLE_READ | PERF_SAMPLE_PERIOD |
+				    ~(uint64_t)(PERF_SAMPLE_IDENTIFIER | (2 * PERF_SAMPLE_RAW - 1));
+
+/* False if they are cut. */
+HOT bool read_callchain_and_raw(struct cursor *body, uint64_t fields,
+				struct perfdata_sample *sample)
 {
-	const uint64_t early_fields = PERF_SAMPLE_IDENTIFIER | (2 * PERF_SAMPLE_RAW - 1);
-	uint64_t fields = event->attr.sample_type;
-	cursor_take(&body, event->identity_size + (fields & PERF_SAMPLE_PERIOD ? WORD : 0));
-	if (fields & PERF_SAMPLE_READ)
-		skip_counter_values(&body, event->attr.read_format);
-	uint64_t count = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(&body) : 0;
-	sample->callchain = cursor_split(&body, MIN(count, UINT32_MAX) * WORD);
-	sample->raw = cursor_split(&body, fields & PERF_SAMPLE_RAW ? cursor_u32(&body) : 0);
+	uint64_t count = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(body) : 0;
+	cursor_set(&sample->callchain, body->at, MIN(count, UINT32_MAX) * WORD);
+	if (!cursor_skip(body, sample->callchain.left))
+		return false;
+	uint32_t size = fields & PERF_SAMPLE_RAW ? cursor_u32(body) : 0;
+	cursor_set(&sample->raw, body->at, size);
 	sample->user_ip = sample->cgroup = 0;
 	sample->user_is_32_bit = false;
-	sample->tail = (struct cursor){ body.at, body.left, body.overrun };
-	if (fields & ~early_fields)
-		read_late_fields(&sample->tail, &event->attr, sample);
+	return cursor_skip(body, size);
+}
+
+G_GNUC_NO_INLINE static bool read_rare_sample(const struct perf_event_attr *attr,
+					      const uint8_t *bytes, size_t size,
+					      struct perfdata_sample *sample)
+{
+	struct cursor body = cursor_over(bytes, size);
+	cursor_skip(&body, attr->sample_type & PERF_SAMPLE_PERIOD ? WORD : 0);
+	if (attr->sample_type & PERF_SAMPLE_READ)
+		skip_counter_values(&body, attr->read_format);
+	if (!read_callchain_and_raw(&body, attr->sample_type, sample))
+		return false;
+	cursor_set(&sample->tail, body.at, body.left);
+	read_late_fields(&sample->tail, attr, sample);
 	return !sample->tail.overrun;
 }
 
-HOT bool parse_sample(const struct perfdata_attrs *attrs, struct perf_event_header header,
-		      struct cursor bytes, struct perfdata_record *ret)
+/* Reads what follows the identity, which event_of() has found whole. False if that is cut. */
+HOT bool read_sample(const struct perfdata_event *event, const uint8_t *bytes, size_t size,
+		     struct perfdata_sample *sample)
 {
-	const struct perfdata_event *event = event_of(attrs, bytes);
-	if (!event)
-		return false;
-	uint64_t task = word_at(bytes.at, event->task_offset, (uint64_t)PERFDATA_NO_ID);
-	ret->type = PERF_RECORD_SAMPLE;
-	ret->misc = header.misc;
-	ret->size = header.size;
-	ret->attr = &event->attr;
-	ret->time = time_of_sample(event, bytes.at);
-	ret->pid = (int32_t)task;
-	ret->tid = (int32_t)(task >> 32);
-	ret->cpu = (int32_t)word_at(bytes.at, event->cpu_offset, (uint64_t)PERFDATA_NO_ID);
-	return read_sample(event, bytes, &ret->sample);
+	struct cursor body = { bytes + event->identity_size, size - event->identity_size };
+	if (event->attr.sample_type & rare_fields)
+		return read_rare_sample(&event->attr, body.at, body.left, sample);
+	bool is_whole = read_callchain_and_raw(&body, event->attr.sample_type, sample);
+	cursor_set(&sample->tail, body.at, body.left);
+	return is_whole;
 }
 
 static void read_mmap(struct cursor *body, struct perfdata_record *record)
@@ -281,13 +287,10 @@ HOT struct perf_event_header header_at(struct cursor bytes, uint64_t offset)
 	return header;
 }
 
-bool perfdata_record_parse(const struct perfdata_attrs *attrs, const struct timed_record *record,
-			   struct perfdata_record *ret)
+G_GNUC_NO_INLINE static bool parse_other(const struct perfdata_attrs *attrs,
+					 const struct timed_record *record,
+					 struct perfdata_record *ret)
 {
-	const struct cursor bytes = cursor_over(record->bytes, record->size);
-	struct perf_event_header header = header_at(bytes, 0);
-	if (header.type == PERF_RECORD_SAMPLE)
-		return parse_sample(attrs, header, bytes, ret);
 	struct cursor body = cursor_over(record->bytes, record->size);
 	if (!read_envelope(attrs, &body, ret))
 		return false;
@@ -295,20 +298,37 @@ bool perfdata_record_parse(const struct perfdata_attrs *attrs, const struct time
 	return !body.overrun;
 }
 
+bool perfdata_record_parse(const struct perfdata_attrs *attrs, const struct timed_record *record,
+			   struct perfdata_record *ret)
+{
+	const struct cursor bytes = cursor_over(record->bytes, record->size);
+	struct perf_event_header header = header_at(bytes, 0);
+	if (header.type != PERF_RECORD_SAMPLE)
+		return parse_other(attrs, record, ret);
+	const struct perfdata_event *event =
+		G_LIKELY(record->event) ? record->event : event_of(attrs, bytes.at, bytes.left);
+	if (!event)
+		return false;
+	uint64_t task = word_at(bytes.at, event->task_offset, (uint64_t)PERFDATA_NO_ID);
+	ret->type = PERF_RECORD_SAMPLE;
+	ret->misc = header.misc;
+	ret->size = header.size;
+	ret->attr = &event->attr;
+	ret->time = record->event ? record->time : time_of_sample(event, bytes.at);
+	ret->pid = (int32_t)task;
+	ret->tid = (int32_t)(task >> 32);
+	ret->cpu = (int32_t)word_at(bytes.at, event->cpu_offset, (uint64_t)PERFDATA_NO_ID);
+	return read_sample(event, bytes.at, bytes.left, &ret->sample);
+}
+
 uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes)
 {
 	if (header_at(bytes, 0).type == PERF_RECORD_SAMPLE) {
-		const struct perfdata_event *event = event_of(attrs, bytes);
+		const struct perfdata_event *event = event_of(attrs, bytes.at, bytes.left);
 		return event ? time_of_sample(event, bytes.at) : 0;
 	}
 	struct perfdata_record record;
 	return read_envelope(attrs, &bytes, &record) ? record.time : 0;
-}
-
-bool perfdata_header_is_plausible(struct perf_event_header header)
-{
-	return header.type && header.type <= LAST_PLAUSIBLE_TYPE && header.size >= sizeof(header) &&
-	       (header.type >= PERFDATA_RECORD_ATTR || header.size % WORD == 0);
 }
 
 /* Spare bytes alone are no damage: a later release or kernel may add fields. */
@@ -329,14 +349,14 @@ static bool ends_with_record(struct cursor bytes)
 }
 
 /* `event` is NULL, or the fields are cut, in a sample that will be counted as malformed. */
-HOT bool sample_overreaches(const struct perfdata_event *event, struct cursor bytes)
+HOT bool sample_overreaches(const struct perfdata_event *event, const uint8_t *start, size_t size)
 {
 	struct perfdata_sample sample;
-	if (!event || !read_sample(event, bytes, &sample))
+	if (!event || !read_sample(event, start, size, &sample))
 		return false;
 	const uint64_t fields_read = 2 * (uint64_t)PERF_SAMPLE_CGROUP - 1;
 	uint64_t fields = event->attr.sample_type;
-	struct cursor tail = cursor_over(sample.tail.at, sample.tail.left);
+	struct cursor tail = { sample.tail.at, sample.tail.left };
 	if (!tail.left || (fields & (~fields_read | PERF_SAMPLE_AUX | PERF_SAMPLE_BRANCH_STACK)))
 		return false;
 	struct sample_tail header;
@@ -345,7 +365,7 @@ HOT bool sample_overreaches(const struct perfdata_event *event, struct cursor by
 		return true;
 	for (unsigned i = 0; i < header.capture_count; i++)
 		cursor_take(&tail, (uint16_t)cursor_unsigned(&tail, SAMPLE_TAIL_CAPTURE_HEADER));
-	return has_record_after(bytes, bytes.left - tail.left);
+	return has_record_after((struct cursor){ start, size }, size - tail.left);
 }
 
 static bool is_read(uint32_t type)
@@ -382,7 +402,8 @@ bool perfdata_record_overreaches(const struct perfdata_attrs *attrs, struct curs
 	uint32_t type = header_at(bytes, 0).type;
 	switch (type) {
 	case PERF_RECORD_SAMPLE:
-		return sample_overreaches(event_of(attrs, bytes), bytes);
+		return sample_overreaches(event_of(attrs, bytes.at, bytes.left), bytes.at,
+					  bytes.left);
 	case PERFDATA_RECORD_EXTENSION:
 		cursor_copy(&rest, &extension, sizeof(extension));
 		return extension.magic == EXTENSION_MAGIC &&
@@ -415,28 +436,28 @@ static bool skim_other(const struct perfdata_attrs *attrs, const uint8_t *start,
 size_t perfdata_records_skim(const struct perfdata_attrs *attrs, struct cursor *rest,
 			     bool is_checked, struct timed_record *ret, size_t room)
 {
-	struct cursor ahead = cursor_over(rest->at, rest->left);
+	struct cursor ahead = { rest->at, rest->left };
 	size_t count = 0;
 	for (; count < room; count++) {
 		struct perf_event_header header = header_at(ahead, 0);
 		if (!perfdata_header_is_plausible(header) || header.size > ahead.left)
 			break;
-		const struct cursor bytes = cursor_over(ahead.at, header.size);
 		if (ahead.left > PREFETCH_BYTES + 2 * CACHE_LINE) {
 			__builtin_prefetch(ahead.at + PREFETCH_BYTES);
 			__builtin_prefetch(ahead.at + PREFETCH_BYTES + CACHE_LINE);
 			__builtin_prefetch(ahead.at + PREFETCH_BYTES + (size_t)2 * CACHE_LINE);
 		}
 		uint64_t time;
+		const struct perfdata_event *event = NULL;
 		if (header.type == PERF_RECORD_SAMPLE) {
-			const struct perfdata_event *event = event_of(attrs, bytes);
-			if (!is_checked && sample_overreaches(event, bytes))
+			event = event_of(attrs, ahead.at, header.size);
+			if (!is_checked && sample_overreaches(event, ahead.at, header.size))
 				break;
-			time = event ? time_of_sample(event, bytes.at) : 0;
-		} else if (!skim_other(attrs, bytes.at, header, is_checked, &time)) {
+			time = event ? time_of_sample(event, ahead.at) : 0;
+		} else if (!skim_other(attrs, ahead.at, header, is_checked, &time)) {
 			break;
 		}
-		ret[count] = (struct timed_record){ time, bytes.at, header.size };
+		ret[count] = (struct timed_record){ time, ahead.at, header.size, event };
 		cursor_take(&ahead, header.size);
 	}
 	cursor_take(rest, rest->left - ahead.left);

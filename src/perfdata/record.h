@@ -3,6 +3,7 @@
 
 #include "perfdata/attrs.h"
 #include "perfdata/extension.h"
+#include "perfdata/format.h"
 
 enum { PERFDATA_NO_ID = -1 };
 
@@ -61,6 +62,7 @@ struct timed_record {
 	uint64_t time;
 	const uint8_t *bytes;
 	uint32_t size;
+	const struct perfdata_event *event; /* of a sample, if that has been looked up; or NULL */
 };
 
 /* False if it is too short for its fields or of an unknown event. */
@@ -81,6 +83,13 @@ uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor 
 bool perfdata_record_is_event(struct cursor bytes);
 
 /* False for most bytes that are no header, which is where a damaged size leads. */
-bool perfdata_header_is_plausible(struct perf_event_header header);
+static inline bool perfdata_header_is_plausible(struct perf_event_header header)
+{
+	/* The kernel's types count up from 1 and perf's from 64, by about one a year. */
+	const uint32_t last_type = 255;
+	return header.type && header.type <= last_type && header.size >= sizeof(header) &&
+	       (header.type >= PERFDATA_RECORD_ATTR || header.size % sizeof(uint64_t) == 0);
+}
+
 /* Whether the record's size takes in more than its contents, which would hide later records. */
 bool perfdata_record_overreaches(const struct perfdata_attrs *attrs, struct cursor bytes);

@@ -41,7 +41,7 @@ void syscall_values_deinit(struct syscall_values *values)
 		g_free(values->items);
 }
 
-static void grow(struct syscall_values *values)
+G_GNUC_NO_INLINE static void grow(struct syscall_values *values)
 {
 	struct syscall_value *larger = g_new(struct syscall_value, 2 * values->capacity);
 	memcpy(larger, values->items, values->count * sizeof(*larger));
@@ -151,6 +151,20 @@ static inline uint64_t number_of(const struct syscall_type *type, const uint8_t 
 	}
 }
 
+G_GNUC_NO_INLINE static void add_path(struct decoder *decoder, const struct memory *memory,
+				      struct syscall_value *value)
+{
+	const unsigned kind = SYSCALL_CAPTURE_DESCRIPTOR_PATH;
+	const struct syscall_capture *path =
+		memory->is_registers ? find_by_argument(decoder, memory, kind)
+				     : find_by_address(decoder, (uint32_t)value->number, kind);
+	if (path) {
+		value->bytes = path->bytes;
+		value->size = (uint32_t)strnlen((const char *)path->bytes, path->size);
+		value->is_cut = path->flags & SYSCALL_CAPTURE_CUT;
+	}
+}
+
 static void decode_number(struct decoder *decoder, const char *name,
 			  const struct syscall_type *type, const struct memory *memory,
 			  bool may_change)
@@ -164,17 +178,8 @@ static void decode_number(struct decoder *decoder, const char *name,
 		value->earlier = number_of(type, memory->earlier);
 		value->has_changed = value->earlier != value->number;
 	}
-	if (!syscall_value_is_descriptor(value))
-		return;
-	const unsigned kind = SYSCALL_CAPTURE_DESCRIPTOR_PATH;
-	const struct syscall_capture *path =
-		memory->is_registers ? find_by_argument(decoder, memory, kind)
-				     : find_by_address(decoder, (uint32_t)value->number, kind);
-	if (path) {
-		value->bytes = path->bytes;
-		value->size = (uint32_t)strnlen((const char *)path->bytes, path->size);
-		value->is_cut = path->flags & SYSCALL_CAPTURE_CUT;
-	}
+	if (syscall_value_is_descriptor(value) && decoder->call->capture_count)
+		add_path(decoder, memory, value);
 }
 
 static void decode_argv(struct decoder *decoder, const struct memory *memory)
@@ -198,8 +203,8 @@ static void decode_bits(struct decoder *decoder, const struct memory *memory,
 	}
 }
 
-static void decode_bytes(struct decoder *decoder, const char *name, enum syscall_format format,
-			 const struct memory *memory)
+G_GNUC_NO_INLINE static void decode_bytes(struct decoder *decoder, const char *name,
+					  enum syscall_format format, const struct memory *memory)
 {
 	size_t index = decoder->values->count;
 	struct syscall_value *value = add_value(
@@ -224,8 +229,9 @@ static void decode_bytes(struct decoder *decoder, const char *name, enum syscall
 	close_value(decoder, index);
 }
 
-static bool decode_value(struct decoder *decoder, const char *name, const struct syscall_type *type,
-			 const struct memory *memory, bool may_change);
+static inline bool decode_value(struct decoder *decoder, const char *name,
+				const struct syscall_type *type, const struct memory *memory,
+				bool may_change);
 
 static inline bool holds(const struct syscall_condition *condition, const struct memory *memory)
 {
@@ -395,8 +401,9 @@ static enum field_outcome decode_field(struct decoder *decoder, const struct sys
 		       : FIELD_MISSING;
 }
 
-static void decode_struct(struct decoder *decoder, const char *name,
-			  const struct syscall_type *type, const struct memory *memory)
+G_GNUC_NO_INLINE static void decode_struct(struct decoder *decoder, const char *name,
+					   const struct syscall_type *type,
+					   const struct memory *memory)
 {
 	size_t index = decoder->values->count;
 	unsigned outcomes = 0;
@@ -410,8 +417,9 @@ static void decode_struct(struct decoder *decoder, const char *name,
 		decoder->values->count = index;
 }
 
-static void decode_array(struct decoder *decoder, const char *name,
-			 const struct syscall_type *element, const struct memory *memory)
+G_GNUC_NO_INLINE static void decode_array(struct decoder *decoder, const char *name,
+					  const struct syscall_type *element,
+					  const struct memory *memory)
 {
 	size_t index = decoder->values->count;
 	size_t at = 0;
@@ -434,8 +442,9 @@ static void decode_array(struct decoder *decoder, const char *name,
 }
 
 /* False, with nothing added, if there are too few bytes. */
-static bool decode_value(struct decoder *decoder, const char *name, const struct syscall_type *type,
-			 const struct memory *memory, bool may_change)
+static inline bool decode_value(struct decoder *decoder, const char *name,
+				const struct syscall_type *type, const struct memory *memory,
+				bool may_change)
 {
 	if (type->variant_count)
 		type = choose_variant(type, memory);
@@ -565,4 +574,13 @@ enum syscall_format syscall_result_format(const struct syscall_call *call)
 bool syscall_may_have_notes(const struct syscall_call *call)
 {
 	return outcome_of(call)->field_count > 1;
+}
+
+bool syscall_has_bare_result(const struct syscall_call *call)
+{
+	const struct syscall_type *signature = signature_of(call);
+	const struct syscall_type *outcome = signature->element;
+	const struct syscall_type *result = outcome->fields[0].type;
+	return !signature->variant_count && outcome->field_count == 1 &&
+	       result->format == SYSCALL_FORMAT_SIGNED && result->size == sizeof(call->result);
 }

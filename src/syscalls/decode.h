@@ -39,3 +39,5 @@ void syscall_decode_outcome(const struct syscall_call *call, enum syscall_detail
 enum syscall_format syscall_result_format(const struct syscall_call *call);
 /* False if there can be no notes. */
 bool syscall_may_have_notes(const struct syscall_call *call);
+/* Whether the outcome of every such call is just `result`, as a signed number. */
+bool syscall_has_bare_result(const struct syscall_call *call);

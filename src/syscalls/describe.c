@@ -23,7 +23,7 @@ bool syscall_returns(enum syscall_abi abi, int64_t nr)
 {
 	const struct syscall_entry *entry = syscall_entry(abi, nr);
 
-	return !entry || entry->signature->element->fields[0].type->format != SYSCALL_FORMAT_NEVER;
+	return !entry || entry->returns;
 }
 
 const char *syscall_signal_name(int signal)
@@ -136,6 +136,10 @@ void syscall_append_result(const struct syscall_call *call, GString *out)
 	int error = syscall_error(call);
 	if (error) {
 		print_error(call, error, out);
+		return;
+	}
+	if (syscall_has_bare_result(call)) {
+		syscall_print_signed(call->result, out);
 		return;
 	}
 	g_auto(SyscallValues) outcome;

@@ -164,7 +164,7 @@ def format_tables(folder: Path) -> tuple[str, str]:
         calls = signatures_by_number(types.read_signatures(folder / "signatures.txt"), numbers, abi)
         entries.append(f"const struct syscall_entry syscall_entries_{abi}[SYSCALL_NR_LIMIT] = {{")
         entries += [f'\t[{number}] = {{ "{numbers[abi][number]}", {writer.refer(call.type)}, '
-                    f'{join_flags("SYSCALL_CLASS_", call.classes)} }},'
+                    f'{join_flags("SYSCALL_CLASS_", call.classes)}, {int(call.returns)} }},'
                     for number, call in calls.items()]
         entries.append("};")
         unknown = types.parse_call(["hexlong"] * 6, None)

@@ -103,6 +103,7 @@ struct syscall_entry {
 	const char *name; /* NULL for an unassigned number */
 	const struct syscall_type *signature;
 	uint16_t classes;
+	bool returns;
 };
 
 extern const struct syscall_entry syscall_entries_x86_64[SYSCALL_NR_LIMIT];

@@ -87,6 +87,10 @@ class Signature:
     type: Type
     classes: frozenset[str]
 
+    @property
+    def returns(self) -> bool:
+        return not self.type.element or self.type.element.fields[0].type.format != "never"
+
 
 def round_up(size: int, alignment: int) -> int:
     return -(-size // alignment) * alignment

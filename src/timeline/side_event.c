@@ -5,16 +5,17 @@
 
 #include <signal.h>
 
-static void count_skipped(struct skipped_samples *skipped, const struct perfdata_record *record,
-			  bool is_exit)
+static inline void count_skipped(struct skipped_samples *skipped,
+				 const struct perfdata_record *record, bool is_exit)
 {
-	skipped->entries += !is_exit;
-	skipped->entries_with_stack +=
-		!is_exit && syscall_sample_stack(record).left > sizeof(uint64_t);
 	skipped->bytes += record->size;
 	skipped->first_time = MIN(skipped->first_time ?: UINT64_MAX, record->time);
 	skipped->last_time = MAX(skipped->last_time, record->time);
-	skipped->has_cgroups |= !is_exit && record->sample.cgroup;
+	if (is_exit)
+		return;
+	skipped->entries++;
+	skipped->entries_with_stack += syscall_sample_stack(record).left > sizeof(uint64_t);
+	skipped->has_cgroups |= record->sample.cgroup != 0;
 }
 
 static bool from_sample(struct side_reader *reader, const struct perfdata_record *record,

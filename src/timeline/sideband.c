@@ -138,7 +138,7 @@ void sideband_omit_exits(struct sideband *sideband)
 	sideband->omits_exits = true;
 }
 
-static bool is_needless_exit(struct sideband *sideband)
+static inline bool is_needless_exit(struct sideband *sideband)
 {
 	const struct side_event *event = ahead(sideband, 0);
 	if (event->type != SIDE_SYSCALL_EXIT || !event->is_routine ||

@@ -321,11 +321,11 @@ struct syscall_record *syscall_pairing_take_unfinished(struct syscall_pairing *p
 void syscall_pairing_detach(struct syscall_pairing *pairing, struct syscall_record *syscall,
 			    int32_t tid)
 {
-	if (find_open(pairing, tid) != syscall)
-		tid = syscall->pid; /* It is an exec, which has changed the thread's id. */
 	struct syscall_record *copy = syscall_record_copy(syscall);
 	copy->is_resumed = true;
 	syscall->is_blocked = true;
+	if (find_open(pairing, tid) != syscall)
+		tid = syscall->pid; /* It is an exec, which has changed the thread's id. */
 	set_open(get_thread(pairing, tid), copy);
 }
 

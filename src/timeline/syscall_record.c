@@ -234,7 +234,7 @@ void syscall_record_add_exit(struct syscall_record *syscall, const struct perfda
 			     const struct syscall_sample *sample)
 {
 	syscall->call.has_result = true;
-	syscall->call.result = (int64_t)sample->values[0];
+	memcpy(&syscall->call.result, sample->values, sizeof(syscall->call.result));
 	syscall->exit_time = record->time;
 	if (syscall->call.result < FIRST_RESTART || syscall->call.result > LAST_RESTART)
 		syscall->open_until = 0;
@@ -299,13 +299,4 @@ void syscall_record_unref(struct syscall_record *syscall)
 				     syscall->captures_size);
 	block_pool_give_back(syscall->pool, syscall,
 			     sizeof(*syscall) + size_of_words(&syscall->stack));
-}
-
-struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall)
-{
-	uint64_t duration;
-	if (!syscall_record_duration(syscall, &duration))
-		return (struct off_cpu){ 0 };
-	uint64_t blocked = MIN(syscall->off_cpu.blocked, duration);
-	return (struct off_cpu){ blocked, MIN(syscall->off_cpu.preempted, duration - blocked) };
 }

@@ -100,4 +100,12 @@ static inline bool syscall_record_duration(const struct syscall_record *syscall,
 }
 
 /* The part of that duration that it is known to have spent switched out. */
-struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall);
+static inline struct off_cpu syscall_record_off_cpu(const struct syscall_record *syscall)
+{
+	uint64_t duration;
+	if (!(syscall->off_cpu.blocked | syscall->off_cpu.preempted) ||
+	    !syscall_record_duration(syscall, &duration))
+		return (struct off_cpu){ 0 };
+	uint64_t blocked = MIN(syscall->off_cpu.blocked, duration);
+	return (struct off_cpu){ blocked, MIN(syscall->off_cpu.preempted, duration - blocked) };
+}

@@ -9,7 +9,7 @@
 struct syscall_sample {
 	bool is_exit;
 	int64_t nr;
-	uint64_t values[SYSCALL_MAX_ARGS]; /* the arguments, or the result */
+	const void *values; /* unaligned words in the record: the arguments, or the result */
 
 	/* The rest is set by syscall_pairing_add(), which says what is routine. */
 	bool is_routine;
@@ -31,16 +31,14 @@ static inline bool syscall_sample_parse(const struct syscall_layout *layout,
 	    attr->config != tracepoint->id)
 		return false;
 
-	struct cursor nr = cursor_over(record->sample.raw.at, record->sample.raw.left);
-	struct cursor values = nr;
-	cursor_take(&nr, tracepoint->nr_offset);
-	ret->nr = (int64_t)cursor_u64(&nr);
-	cursor_take(&values, tracepoint->values_offset);
-	if (ret->is_exit)
-		ret->values[0] = cursor_u64(&values);
-	else
-		cursor_copy(&values, ret->values, sizeof(ret->values));
-	return !nr.overrun && !values.overrun;
+	const struct cursor *raw = &record->sample.raw;
+	uint64_t values_size = (ret->is_exit ? 1 : SYSCALL_MAX_ARGS) * sizeof(uint64_t);
+	if (tracepoint->nr_offset + sizeof(ret->nr) > raw->left ||
+	    tracepoint->values_offset + values_size > raw->left)
+		return false;
+	memcpy(&ret->nr, raw->at + tracepoint->nr_offset, sizeof(ret->nr));
+	ret->values = raw->at + tracepoint->values_offset;
+	return true;
 }
 
 /* Of an entry. */

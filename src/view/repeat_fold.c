@@ -74,6 +74,14 @@ static inline bool are_alike_syscalls(const struct syscall_record *a,
 	       a->call.result == b->call.result && a->stack.is_cut == b->stack.is_cut;
 }
 
+/* A quick test, which most fail. */
+static inline bool may_be_alike(const struct flow_event *a, const struct flow_event *b)
+{
+	return a->function == b->function && a->type == b->type &&
+	       (a->type != FLOW_SYSCALL || (a->from == b->from && may_repeat(a) &&
+					    a->syscall->call.nr == b->syscall->call.nr));
+}
+
 /* The same but perhaps for the arguments of a syscall. */
 static inline bool are_alike(const struct flow_event *a, const struct flow_event *b)
 {
@@ -185,7 +193,7 @@ static inline bool fold_round(struct repeat_fold *fold, size_t size, uint8_t sib
 			held->count = start;
 		return true;
 	}
-	if (start < size || round[-1].function != round[size - 1].function ||
+	if (start < size || !may_be_alike(&round[-1], &round[size - 1]) ||
 	    !are_same_round(fold, round - size, round, size))
 		return false;
 	struct flow_event repeat = { .type = FOLD_REPEAT,

@@ -34,7 +34,9 @@ static const struct syscall_record *add(struct pass *pass, int32_t tid, bool is_
 					uint64_t position)
 {
 	const struct perfdata_record record = { .pid = PID, .tid = tid, .time = position };
-	struct syscall_sample sample = { .is_exit = is_exit, .nr = nr, .values = { position } };
+	struct syscall_sample sample = { .is_exit = is_exit,
+					 .nr = nr,
+					 .values = (uint64_t[SYSCALL_MAX_ARGS]){ position } };
 	struct syscall_record *call =
 		syscall_pairing_add(&pass->pairing, &record, &sample, position);
 	g_ptr_array_add(pass->calls, call);
