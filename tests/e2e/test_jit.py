@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.build import compile_fixture
-from support.needs import needs_program, needs_root
+from support.needs import needs_program, needs_root, succeeds
 from support.tracee import select
 
 MAPPED = "JS:*mapped a.js:1"
@@ -64,6 +64,15 @@ def test_names_travel_in_the_recording(ptflow, engine, mode):
     assert {name for name in called if name in wanted} == set(wanted)
     assert select(result.events, "gap") == []
     assert ("skipped 1 of its lines" in result.stderr) == (mode != "dump")
+
+
+@needs_root
+def test_a_dump_from_a_time_namespace_is_not_taken_to_share_our_clock(ptflow):
+    shifted = ["unshare", "--time", "--monotonic=86400"]
+    if not succeeds(*shifted, "true"):
+        pytest.skip("needs a time namespace")
+    record(ptflow, "syscalls", *shifted, compile_fixture("jit.c", "-static", "-w"), "dump")
+    assert "has another clock than the recording" in ptflow("show").stderr
 
 
 def test_a_dump_gives_the_bytes_of_replaced_and_moved_code(ptflow):

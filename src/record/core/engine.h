@@ -87,8 +87,9 @@ struct engine {
 	/* It records the kernel's context switches, at least with --switch-events. */
 	bool records_switches;
 	/*
-	 * Its perf events are on the kernel's CLOCK_MONOTONIC, which is what BPF can read. In a
-	 * time namespace that is not ptflow's own.
+	 * Its perf events are on the kernel's CLOCK_MONOTONIC, which is what BPF can read. A
+	 * process in a time namespace reads another, so this is not the trait
+	 * `has_monotonic_clock`.
 	 */
 	bool uses_bpf_clock;
 	/* The target would die with its tracer, so it runs in a tracing process. */

@@ -6,5 +6,5 @@
 
 /* `argv` is ptflow's own, and may be NULL. */
 void host_describe(struct perfdata_writer *writer, char *const *argv);
-/* Saves the time of day, beside the time on the clock of an engine with these traits. */
+/* Saves the time of day, beside the time on the engine's clock. */
 void host_save_start(struct perfdata_writer *writer, const struct engine *engine);

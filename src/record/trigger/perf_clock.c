@@ -51,8 +51,7 @@ bool perf_clock_read(bool is_bpf_clock, uint64_t *ret)
 bool engine_clock_read(const struct engine *engine, uint64_t *ret)
 {
 	/* The timestamps of virtual CPUs are converted to CLOCK_MONOTONIC. */
-	bool is_monotonic = engine->traits.has_monotonic_clock || engine->traits.has_virtual_cpus;
-	if (!is_monotonic || engine->uses_bpf_clock)
+	if (!engine->traits.has_monotonic_clock && !engine->traits.has_virtual_cpus)
 		return perf_clock_read(engine->uses_bpf_clock, ret);
 	*ret = clock_now();
 	return true;

@@ -57,7 +57,6 @@ const struct engine engine_syscalls = {
 	.name = "syscalls",
 	.source = "syscall tracepoints",
 	.service = "tracing syscalls only",
-	.traits = { .has_monotonic_clock = true },
 	.is_automatic = true,
 	.records_switches = true,
 	.uses_bpf_clock = true,

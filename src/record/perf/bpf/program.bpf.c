@@ -1,4 +1,4 @@
-/* The BPF program: syscalls, signals and exits of the traced tasks, as perf samples. */
+/* The BPF program: syscalls, signals and exits of the traced tasks. */
 #include "record/perf/bpf/memory.bpf.h"
 #include "record/perf/bpf/scope.bpf.h"
 #include "record/perf/bpf/stack.bpf.h"
