@@ -50,7 +50,8 @@ void call_stack_close_to(struct call_stack *stack, uint32_t depth, const struct 
 
 void call_stack_close_inferred(struct call_stack *stack, uint32_t depth, uint64_t time)
 {
-	call_stack_close_to(stack, depth, &(struct branch){ .time = time }, FRAME_INFERRED);
+	while (stack->depth > depth)
+		call_stack_close(stack, &(struct branch){ .time = time }, FRAME_INFERRED);
 }
 
 uint32_t call_stack_find_return(const struct call_stack *stack, uint64_t address)

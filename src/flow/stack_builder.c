@@ -51,8 +51,8 @@ void stack_builder_deinit(struct stack_builder *builder)
 	g_ptr_array_unref(builder->stacks);
 }
 
-static struct call_stack *stack_of(struct stack_builder *builder,
-				   const struct recorded_thread *thread)
+static inline struct call_stack *stack_of(struct stack_builder *builder,
+					  const struct recorded_thread *thread)
 {
 	if (thread->index >= builder->stacks->len)
 		g_ptr_array_set_size(builder->stacks, (int)thread->index + 1);
@@ -74,8 +74,8 @@ static void close_all(struct stack_builder *builder, struct call_stack *stack)
 	stack->doubt.depth = 0;
 }
 
-static struct flow_event *emit(struct stack_builder *builder, struct call_stack *stack,
-			       enum flow_type type)
+static inline struct flow_event *emit(struct stack_builder *builder, struct call_stack *stack,
+				      enum flow_type type)
 {
 	return call_stack_emit(stack, type, &(struct branch){ .time = builder->time });
 }
@@ -162,8 +162,10 @@ static void note_arrival(struct stack_builder *builder, struct call_stack *stack
 		      is_inferred);
 }
 
-static void note_sample(struct stack_builder *builder, struct call_stack *stack)
+static inline void note_sample(struct stack_builder *builder, struct call_stack *stack)
 {
+	if (!builder->output.inlining)
+		return;
 	note_arrival(builder, stack,
 		     &(struct branch){ .to = stack->sampled_address, .time = builder->time }, true);
 }

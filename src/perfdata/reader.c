@@ -1,13 +1,14 @@
 #include "perfdata/reader.h"
 
 #include "perfdata/held_records.h"
+#include "perfdata/sample.h"
 #include "perfdata/scan.h"
 
 /* A round of decompressed records is released early at this size, to bound memory. */
 enum { MAX_COPIED_BYTES = 1 << 30 };
 /* What holding a copy takes besides its bytes. */
 enum { COPY_OVERHEAD = 64 };
-enum { SKIMMED_AT_ONCE = 1024, PREFETCH_DISTANCE = 24, CACHE_LINE = 64 };
+enum { SKIMMED_AT_ONCE = 1024, CACHE_LINE = 64 };
 
 /* Decompressed records, kept until the latest of them has been read. */
 struct copy {
@@ -239,17 +240,26 @@ bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record
 				return false;
 			release_round(reader);
 		}
-		const struct timed_record *record = &reader->released.at[reader->next++];
-		if (reader->next + PREFETCH_DISTANCE <= reader->released.count) {
-			const uint8_t *later = record[PREFETCH_DISTANCE].bytes;
-			__builtin_prefetch(later);
-			__builtin_prefetch(later + CACHE_LINE);
-			__builtin_prefetch(later + (size_t)2 * CACHE_LINE);
-		}
-		if (perfdata_record_parse(&reader->file->metadata.attrs, record, ret))
+		const struct timed_record *record = &reader->released.at[reader->next];
+		perfdata_sample_prefetch(record, reader->released.count - reader->next++);
+		if (G_LIKELY(record->event)
+			    ? perfdata_sample_parse(record, ret)
+			    : perfdata_record_parse(&reader->file->metadata.attrs, record, ret))
 			return true;
 		reader->malformed++;
 	}
+}
+
+size_t perfdata_reader_peek(const struct perfdata_reader *reader, const struct timed_record **ret)
+{
+	size_t count = reader->released.count - reader->next;
+	*ret = count ? &reader->released.at[reader->next] : NULL;
+	return count;
+}
+
+void perfdata_reader_pass(struct perfdata_reader *reader, size_t count)
+{
+	reader->next += count;
 }
 
 bool perfdata_reader_expects_more(const struct perfdata_reader *reader)

@@ -22,6 +22,10 @@ void perfdata_reader_destroy(struct perfdata_reader *reader);
  */
 bool perfdata_reader_next(struct perfdata_reader *reader, struct perfdata_record *ret);
 
+/* For taking many at once: the next records that are at hand, if any, and a step over some. */
+size_t perfdata_reader_peek(const struct perfdata_reader *reader, const struct timed_record **ret);
+void perfdata_reader_pass(struct perfdata_reader *reader, size_t count);
+
 /* Whether the file may grow, and a short wait for that. No other reader may be behind this one. */
 bool perfdata_reader_expects_more(const struct perfdata_reader *reader);
 void perfdata_reader_await(struct perfdata_reader *reader, unsigned timeout_ms);

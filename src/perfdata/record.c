@@ -1,5 +1,6 @@
 #include "perfdata/record.h"
 
+#include "perfdata/sample.h"
 #include "perfdata/sample_tail.h"
 
 #include <asm/perf_regs.h>
@@ -88,13 +89,6 @@ static void read_late_fields(struct cursor *body, const struct perf_event_attr *
 		sample->cgroup = cursor_u64(body);
 }
 
-HOT uint64_t word_at(const uint8_t *bytes, uint8_t offset, uint64_t if_absent)
-{
-	uint64_t word;
-	memcpy(&word, bytes + offset, sizeof(word));
-	return offset ? word : if_absent;
-}
-
 /* NULL if the sample is of an unknown event, or too short for that event's identity. */
 HOT const struct perfdata_event *event_of(const struct perfdata_attrs *attrs, const uint8_t *bytes,
 					  size_t size)
@@ -105,54 +99,22 @@ HOT const struct perfdata_event *event_of(const struct perfdata_attrs *attrs, co
 
 HOT uint64_t time_of_sample(const struct perfdata_event *event, const uint8_t *bytes)
 {
-	uint64_t time = word_at(bytes, event->time_offset, 0);
+	uint64_t time = perfdata_sample_word(bytes, event->time_offset, 0);
 	return time == UINT64_MAX ? 0 : time;
 }
 
-/* Any of these makes a sample take the long way. */
-static const uint64_t rare_fields = PERF_SAMPLE_READ | PERF_SAMPLE_PERIOD |
-				    ~(uint64_t)(PERF_SAMPLE_IDENTIFIER | (2 * PERF_SAMPLE_RAW - 1));
-
-/* False if they are cut. */
-HOT bool read_callchain_and_raw(struct cursor *body, uint64_t fields,
-				struct perfdata_sample *sample)
-{
-	uint64_t count = fields & PERF_SAMPLE_CALLCHAIN ? cursor_u64(body) : 0;
-	cursor_set(&sample->callchain, body->at, MIN(count, UINT32_MAX) * WORD);
-	if (!cursor_skip(body, sample->callchain.left))
-		return false;
-	uint32_t size = fields & PERF_SAMPLE_RAW ? cursor_u32(body) : 0;
-	cursor_set(&sample->raw, body->at, size);
-	sample->user_ip = sample->cgroup = 0;
-	sample->user_is_32_bit = false;
-	return cursor_skip(body, size);
-}
-
-G_GNUC_NO_INLINE static bool read_rare_sample(const struct perf_event_attr *attr,
-					      const uint8_t *bytes, size_t size,
-					      struct perfdata_sample *sample)
+bool perfdata_sample_read_rare(const struct perf_event_attr *attr, const uint8_t *bytes,
+			       size_t size, struct perfdata_sample *sample)
 {
 	struct cursor body = cursor_over(bytes, size);
 	cursor_skip(&body, attr->sample_type & PERF_SAMPLE_PERIOD ? WORD : 0);
 	if (attr->sample_type & PERF_SAMPLE_READ)
 		skip_counter_values(&body, attr->read_format);
-	if (!read_callchain_and_raw(&body, attr->sample_type, sample))
+	if (!perfdata_sample_read_usual(&body, attr->sample_type, sample))
 		return false;
 	cursor_set(&sample->tail, body.at, body.left);
 	read_late_fields(&sample->tail, attr, sample);
 	return !sample->tail.overrun;
-}
-
-/* Reads what follows the identity, which event_of() has found whole. False if that is cut. */
-HOT bool read_sample(const struct perfdata_event *event, const uint8_t *bytes, size_t size,
-		     struct perfdata_sample *sample)
-{
-	struct cursor body = { bytes + event->identity_size, size - event->identity_size };
-	if (event->attr.sample_type & rare_fields)
-		return read_rare_sample(&event->attr, body.at, body.left, sample);
-	bool is_whole = read_callchain_and_raw(&body, event->attr.sample_type, sample);
-	cursor_set(&sample->tail, body.at, body.left);
-	return is_whole;
 }
 
 static void read_mmap(struct cursor *body, struct perfdata_record *record)
@@ -305,20 +267,12 @@ bool perfdata_record_parse(const struct perfdata_attrs *attrs, const struct time
 	struct perf_event_header header = header_at(bytes, 0);
 	if (header.type != PERF_RECORD_SAMPLE)
 		return parse_other(attrs, record, ret);
-	const struct perfdata_event *event =
-		G_LIKELY(record->event) ? record->event : event_of(attrs, bytes.at, bytes.left);
-	if (!event)
+	struct timed_record sample = *record;
+	sample.event = event_of(attrs, bytes.at, bytes.left);
+	if (!sample.event)
 		return false;
-	uint64_t task = word_at(bytes.at, event->task_offset, (uint64_t)PERFDATA_NO_ID);
-	ret->type = PERF_RECORD_SAMPLE;
-	ret->misc = header.misc;
-	ret->size = header.size;
-	ret->attr = &event->attr;
-	ret->time = record->event ? record->time : time_of_sample(event, bytes.at);
-	ret->pid = (int32_t)task;
-	ret->tid = (int32_t)(task >> 32);
-	ret->cpu = (int32_t)word_at(bytes.at, event->cpu_offset, (uint64_t)PERFDATA_NO_ID);
-	return read_sample(event, bytes.at, bytes.left, &ret->sample);
+	sample.time = time_of_sample(sample.event, bytes.at);
+	return perfdata_sample_parse(&sample, ret);
 }
 
 uint64_t perfdata_record_time(const struct perfdata_attrs *attrs, struct cursor bytes)
@@ -352,7 +306,7 @@ static bool ends_with_record(struct cursor bytes)
 HOT bool sample_overreaches(const struct perfdata_event *event, const uint8_t *start, size_t size)
 {
 	struct perfdata_sample sample;
-	if (!event || !read_sample(event, start, size, &sample))
+	if (!event || !perfdata_sample_read(event, start, size, &sample))
 		return false;
 	const uint64_t fields_read = 2 * (uint64_t)PERF_SAMPLE_CGROUP - 1;
 	uint64_t fields = event->attr.sample_type;

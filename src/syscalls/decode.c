@@ -576,6 +576,15 @@ bool syscall_may_have_notes(const struct syscall_call *call)
 	return outcome_of(call)->field_count > 1;
 }
 
+size_t syscall_count_used_registers(const struct syscall_call *call)
+{
+	const struct syscall_type *signature = signature_of(call);
+	if (signature->variant_count || call->abi == SYSCALL_ABI_I386)
+		return SYSCALL_MAX_ARGS;
+	size_t count = signature->field_count;
+	return count ? signature->fields[count - 1].offset / sizeof(*call->args) + 1 : 0;
+}
+
 bool syscall_has_bare_result(const struct syscall_call *call)
 {
 	const struct syscall_type *signature = signature_of(call);

@@ -41,3 +41,5 @@ enum syscall_format syscall_result_format(const struct syscall_call *call);
 bool syscall_may_have_notes(const struct syscall_call *call);
 /* Whether the outcome of every such call is just `result`, as a signed number. */
 bool syscall_has_bare_result(const struct syscall_call *call);
+/* How many of `args` can matter to its decoding; the rest hold whatever the program left there. */
+size_t syscall_count_used_registers(const struct syscall_call *call);

@@ -61,8 +61,9 @@ bool syscall_is_identical(const struct syscall_call *a, const struct syscall_cal
 {
 	bool is_same = a->nr == b->nr && a->abi == b->abi && a->result == b->result &&
 		       a->has_args == b->has_args && a->has_result == b->has_result &&
-		       a->hex_strings == b->hex_strings && a->capture_count == b->capture_count &&
-		       !memcmp(a->args, b->args, sizeof(a->args));
+		       a->hex_strings == b->hex_strings && a->capture_count == b->capture_count;
+	for (size_t i = 0, count = syscall_count_used_registers(a); i < count; i++)
+		is_same &= a->args[i] == b->args[i];
 	for (size_t i = 0; is_same && i < a->capture_count; i++)
 		is_same = are_identical(&a->captures[i], &b->captures[i]);
 	return is_same;

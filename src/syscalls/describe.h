@@ -42,7 +42,7 @@ bool syscall_returns_descriptor(const struct syscall_call *call);
 /* `SIGSEGV`, `SIGRT_2`; NULL out of range. */
 const char *syscall_signal_name(int signal);
 
-/* Whether the two were recorded alike, and so read alike. Others may read alike too. */
+/* Whether they were recorded alike but for spare registers, and so read alike. Others may too. */
 bool syscall_is_identical(const struct syscall_call *a, const struct syscall_call *b);
 
 /* Appends `AT_FDCWD, "/etc/app.conf", O_RDONLY`. Needs `has_args`. */

@@ -355,8 +355,8 @@ static struct trace_stream *earliest_stream(struct merge *merge, uint64_t *limit
 	return merge->streams[index];
 }
 
-static bool step_sideband(struct merge *merge, const struct side_event *event,
-			  struct timeline_item *item)
+static inline bool step_sideband(struct merge *merge, const struct side_event *event,
+				 struct timeline_item *item)
 {
 	if (merge->setup->is_timed || !merge->stream_count)
 		merge->now = MAX(merge->now, event->time);
@@ -376,8 +376,12 @@ bool merge_next(struct merge *merge, struct timeline_item *ret)
 			sideband_pop(merge->sideband);
 		merge->must_pop_sideband = false;
 
-		bool is_timed = merge->setup->is_timed;
 		const struct side_event *event = sideband_peek(merge->sideband);
+		if (!merge->stream_count && !merge->setup->is_live && event) {
+			has_item = step_sideband(merge, event, ret);
+			continue;
+		}
+		bool is_timed = merge->setup->is_timed;
 		uint64_t limit = event && is_timed ? event->time : UINT64_MAX;
 		uint64_t ceiling = UINT64_MAX;
 		struct trace_stream *stream = earliest_stream(merge, &limit);

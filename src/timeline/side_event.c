@@ -5,31 +5,12 @@
 
 #include <signal.h>
 
-static inline void count_skipped(struct skipped_samples *skipped,
-				 const struct perfdata_record *record, bool is_exit)
-{
-	skipped->bytes += record->size;
-	skipped->first_time = MIN(skipped->first_time ?: UINT64_MAX, record->time);
-	skipped->last_time = MAX(skipped->last_time, record->time);
-	if (is_exit)
-		return;
-	skipped->entries++;
-	skipped->entries_with_stack += syscall_sample_stack(record).left > sizeof(uint64_t);
-	skipped->has_cgroups |= record->sample.cgroup != 0;
-}
-
 static bool from_sample(struct side_reader *reader, const struct perfdata_record *record,
 			struct side_event *event)
 {
 	struct syscall_sample sample;
 	if (!syscall_sample_parse(&reader->metadata->syscalls, record, &sample))
 		return false;
-	/* With a trace, any sample may tell who runs where. */
-	if (reader->skipped && !reader->metadata->has_pt &&
-	    syscall_pairing_skip(&reader->pairing, record, &sample, reader->position)) {
-		count_skipped(reader->skipped, record, sample.is_exit);
-		return false;
-	}
 	/* Samples are too many for clearing the whole event. */
 	event->pid = record->pid;
 	event->tid = record->tid;

@@ -123,25 +123,17 @@ enum sideband_pass {
 	SIDEBAND_LIVE,
 };
 
-/* What a first pass adds up of the samples that yield no event. */
-struct skipped_samples {
-	uint64_t entries, entries_with_stack, bytes;
-	uint64_t first_time, last_time;
-	bool has_cgroups;
-};
-
 /* The state that is carried from one record to the next. */
 struct side_reader {
 	const struct perfdata_metadata *metadata;
 	struct modules *modules;
 	struct syscall_pairing pairing;
 	enum sideband_pass pass;
-	struct skipped_samples *skipped; /* NULL if none may be */
-	uint64_t position;		 /* records read */
-	int64_t waited;			 /* see sideband_time_waited() */
-	GHashTable *departures;		 /* see off_cpu.h */
-	GHashTable *cgroup_names;	 /* by id */
-	GHashTable *prototypes;		 /* by number; NULL for a damaged one */
+	uint64_t position;	  /* records read */
+	int64_t waited;		  /* see sideband_time_waited() */
+	GHashTable *departures;	  /* see off_cpu.h */
+	GHashTable *cgroup_names; /* by id */
+	GHashTable *prototypes;	  /* by number; NULL for a damaged one */
 };
 
 /* False for a record that yields no event. */

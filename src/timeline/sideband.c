@@ -14,6 +14,7 @@ struct sideband {
 	struct side_reader side;
 	struct sideband_stop stop;
 	bool has_stopped, omits_exits;
+	struct skipped_samples *skipped; /* NULL if none may be */
 
 	/* Events read ahead: a ring that restarts when it holds few, to stay in the cache. */
 	size_t first, count;
@@ -77,12 +78,28 @@ static bool add_limit(struct sideband *sideband)
 	return true;
 }
 
+G_GNUC_NO_INLINE static void skip_routine(struct sideband *sideband)
+{
+	struct side_reader *side = &sideband->side;
+	/* With a trace, any sample may tell who runs where. */
+	if (side->metadata->has_pt)
+		return;
+	const struct timed_record *records;
+	size_t count = perfdata_reader_peek(sideband->reader, &records);
+	count = syscall_pairing_skip_many(&side->pairing, &side->metadata->syscalls, records, count,
+					  side->position, sideband->skipped);
+	perfdata_reader_pass(sideband->reader, count);
+	side->position += count;
+}
+
 static bool read_ahead(struct sideband *sideband)
 {
 	struct perfdata_record record;
 	while (sideband->count < CAPACITY) {
 		if (sideband->stop.excess && sideband->side.position == sideband->stop.position)
 			return add_limit(sideband);
+		if (sideband->skipped)
+			skip_routine(sideband);
 		if (!perfdata_reader_next(sideband->reader, &record))
 			break;
 		sideband->side.position++;
@@ -130,7 +147,7 @@ static bool await_live_exit(struct sideband *sideband, const struct side_event *
 
 void sideband_skip_routine(struct sideband *sideband, struct skipped_samples *skipped)
 {
-	sideband->side.skipped = skipped;
+	sideband->skipped = skipped;
 }
 
 void sideband_omit_exits(struct sideband *sideband)
@@ -201,7 +218,11 @@ int64_t sideband_time_waited(const struct sideband *sideband)
 
 void sideband_pop(struct sideband *sideband)
 {
-	side_event_deinit(ahead(sideband, 0));
+	const struct side_event *event = ahead(sideband, 0);
+	if (G_LIKELY(event->type == SIDE_SYSCALL || event->type == SIDE_SYSCALL_EXIT))
+		syscall_record_unref(event->syscall);
+	else
+		side_event_deinit(event);
 	sideband->count--;
 	sideband->first = (sideband->first + 1) % CAPACITY;
 }

@@ -1,5 +1,6 @@
 #include "timeline/syscall_pairing.h"
 
+#include "perfdata/sample.h"
 #include "syscalls/describe.h"
 
 struct batches {
@@ -235,8 +236,8 @@ static bool skip_exit(struct thread_calls *thread, const struct syscall_sample *
 	return true;
 }
 
-bool syscall_pairing_skip(struct syscall_pairing *pairing, const struct perfdata_record *record,
-			  const struct syscall_sample *sample, uint64_t position)
+static inline bool skip(struct syscall_pairing *pairing, const struct perfdata_record *record,
+			const struct syscall_sample *sample, uint64_t position)
 {
 	struct thread_calls *thread = id_map_find(&pairing->threads, (uint32_t)record->tid);
 	if (!thread || !is_known(pairing, thread, record, position) ||
@@ -245,6 +246,45 @@ bool syscall_pairing_skip(struct syscall_pairing *pairing, const struct perfdata
 		return false;
 	pairing->latest_position = thread->position = position;
 	return true;
+}
+
+bool syscall_pairing_skip(struct syscall_pairing *pairing, const struct perfdata_record *record,
+			  const struct syscall_sample *sample, uint64_t position)
+{
+	return skip(pairing, record, sample, position);
+}
+
+static inline void count_skipped(struct skipped_samples *skipped,
+				 const struct perfdata_record *record, bool is_exit)
+{
+	skipped->bytes += record->size;
+	skipped->first_time = MIN(skipped->first_time ?: UINT64_MAX, record->time);
+	skipped->last_time = MAX(skipped->last_time, record->time);
+	if (is_exit)
+		return;
+	skipped->entries++;
+	skipped->entries_with_stack += syscall_sample_stack(record).left > sizeof(uint64_t);
+	skipped->has_cgroups |= record->sample.cgroup != 0;
+}
+
+__attribute__((flatten)) size_t syscall_pairing_skip_many(struct syscall_pairing *pairing,
+							  const struct syscall_layout *layout,
+							  const struct timed_record *records,
+							  size_t count, uint64_t position,
+							  struct skipped_samples *skipped)
+{
+	size_t done = 0;
+	for (; done < count && records[done].event; done++) {
+		struct perfdata_record record;
+		struct syscall_sample sample;
+		perfdata_sample_prefetch(&records[done], count - done);
+		if (!perfdata_sample_parse(&records[done], &record) ||
+		    !syscall_sample_parse(layout, &record, &sample) ||
+		    !skip(pairing, &record, &sample, ++position))
+			break;
+		count_skipped(skipped, &record, sample.is_exit);
+	}
+	return done;
 }
 
 void syscall_pairing_add_captures(struct syscall_pairing *pairing,

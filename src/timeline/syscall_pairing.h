@@ -45,6 +45,20 @@ struct syscall_record *syscall_pairing_add(struct syscall_pairing *pairing,
 bool syscall_pairing_skip(struct syscall_pairing *pairing, const struct perfdata_record *record,
 			  const struct syscall_sample *sample, uint64_t position);
 
+/* What a first pass adds up of the samples that yield no event. */
+struct skipped_samples {
+	uint64_t entries, entries_with_stack, bytes;
+	uint64_t first_time, last_time;
+	bool has_cgroups;
+};
+
+/* Skips the first of `records` for as long as it can, and returns how many. They follow `position`.
+ */
+size_t syscall_pairing_skip_many(struct syscall_pairing *pairing,
+				 const struct syscall_layout *layout,
+				 const struct timed_record *records, size_t count,
+				 uint64_t position, struct skipped_samples *skipped);
+
 /* Keeps an EXTENSION_EVENT_CAPTURES for the sample that it precedes. */
 void syscall_pairing_add_captures(struct syscall_pairing *pairing,
 				  const struct perfdata_record *record);

@@ -290,10 +290,8 @@ struct syscall_record *syscall_record_copy_without_paths(const struct syscall_re
 	return copy_without(syscall, SYSCALL_CAPTURE_DESCRIPTOR_PATH);
 }
 
-void syscall_record_unref(struct syscall_record *syscall)
+void syscall_record_destroy(struct syscall_record *syscall)
 {
-	if (!syscall || --syscall->references)
-		return;
 	if (syscall->call.captures)
 		block_pool_give_back(syscall->pool, (void *)syscall->call.captures,
 				     syscall->captures_size);

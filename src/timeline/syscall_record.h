@@ -73,7 +73,13 @@ static inline struct syscall_record *syscall_record_ref(struct syscall_record *s
 	return syscall;
 }
 
-void syscall_record_unref(struct syscall_record *syscall);
+void syscall_record_destroy(struct syscall_record *syscall);
+
+static inline void syscall_record_unref(struct syscall_record *syscall)
+{
+	if (syscall && !--syscall->references)
+		syscall_record_destroy(syscall);
+}
 
 /* It began before the recording or had not returned by its end, and so took longer than was seen.
  */

@@ -67,6 +67,13 @@ static void write_until(struct printer *printer, size_t pages_left)
 	}
 }
 
+static void swap_batches(struct flow_batch *a, struct flow_batch *b)
+{
+	const struct flow_batch first = *a;
+	*a = *b;
+	*b = first;
+}
+
 struct fold *print_job_create_fold(const struct print_job *job)
 {
 	return job->folds_under ? fold_create(job->folds_under, &job->context) : NULL;
@@ -86,20 +93,31 @@ int print_flow(struct flow *flow, const struct print_job *job)
 
 	struct view_context context = job->context;
 	struct fold *fold = print_job_create_fold(job);
-	for (bool has_more = true; has_more && !printer.error;) {
+	/* Without a trace to decode, the pool folds each batch while the next is read. */
+	bool folds_aside = fold && printer.page_count > 1 && !context.facts->has_branches &&
+			   !context.facts->is_live;
+	struct flow_batch next = { 0 };
+	for (bool has_more = true, has_next = false; has_more && !printer.error;) {
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
-		has_more = flow_next(flow, &page->batch);
+		if (has_next)
+			swap_batches(&page->batch, &next);
+		else
+			has_more = flow_next(flow, &page->batch);
 		if (!has_more) {
 			flow_batch_clear(&page->batch);
 			page->batch.is_urgent = true;
 		}
-		if (fold)
-			fold_apply(fold, &page->batch, !has_more);
 		context.start_time = flow_start_time(flow);
+		if (fold) {
+			fold_begin(fold, &page->batch, !has_more, folds_aside ? job->pool : NULL);
+			has_next = folds_aside && has_more && flow_next(flow, &next);
+			fold_end(fold);
+		}
 		if (page->batch.count)
 			submit(&printer, page, &context);
 		write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1);
 	}
+	flow_batch_deinit(&next);
 	write_until(&printer, 0);
 	fold_destroy(fold);
 

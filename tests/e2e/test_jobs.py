@@ -36,6 +36,25 @@ def optimised(tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="module")
+def sampled(tmp_path_factory):
+    """Syscalls with stacks and no trace: many batches, with and without repeats."""
+    folder = tmp_path_factory.mktemp("sampled")
+    for number in range(200):
+        (folder / str(number)).mkdir()
+    script = f"find {folder} >/dev/null; dd if=/dev/zero of=/dev/null bs=1 count=1500"
+    run(PTFLOW, "record", "--engine=ptrace", "-o", folder / "perf.data", "sh", "-c", script)
+    return folder / "perf.data"
+
+
+@pytest.mark.parametrize("view", ["show", "show --last 100", "report",
+                                  "report --table=files,tree"])
+def test_jobs_do_not_change_the_output_for_syscalls_alone(ptflow, sampled, view):
+    one, four = (ptflow(*view.split(), "-j", jobs, sampled) for jobs in (1, 4))
+    assert "1500" in one.stdout or "the last 2 syscalls" in one.stdout
+    assert (four.stdout, four.stderr) == (one.stdout, one.stderr)
+
+
 @pytest.mark.parametrize("view", VIEWS)
 def test_four_jobs_print_the_same_as_one(ptflow, recording, view):
     one, four = (ptflow(*view.split(), "-j", jobs, recording) for jobs in (1, 4))

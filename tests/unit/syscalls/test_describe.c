@@ -252,6 +252,27 @@ static void test_any_call_gives_clean_text(G_GNUC_UNUSED void **state)
 	}
 }
 
+static void test_identical_calls_read_alike(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GString) first = g_string_new(NULL);
+	g_autoptr(GString) second = g_string_new(NULL);
+	unsigned spare_registers = 0;
+	for (int64_t nr = 0; nr < SYSCALL_NR_LIMIT; nr++) {
+		for (size_t i = 0; i < SYSCALL_MAX_ARGS; i++) {
+			const struct syscall_call a = { .has_args = true, .nr = nr };
+			struct syscall_call b = a;
+			b.args[i] = UINT64_MAX;
+			if (!syscall_is_identical(&a, &b))
+				continue;
+			spare_registers++;
+			syscall_append_args(&a, g_string_truncate(first, 0));
+			syscall_append_args(&b, g_string_truncate(second, 0));
+			assert_string_equal(first->str, second->str);
+		}
+	}
+	assert_true(spare_registers > 500);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -268,6 +289,7 @@ int main(void)
 		cmocka_unit_test(test_argv_but_never_the_environment),
 		cmocka_unit_test(test_descriptor_paths),
 		cmocka_unit_test(test_values),
+		cmocka_unit_test(test_identical_calls_read_alike),
 		cmocka_unit_test(test_any_call_gives_clean_text),
 	};
 
