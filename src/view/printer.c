@@ -13,13 +13,13 @@ struct page {
 	GString *text;
 };
 
-/* A ring of pages, of which those from `written` up to `filled` are with the pool. */
+/* A ring of pages, of which those from `written` up to `submitted` are with the pool. */
 struct printer {
 	struct task_pool *pool;
 	int fd;
 	int error;
 	struct page *pages;
-	size_t page_count, filled, written;
+	size_t page_count, filled, submitted, written;
 };
 
 static void format_page(struct task *task, G_GNUC_UNUSED unsigned worker)
@@ -44,7 +44,7 @@ static bool has_second_thread(const struct flow_batch *batch, const struct threa
 	return false;
 }
 
-static void submit(struct printer *printer, struct page *page, struct view_context *context)
+static void add_page(struct printer *printer, struct page *page, struct view_context *context)
 {
 	printer->filled++;
 	/* Live, it is not known beforehand that there will be several. */
@@ -54,11 +54,19 @@ static void submit(struct printer *printer, struct page *page, struct view_conte
 	page->context = *context;
 	context->previous_thread = page->batch.events[page->batch.count - 1].thread;
 	context->is_continued = true;
-	task_pool_submit(printer->pool, &page->task);
+}
+
+static void submit_pages(struct printer *printer)
+{
+	for (; printer->submitted < printer->filled; printer->submitted++)
+		task_pool_submit(printer->pool,
+				 &printer->pages[printer->submitted % printer->page_count].task);
 }
 
 static void write_until(struct printer *printer, size_t pages_left)
 {
+	if (!pages_left)
+		submit_pages(printer);
 	while (printer->filled - printer->written > pages_left) {
 		struct page *page = &printer->pages[printer->written++ % printer->page_count];
 		task_pool_wait(printer->pool, &page->task);
@@ -110,11 +118,15 @@ int print_flow(struct flow *flow, const struct print_job *job)
 		context.start_time = flow_start_time(flow);
 		if (fold) {
 			fold_begin(fold, &page->batch, !has_more, folds_aside ? job->pool : NULL);
+			/* After the fold, which is needed sooner. */
+			submit_pages(&printer);
 			has_next = folds_aside && has_more && flow_next(flow, &next);
 			fold_end(fold);
 		}
 		if (page->batch.count)
-			submit(&printer, page, &context);
+			add_page(&printer, page, &context);
+		if (!folds_aside)
+			submit_pages(&printer);
 		write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1);
 	}
 	flow_batch_deinit(&next);
