@@ -155,7 +155,6 @@ static struct report *tally_file(struct perfdata_file *file, const struct reques
 			.separates_overloads = true,
 		});
 	const struct tally_options tally = {
-		.pool = reading.pool,
 		.grouping = request->grouping,
 		.wants_paths = request->layout.tables & 1U << TABLE_PATHS,
 		.wants_percentiles = !(request->layout.hidden_columns & PERCENTILE_COLUMNS),

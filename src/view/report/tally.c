@@ -54,7 +54,7 @@ struct tallied_thread {
 };
 
 struct tally {
-	_Alignas(CACHE_LINE) const struct timeline_facts *facts;
+	const struct timeline_facts *facts;
 	const struct tally_options *options;
 	struct report *report;
 	GHashTable *threads; /* by thread_key() */
@@ -458,7 +458,7 @@ static void take_syscall(struct tally *tally, struct tallied_thread *thread,
 	const struct syscall_record *syscall = event->syscall;
 	const struct syscall_rows rows = recall_syscall_rows(tally, thread, syscall);
 	charge_syscall(tally, thread, event);
-	if (syscall && (syscall->off_cpu.blocked || syscall->off_cpu.preempted))
+	if (syscall)
 		charge_off_cpu(tally, thread, thread->depth, syscall_record_off_cpu(syscall));
 	count_syscall(rows.by_name, event);
 	struct report_row *files[MAX_FILES_OF_SYSCALL];
@@ -647,47 +647,6 @@ static void add_notes(const struct tally *tally)
 			g_strdup("The recording has gaps. What happened in them is not counted."));
 }
 
-/* Takes one batch, perhaps on the pool while the next is filled. */
-struct tally_task {
-	_Alignas(CACHE_LINE) struct task task;
-	struct tally *tally;
-	/* A borrowed copy, since the original shares a cache line with the one being filled. */
-	struct flow_batch batch;
-};
-
-static void run_task(struct task *task, G_GNUC_UNUSED unsigned worker)
-{
-	struct tally *tally = ((struct tally_task *)task)->tally;
-	const struct flow_batch *batch = &((struct tally_task *)task)->batch;
-	if (!tally->options->wants_only_tree)
-		take_batch(tally, batch);
-	if (tally->options->tree)
-		call_tree_add(tally->options->tree, batch->events, batch->count);
-}
-
-static void take_flow(struct tally *tally, struct flow *flow)
-{
-	struct task_pool *pool = tally->options->pool;
-	/* A trace keeps the other threads busy with decoding. */
-	bool uses_pool = pool && task_pool_size(pool) > 1 && !tally->facts->has_branches;
-	struct flow_batch batches[2] = { 0 };
-	struct tally_task task = { { .run = run_task, .is_done = true }, tally };
-	for (size_t next = 0;; next ^= uses_pool) {
-		bool has_more = flow_next(flow, &batches[next]);
-		if (uses_pool)
-			task_pool_wait(pool, &task.task);
-		if (!has_more)
-			break;
-		task.batch = batches[next];
-		if (uses_pool)
-			task_pool_submit(pool, &task.task);
-		else
-			run_task(&task.task, 0);
-	}
-	flow_batch_deinit(&batches[0]);
-	flow_batch_deinit(&batches[1]);
-}
-
 struct report *report_tally(struct flow *flow, const struct timeline_facts *facts,
 			    const struct tally_options *options)
 {
@@ -697,7 +656,14 @@ struct report *report_tally(struct flow *flow, const struct timeline_facts *fact
 	tally.recent_rows = recent_rows_create();
 	tally.outside.row = &tally.nowhere;
 	tally.times_calls = measures_frames(facts) && options->grouping == BY_FUNCTION;
-	take_flow(&tally, flow);
+	struct flow_batch batch = { 0 };
+	while (flow_next(flow, &batch)) {
+		if (!options->wants_only_tree)
+			take_batch(&tally, &batch);
+		if (options->tree)
+			call_tree_add(options->tree, batch.events, batch.count);
+	}
+	flow_batch_deinit(&batch);
 	g_hash_table_remove_all(threads);
 	recent_rows_destroy(tally.recent_rows);
 	for (size_t i = 0; i < TABLE_PROCESSES; i++)

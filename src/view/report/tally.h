@@ -9,8 +9,6 @@
 enum report_grouping { BY_FUNCTION, BY_LIBRARY, BY_THREAD, BY_CGROUP };
 
 struct tally_options {
-	/* Unless NULL, the caller's own, which may count one batch while the next is read. */
-	struct task_pool *pool;
 	enum report_grouping grouping;
 	bool wants_paths, wants_percentiles;
 	bool wants_files; /* which the flow must too */
