@@ -5,15 +5,9 @@
 #include "view/runtime_fold.h"
 #include "view/start_up_fold.h"
 
+/* The stages, in order. Each may be NULL. */
 struct fold {
-	/* Runs the stages that take no references, and so may be on any thread. */
-	struct task task;
-	struct task_pool *pool;
-	struct flow_batch *batch;
-	bool has_news;
-
 	struct runtime_code code;
-	/* The stages, in order. Each may be NULL. */
 	struct start_up_fold *start_up;
 	struct runtime_fold *runtime;
 	struct path_fold *paths;
@@ -56,44 +50,16 @@ void fold_destroy(struct fold *fold)
 	g_free(fold);
 }
 
-static void run(struct task *task, G_GNUC_UNUSED unsigned worker)
+void fold_apply(struct fold *fold, struct flow_batch *batch, bool is_last)
 {
-	struct fold *fold = (struct fold *)task;
-	if (fold->runtime)
-		runtime_fold_apply(fold->runtime, fold->batch);
-	if (fold->paths)
-		path_fold_apply(fold->paths, fold->batch);
-	if (fold->repeats)
-		repeat_fold_apply(fold->repeats, fold->batch, fold->has_news);
-}
-
-void fold_begin(struct fold *fold, struct flow_batch *batch, bool is_last, struct task_pool *pool)
-{
-	fold->task.run = run;
-	fold->pool = pool;
-	fold->batch = batch;
-	fold->has_news = batch->count;
+	bool has_news = batch->count;
 	batch->is_urgent |= is_last;
 	if (fold->start_up)
 		start_up_fold_apply(fold->start_up, batch, is_last);
+	if (fold->runtime)
+		runtime_fold_apply(fold->runtime, batch);
+	if (fold->paths)
+		path_fold_apply(fold->paths, batch);
 	if (fold->repeats)
-		repeat_fold_begin(fold->repeats, batch);
-	if (pool)
-		task_pool_submit(pool, &fold->task);
-	else
-		run(&fold->task, 0);
-}
-
-void fold_end(struct fold *fold)
-{
-	if (fold->pool)
-		task_pool_wait(fold->pool, &fold->task);
-	if (fold->repeats)
-		repeat_fold_end(fold->repeats);
-}
-
-void fold_apply(struct fold *fold, struct flow_batch *batch, bool is_last)
-{
-	fold_begin(fold, batch, is_last, NULL);
-	fold_end(fold);
+		repeat_fold_apply(fold->repeats, batch, has_news);
 }

@@ -11,6 +11,3 @@ void fold_destroy(struct fold *fold);
 
 /* Events may be held back for a later batch. The last, which must be empty, releases them all. */
 void fold_apply(struct fold *fold, struct flow_batch *batch, bool is_last);
-/* The same in two steps, between which `pool`, the caller's own or NULL, does most of the work. */
-void fold_begin(struct fold *fold, struct flow_batch *batch, bool is_last, struct task_pool *pool);
-void fold_end(struct fold *fold);

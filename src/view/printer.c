@@ -13,13 +13,13 @@ struct page {
 	GString *text;
 };
 
-/* A ring of pages, of which those from `written` up to `submitted` are with the pool. */
+/* A ring of pages, of which those from `written` up to `filled` are with the pool. */
 struct printer {
 	struct task_pool *pool;
 	int fd;
 	int error;
 	struct page *pages;
-	size_t page_count, filled, submitted, written;
+	size_t page_count, filled, written;
 };
 
 static void format_page(struct task *task, G_GNUC_UNUSED unsigned worker)
@@ -44,7 +44,7 @@ static bool has_second_thread(const struct flow_batch *batch, const struct threa
 	return false;
 }
 
-static void add_page(struct printer *printer, struct page *page, struct view_context *context)
+static void submit(struct printer *printer, struct page *page, struct view_context *context)
 {
 	printer->filled++;
 	/* Live, it is not known beforehand that there will be several. */
@@ -54,32 +54,17 @@ static void add_page(struct printer *printer, struct page *page, struct view_con
 	page->context = *context;
 	context->previous_thread = page->batch.events[page->batch.count - 1].thread;
 	context->is_continued = true;
-}
-
-static void submit_pages(struct printer *printer)
-{
-	for (; printer->submitted < printer->filled; printer->submitted++)
-		task_pool_submit(printer->pool,
-				 &printer->pages[printer->submitted % printer->page_count].task);
+	task_pool_submit(printer->pool, &page->task);
 }
 
 static void write_until(struct printer *printer, size_t pages_left)
 {
-	if (!pages_left)
-		submit_pages(printer);
 	while (printer->filled - printer->written > pages_left) {
 		struct page *page = &printer->pages[printer->written++ % printer->page_count];
 		task_pool_wait(printer->pool, &page->task);
 		if (!printer->error)
 			printer->error = write_text(printer->fd, page->text);
 	}
-}
-
-static void swap_batches(struct flow_batch *a, struct flow_batch *b)
-{
-	const struct flow_batch first = *a;
-	*a = *b;
-	*b = first;
 }
 
 struct fold *print_job_create_fold(const struct print_job *job)
@@ -101,35 +86,20 @@ int print_flow(struct flow *flow, const struct print_job *job)
 
 	struct view_context context = job->context;
 	struct fold *fold = print_job_create_fold(job);
-	/* Without a trace to decode, the pool folds each batch while the next is read. */
-	bool folds_aside = fold && printer.page_count > 1 && !context.facts->has_branches &&
-			   !context.facts->is_live;
-	struct flow_batch next = { 0 };
-	for (bool has_more = true, has_next = false; has_more && !printer.error;) {
+	for (bool has_more = true; has_more && !printer.error;) {
 		struct page *page = &printer.pages[printer.filled % printer.page_count];
-		if (has_next)
-			swap_batches(&page->batch, &next);
-		else
-			has_more = flow_next(flow, &page->batch);
+		has_more = flow_next(flow, &page->batch);
 		if (!has_more) {
 			flow_batch_clear(&page->batch);
 			page->batch.is_urgent = true;
 		}
+		if (fold)
+			fold_apply(fold, &page->batch, !has_more);
 		context.start_time = flow_start_time(flow);
-		if (fold) {
-			fold_begin(fold, &page->batch, !has_more, folds_aside ? job->pool : NULL);
-			/* After the fold, which is needed sooner. */
-			submit_pages(&printer);
-			has_next = folds_aside && has_more && flow_next(flow, &next);
-			fold_end(fold);
-		}
 		if (page->batch.count)
-			add_page(&printer, page, &context);
-		if (!folds_aside)
-			submit_pages(&printer);
+			submit(&printer, page, &context);
 		write_until(&printer, page->batch.is_urgent ? 0 : printer.page_count - 1);
 	}
-	flow_batch_deinit(&next);
 	write_until(&printer, 0);
 	fold_destroy(fold);
 

@@ -292,19 +292,11 @@ static void keep_details(struct flow_batch *batch, const struct flow_event *even
 		flow_batch_keep_syscall(batch, event->syscall);
 }
 
-void repeat_fold_begin(struct repeat_fold *fold, struct flow_batch *batch)
-{
-	struct flow_batch *held = &fold->held;
-	size_t count = held->count;
-	for (size_t i = 0; i < count; i++)
-		keep_details(batch, &held->events[i]);
-	flow_batch_clear(held);
-	held->count = count;
-}
-
 void repeat_fold_apply(struct repeat_fold *fold, struct flow_batch *batch, bool has_news)
 {
 	struct flow_batch *held = &fold->held;
+	for (size_t i = 0; i < held->count; i++)
+		keep_details(batch, &held->events[i]);
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct flow_event *event = &batch->events[i];
 		struct flow_event *copy = flow_batch_add(held);
@@ -315,15 +307,11 @@ void repeat_fold_apply(struct repeat_fold *fold, struct flow_batch *batch, bool 
 			fold_last(fold);
 	}
 	flow_batch_swap_events(batch, held);
-	held->count = 0;
+	flow_batch_clear(held);
 	size_t settled = count_due(fold, batch, has_news);
-	for (size_t i = settled; i < batch->count; i++)
+	for (size_t i = settled; i < batch->count; i++) {
 		*flow_batch_add(held) = batch->events[i];
+		keep_details(held, &batch->events[i]);
+	}
 	batch->count = settled;
-}
-
-void repeat_fold_end(struct repeat_fold *fold)
-{
-	for (size_t i = 0; i < fold->held.count; i++)
-		keep_details(&fold->held, &fold->held.events[i]);
 }

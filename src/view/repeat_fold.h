@@ -12,6 +12,3 @@ void repeat_fold_destroy(struct repeat_fold *fold);
  * it `has_news`: the flow yielded something for it.
  */
 void repeat_fold_apply(struct repeat_fold *fold, struct flow_batch *batch, bool has_news);
-/* Before and after each of those. These alone take and drop references to what events point to. */
-void repeat_fold_begin(struct repeat_fold *fold, struct flow_batch *batch);
-void repeat_fold_end(struct repeat_fold *fold);
