@@ -12,9 +12,14 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', '-DPTFLOW_VERSION="@0@"'.format(meson.project_version()),
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2', '-Wvla',
   '-Wno-missing-field-initializers', language: 'c')
+# Warns of any use of a later GLib than the one asked for below.
+add_project_arguments('-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72', language: 'c')
+# The libraries are static, so nothing replaces their functions, and those may be inlined.
+add_project_arguments(cc.get_supported_arguments('-fno-semantic-interposition'), language: 'c')
 
 includes = include_directories('.', 'src')
-glib = dependency('glib-2.0', version: '>= 2.68', include_type: 'system')
+glib = dependency('glib-2.0', version: '>= 2.72', include_type: 'system')
 threads = dependency('threads')
 libipt = cc.find_library('ipt', has_headers: 'intel-pt.h')
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
