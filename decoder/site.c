@@ -1,5 +1,7 @@
 #include "decoder/site.h"
 
+#include "base/hash.h"
+
 #include <glib.h>
 
 enum { SITE_BITS = 14 };
@@ -47,7 +49,7 @@ size_t site_read_bytes(const struct code_source *code, const void *space, uint64
 
 static struct site *slot_of(struct site_cache *cache, uint64_t address)
 {
-	return &cache->sites[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - SITE_BITS)];
+	return &cache->sites[hash_slot(address, SITE_BITS)];
 }
 
 void site_cache_note_even_run(struct site_cache *cache, const struct site *site, uint32_t count)

@@ -1,5 +1,6 @@
 #include "symbols/unwind_table.h"
 
+#include "base/hash.h"
 #include "symbols/cfi_table.h"
 #include "symbols/debugfile.h"
 #include "symbols/go_unwind.h"
@@ -138,9 +139,8 @@ static struct unwind_rule *compile(struct unwind_table *table, uint64_t offset)
 
 static struct slot *find_slot(const struct unwind_table *table, uint64_t offset)
 {
-	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
 	size_t mask = ((size_t)1 << table->slot_bits) - 1;
-	size_t i = offset * golden_ratio >> (64 - table->slot_bits);
+	size_t i = hash_slot(offset, table->slot_bits);
 	while (table->slots[i].rule && table->slots[i].offset != offset)
 		i = (i + 1) & mask;
 	return &table->slots[i];

@@ -1,6 +1,8 @@
 /* A table from numbers to pointers, for look-ups too frequent for a GHashTable. */
 #pragma once
 
+#include "base/hash.h"
+
 #include <glib.h>
 #include <stdint.h>
 
@@ -29,7 +31,7 @@ void id_map_remove(struct id_map *map, uint64_t id);
 
 static inline size_t id_map_home(const struct id_map *map, uint64_t id)
 {
-	return id * 0x9e3779b97f4a7c15 >> map->shift;
+	return hash_mix(id) >> map->shift;
 }
 
 /* The slot that holds the id, or the empty one that would. */

@@ -1,5 +1,6 @@
 #include "flow/call_sites.h"
 
+#include "base/hash.h"
 #include "flow/code_site.h"
 #include "symbols/source_map.h"
 
@@ -47,8 +48,7 @@ const struct source_place *call_sites_find(struct call_sites *sites,
 					   const struct recorded_thread *thread, uint64_t address)
 {
 	const struct address_space *space = process_space(thread->process);
-	struct cached_place *cached =
-		&sites->cache[address * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CACHE_BITS)];
+	struct cached_place *cached = &sites->cache[hash_slot(address, CACHE_BITS)];
 	if (cached->address != address || cached->space != space)
 		*cached = (struct cached_place){ address, space, look_up(sites, thread, address) };
 	return cached->place;

@@ -1,5 +1,6 @@
 #include "flow/runtime_hints.h"
 
+#include "base/hash.h"
 #include "symbols/binary.h"
 
 static void add_frame(struct runtime_hints *hints, const struct function *function)
@@ -25,7 +26,7 @@ void runtime_hints_add(struct runtime_hints *hints, const struct flow_batch *bat
 			continue;
 		const struct function *function = batch->events[i].function;
 		const struct function **seen =
-			&hints->seen[(uintptr_t)function * 0x9e3779b97f4a7c15 >> (64 - SEEN_BITS)];
+			&hints->seen[hash_slot((uintptr_t)function, SEEN_BITS)];
 		if (!function || *seen != function)
 			add_frame(hints, *seen = function);
 	}

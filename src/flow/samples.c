@@ -1,5 +1,7 @@
 #include "flow/samples.h"
 
+#include "base/hash.h"
+
 /* Walks a sample from its root to its leaf. */
 struct sample_walk {
 	const uint64_t *words;
@@ -69,8 +71,7 @@ static const struct function *find_function(const struct call_stack *stack,
 					    const struct address_space *space, uint64_t address)
 {
 	struct sampled_function *known =
-		&stack->output->sampled_functions[address * 0x9e3779b97f4a7c15 >>
-						  (64 - SAMPLED_FUNCTION_BITS)];
+		&stack->output->sampled_functions[hash_slot(address, SAMPLED_FUNCTION_BITS)];
 	if (known->address != address || known->space != space)
 		*known = (struct sampled_function){ space, address,
 						    address_space_function(space, address) };

@@ -1,5 +1,6 @@
 #include "perfdata/reader.h"
 
+#include "base/cache_line.h"
 #include "perfdata/held_records.h"
 #include "perfdata/sample.h"
 #include "perfdata/scan.h"
@@ -8,7 +9,7 @@
 enum { MAX_COPIED_BYTES = 1 << 30 };
 /* What holding a copy takes besides its bytes. */
 enum { COPY_OVERHEAD = 64 };
-enum { SKIMMED_AT_ONCE = 1024, CACHE_LINE = 64 };
+enum { SKIMMED_AT_ONCE = 1024 };
 
 /* Decompressed records, kept until the latest of them has been read. */
 struct copy {

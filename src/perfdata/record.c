@@ -1,5 +1,6 @@
 #include "perfdata/record.h"
 
+#include "base/cache_line.h"
 #include "perfdata/sample.h"
 #include "perfdata/sample_tail.h"
 
@@ -7,7 +8,7 @@
 #include <sys/mman.h>
 
 enum { WORD = sizeof(uint64_t), BUILD_ID_FIELD = 20, BRANCH_ENTRY = 3 * WORD };
-enum { PREFETCH_BYTES = 1024, CACHE_LINE = 64 };
+enum { PREFETCH_BYTES = 1024 };
 
 /* For the path of samples, whose cursors must stay in registers. */
 #define HOT static inline __attribute__((always_inline))

@@ -1,5 +1,6 @@
 #include "timeline/brief_calls.h"
 
+#include "base/hash.h"
 #include "timeline/plain_calls.h"
 
 #include <glib.h>
@@ -23,7 +24,7 @@ struct abridgement {
 
 static inline size_t hash(const struct function *function, unsigned bits)
 {
-	return (uintptr_t)function * 0x9e3779b97f4a7c15 >> (64 - bits);
+	return hash_slot((uintptr_t)function, bits);
 }
 
 /* False if the function is not one whose calls may be brief. */

@@ -1,5 +1,6 @@
 #include "timeline/brief_scopes.h"
 
+#include "base/hash.h"
 #include "symbols/source_place.h"
 #include "timeline/plain_calls.h"
 
@@ -60,7 +61,7 @@ static inline struct passage *find_passage(struct brief_scopes *scopes,
 					   const struct inline_scope *from,
 					   const struct inline_scope *to)
 {
-	uint64_t hash = ((uintptr_t)from * 31 + (uintptr_t)to) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = hash_mix((uintptr_t)from * 31 + (uintptr_t)to);
 	struct passage *passage = &scopes->passages[hash >> (64 - PASSAGE_BITS)];
 	if (G_UNLIKELY(passage->from != from || passage->to != to)) {
 		list_passage(scopes, passage);

@@ -1,5 +1,7 @@
 #include "view/call_tree.h"
 
+#include "base/hash.h"
+
 enum { SHORTCUT_BITS = 15 };
 
 struct open_frame {
@@ -141,8 +143,8 @@ static void add_call(struct call_tree *tree, struct thread_path *path,
 {
 	struct call_node *parent = innermost_node(tree, path);
 	const struct source_place *site = tree->options.separates_sites ? event->site : NULL;
-	uint64_t hash = ((uintptr_t)parent * 31 + (uintptr_t)event->function + (uintptr_t)site) *
-			0x9e3779b97f4a7c15;
+	uint64_t hash =
+		hash_mix((uintptr_t)parent * 31 + (uintptr_t)event->function + (uintptr_t)site);
 	struct shortcut *known = &tree->builder->shortcuts[hash >> (64 - SHORTCUT_BITS)];
 	const struct label *label;
 	if (known->node && known->parent == parent && known->function == event->function &&

@@ -21,6 +21,8 @@ enum {
 
 enum { REPEAT_OF_FRAMES, REPEAT_OF_SYSCALLS };
 
+G_STATIC_ASSERT(offsetof(struct flow_event, function) == 3 * sizeof(uint64_t));
+
 /* In two parts: gcc clears anything this large with `rep stos`, which is slow to start. */
 static inline struct flow_event *flow_batch_add_blank(struct flow_batch *batch)
 {

@@ -22,6 +22,7 @@ view = declare_dependency(
     'report/spread.c',
     'report/table.c',
     'report/tally.c',
+    'report/tally_syscalls.c',
     'report/tree_rows.c',
     'runtime_code.c',
     'runtime_fold.c',

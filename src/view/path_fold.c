@@ -1,5 +1,6 @@
 #include "view/path_fold.h"
 
+#include "base/hash.h"
 #include "base/id_map.h"
 #include "symbols/source_place.h"
 #include "view/fold_events.h"
@@ -90,7 +91,7 @@ static bool extends(const struct path *path, const struct path *start)
 
 static uint64_t mix(uint64_t hash, uint64_t value)
 {
-	hash = (hash ^ value) * 0x9e3779b97f4a7c15;
+	hash = hash_mix(hash ^ value);
 	return hash ^ hash >> 32;
 }
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/hash.h"
 #include "symbols/source_place.h"
 
 #include <glib.h>
@@ -91,7 +92,7 @@ uint32_t joint_tree_add_node(struct joint_tree *tree, uint32_t *slot, uint32_t p
 static inline uint32_t *joint_tree_slot(const struct joint_tree *tree, uint32_t parent,
 					uint32_t label)
 {
-	uint64_t hash = ((uint64_t)label << 32 | parent) * 0x9e3779b97f4a7c15;
+	uint64_t hash = hash_mix((uint64_t)label << 32 | parent);
 	for (uint32_t i = (uint32_t)(hash >> 36);; i++) {
 		uint32_t *slot = &tree->slots[i & tree->slot_mask];
 		const struct node *node = &tree->nodes[*slot];

@@ -1,5 +1,6 @@
 #include "view/diff/run_reader.h"
 
+#include "base/hash.h"
 #include "syscalls/describe.h"
 #include "values/text.h"
 #include "view/diff/syscall_key.h"
@@ -216,8 +217,7 @@ static inline void take_call(struct reader *reader, struct lane *lane,
 			     const struct flow_event *event)
 {
 	struct known_function *known =
-		&reader->recent[(uintptr_t)event->function * 0x9e3779b97f4a7c15 >>
-				(64 - RECENT_BITS)];
+		&reader->recent[hash_slot((uintptr_t)event->function, RECENT_BITS)];
 	if (G_UNLIKELY(known->function != event->function || !known->label))
 		*known = look_up(reader, event->function);
 	if (G_UNLIKELY(++lane->depth == lane->capacity)) {

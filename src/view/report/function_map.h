@@ -1,6 +1,8 @@
 /* A map from functions, NULL among them, to pointers: open-addressed, since every call asks it. */
 #pragma once
 
+#include "base/hash.h"
+
 #include <glib.h>
 #include <stdint.h>
 
@@ -26,7 +28,7 @@ static inline struct function_map function_map_empty(size_t power_of_two)
 static inline struct function_slot *function_map_home(const struct function_map *map,
 						      const struct function *function)
 {
-	return &map->slots[(uintptr_t)function * 0x9e3779b97f4a7c15 >> 32 & map->mask];
+	return &map->slots[hash_mix((uintptr_t)function) >> 32 & map->mask];
 }
 
 /* The function's slot, or the free one that it would get. */

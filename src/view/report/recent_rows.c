@@ -1,5 +1,7 @@
 #include "view/report/recent_rows.h"
 
+#include "base/hash.h"
+
 enum { SLOT_BITS = 12 };
 
 struct slot {
@@ -29,7 +31,7 @@ struct syscall_rows *recent_rows_find(struct recent_rows *recent, const uint64_t
 	uint64_t hash = 0;
 	for (size_t i = 0; i < count; i++)
 		hash = (hash << 7 | hash >> 57) + key[i];
-	struct slot *slot = &recent->slots[hash * 0x9e3779b97f4a7c15 >> (64 - SLOT_BITS)];
+	struct slot *slot = &recent->slots[hash_slot(hash, SLOT_BITS)];
 	if (slot->count != count || memcmp(slot->key, key, count * sizeof(*key)) != 0) {
 		g_free(slot->key);
 		*slot = (struct slot){ .key = g_memdup2(key, count * sizeof(*key)),

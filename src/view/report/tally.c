@@ -1,72 +1,12 @@
 #include "view/report/tally.h"
 
-#include "syscalls/describe.h"
+#include "base/cache_line.h"
 #include "timeline/plain_calls.h"
-#include "view/event_words.h"
-#include "view/report/files.h"
-#include "view/report/function_map.h"
 #include "view/report/processes.h"
-#include "view/report/recent_rows.h"
+#include "view/report/tally_state.h"
 
-enum { FIRST_SLOTS = 16, MAX_PATH_BYTES = 32 << 20, CACHE_LINE = 64 };
+enum { FIRST_SLOTS = 16 };
 enum { LOOK_AHEAD = 8, FAR_AHEAD = 2 * LOOK_AHEAD };
-
-/* What a thread has spent so far: time or instructions, and of that, in syscalls. */
-struct spending {
-	int64_t total, syscalls, in_syscalls;
-};
-
-/*
- * A row as one thread sees it. Only the outermost of its open frames adds to the totals. They are
- * kept here until the thread ends, so that a call touches one cache line.
- */
-struct account {
-	uint32_t open;
-	uint32_t last_stretch; /* see charge_off_cpu() */
-	int64_t calls, self;
-	struct spending spent;
-	/* The thread's `spent.total` at the latest end of a whole call. */
-	int64_t counted_until;
-	/* The row's spread needs no whole call that takes this long or less. */
-	uint64_t needless_duration;
-	struct report_row *row;
-};
-
-struct open_frame {
-	const struct function *function;
-	struct account *account;
-	struct spending start;
-	uint64_t start_time;
-	bool is_inferred, is_call;
-};
-
-struct tallied_thread {
-	const struct thread_identity *identity;
-	struct report_row *process;
-	struct function_map account_by_function;
-	GHashTable *account_by_row;
-	/* Element 0 is not a frame: it collects what happens outside all frames. */
-	struct open_frame *frames;
-	uint32_t depth, capacity;
-	struct spending spent;
-	/* Time is accounted for up to here, by flow_event_clock(); UINT64_MAX after a gap. */
-	uint64_t time;
-};
-
-struct tally {
-	const struct timeline_facts *facts;
-	const struct tally_options *options;
-	struct report *report;
-	GHashTable *threads; /* by thread_key() */
-	struct tallied_thread *recent;
-	GString *key;
-	struct recent_rows *recent_rows;
-	size_t path_bytes;
-	uint32_t stretches; /* how often time switched out has been charged */
-	bool has_gaps, times_calls;
-	struct report_row nowhere;
-	struct account outside;
-};
 
 static void close_account(void *data)
 {
@@ -105,8 +45,8 @@ static struct report_row *find_function_row(struct tally *tally, const struct fu
 	return row;
 }
 
-static struct report_row *find_row(struct tally *tally, const struct thread_identity *thread,
-				   const struct function *function)
+struct report_row *tally_find_row(struct tally *tally, const struct thread_identity *thread,
+				  const struct function *function)
 {
 	struct report_table *table = &tally->report->tables[TABLE_FUNCTIONS];
 	const char *library = function && function->binary ? binary_name(function->binary) : NULL;
@@ -130,7 +70,7 @@ static struct report_row *find_row(struct tally *tally, const struct thread_iden
 static struct account *open_account(struct tally *tally, struct tallied_thread *thread,
 				    const struct function *function)
 {
-	struct report_row *row = find_row(tally, thread->identity, function);
+	struct report_row *row = tally_find_row(tally, thread->identity, function);
 	struct account *account = g_hash_table_lookup(thread->account_by_row, row);
 	if (!account) {
 		account = g_aligned_alloc(1, sizeof(*account), CACHE_LINE);
@@ -177,11 +117,6 @@ static void regroup(struct tally *tally, struct tallied_thread *thread)
 		start_frame(tally, thread, &thread->frames[i]);
 }
 
-static bool groups_threads(const struct tally *tally)
-{
-	return tally->options->grouping == BY_THREAD || tally->options->grouping == BY_CGROUP;
-}
-
 static struct tallied_thread *switch_thread(struct tally *tally,
 					    const struct thread_identity *identity)
 {
@@ -201,26 +136,10 @@ static struct tallied_thread *switch_thread(struct tally *tally,
 	if (thread->identity != identity) {
 		thread->identity = identity;
 		thread->process = report_process(&tally->report->tables[TABLE_PROCESSES], identity);
-		if (groups_threads(tally))
+		if (tally_groups_threads(tally))
 			regroup(tally, thread);
 	}
 	return tally->recent = thread;
-}
-
-static inline void spend(struct tallied_thread *thread, int64_t amount)
-{
-	thread->spent.total += amount;
-	thread->frames[thread->depth].account->self += amount;
-}
-
-static inline void advance(const struct tally *tally, struct tallied_thread *thread, uint64_t time)
-{
-	if (G_LIKELY(time == thread->time) || tally->facts->counts_instructions)
-		return;
-	if (time > thread->time)
-		spend(thread, (int64_t)(time - thread->time));
-	if (time > thread->time || thread->time == UINT64_MAX)
-		thread->time = time;
 }
 
 static inline void count_call(struct tallied_thread *thread, const struct open_frame *frame)
@@ -232,7 +151,7 @@ static inline void count_call(struct tallied_thread *thread, const struct open_f
 static inline void take_call(struct tally *tally, struct tallied_thread *thread,
 			     const struct flow_event *event)
 {
-	advance(tally, thread, flow_event_clock(event));
+	tally_advance(tally, thread, flow_event_clock(event));
 	if (G_UNLIKELY(++thread->depth == thread->capacity)) {
 		thread->capacity *= 2;
 		thread->frames = g_renew(struct open_frame, thread->frames, thread->capacity);
@@ -255,8 +174,8 @@ static void count_instructions(struct tallied_thread *thread, const struct flow_
 	if (event->duration == FLOW_NO_DURATION)
 		frame->account->row->partial |= COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_SELF);
 	else
-		spend(thread, MAX(0, (int64_t)event->duration -
-					     (thread->spent.total - frame->start.total)));
+		tally_spend(thread, MAX(0, (int64_t)event->duration -
+						   (thread->spent.total - frame->start.total)));
 }
 
 /* A call that never returned, or whose fiber was suspended, took at least what was seen of it. */
@@ -286,190 +205,11 @@ static inline void take_return(struct tally *tally, struct tallied_thread *threa
 	if (tally->facts->counts_instructions)
 		count_instructions(thread, event);
 	else
-		advance(tally, thread, flow_event_clock(event));
+		tally_advance(tally, thread, flow_event_clock(event));
 	if ((event->duration || event->kind == FRAME_FIBER) && frame->is_call && tally->times_calls)
 		time_call(thread, frame, event);
 	stop_frame(thread, frame);
 	thread->depth--;
-}
-
-/* True if an overload is among the frames. */
-static bool append_path(GString *out, const struct tallied_thread *thread, bool is_cut,
-			bool is_short)
-{
-	size_t start = out->len;
-	bool has_overload = false;
-	if (is_cut)
-		g_string_append(out, "(stack cut)" PATH_SEPARATOR);
-	for (uint32_t i = 1; i <= thread->depth; i++) {
-		const struct function *function = thread->frames[i].function;
-		has_overload |= function && function->has_parameters;
-		if (function)
-			g_string_append(out, is_short ? function->short_name : function->name);
-		g_string_append(out, function ? PATH_SEPARATOR : "?" PATH_SEPARATOR);
-	}
-	if (out->len > start)
-		g_string_truncate(out, out->len - 1);
-	return has_overload;
-}
-
-static struct report_row *find_path(struct tally *tally, const struct tallied_thread *thread,
-				    const char *name, bool is_cut)
-{
-	struct report_table *table = &tally->report->tables[TABLE_PATHS];
-	GString *key = g_string_append(g_string_assign(tally->key, name), PATH_SEPARATOR);
-	size_t start = key->len;
-	bool has_overload = append_path(key, thread, is_cut, false);
-	size_t end = key->len;
-	if (has_overload)
-		append_path(g_string_append_c(key, '\t'), thread, is_cut, true);
-	struct report_row *row = g_hash_table_lookup(table->by_key, key->str);
-	if (row)
-		return row;
-	tally->path_bytes += key->len + sizeof(*row);
-	if (tally->path_bytes > MAX_PATH_BYTES) {
-		g_string_append(g_string_truncate(key, start), "(paths too many to keep)");
-		return report_table_get(table, key->str, name, key->str + start);
-	}
-	g_autofree char *path = g_strndup(key->str + start, end - start);
-	row = report_table_get(table, key->str, name, path);
-	append_path(g_string_truncate(key, 0), thread, is_cut, true);
-	if (!g_str_equal(key->str, path))
-		row->shortened = g_strdup(key->str);
-	return row;
-}
-
-static void add_off_cpu(struct report_row *row, struct off_cpu off_cpu)
-{
-	row->values[COLUMN_BLOCKED] += (int64_t)off_cpu.blocked;
-	row->values[COLUMN_PREEMPTED] += (int64_t)off_cpu.preempted;
-}
-
-/* To the process, and once to each of the rows of `depth` open frames. */
-static void charge_off_cpu(struct tally *tally, const struct tallied_thread *thread, uint32_t depth,
-			   struct off_cpu off_cpu)
-{
-	if (!off_cpu.blocked && !off_cpu.preempted)
-		return;
-	tally->stretches++;
-	add_off_cpu(thread->process, off_cpu);
-	if (!depth && groups_threads(tally))
-		add_off_cpu(find_row(tally, thread->identity, NULL), off_cpu);
-	for (uint32_t i = 1; i <= depth; i++) {
-		struct account *account = thread->frames[i].account;
-		if (account->last_stretch != tally->stretches)
-			add_off_cpu(account->row, off_cpu);
-		account->last_stretch = tally->stretches;
-	}
-}
-
-static void count_syscall(struct report_row *row, const struct flow_event *event)
-{
-	const struct syscall_record *syscall = event->syscall;
-	uint64_t duration = 0;
-	bool is_timed = syscall && syscall_record_least_duration(syscall, &duration);
-	if (!row->values[COLUMN_CALLS]++)
-		row->unknown = COLUMN_BIT(COLUMN_TOTAL) | COLUMN_BIT(COLUMN_ERRORS);
-	if (syscall) {
-		row->unknown &= ~COLUMN_BIT(COLUMN_ERRORS);
-		row->values[COLUMN_ERRORS] += syscall_error(&syscall->call) != 0;
-		add_off_cpu(row, syscall_record_off_cpu(syscall));
-	}
-	if (is_timed) {
-		row->unknown &= ~COLUMN_BIT(COLUMN_TOTAL);
-		row->values[COLUMN_TOTAL] += (int64_t)duration;
-	}
-	bool is_partial = !is_timed || syscall_record_is_partial(syscall);
-	if (is_partial)
-		row->partial |= COLUMN_BIT(COLUMN_TOTAL);
-	spread_add(&row->spread,
-		   &(struct slowest_call){ duration, event->time, event->thread->tid, is_partial });
-}
-
-/* The thread is in a syscall of which only a part was seen, and so are its open frames. */
-static void mark_lower_bounds(const struct tally *tally, const struct tallied_thread *thread)
-{
-	unsigned total = tally->facts->counts_instructions ? 0 : COLUMN_BIT(COLUMN_TOTAL);
-	for (uint32_t i = 1; i <= thread->depth; i++)
-		thread->frames[i].account->row->partial |= COLUMN_BIT(COLUMN_IN_SYSCALLS) | total;
-}
-
-static void charge_syscall(struct tally *tally, struct tallied_thread *thread,
-			   const struct flow_event *event)
-{
-	uint64_t duration;
-	if (!event->syscall || !syscall_record_least_duration(event->syscall, &duration))
-		duration = 0;
-	advance(tally, thread, flow_event_clock(event));
-	thread->spent.syscalls++;
-	thread->spent.in_syscalls += (int64_t)duration;
-	if (duration && !tally->facts->counts_instructions) {
-		thread->spent.total += (int64_t)duration;
-		thread->time += duration;
-	}
-	bool is_partial = event->syscall && syscall_record_is_partial(event->syscall);
-	if (is_partial)
-		mark_lower_bounds(tally, thread);
-	struct report_row *rows[] = { thread->process, &tally->nowhere };
-	if (!thread->depth && groups_threads(tally))
-		rows[1] = find_row(tally, thread->identity, NULL);
-	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
-		rows[i]->values[COLUMN_SYSCALLS]++;
-		rows[i]->values[COLUMN_IN_SYSCALLS] += (int64_t)duration;
-		rows[i]->partial |= is_partial ? COLUMN_BIT(COLUMN_IN_SYSCALLS) : 0;
-	}
-}
-
-static struct syscall_rows find_syscall_rows(struct tally *tally,
-					     const struct tallied_thread *thread,
-					     const struct syscall_record *syscall)
-{
-	char room[SYSCALL_NAME_SIZE];
-	const char *name = syscall ? syscall_name_or_number(&syscall->call, room) : "?";
-	return (struct syscall_rows){
-		report_table_get(&tally->report->tables[TABLE_SYSCALLS], name, name, NULL),
-		tally->options->wants_paths
-			? find_path(tally, thread, name, syscall && syscall->stack.is_cut)
-			: NULL,
-	};
-}
-
-static struct syscall_rows recall_syscall_rows(struct tally *tally,
-					       const struct tallied_thread *thread,
-					       const struct syscall_record *syscall)
-{
-	uint32_t depth = tally->options->wants_paths ? thread->depth : 0;
-	if (!syscall || depth + 2 > RECENT_ROWS_MAX_KEY)
-		return find_syscall_rows(tally, thread, syscall);
-	uint64_t key[RECENT_ROWS_MAX_KEY];
-	key[0] = (uint64_t)syscall->call.nr;
-	key[1] = 2 * syscall->call.abi + syscall->stack.is_cut;
-	for (uint32_t i = 1; i <= depth; i++)
-		key[i + 1] = (uintptr_t)thread->frames[i].function;
-	struct syscall_rows *rows = recent_rows_find(tally->recent_rows, key, depth + 2);
-	if (!rows->by_name)
-		*rows = find_syscall_rows(tally, thread, syscall);
-	return *rows;
-}
-
-static void take_syscall(struct tally *tally, struct tallied_thread *thread,
-			 const struct flow_event *event)
-{
-	const struct syscall_record *syscall = event->syscall;
-	const struct syscall_rows rows = recall_syscall_rows(tally, thread, syscall);
-	charge_syscall(tally, thread, event);
-	if (syscall)
-		charge_off_cpu(tally, thread, thread->depth, syscall_record_off_cpu(syscall));
-	count_syscall(rows.by_name, event);
-	struct report_row *files[MAX_FILES_OF_SYSCALL];
-	size_t count = tally->options->wants_files
-			       ? report_files_add(&tally->report->tables[TABLE_FILES], event,
-						  thread->process, files)
-			       : 0;
-	for (size_t i = 0; i < count; i++)
-		count_syscall(files[i], event);
-	if (rows.by_path)
-		count_syscall(rows.by_path, event);
 }
 
 static void take_remark(struct tally *tally, struct tallied_thread *thread,
@@ -485,8 +225,8 @@ static void take_remark(struct tally *tally, struct tallied_thread *thread,
 		off_cpu_add(&off_cpu,
 			    (struct off_cpu_stretch){ event->duration, event->is_preempted });
 		/* Without a trace, the open frames are only those of the last syscall. */
-		charge_off_cpu(tally, thread, tally->facts->has_branches ? thread->depth : 0,
-			       off_cpu);
+		tally_charge_off_cpu(tally, thread, tally->facts->has_branches ? thread->depth : 0,
+				     off_cpu);
 	} else if (event->type == FLOW_FORK || event->type == FLOW_EXEC ||
 		   event->type == FLOW_EXIT) {
 		report_processes_apply(processes, event);
@@ -534,7 +274,7 @@ static void time_whole_call(const struct tally *tally, struct account *account,
 static void count_whole_calls(struct tally *tally, struct tallied_thread *thread,
 			      const struct flow_event *event, const struct whole_call *calls)
 {
-	advance(tally, thread, flow_event_clock(event));
+	tally_advance(tally, thread, flow_event_clock(event));
 	/* Time that has been accounted for, as that of a syscall, is not spent again. */
 	const uint64_t floor = thread->time + event->overhead;
 	const int64_t spent = thread->spent.total;
@@ -561,7 +301,7 @@ static void count_whole_calls(struct tally *tally, struct tallied_thread *thread
 		if (call->end_time - call->start_time > account->needless_duration)
 			time_whole_call(tally, account, call, event->thread->tid);
 	}
-	advance(tally, thread, last_time - event->overhead);
+	tally_advance(tally, thread, last_time - event->overhead);
 	thread->process->values[COLUMN_CALLS] += event->listed.count;
 }
 
@@ -580,7 +320,7 @@ static void take_batch(struct tally *tally, const struct flow_batch *batch)
 		else if (event->type == FLOW_RETURN)
 			take_return(tally, thread, event);
 		else if (event->type == FLOW_SYSCALL)
-			take_syscall(tally, thread, event);
+			tally_take_syscall(tally, thread, event);
 		else if (event->type == FLOW_WHOLE_CALLS)
 			count_whole_calls(tally, thread, event,
 					  batch->whole_calls + event->listed.first);
