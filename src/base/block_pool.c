@@ -4,7 +4,7 @@
 
 /* Lets a sanitizer see every use after free. */
 #ifdef __SANITIZE_ADDRESS__
-enum { MAX_SPARE_SIZE = 0 };
+enum { MAX_SPARE_SIZE = 1 };
 #else
 enum { MAX_SPARE_SIZE = 1024 };
 #endif

@@ -33,7 +33,8 @@ static inline bool cursor_skip(struct cursor *cursor, uint64_t size)
 		cursor->left = 0;
 		return false;
 	}
-	cursor->at += size;
+	/* An empty cursor may be at NULL, to which C does not allow even 0 to be added. */
+	cursor->at = size ? cursor->at + size : cursor->at;
 	cursor->left -= size;
 	return true;
 }

@@ -277,7 +277,7 @@ static void follow_listing(struct call_stack *stack, const struct branch *branch
 {
 	uint64_t omitted_calls = 0;
 	for (const struct branch *each = branch; each < end; each++) {
-		__builtin_prefetch(&((const struct function *)each->to_owner)->role);
+		function_prefetch_role(each->to_owner);
 		omitted_calls += each->omitted_calls;
 	}
 	stack->output->omitted_events += 2 * omitted_calls;

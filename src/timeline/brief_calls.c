@@ -142,7 +142,7 @@ take_calls(struct abridgement *out, struct branch *branch, const struct branch *
 		if (G_UNLIKELY(pending.depth == MAX_PENDING_CALLS))
 			break;
 		if (G_LIKELY(branch_calls_entry(branch))) {
-			__builtin_prefetch(&((const struct function *)branch->to_owner)->role);
+			function_prefetch_role(branch->to_owner);
 			calls[pending.depth++] = branch;
 		} else if (!pending.depth || !take_jump(out, &pending, branch)) {
 			break;

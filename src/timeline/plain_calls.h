@@ -21,6 +21,12 @@ static inline bool branch_calls_entry(const struct branch *branch)
 	return branch->kind == BRANCH_CALL && branch->flags & BRANCH_TO_ENTRY;
 }
 
+/* `function` may be NULL. */
+static inline void function_prefetch_role(const struct function *function)
+{
+	__builtin_prefetch((const void *)((uintptr_t)function + offsetof(struct function, role)));
+}
+
 static inline bool function_is_ordinary(const struct function *function, enum function_role role)
 {
 	return function && function->role == role && function->stack_use == STACK_ORDINARY;

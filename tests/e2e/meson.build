@@ -8,11 +8,11 @@ test_files = run_command(python, '-c',
   meson.current_source_dir(), check: true).stdout().split()
 
 # To stay within its time, CI runs these only without sanitizers.
-long_tests = ['agreement', 'doctor', 'habits', 'hung', 'last', 'live_calls', 'max_size',
-  'names_go', 'names_patterns', 'pt_engine_rings', 'scale', 'show_perf', 'snapshot', 'snapshot_pt',
-  'stacks', 'stacks_fibers', 'stacks_gaps', 'stacks_random', 'step', 'strace_decoding',
-  'tail_calls', 'targets', 'translate_endings', 'translate_programs', 'translate_random',
-  'translate_step', 'unnoticed']
+long_tests = ['agreement', 'captures', 'doctor', 'finding_code', 'habits', 'hung', 'last',
+  'live_calls', 'max_size', 'names_go', 'names_patterns', 'pt_engine_rings', 'scale', 'show_perf',
+  'snapshot', 'snapshot_pt', 'stacks', 'stacks_fibers', 'stacks_gaps', 'stacks_random', 'step',
+  'strace_decoding', 'tail_calls', 'targets', 'translate_attach_servers', 'translate_endings',
+  'translate_programs', 'translate_random', 'translate_step', 'unnoticed']
 
 foreach file : test_files
   name = file.substring(5, -3)
