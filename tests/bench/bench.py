@@ -56,7 +56,7 @@ def main() -> None:
         print("No right to tracepoints: leaving out perf record and the syscalls engine.",
               file=sys.stderr)
     tracing.print_tables([part for part in parts if part in tracing.PARTS], arguments.scale,
-                         arguments.runs, has_tracepoints)
+                         arguments.runs, max(peer_runs, 1), has_tracepoints)
     if "loss" in parts and has_tracepoints:
         loss.print_table()
     if "compression" in parts:

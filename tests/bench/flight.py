@@ -1,7 +1,6 @@
 """The table of the flight recorder: what redis keeps of its throughput under translate's -S."""
 
 import shutil
-import signal
 import statistics
 import subprocess
 import tempfile
@@ -29,7 +28,7 @@ def measure(folder: Path, pipeline: int) -> Dict[str, float]:
                     raise RuntimeError("ptflow could not attach to redis")
                 traced, traced_cpu = speed(pid, port, pipeline)
             finally:
-                recorder.send_signal(signal.SIGINT)
+                recorder.terminate()
                 recorder.communicate()
     return {"requests a second, untraced": plain, "requests a second, recorded": traced,
             "throughput kept (%)": 100 * traced / plain,

@@ -13,7 +13,7 @@ from support.build import PTFLOW
 from timing import Command
 from tracing import SYSCALLS, dd_load, threads_load
 
-READERS = ("show", "report", "show --format=jsonl")
+READERS = ("show", "report")
 
 
 def own_memory(pid: int) -> int:

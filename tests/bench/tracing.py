@@ -109,7 +109,7 @@ class Runs:
     sizes: List[int] = field(default_factory=list)
 
 
-def measure(load: Command, tracers: Sequence[Tracer], runs: int,
+def measure(load: Command, tracers: Sequence[Tracer], runs: int, slow_runs: int,
             folder: Path) -> Dict[Optional[Tracer], Runs]:
     """The tracers take turns. None stands for the program on its own."""
     clock = folder / "seconds"
@@ -117,15 +117,17 @@ def measure(load: Command, tracers: Sequence[Tracer], runs: int,
     seconds(timed)  # fills the caches
     results: Dict[Optional[Tracer], Runs] = {None: Runs(Path(os.devnull))}
     results.update({tracer: Runs(folder / str(index)) for index, tracer in enumerate(tracers)})
-    for _ in range(runs):
+    for turn in range(max(runs, slow_runs)):
         for tracer, result in results.items():
+            if turn >= (runs if tracer in (None, SYSCALLS, PERF_SAMPLES) else slow_runs):
+                continue
             prefix: Command = ()
             if tracer:
                 result.output.unlink(missing_ok=True)
                 prefix = (*tracer.command, "-o", str(result.output), "--")
             result.total_seconds.append(seconds((*prefix, *timed)))
             result.program_seconds.append(float(clock.read_text()))
-            if tracer:
+            if tracer and turn < slow_runs:
                 result.counts.append(tracer.count(result.output))
                 result.sizes.append(result.output.stat().st_size)
     return results
@@ -154,13 +156,13 @@ def print_reading(recording: Path, runs: int) -> None:
               f"{times[peer] / times[command]:.1f}x as fast")
 
 
-def print_load(name: str, scale: float, runs: int, has_tracepoints: bool) -> None:
+def print_load(name: str, scale: float, runs: int, slow_runs: int, has_tracepoints: bool) -> None:
     def usable(tracers: Sequence[Tracer]) -> List[Tracer]:
         return [tracer for tracer in tracers if has_tracepoints or not tracer.needs_tracepoints]
 
     with tempfile.TemporaryDirectory(prefix="ptflow-bench-") as folder:
         load = LOADS[name](scale)
-        results = measure(load, usable(ON_WHOLE_LOAD), runs, Path(folder))
+        results = measure(load, usable(ON_WHOLE_LOAD), runs, slow_runs, Path(folder))
         print_costs(load, results)
         if has_tracepoints:
             ours, peer = (median(results[tracer].program_seconds)
@@ -170,7 +172,7 @@ def print_load(name: str, scale: float, runs: int, has_tracepoints: bool) -> Non
         print_reading((results.get(SYSCALLS) or results[PTRACE]).output, runs)
 
         load = LOADS[name](scale * REDUCED)
-        results = measure(load, usable(ON_REDUCED_LOAD), runs, Path(folder))
+        results = measure(load, usable(ON_REDUCED_LOAD), runs, slow_runs, Path(folder))
         print_costs(load, results)
         ours, peer = (median(results[tracer].program_seconds) for tracer in (PTRACE, STRACE_STACKS))
         print(f"  the ptrace engine is {peer / ours:.1f}x as fast as strace -f -k", flush=True)
@@ -232,10 +234,11 @@ def print_latency(has_tracepoints: bool) -> None:
         print(f"  {label:18}  {median(delays) * 1000:6.1f} ms  {max(delays) * 1000:6.1f} ms")
 
 
-def print_tables(parts: Sequence[str], scale: float, runs: int, has_tracepoints: bool) -> None:
+def print_tables(parts: Sequence[str], scale: float, runs: int, slow_runs: int,
+                 has_tracepoints: bool) -> None:
     for part in parts:
         if part in LOADS:
-            print_load(part, scale, runs, has_tracepoints)
+            print_load(part, scale, runs, slow_runs, has_tracepoints)
         elif part == "selection":
             print_selection(scale, runs)
         elif part == "mappings":

@@ -187,6 +187,8 @@ def test_job_control(ptflow, how, engine):
         shell.type("l\n", "obeyed")
         # The simulated device never reports that the last task has gone.
         shell.type("\x1a", "caught", "has ended" if engine == "pt" else "status=5")
+        if engine == "pt":
+            os.kill(front, signal.SIGKILL)
 
 
 @needs_program("bash")
